@@ -285,6 +285,7 @@ def test_a_program_exits_cleanly_while_its_tools_hang(serve):
     [
         ({"max_step": 3}, "Did you mean max_steps"),
         ({"settings": {"temperature": 0}}, "an argument of its own"),
+        ({"setting": {"temperature": 0}}, "an argument of its own"),
         ({"max_steps": 0}, "1 or more"),
         ({"tools": "add"}, "must be a list"),
     ],

@@ -69,10 +69,10 @@ class Agent:
         after_tool: Hook | None = None,
         **settings: Any,
     ) -> None:
-        if "settings" in settings:
-            raise ConfigError("Give each setting as an argument of its own, such as Agent(..., temperature=0).")
         for name in settings:
             near = difflib.get_close_matches(name, inspect.signature(Agent).parameters, 1, 0.85)
+            if near == ["settings"]:
+                raise ConfigError("Give each setting as an argument of its own, such as Agent(..., temperature=0).")
             if meant := OTHER_NAMES.get(name) or "".join(near):
                 raise ConfigError(f"Agent has no setting {name}. Did you mean {meant}?")
         for name, text in {"system": system, "base_url": base_url, "api_key": api_key}.items():
