@@ -11,6 +11,7 @@ from web_driver import Site, serving
 from toolring import Image, Session
 from toolring.home import default_store, home
 from toolring.toolbox import file_tools
+from toolring.web.watched import Watched
 
 WRITE = Reply(calls=[Call("write_file", {"path": "a.md", "content": "one\n"}, id="w1")], thinking="Hm.")
 KEY = "pasted-key-0123456789"
@@ -126,6 +127,22 @@ def test_a_step_opens_the_request_that_was_sent(serve, wire, in_the_harness):
     assert "Done." in step["reply"]
     assert ("Done." in exchange["response"]) is in_the_harness
     assert model.key not in json.dumps(step)
+
+
+def test_a_reply_is_shown_once_whenever_the_page_asks(serve, monkeypatch):
+    show, moments = Watched.show, []
+
+    def ask_and_show(watched, event):
+        news = watched.news(0, None)
+        moments.append(json.dumps([news["items"], news["live"]]))
+        show(watched, event)
+
+    monkeypatch.setattr(Watched, "show", ask_and_show)
+    with serving(serve([WRITE, Reply("Done."), Reply("Again.")]).agent(tools=file_tools())) as site:
+        site.turn("Go.")
+        site.turn("More.")
+    for text in ("Hm.", "Done.", "Again."):
+        assert max(moment.count(text) for moment in moments) == 1
 
 
 def test_what_is_done_by_hand_is_undone_alone(serve):

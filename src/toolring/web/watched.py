@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import secrets
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from ..errors import SessionBusy
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
@@ -34,6 +34,7 @@ class Watched:
         self.live = Live()
         self.task: asyncio.Task[None] | None = None
         self.failed: list[Exchange] = []  # The requests of the step that ended in `live.error`.
+        self._step = 0  # The one whose reply `live` holds.
         self._version = secrets.token_hex(4)
         self._changed = asyncio.Event()
 
@@ -82,6 +83,8 @@ class Watched:
         shown = ((index, view.item(entry)) for index, entry in enumerate(journal.live[start:], start))
         last = next(reversed(journal.conversation.messages), None)
         answered = isinstance(last, Reply) and last.finish == "complete" and not last.calls
+        # The journal has a reply a moment before `show` hears of it. The page must not get its text from both.
+        is_recorded = journal.conversation.replies_in_turn >= self._step
         return {
             "version": self._version,
             "undone": undone,
@@ -89,7 +92,7 @@ class Watched:
             "end": len(journal.live),
             "items": [item | {"index": index} for index, item in shown if item],
             "running": self.running,
-            "live": asdict(self.live),
+            "live": asdict(replace(self.live, text="", thinking="") if is_recorded else self.live),
             "failed_requests": len(self.failed),
             "pending": [call.id for call in self.session.pending],
             "unfinished": last is not None and not answered,
@@ -101,7 +104,7 @@ class Watched:
             return
         match event:
             case StepStarted():
-                self.live = Live(1)
+                self.live, self._step = Live(1), event.step
             case Retrying():
                 then = f"Falling back to {event.model}" if event.model else f"Trying again in {event.seconds:.0f} s"
                 self.live = Live(1, status={"message": f"{event.reason}. {then}.", "share": None})
