@@ -109,7 +109,8 @@ async def prepare(run: Run) -> Stop | None:
 
 def setup_change(run: Run) -> Setup | ToolsChanged | None:
     view, specs = run.conversation, run.tools.specs
-    same_system = run.config.system == view.setup.system
+    system = "\n\n".join(filter(None, (run.config.system, run.tools.instructions))) or None
+    same_system = system == view.setup.system
     added = tuple(tool for tool in specs if tool is not (known := view.offered.get(tool.name)) and tool != known)
     removed = tuple(name for name in view.offered if name not in run.tools.offered)
     if same_system and not added and not removed:
@@ -119,7 +120,7 @@ def setup_change(run: Run) -> Setup | ToolsChanged | None:
     redefined = any(tool.name == other.name and tool != other for tool in added for other in declared)
     if same_system and run.appends_tools and view.setup.tools and view.last_reply and not redefined:
         return ToolsChanged(added, removed)
-    return Setup(run.config.system, specs)
+    return Setup(system, specs)
 
 
 async def is_answer(run: Run, reply: Reply) -> bool:

@@ -60,6 +60,7 @@ class ApprovalAsked:
     call: Call
     preview: str = ""  # What it would change, such as a diff.
     repeat: bool = False  # An equal call in this turn has an unknown outcome.
+    basis: str = ""  # A digest of what the preview was made from. If that changes, the user is asked again.
 
 
 @dataclass(frozen=True, slots=True)

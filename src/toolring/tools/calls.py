@@ -23,6 +23,7 @@ from ..sessions.conversation import OpenCall
 from ..sessions.entries import ApprovalAsked, CallRevised, CallStarted
 from .arguments import Checked, validate
 from .outcomes import describe_error, drained, parts_of
+from .preview import Preview
 from .tool import Tool
 
 log = logging.getLogger("toolring")
@@ -175,16 +176,30 @@ class _Handling:
         # Once a call was asked about, only a decision on the same arguments lets it through.
         if not (repeat or state.asked or await self._gated(tool, checked)):
             return
-        if state.asked is None or state.asked.call != call:
+        # A yes can take long, so the preview is made again after it, however it was given.
+        while not self._was_shown(call, preview := await self._preview(tool, checked)):
             if self.moved_on:
-                raise ToolError("Not run: its arguments changed after it was approved.")
-            await self.run.record(ApprovalAsked(call, await self._preview(tool, checked), repeat))
-            if self.run.approver and state.asked and (decision := await self.run.approver(state.asked)):
+                what = "its arguments" if state.asked and state.asked.call != call else "the files that it acts on"
+                raise ToolError(f"Not run: {what} changed after it was approved.")
+            await self.run.record(asked := ApprovalAsked(call, preview.text, repeat, preview.basis))
+            if self.run.approver and (decision := await self.run.approver(asked)):
                 await self.run.record(decision)
+            if not (state.decision and state.decision.approved):
+                break
         if state.decision is None:
             raise _Waiting
         if not state.decision.approved:
             raise _denied(state.decision.reason)
+
+    def _was_shown(self, call: Call, preview: Preview) -> bool:
+        """Whether the latest question was about this very call, acting on the very same things."""
+        asked = self.state.asked
+        if asked is None or asked.call != call:
+            return False
+        if self.held:  # It is looked at again once the calls before it have run.
+            return True
+        # A question stored in format 1 has no basis, so its text has to do.
+        return asked.basis == preview.basis if asked.basis else asked.preview == preview.text
 
     async def _gated(self, tool: Tool, checked: Checked) -> bool:
         if not (tool._gate and callable(tool.approval)):
@@ -210,16 +225,18 @@ class _Handling:
         log.warning("%s", reason := mask(f"{who} failed. {describe_error(error)}", self.run.secrets))
         return reason
 
-    async def _preview(self, tool: Tool, checked: Checked) -> str:
+    async def _preview(self, tool: Tool, checked: Checked) -> Preview:
         if tool._preview is None:
-            return ""
+            return Preview()
         args, kwargs = tool._checker.bind(checked.values, self.ctx)
         try:
-            return mask(await threads.call(tool._preview, *args, **kwargs), self.run.secrets)
+            made = await threads.call(tool._preview, *args, **kwargs)
         except (ToolError, OSError) as error:
             if self.held:  # The calls before it may yet make it possible.
-                return ""
+                return Preview()
             raise ToolError(describe_error(error)) from error
+        preview = made if isinstance(made, Preview) else Preview(made)
+        return replace(preview, text=mask(preview.text, self.run.secrets))
 
     async def _execute(self, tool: Tool, checked: Checked) -> ToolResult:
         began = time.monotonic()

@@ -9,6 +9,7 @@ from typing import Any, TypedDict, TypeVar, Unpack, cast, overload
 from ..errors import ConfigError
 from ..jsontext import Json, clean
 from .arguments import Checker, FunctionChecker, SchemaChecker
+from .preview import Preview
 from .signature import context_parameters, layers, name_of, read_signature
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -74,7 +75,7 @@ class Tool:
         self._contained = False
         self._help = ""  # Limits and examples, which only get_tool_help shows.
         # Takes the function's own arguments, blocks, and returns what the call would change.
-        self._preview: Callable[..., str] | None = None
+        self._preview: Callable[..., str | Preview] | None = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)

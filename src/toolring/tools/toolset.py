@@ -42,6 +42,7 @@ class Toolset:
                 alias = f"{alias[:55]}_{fingerprint(name)[:8]}"
             self.offered[alias] = tool
         self.specs = tuple(ToolSpec(alias, tool.description, tool.schema) for alias, tool in self.offered.items())
+        self.instructions = ""  # What the tools' servers want the model to know.
         self.writing = {alias for alias, tool in self.offered.items() if tool.writes}
 
     def get(self, name: str) -> Tool | None:
