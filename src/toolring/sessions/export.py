@@ -11,7 +11,8 @@ from ..providers.portable import portable
 from ..tools.trimming import Limits, trim
 from . import format as stored
 from .conversation import Conversation, OpenCall, as_sent
-from .journal import Journal
+from .entries import Compacted, Cut
+from .journal import Journal, conversation_of
 
 FORMATS = ("markdown", "anthropic", "openai-chat", "journal")
 
@@ -24,10 +25,15 @@ def export(journal: Journal, format: str) -> Any:
         case "openai-chat":
             return _openai_chat(conversation)
         case "markdown":
-            return "\n\n".join(block for message in _closed(conversation) for block in _markdown(message)) + "\n"
+            return "\n\n".join(block for message in _every_turn(journal) for block in _markdown(message)) + "\n"
         case "journal":
             return "".join(f"{stored.as_text(entry)}\n" for entry in journal.entries)
     raise ConfigError(f"There is no format {format!r}. There are {', '.join(FORMATS)}.")
+
+
+def _every_turn(journal: Journal) -> list[Message]:
+    """The messages as they were first sent. What was later cut to make room for the model still matters to a reader."""
+    return _closed(conversation_of([entry for entry in journal.live if not isinstance(entry, Compacted | Cut)]))
 
 
 def _closed(conversation: Conversation) -> list[Message]:

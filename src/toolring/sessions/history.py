@@ -1,28 +1,35 @@
-"""From the `messages` list of a loop written by hand to journal entries."""
+"""From a request body, or the `messages` list of a loop written by hand, to journal entries."""
 
 import base64
 from typing import Any
 
 from ..errors import ConfigError
 from ..jsontext import Json
-from ..messages import Image, Part, Prompt, Reply, Text, ToolResult
+from ..messages import Image, Part, Prompt, Reply, Text, ToolResult, text_of
 from ..providers.base import CallReader, Request
 from ..tools.outcomes import NOTHING
 from ..tools.trimming import Limits, trim
 from .check import repair
-from .entries import Entry, StepClosed
+from .entries import Entry, Setup, StepClosed
 
 
-def entries_of(messages: list[Any]) -> list[Entry]:
+def entries_of(saved: object) -> list[Entry]:
     """Takes Anthropic's form and OpenAI's chat form. The repair leaves each call with exactly one result."""
-    if not isinstance(messages, list):
-        raise ConfigError(f"messages must be a list, not a {type(messages).__name__}.")
+    if not isinstance(saved, list | dict):
+        raise ConfigError(f"load takes a list of messages, or an export or its text, not a {type(saved).__name__}.")
+    if isinstance(saved, dict) and not isinstance(saved.get("messages"), list):
+        raise ConfigError("A request body must have a list in messages.")
     history = _History()
-    for message in repair(messages) if messages else ():
-        try:
-            history.add(message)
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise ConfigError(f"A message is not in Anthropic's form or OpenAI's chat form ({error!r}).") from None
+    try:
+        if isinstance(saved, dict):
+            history.add_body(repair(saved) if saved["messages"] else saved)
+        else:
+            for message in repair(saved) if saved else ():
+                history.add(message)
+    except ConfigError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise ConfigError(f"A message is not in Anthropic's form or OpenAI's chat form ({error!r}).") from None
     return history.entries
 
 
@@ -33,6 +40,16 @@ class _History:
         self._open: dict[str, tuple[str, str]] = {}  # Our id and the tool's name, by the id that was given.
         self._results: list[ToolResult] = []
         self._after_results: list[Part] = []
+
+    def add_body(self, body: Json) -> None:
+        """Its system prompt is recorded as what was sent so far. The next agent's own takes its place."""
+        messages, system = list(body["messages"]), list(_blocks(body.get("system")))
+        while messages and messages[0].get("role") in ("system", "developer"):
+            system += _blocks(messages.pop(0).get("content"))
+        if text := text_of(_parts(system)):
+            self.entries.append(Setup(text))
+        for message in messages:
+            self.add(message)
 
     def add(self, message: Json) -> None:
         blocks = _blocks(message.get("content"))

@@ -11,8 +11,9 @@ from ..messages import Call, Message, Prompt
 from ..threads import in_thread, wait_for
 from .changes import Change
 from .entries import ByHand, CallStarted, Decided, Entry, Forked, Undone, Wiped
-from .journal import Journal, turn_start
+from .journal import Journal
 from .store import MemoryStore, Store, open_store
+from .turns import latest_turn
 
 if TYPE_CHECKING:
     from ..billing.bill import Bill
@@ -107,12 +108,12 @@ class Session:
         wait_for(_begin(copy._journal, wait_for(self._journal.store.read(self.id))))
         return copy
 
-    def load(self, messages: list[Any]) -> "Session":
-        """Begin this empty session with a history in Anthropic's form or OpenAI's chat form, and return it."""
-        from .history import entries_of
+    def load(self, messages: list[Any] | dict[str, Any] | str | bytes) -> "Session":
+        """Begin this empty session with a list of messages or with any export but Markdown, and return it."""
+        from .loading import entries_to_load
 
-        if entries := entries_of(messages):
-            wait_for(_begin(self._journal, [*entries, Forked("")]))  # Like a fork's past, it is on another's bill.
+        if entries := wait_for(entries_to_load(messages)):
+            wait_for(_begin(self._journal, entries))
         return self
 
     def export(self, format: str = "anthropic") -> Any:
@@ -151,12 +152,12 @@ class Session:
         from .restore import take_back
 
         async with self._journal.writing():
-            if (start := turn_start(self._journal.live)) is None:
+            if not (pieces := latest_turn(self._journal.live)):
                 return None
-            first, *turn = self._journal.live[start:]
+            first, *turn = (entry for piece in pieces for entry in piece)
             # Files first: if the process dies in between, another undo finishes the job.
             files = await in_thread(lambda: take_back([e for e in turn if isinstance(e, Change)]))
-            await self._journal.append(Undone())
+            await self._journal.append(*(Undone() for _ in pieces))
         effects = [entry.call for entry in turn if isinstance(entry, CallStarted) and not entry.contained]
         what = first.text if isinstance(first, Prompt) else first.what if isinstance(first, ByHand) else None
         return Undo(what, files.restored, files.kept, effects)
