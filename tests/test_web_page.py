@@ -333,3 +333,23 @@ def test_without_the_token_the_page_says_so(visit, serve):
     page.evaluate("localStorage.clear()")
     page.reload()
     expect(page.get_by_role("alert")).to_contain_text("holds the token")
+
+
+def test_a_key_in_a_base_url_or_one_that_was_replaced_is_not_shown(visit, serve):
+    in_url, old = "sk-9fQ2xLm7Rt4vBn8Zc1Kd", "sk-old-0123456789"
+    model = serve(lambda request: Failure(401, "authentication_error", f"Neither {old} nor {in_url} is known"))
+    page = visit(model)
+    page.get_by_role("tab", name="Keys").click()
+    page.locator("#base-url").fill(f"{model.url}?code={in_url}")
+    page.locator("#key").fill(old)
+    page.get_by_role("button", name="Use this model").click()
+    expect(page.locator("#base-url")).to_have_value(f"{model.url}?code=***")
+    say(page, "Go.")
+    expect(page.locator("body")).to_contain_text("Neither [key hidden] nor [key hidden]")
+    page.locator("#key").fill("sk-new-0123456789")
+    with page.expect_response("**/api/model") as chosen:
+        page.get_by_role("button", name="Use this model").click()
+    assert chosen.value.ok
+    page.get_by_role("button", name="See what was sent").click()
+    expect(page.locator("dialog")).to_contain_text("Neither [key hidden] nor [key hidden]")
+    assert old not in page.content() and in_url not in page.content()

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import click
 
@@ -15,6 +14,7 @@ from ..home import default_store
 from ..jsontext import Json
 from ..keys import KEY_VARIABLES
 from ..messages import Price
+from ..providers.addresses import bare_url, conceal, keys_in, require_whole
 from ..sessions.entries import Remembered
 from ..sessions.session import Session
 from .terminal import say
@@ -147,6 +147,8 @@ def settle(flags: Json, earlier: Json, quiet: bool = False) -> Settings:
         name: tuple(value) if isinstance(value, list) else value for name, value in (earlier | given).items()
     }
     settings = Settings(**{field.name: merged[field.name] for field in fields(Settings) if field.name in merged})
+    if settings.base_url and not quiet:  # The page opens all the same, since the address can be entered there.
+        require_whole(settings.base_url, "Give --base-url again.")
     if "model" not in given:
         model, why = (settings.model, "as before in this session") if settings.model else _default_model()
         if not quiet:
@@ -167,10 +169,9 @@ def _default_model() -> tuple[str, str]:
 
 
 def remember(session: Session, settings: Settings) -> None:
-    if settings.base_url:  # A password or a key may stand before the host or in the query.
-        url = urlsplit(settings.base_url)
-        settings = replace(settings, base_url=f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}")
-    safe = tuple(one for one in settings.mcp if is_file(one) or not MAY_HOLD_SECRET.search(one))
+    if settings.base_url:
+        settings = replace(settings, base_url=bare_url(settings.base_url))
+    safe = tuple(one for one in settings.mcp if is_file(one) or not _may_hold_secret(one))
     if safe != settings.mcp:
         say("An --mcp value may hold a secret, so the session will not remember it.", "dim")
         settings = replace(settings, mcp=safe)
@@ -179,8 +180,12 @@ def remember(session: Session, settings: Settings) -> None:
         session._write(Remembered(kept))
 
 
+def _may_hold_secret(server: str) -> bool:
+    return bool(MAY_HOLD_SECRET.search(server)) or any(keys_in(word) for word in server.split() if "://" in word)
+
+
 def agent_for(settings: Settings, tools: list[Any]) -> Agent:
-    return Agent(
+    agent = Agent(
         settings.model.split(","),
         tools=tools,
         system=settings.system,
@@ -189,3 +194,6 @@ def agent_for(settings: Settings, tools: list[Any]) -> Agent:
         price=Price(*settings.price) if settings.price else None,
         base_url=settings.base_url,
     )
+    for provider in agent._config.providers:
+        conceal(provider)
+    return agent

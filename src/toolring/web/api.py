@@ -12,6 +12,7 @@ from ..errors import ConfigError
 from ..jsontext import clean
 from ..keys import KEY_VARIABLES
 from ..messages import Prompt, Reply, Text, ToolSpec
+from ..providers.addresses import shown_url
 from ..providers.local import DEFAULT_MODEL
 from ..run import Config
 from ..sessions.entries import Decided, Remembered, StepClosed, Wiped
@@ -168,9 +169,9 @@ async def agent(request: web.Request) -> web.Response:
     return web.json_response(
         {
             "model": config.providers[0].name,
-            "base_url": harness.base_url if harness.provider else custom_address(config.providers[0]),
+            "base_url": shown_url(harness.base_url if harness.provider else custom_address(config.providers[0])),
             "embedded": DEFAULT_MODEL,
-            "pasted_keys": list(harness.keys),
+            "pasted_keys": [(wire, shown_url(url)) for wire, url in harness.keys],
             "environment_keys": [name for name in KEY_VARIABLES if os.environ.get(name)],
             "loading": harness.loading,
             "max_steps": config.max_steps,
@@ -268,16 +269,14 @@ async def item(request: web.Request) -> web.Response:
         raise web.HTTPNotFound
     if isinstance(reply := live[index], Reply):
         provider = (await _config(request, watched.session)).providers[0]
-        keys = (*harness.secrets, *provider.secrets)
-        return web.json_response(await harness.exchanges.describe(reply, live[:index], provider, keys))
+        return web.json_response(await harness.exchanges.describe(reply, live[:index], provider, harness.secrets))
     return web.json_response(view.detail(live, index))
 
 
 @routes.get(SESSION + "/failure")
 async def failure(request: web.Request) -> web.Response:
     watched = await _watched(request)
-    keys = [key for provider in (await _config(request, watched.session)).providers for key in provider.secrets]
-    return web.json_response({"exchanges": shown(watched.failed, (*request.app[HARNESS].secrets, *keys))})
+    return web.json_response({"exchanges": shown(watched.failed, request.app[HARNESS].secrets)})
 
 
 @routes.get(SESSION + "/files")

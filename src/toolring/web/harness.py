@@ -13,6 +13,7 @@ from ..jsontext import Json
 from ..keys import known_keys, mask
 from ..messages import Reply
 from ..providers import connect
+from ..providers.addresses import conceal, keys_in, require_whole, shown_url
 from ..providers.base import Provider
 from ..providers.remote import Remote
 from ..providers.tap import Tap, tap
@@ -44,9 +45,14 @@ class Base:
 
 
 def custom_address(provider: Provider) -> str:
-    if isinstance(provider, Remote) and provider.endpoint.address != provider.default_url:
-        return provider.endpoint.address
+    """Whole, with any key that it holds. Empty: the provider's own."""
+    if isinstance(provider, Remote) and (url := _trimmed(str(provider.endpoint.base))) != provider.default_url:
+        return url
     return ""
+
+
+def _trimmed(url: str) -> str:
+    return url.strip() if "?" in url else url.strip().rstrip("/")
 
 
 class Harness:
@@ -62,12 +68,28 @@ class Harness:
         self.switches: dict[str, bool] = {}
         self.descriptions: dict[str, str] = {}
         self.keys: dict[tuple[str, str], str] = {}  # By provider and base URL: the address that it was entered for.
+        self._secrets: set[str] = set()  # It only grows: old requests still hold a key that was replaced.
+        self._addresses: dict[str, str] = {}  # The base URLs that were entered, by the form that the page is shown.
         self._watched: dict[str, Watched] = {}
         self._loader: asyncio.Task[None] | None = None
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        return (*self.keys.values(), *known_keys())
+        """Every key that this server has met. The longest come first, since one may hold another."""
+        self._secrets.update(known_keys())
+        return tuple(sorted(self._secrets, key=len, reverse=True))
+
+    def _note_secrets(self, *providers: Provider) -> None:
+        for provider in providers:
+            conceal(provider)
+            self._secrets.update(provider.secrets)
+
+    def _whole_address(self, entered: str, launched: Provider) -> str:
+        """The page sends a base URL back as it was shown, with its keys hidden."""
+        first = custom_address(launched)
+        url = ({shown_url(first): first} | self._addresses).get(_trimmed(entered), _trimmed(entered))
+        require_whole(url, "Enter the whole address.")
+        return url
 
     async def watch(self, id: str | None) -> Watched:
         watched = self._watched.pop(id or "", None) or Watched(Session._in(self.store, id))
@@ -90,14 +112,16 @@ class Harness:
 
     def choose_model(self, model: str, base_url: str, key: str | None, launched: Provider) -> None:
         """`key` None: the one entered for this address before. Empty: forget that one."""
-        address = model.partition(":")[0].strip().lower(), base_url.strip().rstrip("/")
+        address = model.partition(":")[0].strip().lower(), self._whole_address(base_url, launched)
         key = self.keys.get(address, "") if key is None else key.strip()
+        self._secrets.update(filter(None, (key, *keys_in(address[1]))))
         # A key that was not pasted goes only where it went at the start, or to the provider's own address.
         unpasted = NO_KEY if address[1] else None
         if isinstance(launched, Remote) and address == (launched.wire, custom_address(launched)) and launched.key:
             unpasted = launched.key
         self.provider = connect(model, address[1] or None, key or unpasted, {})
-        self.base_url = address[1]
+        self._note_secrets(launched, self.provider)
+        self.base_url = self._addresses[shown_url(address[1])] = address[1]
         self.keys = {k: v for k, v in (self.keys | {address: key}).items() if v}
         if self._loader:
             self._loader.cancel()
@@ -124,6 +148,7 @@ class Harness:
 
     def config(self, base: Base) -> Config:
         config = base.agent._config
+        self._note_secrets(*config.providers)
 
         async def offer(ctx: Context) -> Toolset:
             tools = (await config.offer(ctx)).offered
@@ -136,6 +161,7 @@ class Harness:
 
     def start(self, watched: Watched, base: Base, prompt: Asked) -> None:
         watched.require_idle()
+        require_whole(custom_address(self.config(base).providers[0]), "Enter the whole address under Keys.")
         watched.live = Live(station=1)
         watched.task = asyncio.create_task(self._take_turn(watched, base, prompt))
         watched.notify()

@@ -5,7 +5,7 @@ import hmac
 import re
 import secrets
 import webbrowser
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -39,6 +39,13 @@ def _refusal(status: int, message: str) -> web.Response:
     return web.json_response({"error": message}, status=status)
 
 
+def _without_keys(response: web.StreamResponse, keys: Sequence[str]) -> web.StreamResponse:
+    """One place for every route, since a key can also come back in a reply or a result. Files stay as they are."""
+    if isinstance(response, web.Response) and response.content_type in ("application/json", "text/plain"):
+        response.text = mask(response.text or "", keys)
+    return response
+
+
 def make_app(harness: Harness, token: str) -> web.Application:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -51,7 +58,7 @@ def make_app(harness: Harness, token: str) -> web.Application:
         try:
             if (request.content_length or 0) > MOST_BYTES:
                 raise web.HTTPRequestEntityTooLarge(MOST_BYTES, request.content_length or 0)
-            return await handler(request)
+            return _without_keys(await handler(request), harness.secrets)
         except web.HTTPRequestEntityTooLarge:
             return _refusal(413, f"That is larger than the limit of {MOST_BYTES >> 20} MiB.")
         except web.HTTPException as error:

@@ -36,6 +36,8 @@ async function choose(pasted) {
   const isLocal = provider.value === "local";
   await api("PUT", "model", { model: `${provider.value}:${model.value.trim()}`, base_url: isLocal ? "" : url.value, key: pasted });
   await refreshAgent();
+  url.value = state.agent.base_url; // What was typed may hold a key, which this form of it hides.
+  explain();
 }
 
 function suggest() {
