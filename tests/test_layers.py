@@ -8,7 +8,7 @@ import pytest
 SOURCE = Path(__file__).parent.parent / "src" / "toolring"
 # A part may import from its own layer and from those before it.
 LAYERS = [
-    "disk errors home images jsonfile jsontext keys messages sizes threads",
+    "descriptors disk errors home images jsonfile jsontext keys messages sizes threads",
     "billing context events output providers result run sessions tools tracing",
     "asking compaction loop",
     "agent",

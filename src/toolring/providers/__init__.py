@@ -16,10 +16,11 @@ ADAPTERS = {
     "local": ("local", "Local"),
 }
 COMMON_SETTINGS = ("max_tokens", "retries", "timeout")
+NEARBY = ("ollama", "local")  # As fallbacks, these are not sent through the first model's proxy.
 
 
 def connect_all(models: Any, base_url: str | None, api_key: str | None, settings: Json) -> tuple[Provider, ...]:
-    """A model and its fallbacks. An address, a key and headers belong to the first one's provider alone."""
+    """A model and its fallbacks. An address, a key, headers and `verify` belong to the first one's provider alone."""
     listed = models if isinstance(models, list | tuple) else [models]
     if not listed or not all(isinstance(model, str) or hasattr(model, "ask") for model in listed):
         raise ConfigError(f"model must be a name, such as anthropic:claude-sonnet-5-6, or a list, not {models!r}.")
@@ -29,9 +30,11 @@ def connect_all(models: Any, base_url: str | None, api_key: str | None, settings
     def one(model: Any) -> Provider:
         if not isinstance(model, str):
             return cast("Provider", model)
-        if model.partition(":")[0] == first:
+        wire = model.partition(":")[0]
+        if wire == first:
             return connect(model, base_url, api_key, settings)
-        return connect(model, None, None, common)
+        proxy = None if wire.strip().lower() in NEARBY else settings.get("proxy")
+        return connect(model, None, None, common | {"proxy": proxy})
 
     return tuple(map(one, listed))
 

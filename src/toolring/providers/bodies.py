@@ -46,7 +46,10 @@ def with_tool_changes(
 
 
 def body(request: Request, head: Json, tools: bytes, key: str, items: list[bytes]) -> list[bytes]:
-    """In pieces: the object `head` without its nulls, with the member `tools`, and with `items` as its list `key`."""
+    """In pieces: the object `head` without its nulls, with the member `tools`, and with `items` as its list `key`.
+
+    The members of `head["extra_body"]` replace those of `head`, and are sent even if they are null.
+    """
     blocks: dict[int, tuple[list[bytes], bytes]] = request.memo.setdefault(body, {})
     pieces = []
     for start in range(0, len(items), BLOCK):
@@ -55,7 +58,9 @@ def body(request: Request, head: Json, tools: bytes, key: str, items: list[bytes
             blocks[start] = block, b",".join([b"", *filter(None, block)])
         pieces.append(blocks[start][1])
     first, *rest = list(filter(None, pieces)) or [b""]
-    opening = jsontext.encode({name: value for name, value in head.items() if value is not None})[:-1]
+    given = {name: value for name, value in head.items() if value is not None}
+    extra = given.pop("extra_body", {})
+    opening = jsontext.encode(given | extra)[:-1]
     pieces = [b'%s%s,"%s":[%s' % (opening, tools, key.encode(), memoryview(first)[1:]), *rest]
     pieces[-1] += b"]}"
     return pieces

@@ -32,6 +32,7 @@ class Gemini(Remote):
     default_url = "https://generativelanguage.googleapis.com"
     url_variable = "GOOGLE_GEMINI_BASE_URL"
     key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+    own_settings = ("api_version",)
 
     def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
@@ -42,7 +43,7 @@ class Gemini(Remote):
         if not isinstance(config := self.settings.get("generation_config") or {}, dict):
             raise ConfigError('generation_config must be like {"thinking_level": "low"}.')
         lifted = {key: value for key in GENERATION_SETTINGS if (value := self.settings.pop(key, None)) is not None}
-        self.settings["generation_config"] = lifted | config or None
+        self.settings["generation_config"] = lifted | config | self.take_from_extra_body("generation_config") or None
 
     def headers(self, key: str) -> dict[str, str]:
         return {"x-goog-api-key": key} if key else {}

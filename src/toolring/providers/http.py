@@ -1,21 +1,22 @@
-"""HTTP for all adapters: one connection pool for each event loop, and one streamed request."""
+"""HTTP for all adapters: the way to a server, and one streamed request."""
 
 import asyncio
-import atexit
 import contextlib
 import functools
 import ipaddress
 import json
 import ssl
 import urllib.request
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 import aiohttp
 from yarl import URL
 
-from ..errors import ConfigError, ProviderError
+from ..errors import ProviderError
+from .client_options import Proxy, proxy_url
 from .failures import LONGEST_ERROR, failure, reading_reply
+from .pools import pooled_session
 from .reader import Reader
 from .streams import StreamParser
 from .tap import tap
@@ -23,34 +24,6 @@ from .tap import tap
 CONNECT_SECONDS = 10
 SILENCE_SECONDS = 600  # A model on a CPU can read a long prompt for minutes before its first byte.
 PROBE_SECONDS = 3
-
-_pools: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncGenerator[None, None]]] = {}
-
-
-async def _close_with_loop(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[None, None]:
-    # A loop has no shutdown hook, but asyncio.run closes the async generators that are still open.
-    try:
-        yield
-    finally:
-        await _pools.pop(loop)[0].close()
-
-
-async def _pool() -> aiohttp.ClientSession:
-    loop = asyncio.get_running_loop()
-    if loop not in _pools:
-        connector = aiohttp.TCPConnector(limit=0)
-        pool = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
-        _pools[loop] = pool, _close_with_loop(loop)
-        await anext(_pools[loop][1])
-    return _pools[loop][0]
-
-
-@atexit.register
-def _close_pools() -> None:
-    for loop, (pool, _) in list(_pools.items()):
-        if loop.is_running():
-            with contextlib.suppress(TimeoutError):
-                asyncio.run_coroutine_threadsafe(pool.close(), loop).result(0.1)
 
 
 @functools.cache
@@ -74,24 +47,28 @@ def proxy_for(base: URL) -> URL | None:
         return None
     proxies = urllib.request.getproxies()
     name = base.scheme if base.scheme in proxies else "all"
-    if not (address := proxies.get(name)):
-        return None
-    with contextlib.suppress(ValueError):
-        proxy = URL(address if "://" in address else f"http://{address}")
-        if proxy.scheme in ("http", "https") and proxy.host:
-            return proxy
-    raise ConfigError(f"{name.upper()}_PROXY must look like http://HOST:PORT. SOCKS is not supported.")
+    return proxy_url(proxies[name], f"{name.upper()}_PROXY") if proxies.get(name) else None
 
 
 class Endpoint:
     """One server, and the headers that every request to it carries."""
 
-    def __init__(self, base: URL, headers: Mapping[str, str], silence: float = SILENCE_SECONDS) -> None:
+    def __init__(
+        self,
+        base: URL,
+        headers: Mapping[str, str],
+        silence: float = SILENCE_SECONDS,
+        proxy: URL | None = None,
+        tls: ssl.SSLContext | bool = True,
+    ) -> None:
         self.base = base
         # What is safe to show: no password and no query, which may hold a key.
         self.address = str(base.with_user(None).with_query(None)).rstrip("/")
         self.headers = {"content-type": "application/json", "user-agent": "toolring", **headers}
-        self._proxy = proxy_for(base)
+        proxy = proxy or proxy_for(base)
+        self.proxy = Proxy(proxy) if proxy else None
+        self._tls = tls
+        self._uses_tls = "https" in (base.scheme, proxy and proxy.scheme)
         self._timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=silence)
         self._urls: dict[str, URL] = {}
 
@@ -102,14 +79,18 @@ class Endpoint:
         data: bytes | AsyncIterator[bytes] | None = body[0] if body else None
         if (size := sum(map(len, body))) > 2**20 or len(body) > 1:  # aiohttp warns of large bytes.
             data, more = _in_turn(body), {**more, "content-length": str(size)}
-        return await (await _pool()).request(
+        login = self.proxy.headers if self.proxy else {}
+        # A tunnel's login goes with its CONNECT, since what is sent inside it reaches the provider.
+        for_tunnel, for_request = (login, {}) if self.base.scheme == "https" else (None, login)
+        return await (await pooled_session()).request(
             "POST" if body else "GET",
             self._urls[path],
             data=data,
             timeout=self._timeout,
-            ssl=system_roots() if self.base.scheme == "https" else True,
-            headers={**self.headers, **more},
-            proxy=self._proxy,
+            ssl=system_roots() if self._uses_tls and self._tls is True else self._tls,
+            headers={**self.headers, **more, **for_request},
+            proxy=self.proxy.url if self.proxy else None,
+            proxy_headers=for_tunnel,
             allow_redirects=False,  # A redirect could take the key elsewhere.
         )
 
@@ -138,9 +119,11 @@ class Endpoint:
             raise ProviderError(f"TLS with {self.address} failed: {reason}") from None
         except aiohttp.ClientHttpProxyError as error:
             reason = f"the proxy did not connect to {self.address}: {error.status} {error.message}"
+            if error.status == 407:
+                raise ProviderError(reason, status=407) from None
             raise ProviderError(reason, kind="transient" if error.status >= 500 else "final") from None
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
-            through = " through the proxy" if self._proxy else ""
+            through = " through the proxy" if self.proxy else ""
             raise ProviderError(f"cannot reach {self.address}{through}", kind="unreachable") from None
         except (aiohttp.ClientError, OSError) as error:
             if not reader.finished:

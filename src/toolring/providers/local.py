@@ -14,6 +14,7 @@ from ..jsontext import Json
 from ..messages import Prompt, Reply, Text
 from ..threads import in_thread
 from .base import Request
+from .client_options import extra_body_of, refuse_unsupported
 
 if TYPE_CHECKING:
     from .llama_engine import Engine
@@ -41,6 +42,12 @@ class Local:
             raise ConfigError(f"The window of {self.name} must be a number of tokens, not {self.window!r}.")
         if base_url:
             raise ConfigError(f"{self.name} runs in this process and has no base URL. For a server, use openai-chat:.")
+        refuse_unsupported(settings)
+        if settings.get("extra_body") is not None:
+            extra_body_of(settings["extra_body"])  # A mistake should show before the model is downloaded.
+        for name, variable in (("proxy", "HTTPS_PROXY"), ("verify", "SSL_CERT_FILE")):
+            if settings.get(name) is not None:
+                raise ConfigError(f"{self.name} runs in this process and takes no {name}. Downloads use {variable}.")
         self._chat: OpenAIChat | None = None
 
     async def ask(self, request: Request, emit: Emit) -> Reply:

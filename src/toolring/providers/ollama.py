@@ -27,7 +27,7 @@ from .textcalls import HeldText
 
 DEFAULT_WINDOW = 16384  # Ollama's own default, 4,096 on most machines, is too small for work with tools.
 REFUSES_SINCE = (0, 12, 6)  # Older servers ignore `truncate`.
-BODY_SETTINGS = ("think", "keep_alive", "format", "logprobs", "top_logprobs")  # Others are `options`.
+BODY_SETTINGS = ("think", "keep_alive", "format", "logprobs", "top_logprobs", "extra_body")  # Others are `options`.
 GUIDED_OPTIONS = {"temperature": 0, "repeat_penalty": 1, "num_predict": guided.MAX_TOKENS}
 TOKEN = re.compile(r"[A-Za-z]{1,6}|\S")  # Errs on the high side.
 
@@ -47,6 +47,7 @@ class Ollama(Remote):
         self._options: Json = dict(self.settings.pop("options", None) or {})
         for key in [key for key in self.settings if key not in BODY_SETTINGS]:
             self._options["num_predict" if key == "max_tokens" else key] = self.settings.pop(key)
+        self._options |= self.take_from_extra_body("options")
         asked = self._options.pop("num_ctx", None)
         self.window = self._asked_window = self.window if asked is None else asked
         if self.window is not None and not (isinstance(self.window, int) and self.window > 0):

@@ -20,6 +20,7 @@ from ..jsontext import Json
 from ..keys import mask
 from ..messages import Reply, ToolSpec
 from .base import Request
+from .client_options import extra_body_of, proxy_url, refuse_unsupported, tls_of
 from .failures import OUT_OF_MONEY, reading_reply
 from .http import SILENCE_SECONDS, Endpoint
 from .portable import loosened, portable
@@ -42,12 +43,17 @@ class Remote(ABC):
     url_variable: ClassVar[str]
     key_variables: ClassVar[tuple[str, ...]]
     needs_key: ClassVar[bool] = True  # At the default address.
+    own_settings: ClassVar[tuple[str, ...]] = ()  # Its adapter takes these, which other wires refuse.
     appending_models: ClassVar[str | None] = None  # A pattern for those that take tools in mid-conversation.
 
     def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
         self.model = model
         self.name = f"{self.wire}:{model}"
         self.settings = dict(settings)  # What is left of these goes into the body.
+        refuse_unsupported(name for name in settings if name not in self.own_settings)
+        if (extra_body := self.settings.pop("extra_body", None)) is not None:
+            self.settings["extra_body"] = extra_body_of(extra_body)  # `bodies.body` lays it over the rest.
+        proxy, tls = self.settings.pop("proxy", None), tls_of(self.settings.pop("verify", None))
         self.window: int | None = self._number("window", int, 1)
         self.retries: int | None = self._number("retries", int, 0)
         silence = self._number("timeout", float, 0.001) or SILENCE_SECONDS
@@ -66,7 +72,9 @@ class Remote(ABC):
         self.secrets = tuple(filter(None, (key, url.password, *private)))
         self.at_home = url.host == URL(self.default_url).host  # Not at a compatible server.
         self._keyless = self.needs_key and not self.secrets and self.at_home
-        self.endpoint = Endpoint(url, headers, silence)
+        self.endpoint = Endpoint(url, headers, silence, None if proxy is None else proxy_url(proxy, "proxy"), tls)
+        if self.endpoint.proxy:
+            self.secrets += self.endpoint.proxy.secrets
         self.source = f"{self.wire}@{url.host}"
         self.appends_tools = self._appending()
         self._probed = Once(self.probe)
@@ -94,6 +102,13 @@ class Remote(ABC):
             number = "a whole number" if kind is int else "a number"
             raise ConfigError(f"{setting} must be {number} of {least} or more, not {value!r}.")
         return value
+
+    def take_from_extra_body(self, name: str) -> Json:
+        """An object that the adapter fills too, and so must merge where `extra_body` would replace it."""
+        taken = self.settings.get("extra_body", {}).pop(name, {})
+        if not isinstance(taken, dict):
+            raise ConfigError(f"{name} in extra_body must be a dict, not a {type(taken).__name__}.")
+        return taken
 
     def _own_headers(self) -> dict[str, str]:
         given = self.settings.pop("headers", None) or {}
@@ -194,8 +209,9 @@ class Remote(ABC):
 
     def describe(self, error: ProviderError) -> str:
         status = f" (HTTP {error.status})" if error.status else ""
+        said = self.endpoint.proxy.without_login(str(error)) if self.endpoint.proxy else str(error)
         # A server's words reach terminals and logs, so they lose their control characters.
-        said = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", jsontext.clean(mask(str(error), self.secrets)))
+        said = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", jsontext.clean(mask(said, self.secrets)))
         return jsontext.shorten(said, 400).rstrip(".") + status
 
     def advice(self, error: ProviderError) -> str:
