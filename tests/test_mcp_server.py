@@ -52,11 +52,18 @@ def add(a: int, b: int) -> dict:
     return {"sum": a + b}
 
 
-def test_annotations_follow_the_options():
+def test_annotations_claim_only_what_was_declared():
     functions = [add, tool(add, name="put", writes=True, idempotent=True), tool(add, name="pay", approval=True)]
-    listed = using(functions, lambda client: client.list_tools()).tools
-    hints = {one.name: (one.annotations.read_only_hint, one.annotations.idempotent_hint) for one in listed}
-    assert hints == {"add": (True, False), "put": (False, True), "pay": (False, False)}
+    built_in = [one for one in file_tools() if one.name in ("read_file", "write_file")]
+    listed = using([*functions, tool(add, name="set", idempotent=True), *built_in], lambda c: c.list_tools()).tools
+    assert {one.name: one.annotations.model_dump(by_alias=True, exclude_none=True) for one in listed} == {
+        "add": {},
+        "put": {"readOnlyHint": False, "idempotentHint": True},
+        "pay": {"readOnlyHint": False},
+        "set": {"idempotentHint": True},
+        "read_file": {"readOnlyHint": True, "idempotentHint": True},
+        "write_file": {"readOnlyHint": False},
+    }
     assert (listed[0].description, listed[0].input_schema) == ("Add two numbers.", as_tool(add).schema)
 
 

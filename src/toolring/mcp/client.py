@@ -1,19 +1,23 @@
 """`MCPServer`: someone's MCP server, as a source of tools."""
 
 import asyncio
+import html
 import logging
 import math
 import os
+import re
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ..context import Context
+from ..descriptors import no_fork
 from ..errors import ConfigError, OutcomeUnknown, ToolError
-from ..jsontext import Json, fingerprint, shorten
+from ..jsontext import Json, clean, fingerprint, shorten
 from ..keys import known_keys, mask
 from ..messages import Image
 from ..tools.tool import TIMEOUT, Tool
+from ..tools.toolset import SourceTool
 from . import hub
 from .targets import target_of
 
@@ -25,6 +29,7 @@ log = logging.getLogger("toolring")
 T = TypeVar("T")
 
 RETRY_SECONDS = 30.0
+LONGEST_INSTRUCTIONS = 4000  # Characters.
 
 
 class MCPServer:
@@ -67,6 +72,7 @@ class MCPServer:
         self._only, self._without = None if only is None else _names(only), _names(without)
         # The rest is touched only on the hub's loop.
         self._tools: dict[str, Tool] = {}  # By the fingerprint of their definitions.
+        self._instructions = ""
         self._connection: Connection | None = None
         self._listing: asyncio.Task[None] | None = None
         self._retry: asyncio.Task[None] | None = None
@@ -98,6 +104,7 @@ class MCPServer:
         await asyncio.wrap_future(hub.submit(hub.close_all(self)))
 
     async def _list(self) -> list[Tool]:
+        self._listing, self._retry = _unless_stranded(self._listing), _unless_stranded(self._retry)
         changed = self._connection and self._connection.ready and self._connection.changed
         if self._listing is None or (changed and self._listing.done() and self._retry_at == math.inf):
             self._listing = asyncio.create_task(self._refresh())
@@ -123,7 +130,21 @@ class MCPServer:
             self._warn(problem, once_for=problem)
         names = (definitions.keys() if self._only is None else self._only) - self._without
         wanted = {fingerprint(definition): definition for name, definition in definitions.items() if name in names}
+        # A restart alone keeps the old instructions: new words, such as a time, would cost every session its cache.
+        if wanted.keys() != self._tools.keys() and (latest := self._labelled_instructions()) != self._instructions:
+            self._instructions, self._tools = latest, {}
         self._tools = {key: self._tools.get(key) or self._tool(definition) for key, definition in wanted.items()}
+
+    def _labelled_instructions(self) -> str:
+        text = self._masked(clean(self._connection.instructions if self._connection else "")).strip()
+        if not text:
+            return ""
+        if (excess := len(text) - LONGEST_INSTRUCTIONS) > 0:
+            self._warn(f"only the first {LONGEST_INSTRUCTIONS:,} characters of its instructions are sent", "long")
+            text = f"{text[:LONGEST_INSTRUCTIONS]}\n[{excess:,} more characters are left out.]"
+        # The server's words must not be able to end the element, and pass for the user's.
+        text = re.sub(r"<(?=\s*/?\s*mcp_instructions)", "&lt;", text, flags=re.IGNORECASE)
+        return f'<mcp_instructions server="{html.escape(self.name)}">\n{text}\n</mcp_instructions>'
 
     def _warn(self, problem: str, once_for: str) -> None:
         if once_for not in self._warned:
@@ -131,7 +152,8 @@ class MCPServer:
             log.warning("MCP server %r: %s.", self.name, self._one_line(problem))
 
     async def _ask(self, request: Callable[["Connection"], Awaitable[T]]) -> T:
-        from .connection import TryAgain
+        with no_fork:  # The SDK is slow to import, and a child that is forked meanwhile would wait for it for ever.
+            from .connection import TryAgain
 
         try:
             return await request(await self._connect())
@@ -157,7 +179,7 @@ class MCPServer:
 
             return await asyncio.wrap_future(hub.submit(self._call(name, arguments, report)))
 
-        return Tool(
+        tool = SourceTool(
             function=call,
             name=name,
             description=self._masked(definition["description"]),
@@ -167,6 +189,8 @@ class MCPServer:
             idempotent=hints["readOnlyHint"] or hints["idempotentHint"],
             timeout=None,  # The connection keeps the time, so that it can replace a server that hangs.
         )
+        tool.instructions = self._instructions
+        return tool
 
     async def _call(self, name: str, arguments: Json, report: Callable[..., None]) -> str | list[str | Image]:
         try:
@@ -186,6 +210,11 @@ class MCPServer:
 
     def _one_line(self, text: str) -> str:
         return "".join(filter(str.isprintable, shorten(self._masked(text), 700))).rstrip(".")
+
+
+def _unless_stranded(task: asyncio.Task[None] | None) -> asyncio.Task[None] | None:
+    """A task that was under way when this process was forked goes on only in the parent."""
+    return task if task and (task.done() or task.get_loop() is asyncio.get_running_loop()) else None
 
 
 def _names(given: Iterable[str]) -> set[str]:

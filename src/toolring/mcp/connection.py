@@ -43,6 +43,7 @@ class TryAgain(ToolError):
 class Connection:
     def __init__(self, target: Target, seconds: float, earlier: "Connection | None") -> None:
         self.changed = True  # Its tools are not as last listed.
+        self.instructions = ""  # What the server says of how to use its tools.
         self._target = target
         self._handshake_only: bool = bool(earlier and earlier.needs_handshake)
         self._client: Client | None = None
@@ -104,6 +105,7 @@ class Connection:
                 async with client, anyio.create_task_group() as group:
                     if not self._closing.is_set():
                         self._client, self._scope.deadline = client, float("inf")
+                    self.instructions = client.instructions or ""
                     group.start_soon(self._listen, client)
                     self._settled.set()
                     await self._closing.wait()

@@ -10,7 +10,7 @@ import os
 import signal
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from subprocess import DEVNULL, PIPE
+from subprocess import DEVNULL
 from typing import Any
 
 import anyio
@@ -18,6 +18,7 @@ from mcp import types
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 
+from ..descriptors import no_fork, withhold_from_children
 from ..jsontext import clean
 from ..keys import known_keys, mask
 from .targets import Target
@@ -50,9 +51,7 @@ async def spawned(target: Target, lost: Callable[[str], None]) -> AsyncIterator[
     """A new server's two streams. `lost` is told the reason if it ends by itself."""
     env = get_default_environment() | target.env
     with anyio.CancelScope(shield=True):
-        process, child = await asyncio.get_running_loop().subprocess_exec(
-            _Child, *target.command, env=env, cwd=target.cwd, start_new_session=True
-        )
+        process, child = await _start(target.command, env=env, cwd=target.cwd)
     to_client, incoming = anyio.create_memory_object_stream[SessionMessage]()
     outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
 
@@ -86,19 +85,31 @@ async def spawned(target: Target, lost: Callable[[str], None]) -> AsyncIterator[
     watchdog = None
     try:
         with anyio.CancelScope(shield=True), suppress(OSError):  # Some containers have no shell.
-            watchdog = await asyncio.create_subprocess_exec(
-                "/bin/sh", "-c", WATCHDOG, str(process.get_pid()), stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL,
-                env=get_default_environment(), start_new_session=True,
-            )  # fmt: skip
+            command = ["/bin/sh", "-c", WATCHDOG, str(process.get_pid())]
+            watchdog = await _start(command, stdout=DEVNULL, stderr=DEVNULL, env=get_default_environment())
         yield incoming, outgoing
     finally:
         with anyio.CancelScope(shield=True), to_client, incoming, outgoing, from_client:
             for task in tasks:
                 task.cancel()
             await _end(process, child)
-            if watchdog and watchdog.returncode is None:
-                watchdog.kill()
-                await watchdog.wait()
+            if watchdog:
+                shell, its_state = watchdog
+                with suppress(ProcessLookupError):  # It has ended already.
+                    shell.kill()
+                await its_state.exited.wait()
+                shell.close()
+
+
+async def _start(command: list[str], **options: Any) -> tuple[asyncio.SubprocessTransport, _Child]:
+    """Start a process in a group of its own. Its input must close when we end, even if a fork of ours lives on."""
+    with no_fork:
+        process, child = await asyncio.get_running_loop().subprocess_exec(
+            _Child, *command, start_new_session=True, **options
+        )
+        for pipe in filter(None, map(process.get_pipe_transport, range(3))):
+            withhold_from_children(pipe.get_extra_info("pipe"))
+    return process, child
 
 
 def _message(line: bytes) -> types.JSONRPCMessage | None:

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -74,10 +75,36 @@ def _without_foreign_pattern(part: Json) -> Json:
 
 def _parts_in(result: Json) -> list[str | Image]:
     content = result.get("content") or []
-    parts = [_part(block) for block in (content if isinstance(content, list) else [content])]
-    if result.get("structuredContent") is not None and not any(isinstance(part, str) and part for part in parts):
-        parts.append(json.dumps(result["structuredContent"], ensure_ascii=False))
+    blocks = content if isinstance(content, list) else [content]
+    parts = [_part(block) for block in blocks]
+    data = result.get("structuredContent")
+    if data is not None and not _repeats(data, blocks, [part for part in parts if isinstance(part, str) and part]):
+        parts.append(json.dumps(data, ensure_ascii=False))
     return parts
+
+
+def _repeats(data: Any, blocks: list[Any], texts: list[str]) -> bool:
+    """Whether a result's content already holds all of its structured `data`."""
+    values = [_json_in(text) for text in texts]
+    shown = [*texts, *values, *([texts, values, blocks] if blocks else [])]
+    # Structured content must be an object, so the SDKs wrap other values. They show a list as one block an item.
+    is_wrapper = isinstance(data, dict) and list(data) in (["result"], ["content"])
+    forms = [data, *data.values()] if is_wrapper else [data]
+    # As JSON, because to Python True equals 1.
+    return any(form == one and _canonical(form) == _canonical(one) for form in forms for one in shown)
+
+
+def _json_in(text: str) -> Any:
+    """The JSON value that a text is, or else the object that starts at its first brace, or else the text."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    with suppress(ValueError, RecursionError):
+        return json.JSONDecoder().raw_decode(text, text.index("{"))[0]
+    return text
+
+
+def _canonical(value: Any) -> str:
+    return json.dumps(value, sort_keys=True)
 
 
 def _part(block: Any) -> str | Image:

@@ -134,13 +134,13 @@ class _Service:
 
 
 def _described(name: str, tool: Tool) -> types.Tool:
-    changes = bool(tool.writes or tool.approval)
-    hints = types.ToolAnnotations(
-        read_only_hint=not changes,
-        destructive_hint=changes,
-        idempotent_hint=tool.idempotent,
-        open_world_hint=False if tool._contained else None,
-    )
+    """A hint that nobody declared is left out, and a client then assumes the worst."""
+    read_only = None
+    if tool.writes or tool.approval:
+        read_only = False
+    elif tool._contained:  # Only of a built-in tool is it known that no `writes` means no changes.
+        read_only = True
+    hints = types.ToolAnnotations(read_only_hint=read_only, idempotent_hint=True if tool.idempotent else None)
     return types.Tool(name=name, description=tool.description, input_schema=tool.schema, annotations=hints)
 
 

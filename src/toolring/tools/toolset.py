@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable
 from functools import cache
+from itertools import accumulate
 
 from ..errors import ConfigError, ToolError
 from ..jsontext import fingerprint, shorten
@@ -12,6 +13,13 @@ from .tool import Tool
 from .trimming import read_result
 
 MOST_NAMED = 30
+MOST_INSTRUCTIONS = 20_000  # Characters, for all sources together.
+
+
+class SourceTool(Tool):
+    """A tool that carries its source's instructions, so that they are sent whenever it is offered, by any route."""
+
+    instructions = ""  # Labelled with the source's name.
 
 
 @cache
@@ -21,6 +29,16 @@ def _reader() -> Tool:
 
 def _settings(tool: Tool) -> dict[str, object]:
     return {name: value for name, value in vars(tool).items() if not name.startswith("_")}
+
+
+def _instructions_for(tools: Iterable[Tool]) -> str:
+    """Sorted, so that the order of the tools does not change the system prompt, and with it the cache."""
+    texts = sorted({tool.instructions for tool in tools if isinstance(tool, SourceTool) and tool.instructions})
+    if not texts:
+        return ""
+    kept = [text for text, end in zip(texts, accumulate(map(len, texts)), strict=True) if end <= MOST_INSTRUCTIONS]
+    left_out = [f"[Left out for lack of room: those of {len(texts) - len(kept)} more.]"] if kept != texts else []
+    return "\n\n".join(["The servers that provide your tools say this of how to use them.", *kept, *left_out])
 
 
 class Toolset:
@@ -42,8 +60,8 @@ class Toolset:
                 alias = f"{alias[:55]}_{fingerprint(name)[:8]}"
             self.offered[alias] = tool
         self.specs = tuple(ToolSpec(alias, tool.description, tool.schema) for alias, tool in self.offered.items())
-        self.instructions = ""  # What the tools' servers want the model to know.
         self.writing = {alias for alias, tool in self.offered.items() if tool.writes}
+        self.instructions = _instructions_for(self.offered.values())  # For the system prompt.
 
     def get(self, name: str) -> Tool | None:
         return self.offered.get(name) or self._by_own_name.get(name)
