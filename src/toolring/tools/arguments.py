@@ -1,6 +1,7 @@
 """Check a call's arguments against a signature or a raw schema."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
@@ -11,9 +12,9 @@ from ..errors import ToolError
 from ..jsontext import Json
 from . import plain
 from .hints import is_context
-from .mending import Mending, Path, Problem, kind_of
+from .mending import Mending, Path, Problem, alternatives, kind_of
 from .schemas import standard, stated_default
-from .signature import OMITTED, Signature
+from .signature import OMITTED, Signature, context_parameters, defaults_of
 
 if TYPE_CHECKING:
     from .typed import Model
@@ -28,8 +29,18 @@ class Checked:
     meaning: Json  # Equal for calls that differ only in spelling, or in arguments that repeat a default.
 
 
+@dataclass(frozen=True, slots=True)
+class Names:
+    """The names under which the function gets its arguments. With an alias, the schema has another."""
+
+    declared: frozenset[str]
+    takes_more: bool  # It invites names that it does not declare.
+    defaults: dict[str, Any]  # What stands for an argument that the checked values lack.
+
+
 class Checker(Protocol):
     schema: Json
+    names: Names
 
     def check(self, arguments: Json) -> Checked | list[Problem]: ...
 
@@ -79,6 +90,7 @@ class FunctionChecker:
         else:
             self.schema = self._model.schema
         self._complete_schema()
+        self.names = Names(frozenset(self._offered), signature.takes_more, {})
 
     @cached_property
     def _model(self) -> "Model":
@@ -150,9 +162,18 @@ def _copy(arguments: Json) -> Json:
 class SchemaChecker:
     """Checks arguments against raw JSON Schema. Valid ones reach the function unchanged."""
 
-    def __init__(self, tool: str, schema: Json, contexts: list[str]) -> None:
+    def __init__(self, tool: str, schema: Json, function: Callable[..., Any]) -> None:
         self.schema = standard(tool, schema)
-        self._contexts = contexts
+        self._contexts = context_parameters(function)
+        parts = alternatives(self.schema, [self.schema])
+        properties = {name: inner for part in parts for name, inner in part.get("properties", {}).items()}
+        declared = frozenset(properties).union(*(part.get("required", ()) for part in parts))
+        is_open = any(
+            part.get("additionalProperties", False) is not False or "patternProperties" in part for part in parts
+        )
+        stated = {name: p["default"] for name, p in properties.items() if isinstance(p, dict) and "default" in p}
+        own = {name: default for name, default in defaults_of(function).items() if name in declared}
+        self.names = Names(declared, is_open or not declared, stated | own)
 
     @cached_property
     def _validator(self) -> Any:
@@ -166,12 +187,17 @@ class SchemaChecker:
         if not self._validator.is_valid(arguments):
             arguments = Mending(arguments, self.schema).arguments
             if errors := list(self._validator.iter_errors(arguments)):
-                errors += [inner for error in errors for inner in error.context or () if inner.relative_path]
+                errors += [inner for error in errors for inner in error.context or () if _names_a_field(inner)]
                 return [Problem(list(error.absolute_path), _ending(error.message)) for error in errors]
         return Checked(_copy(arguments), _copy(arguments), arguments)
 
     def bind(self, values: dict[str, Any], ctx: Context) -> tuple[list[Any], dict[str, Any]]:
         return [], values | dict.fromkeys(self._contexts, ctx)
+
+
+def _names_a_field(error: Any) -> bool:
+    """Whether the error of one branch of a union says more than that the value is of another branch."""
+    return bool(error.relative_path) or error.validator in ("additionalProperties", "unevaluatedProperties")
 
 
 def _ending(message: str) -> str:

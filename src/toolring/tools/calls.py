@@ -202,10 +202,9 @@ class _Handling:
         return asked.basis == preview.basis if asked.basis else asked.preview == preview.text
 
     async def _gated(self, tool: Tool, checked: Checked) -> bool:
-        if not (tool._gate and callable(tool.approval)):
+        if tool._rule is None:
             return bool(tool.approval)
-        args, kwargs = tool._gate(checked.values)
-        return bool(await self._guarded("the approval check", tool.approval, *args, **kwargs))
+        return bool(await self._guarded("the approval check", tool._rule.asks, checked.values))
 
     async def _guarded(self, what: str, gate: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """A gate that fails keeps the call from running."""

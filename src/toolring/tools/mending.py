@@ -49,25 +49,7 @@ class Mending:
         self.arguments: Json = self._mend(arguments, self._branches([schema]), ())
 
     def _branches(self, schemas: Iterable[Any]) -> list[Json]:
-        """The alternatives that these schemas allow, with references followed and unions opened."""
-        found, seen, waiting = [], set(), list(schemas)
-        for schema in waiting:
-            if not isinstance(schema, dict) or id(schema) in seen:
-                continue
-            seen.add(id(schema))
-            inner = [*schema.get("anyOf", ()), *schema.get("oneOf", ()), *schema.get("allOf", ())]
-            if "$ref" in schema:
-                inner.append(self._referred_to(schema["$ref"]))
-            waiting += inner
-            if not inner or "type" in schema:
-                found.append(schema)
-        return found
-
-    def _referred_to(self, reference: str) -> Any:
-        target: Any = self._root
-        for key in reference.split("/")[1:]:
-            target = target.get(key) if isinstance(target, dict) else None
-        return target
+        return alternatives(self._root, schemas)
 
     def _mend(self, value: Any, branches: list[Json], path: Path) -> Any:
         fitting = _fitting(value, branches)
@@ -96,6 +78,29 @@ class Mending:
         for n, item in enumerate(value):
             own = self._branches(places[n] for places in tuples if n < len(places)) if tuples else []
             yield self._mend(item, own + usual, (*path, n))
+
+
+def alternatives(root: Json, schemas: Iterable[Any]) -> list[Json]:
+    """The alternatives that these schemas allow, with references followed and unions opened."""
+    found, seen, waiting = [], set(), list(schemas)
+    for schema in waiting:
+        if not isinstance(schema, dict) or id(schema) in seen:
+            continue
+        seen.add(id(schema))
+        inner = [*schema.get("anyOf", ()), *schema.get("oneOf", ()), *schema.get("allOf", ())]
+        if "$ref" in schema:
+            inner.append(_referred_to(root, schema["$ref"]))
+        waiting += inner
+        if not inner or "type" in schema:
+            found.append(schema)
+    return found
+
+
+def _referred_to(root: Json, reference: str) -> Any:
+    target: Any = root
+    for key in reference.split("/")[1:]:
+        target = target.get(key) if isinstance(target, dict) else None
+    return target
 
 
 def _has_tags(value: Json, schema: Json) -> bool:

@@ -71,6 +71,10 @@ def context_parameters(function: Any) -> list[str]:
     return names
 
 
+def defaults_of(function: Any) -> dict[str, Any]:
+    return {found.name: found.default for found in _declared(function) or () if found.default is not Kind.empty}
+
+
 def read_signature(function: Callable[..., Any], name: str | None = None) -> Signature:
     stack, name = list(layers(function)), name or name_of(function)
     if (declared := _declared(function)) is None:

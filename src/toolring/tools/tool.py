@@ -8,9 +8,10 @@ from typing import Any, TypedDict, TypeVar, Unpack, cast, overload
 
 from ..errors import ConfigError
 from ..jsontext import Json, clean
+from .approval import ApprovalRule
 from .arguments import Checker, FunctionChecker, SchemaChecker
 from .preview import Preview
-from .signature import context_parameters, layers, name_of, read_signature
+from .signature import layers, name_of, read_signature
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -58,7 +59,7 @@ class Tool:
             description = signature.description if description is None else description
             self._checker: Checker = FunctionChecker(signature)
         else:
-            self._checker = SchemaChecker(name, schema, context_parameters(function))
+            self._checker = SchemaChecker(name, schema, function)
             _require_keywords(name, function, self._checker.schema.get("required", ()))
         self.function = function
         self.name = name
@@ -94,7 +95,7 @@ class Tool:
             if seconds is not None and (type(seconds) not in (int, float) or not seconds > 0):
                 raise ConfigError(f"{self.name}: {option} must be a number of seconds above 0, not {seconds!r}.")
         self.name, self.description = clean(self.name), clean(self.description)
-        self._gate = _gate(self)
+        self._rule = ApprovalRule(self.name, self.approval, self._checker.names) if callable(self.approval) else None
 
     def _with(self, **changes: Any) -> "Tool":
         changed = copy.copy(self)
@@ -114,24 +115,6 @@ def _require_keywords(name: str, function: Callable[..., Any], required: Iterabl
             signature.bind_partial(**{key: None})
         except TypeError:
             raise ConfigError(f"{name}: its schema requires {key}, but its function takes no such keyword.") from None
-
-
-def _gate(tool: Tool) -> Callable[[dict[str, Any]], tuple[list[Any], dict[str, Any]]] | None:
-    """How to call an `approval` function: with the arguments that it names, or else with one dict of all."""
-    if not callable(tool.approval):
-        return None
-    wanted = list(inspect.signature(tool.approval).parameters.values())
-    named = [p for p in wanted if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-    strangers = [p.name for p in named if p.name not in tool.schema["properties"] and p.default is p.empty]
-    if strangers and len(wanted) == 1:
-        return lambda values: ([values], {})
-    if strangers:
-        raise ConfigError(f"{tool.name}: its approval function takes {strangers[0]}, which the tool does not.")
-    takes_all = any(p.kind is p.VAR_KEYWORD for p in wanted)
-    return lambda values: (
-        [],
-        {k: v for k, v in values.items() if takes_all or any(p.name == k for p in named)},
-    )
 
 
 @overload
