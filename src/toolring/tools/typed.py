@@ -11,6 +11,7 @@ from typing import Annotated, Any, NotRequired, get_args, get_origin
 import pydantic
 import typing_extensions
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import SchemaValidator
 
 from .. import jsontext
 from ..errors import ConfigError
@@ -20,6 +21,7 @@ from .schemas import tidy
 from .signature import Parameter
 
 CONFIG = pydantic.ConfigDict(extra="forbid")
+NOT_SCHEMAS = ("default", "expected", "members", "metadata", "serialization")
 MESSAGES = {
     "missing": "missing",
     "extra_forbidden": "no such argument",
@@ -32,13 +34,15 @@ class Model:
 
     def __init__(self, tool: str, parameters: list[Parameter]) -> None:
         try:
-            self._adapter, self.schema = _build(parameters)
+            adapter, self.schema = _build(parameters)
+            # A model's prebuilt validator would be used in place of the changed schema.
+            self._validator = SchemaValidator(_refusing_extras(adapter.core_schema), _use_prebuilt=False)
         except Exception as error:
             raise _refusal(tool, parameters, error) from None
 
     def parse(self, arguments: Json) -> dict[str, Any] | list[Problem]:
         try:
-            return self._adapter.validate_json(jsontext.encode(arguments))
+            return dict(self._validator.validate_json(jsontext.encode(arguments)))
         except pydantic.ValidationError as error:
             return [_problem(found, arguments) for found in error.errors(include_url=False)]
 
@@ -49,6 +53,24 @@ def _build(parameters: list[Parameter]) -> tuple[pydantic.TypeAdapter[dict[str, 
     # A TypedDict, since a parameter may be called `schema`, `_id` or `model_config`.
     adapter = pydantic.TypeAdapter(pydantic.with_config(CONFIG)(_typed_dict("Arguments", fields)))
     return adapter, tidy(adapter.json_schema(schema_generator=_Schema))
+
+
+def _refusing_extras(node: Any) -> Any:
+    """A copy of a core schema in which each class refuses unknown fields, unless it sets `extra` itself.
+
+    Pydantic's default is to drop them. Its `extra` argument to validation would overrule the classes that allow them.
+    """
+    if type(node) in (list, tuple):
+        return type(node)(map(_refusing_extras, node))
+    if type(node) is not dict:
+        return node
+    is_schema = isinstance(node.get("type"), str)  # Otherwise its keys are the names of fields, or tags.
+    copied = {key: part if is_schema and key in NOT_SCHEMAS else _refusing_extras(part) for key, part in node.items()}
+    if node.get("type") in ("model", "dataclass", "typed-dict"):
+        copied["config"] = {"extra_fields_behavior": "forbid", **node.get("config", {})}
+        if node.get("extra_behavior") == "ignore":  # A TypedDict spells out the default here, over its config.
+            del copied["extra_behavior"]
+    return copied
 
 
 def _typed_dict(name: str, fields: dict[str, Any]) -> Any:
