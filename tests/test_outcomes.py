@@ -87,8 +87,8 @@ def cycle():
         ("é".encode(), "é"),
         (b"\xff\x00", "(2 bytes of binary data)"),
         ("caf\udce9", "caf\ufffd"),
-        (["caf\udce9"], "['caf\\udce9']"),
-        (cycle(), "[[...]]"),
+        (["caf\udce9"], '["caf\\udce9"]'),
+        (cycle(), '["(a cycle: the list that holds this)"]'),
     ],
     ids=itertools.count(),
 )

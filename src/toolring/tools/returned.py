@@ -1,0 +1,198 @@
+"""Turn a returned value into JSON data, as its own type says that it should be, and collect the images in it.
+
+What cannot be shown is replaced by a note in its own place, so that the rest still arrives.
+"""
+
+import dataclasses
+import datetime
+import enum
+import itertools
+import json
+import math
+from collections import UserList, deque
+from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
+from decimal import Decimal
+from types import MemberDescriptorType, NoneType, SimpleNamespace
+from typing import Any
+
+from ..errors import ToolError
+from ..jsontext import shorten
+from ..messages import Image, Text
+from .serializers import cycle_note, fields_of, serialized, serializer_of
+
+MOST_ITEMS = 100_000
+MOST_LEVELS = 100
+# The own text of a data frame or an array leaves most of it out, so these methods come before it.
+TABLE_METHODS = ("to_csv", "to_dicts", "to_pylist", "tolist")
+RECORD_METHODS = ("__json__", "to_dict", "_asdict")
+
+
+class Converter:
+    """Converts the values of one result. Each image is replaced by a mark, `[image 1]`, and kept in `images`."""
+
+    def __init__(self) -> None:
+        self.images: list[Image] = []
+        self.marks = 0  # An image may be marked in several places.
+        self._numbers: dict[Image, int] = {}
+        self._enclosing: list[int] = []  # The ids of the values that hold the one in hand.
+
+    def convert(self, value: Any) -> Any:
+        if type(value) in (str, bool, NoneType):
+            return value
+        if type(value) is int:
+            return value if value.bit_length() < 2000 else str(Decimal(value))  # Python limits the digits of str(int).
+        if type(value) is float:
+            return value if math.isfinite(value) else json.dumps(value)
+        if id(value) in self._enclosing:
+            return cycle_note(value)
+        if len(self._enclosing) >= MOST_LEVELS:
+            return f"(left out: nested more than {MOST_LEVELS} deep)"
+        self._enclosing.append(id(value))
+        try:
+            return self._structure(value)
+        except Exception as error:
+            return _note(type(value).__name__, error)
+        finally:
+            self._enclosing.pop()
+
+    def _structure(self, value: Any) -> Any:
+        if type(value) is dict:
+            return self._mapping(value)
+        if type(value) in (list, tuple):
+            return list(map(self.convert, value))
+        if isinstance(value, Image):
+            return self._mark(value)
+        if isinstance(value, Text):
+            return value.text
+        if serializer := serializer_of(value.__class__):
+            return self.convert(serialized(value, serializer, self.convert, _note))
+        return self._structure(plainer) if type(plainer := _plainer(value)) in (dict, list) else self.convert(plainer)
+
+    def _mapping(self, value: dict[Any, Any]) -> Any:
+        keys, members = list(map(self.convert, value)), list(map(self.convert, value.values()))
+        named = dict(zip(map(text_of, keys), members, strict=True))
+        # Keys such as 1 and "1" have one name in JSON. As pairs, neither is lost.
+        return named if len(named) == len(keys) else list(zip(keys, members, strict=True))
+
+    def _mark(self, image: Image) -> str:
+        if image.problem:
+            return f"(The image was left out: it {image.problem}.)"
+        if image not in self._numbers:
+            self.images.append(image)
+            self._numbers[image] = len(self.images)
+        self.marks += 1
+        return f"[image {self._numbers[image]}]"
+
+
+def text_of(data: Any) -> str:
+    """Converted data as text. In JSON, a lone surrogate is kept as its escape."""
+    if isinstance(data, str):
+        return data
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace").decode()
+
+
+def limited(items: list[Any]) -> list[Any]:
+    """The first items of a generator, of which one more than the limit was read."""
+    return items if len(items) <= MOST_ITEMS else [*items[:MOST_ITEMS], f"(stopped after {MOST_ITEMS:,} items)"]
+
+
+def _plainer(value: Any) -> Any:
+    """The value as a built-in type. What it holds is not yet converted."""
+    kind = type(value)
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, bytes | bytearray | memoryview):
+        return _decoded(bytes(value))
+    if isinstance(value, BaseException):
+        return describe_error(value)
+    if hasattr(kind, "dtype") and hasattr(kind, "tolist") and not hasattr(kind, "to_csv"):
+        return _from_array(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return _iso(value)
+    if isinstance(value, tuple) and hasattr(kind, "_fields"):
+        return dict(zip(kind._fields, value, strict=True))
+    if dataclasses.is_dataclass(kind):
+        return fields_of(value)
+    if method := next((name for name in TABLE_METHODS if hasattr(kind, name)), None):
+        return getattr(value, method)()
+    if hasattr(kind, "keys") and hasattr(kind, "__getitem__"):  # Any mapping, and a database's row.
+        return dict(value) if isinstance(value, Mapping) else _from_row(value)
+    if isinstance(value, set | frozenset):  # Sorted, so that equal results read the same.
+        return sorted(value) if {*map(type, value)} in ({int}, {str}) else sorted(value, key=_safe_str)
+    if isinstance(value, Iterator):
+        return limited(list(itertools.islice(value, MOST_ITEMS + 1)))
+    if isinstance(value, list | tuple | deque | UserList):
+        return list(value)
+    return _from_object(value)
+
+
+def _from_object(value: Any) -> Any:
+    kind: Any = type(value)
+    if kind.__str__ is not object.__str__:
+        return str(value)
+    if isinstance(value, Sequence | Set | ValuesView) and not isinstance(value, range):
+        return limited(list(itertools.islice(value, MOST_ITEMS + 1)))
+    if method := next((name for name in RECORD_METHODS if hasattr(kind, name)), None):
+        return getattr(value, method)()
+    if hasattr(kind, "__attrs_attrs__"):
+        return {field.name: getattr(value, field.name) for field in kind.__attrs_attrs__ if field.repr is True}
+    if kind.__repr__ not in (object.__repr__, SimpleNamespace.__repr__):
+        return repr(value)
+    slots = [name for name in dir(kind) if isinstance(getattr(kind, name, None), MemberDescriptorType)]
+    names = [name for name in (*getattr(value, "__dict__", ()), *slots) if not name.startswith("_")]
+    return {name: getattr(value, name) for name in names if hasattr(value, name)} or f"(a {kind.__name__})"
+
+
+def _from_array(array: Any) -> Any:
+    if getattr(array.dtype, "kind", None) in ("M", "m"):  # `tolist` gives times in nanoseconds as bare numbers.
+        return array.astype(str).tolist()
+    if names := getattr(array.dtype, "names", None):
+        return list(array) if array.shape else {name: array[name] for name in names}
+    return str(array) if type(items := array.tolist()) is type(array) else items
+
+
+def _from_row(row: Any) -> Any:
+    """A query may give two columns one name."""
+    names = list(row.keys())
+    return dict(row) if len(set(names)) == len(names) else [[name, row[n]] for n, name in enumerate(names)]
+
+
+def _decoded(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return f"({len(data):,} bytes of binary data)"
+
+
+def _iso(value: datetime.date | datetime.time | datetime.timedelta) -> Any:
+    if type(value).__module__ != "datetime" and hasattr(value, "isoformat"):  # A subclass may be more exact.
+        return value.isoformat()
+    import pydantic_core  # Late, since most tools return text.
+
+    return pydantic_core.to_jsonable_python(value)
+
+
+def _note(what: str, error: Exception) -> str:
+    return f"({what} cannot be shown: {shorten(describe_error(error), 200)})"
+
+
+def _safe_str(value: object) -> str:
+    try:
+        return str(value)
+    except Exception:
+        return f"(a {type(value).__name__} that cannot be shown)"
+
+
+def describe_error(error: BaseException) -> str:
+    if isinstance(error, RuntimeError) and isinstance(error.__cause__, StopIteration):
+        error = error.__cause__  # Python's wrapper speaks of a coroutine that the tool never had.
+    message = _safe_str(error).strip()
+    if isinstance(error, ToolError):
+        return message or "The tool failed."
+    if isinstance(error, BaseExceptionGroup):
+        return "; ".join(map(describe_error, error.exceptions))
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__

@@ -1,0 +1,173 @@
+"""Let pydantic write the values that have instructions for it: serializers, aliases, hidden and computed fields.
+
+It would spoil a few things that such a value may hold, such as images and cycles. Those are held back from it.
+"""
+
+import contextlib
+import copy
+import dataclasses
+import functools
+import inspect
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from types import NoneType
+from typing import Any, get_type_hints
+
+from ..images import Image
+
+
+@functools.lru_cache(maxsize=256)
+def serializer_of(kind: Any) -> Any:
+    """Pydantic's serializer for a model, or for a dataclass that has instructions for pydantic. Otherwise None."""
+    if not hasattr(kind, "__pydantic_serializer__") and not _is_annotated_dataclass(kind):
+        return None
+    import pydantic
+
+    try:
+        adapter = pydantic.TypeAdapter(kind)
+    except pydantic.PydanticSchemaGenerationError:  # A dataclass with a field of a type that pydantic does not know.
+        adapter = pydantic.TypeAdapter(kind | None, config=pydantic.ConfigDict(arbitrary_types_allowed=True))
+    return adapter.serializer if adapter.pydantic_complete or not dataclasses.is_dataclass(kind) else None
+
+
+def _is_annotated_dataclass(kind: type) -> bool:
+    if not dataclasses.is_dataclass(kind):
+        return False
+    members = [
+        *(member for base in inspect.getmro(kind) for member in vars(base).values()),
+        *(field.default for field in dataclasses.fields(kind)),
+    ]
+    hints = [field.type for field in dataclasses.fields(kind)]
+    with contextlib.suppress(NameError, TypeError):
+        hints += get_type_hints(kind, include_extras=True).values()
+    return (
+        hasattr(kind, "__pydantic_config__")
+        or any(type(member).__module__.startswith("pydantic.") for member in members)
+        or any("Annotated[" in str(hint) for hint in hints)
+    )
+
+
+def serialized(
+    value: Any, serializer: Any, convert: Callable[[Any], Any], note: Callable[[str, Exception], str]
+) -> Any:
+    """The value as pydantic writes it. `convert` writes what pydantic cannot, and `note` a field that fails."""
+    dump = functools.partial(
+        serializer.to_python,
+        mode="json",
+        by_alias=getattr(value, "model_config", {}).get("serialize_by_alias", True),
+        warnings=False,
+        fallback=lambda unknown: convert(unknown.held if type(unknown) is _Held else unknown),
+    )
+    with contextlib.suppress(Exception):
+        return dump(_with_held(value, _is_spoilt))
+    # Binary data is held back only after a failure, since the type may have its own way to write it.
+    prepared = _with_held(value, lambda inner: _is_spoilt(inner) or _is_binary(inner))
+    computed = list(getattr(type(value), "model_computed_fields", ()))
+    try:
+        return dump(prepared)
+    except Exception:
+        if not fields_of(value):
+            raise
+    fields: dict[str, Any] = {}
+    for name in (*fields_of(value), *computed):
+        try:
+            fields |= dump(prepared, include={name})
+        except Exception as error:
+            fields[name] = note(name, error)
+            with contextlib.suppress(Exception):
+                # What a computed field returns could not be held back beforehand.
+                if name in computed and _with_held(made := getattr(value, name), _is_spoilt) is not made:
+                    fields[name] = convert(made)
+    return fields
+
+
+def cycle_note(value: object) -> str:
+    return f"(a cycle: the {type(value).__name__} that holds this)"
+
+
+class _Held:
+    """Stands in for a value that pydantic would spoil. It does not know this type, and so hands it back.
+
+    Attributes pass through, for the computed fields and serializers that read them.
+    """
+
+    __slots__ = ("held",)
+
+    def __init__(self, held: Any) -> None:
+        self.held = held
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.held, name)
+
+    def __bool__(self) -> bool:
+        return bool(self.held)
+
+    def __len__(self) -> int:
+        return len(self.held)
+
+
+def _is_spoilt(value: Any) -> bool:
+    """Pydantic would write an image as bytes, read a generator for ever, merge the keys 1 and "1", and lose NaN."""
+    if isinstance(value, dict):
+        return len(set(map(str, value))) < len(value)
+    return isinstance(value, Image | Iterator) or (isinstance(value, float) and not math.isfinite(value))
+
+
+def _is_binary(value: Any) -> bool:
+    return isinstance(value, bytes | bytearray) and value.decode(errors="replace").encode() != value
+
+
+def _with_held(value: Any, hold: Callable[[Any], bool], enclosing: tuple[int, ...] = (), typed: bool = False) -> Any:
+    """The value, or a copy of it in which cycles and what `hold` selects are `_Held`.
+
+    In a field that is `typed` as float, pydantic keeps NaN, and the class's own code may calculate with it.
+    """
+    if type(value) in (str, int, bool, NoneType) or (typed and isinstance(value, float)):
+        return value
+    if hold(value):
+        return _Held(value)
+    if id(value) in enclosing:
+        return _Held(cycle_note(value))
+    is_sequence = isinstance(value, list | tuple | set | frozenset | deque)
+    members: Iterable[tuple[Any, Any]] = (
+        enumerate(value) if is_sequence else (value if isinstance(value, dict) else fields_of(value)).items()
+    )
+    floats, inner, changed = _float_fields(value.__class__), (*enclosing, id(value)), {}
+    for key, old in members:
+        if (new := _with_held(old, hold, inner, typed if floats is None else key in floats)) is not old:
+            changed[key] = new
+    if not changed:
+        return value
+    if is_sequence:
+        items = [changed.get(n, item) for n, item in enumerate(value)]
+        return getattr(type(value), "_make", type(value))(items)
+    if isinstance(value, dict):
+        return {**value, **changed}
+    if hasattr(value, "model_copy"):
+        return value.model_copy(update=changed)
+    copied = copy.copy(value)
+    for name, member in changed.items():
+        object.__setattr__(copied, name, member)  # It may be frozen.
+    return copied
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    """The stored fields of a dataclass or a pydantic model. Any other value has none."""
+    if dataclasses.is_dataclass(type(value)):
+        return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if hasattr(value, f.name)}
+    if hasattr(type(value), "__pydantic_fields__"):
+        return {**vars(value), **(value.model_extra or {})}
+    return {}
+
+
+@functools.lru_cache(maxsize=256)
+def _float_fields(kind: Any) -> frozenset[str] | None:
+    """The fields of a model or a dataclass whose types name float. None for any other class."""
+    if dataclasses.is_dataclass(kind):
+        return frozenset(field.name for field in dataclasses.fields(kind) if "float" in str(field.type))
+    if hasattr(kind, "__pydantic_fields__"):
+        return frozenset(name for name, field in kind.model_fields.items() if "float" in str(field.annotation))
+    return None
