@@ -71,8 +71,8 @@ def test_writing_back_what_was_read_does_not_lose_accents(files):
     files.put("f", b"caf\xe9")
     assert "not UTF-8" in files.error("write_file", path="f", content="caf\ufffd au lait")
     assert "not UTF-8" in files.error("append_file", path="f", content="é")
-    files.ok("write_file", path="f", content="café")
-    assert files.held == {"f": "café".encode()}
+    assert "not UTF-8" in files.error("write_file", path="f", content="café")
+    assert files.held == {"f": b"caf\xe9"}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

@@ -191,7 +191,7 @@ def test_an_edit_made_during_a_save_wins(ws, files, monkeypatch):
     assert (ws / "a").read_text() == "the user's"
 
 
-def test_the_preview_is_a_bounded_diff(ws, files):
+def test_the_preview_is_a_unified_diff(ws, files):
     lines = [f"{n}\n" for n in range(1, 9000)]
     (ws / "a").write_text("".join(lines))
     files.ok("write_file", path="a", content="".join(lines).replace("\n5000\n", "\nx\n"))
@@ -199,7 +199,7 @@ def test_the_preview_is_a_bounded_diff(ws, files):
     files.ok("write_file", path="b", content="z")
     small, large, new = files.previews
     assert small == "--- a/a\n+++ b/a\n@@ -4997,7 +4997,7 @@\n 4997\n 4998\n 4999\n-5000\n+x\n 5001\n 5002\n 5003"
-    assert len(large) < 61_000 and "\n-1\n" in large and "\n+yyy" in large and "not shown" in large
+    assert large.count("\n-") == 8999 and large.count("\n+" + "y" * 900) == 5000
     assert new == "--- /dev/null\n+++ b/b\n@@ -0,0 +1,1 @@\n+z\n\\ No newline at end of file"
 
 

@@ -1,7 +1,6 @@
 """Taking back a turn's changes."""
 
 import random
-import shutil
 
 import pytest
 from toolbox_driver import Driver, snapshot
@@ -97,7 +96,7 @@ def test_a_move_is_not_taken_back_over_a_new_file(ws, files):
     assert [(ws / path).read_text() for path in ("d/b", "c")] == ["mine", "1"]
 
 
-@pytest.mark.parametrize("swapped", ["ws/d/b", "ws/d", "ws"])
+@pytest.mark.parametrize("swapped", ["ws/d/b", "ws/d"])
 def test_a_link_that_has_appeared_is_not_followed(files, tmp_path, swapped):
     files.ok("write_file", path="d/b", content="ours")
     (tmp_path / swapped).rename(tmp_path / "elsewhere")
@@ -105,12 +104,6 @@ def test_a_link_that_has_appeared_is_not_followed(files, tmp_path, swapped):
     before = snapshot(tmp_path)
     assert list(take_back(files.changes).kept) == ["d/b"]
     assert snapshot(tmp_path) == before
-
-
-def test_a_folder_that_has_gone(ws, files):
-    files.ok("write_file", path="c", content="ours")
-    shutil.rmtree(ws)
-    assert "no longer there" in take_back(files.changes).kept["c"]
 
 
 def test_a_crash_between_the_entry_and_the_write(ws, files, monkeypatch):

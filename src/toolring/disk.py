@@ -25,6 +25,7 @@ def _flags(*names: str) -> int:
 # Without O_NONBLOCK, opening a pipe that took a file's place would wait for ever.
 READ = _flags("O_RDONLY", "O_NOFOLLOW", "O_NONBLOCK", "O_NOCTTY", "O_BINARY")
 CREATE = _flags("O_WRONLY", "O_CREAT", "O_EXCL", "O_BINARY")
+APPEND = _flags("O_WRONLY", "O_APPEND", "O_NOFOLLOW", "O_NONBLOCK", "O_NOCTTY", "O_BINARY")
 ENTER = _flags("O_RDONLY", "O_DIRECTORY", "O_NOFOLLOW")
 
 
@@ -80,17 +81,28 @@ class Place:
         except FileNotFoundError:
             return None
 
+    @contextmanager
+    def _as_folder(self) -> Iterator[int | str]:
+        if self.at is None:
+            yield self.name
+            return
+        descriptor = os.open(self.name, ENTER, dir_fd=self.at)
+        try:
+            yield descriptor
+        finally:
+            os.close(descriptor)
+
+    def names(self) -> list[str]:
+        with self._as_folder() as folder:
+            return os.listdir(folder)  # noqa: PTH208
+
     def children(self) -> dict[str, os.stat_result]:
-        with ExitStack() as opened:
-            listed: int | str = self.name
-            if self.at is not None:
-                listed = os.open(self.name, ENTER, dir_fd=self.at)
-                opened.callback(os.close, listed)
-            found = {}
-            for entry in opened.enter_context(os.scandir(listed)):
+        found = {}
+        with self._as_folder() as folder, os.scandir(folder) as entries:
+            for entry in entries:
                 with suppress(FileNotFoundError):
                     found[entry.name] = entry.stat(follow_symlinks=False)
-            return found
+        return found
 
     def open(self) -> BinaryIO:
         file = os.fdopen(os.open(self.name, READ, dir_fd=self.at), "rb")
@@ -99,8 +111,9 @@ class Place:
             raise OSError(errno.EINVAL, "It is not a regular file")
         return file
 
-    def chunks(self, most: int = sys.maxsize) -> Iterator[bytes]:
+    def chunks(self, most: int = sys.maxsize, start: int = 0) -> Iterator[bytes]:
         with self.open() as file:
+            file.seek(start)
             while chunk := file.read(min(CHUNK, most)):
                 most -= len(chunk)
                 yield chunk
@@ -139,6 +152,24 @@ class Place:
             with suppress(OSError):
                 draft.remove()
             raise
+
+    def append(self, content: bytes, seen: os.stat_result) -> os.stat_result:
+        """Add to the file that was `seen`, in place, and return its new status. A failure takes it all off again."""
+        with os.fdopen(os.open(self.name, APPEND, dir_fd=self.at), "ab", buffering=0) as file:
+            self.check_unchanged(seen)
+            if not os.path.samestat(os.fstat(file.fileno()), seen):
+                raise OSError(errno.EBUSY, "Another program changed it just now")
+            written = 0
+            try:
+                while written < len(content):
+                    written += file.write(content[written:])
+                status = os.fstat(file.fileno())
+                os.fsync(file.fileno())
+            except BaseException:
+                if os.fstat(file.fileno()).st_size == seen.st_size + written:  # No other program has added to it.
+                    file.truncate(seen.st_size)
+                raise
+            return status
 
     def _hand_on(self, heir: int, seen: os.stat_result | None, mode: int | None) -> None:
         """Keep the group, owner, extended attributes (and so ACLs) and mode, as far as we are allowed."""

@@ -9,15 +9,26 @@ It names the *state* of a path on either side, by which that, and any later edit
     "link:SHA256"   a symbolic link, with the hex digest of its target
 """
 
+import bisect
 from dataclasses import dataclass, field
+from typing import AnyStr
+
+STRIDE = 4096
 
 
 @dataclass(frozen=True, slots=True)
 class FileChanged:
-    """A virtual file's new content. None: it was deleted."""
+    """A virtual file's new content. None: it was deleted.
+
+    With a `source`, the content lies between the first `shared` and the last `shared_end` bytes of that file.
+    So an append, an edit, a copy or a move stores only what is new.
+    """
 
     path: str
     content: bytes | None = field(repr=False)
+    source: str | None = None
+    shared: int = 0
+    shared_end: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,11 +39,16 @@ class DiskChanged:
     path: str  # Within the folder, joined by "/", with no link before its last name.
     before: str | None
     after: str | None
-    # The old bytes are the first `shared` bytes of the new file and then `rest`, so an append stores none.
+    # The old bytes are the first `shared` bytes of the new file, then `rest`, then its last `shared_end` bytes.
     shared: int = 0
     rest: bytes | None = field(default=b"", repr=False)  # For a link, its target. None: too large to keep.
     mode: int | None = None  # The old permission bits.
     draft: str | None = None  # The name of the temporary file beside it, which a crash may leave.
+    shared_end: int = 0
+
+    @property
+    def is_append(self) -> bool:
+        return self.shared > 0 and self.rest == b"" and self.shared_end == 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,5 +70,26 @@ def apply_change(files: dict[str, bytes], change: Change) -> None:
         return
     if change.content is None:
         files.pop(change.path, None)
-    else:
+    elif change.source is None:
         files[change.path] = change.content
+    else:
+        old = files[change.source]
+        if change.shared == len(old):  # Adding nothing gives the same object, so a copy takes no memory.
+            files[change.path] = old + change.content
+        else:
+            files[change.path] = old[: change.shared] + change.content + old[len(old) - change.shared_end :]
+
+
+def shared_ends(old: AnyStr, new: AnyStr) -> tuple[int, int]:
+    """The lengths of what both begin with, and of what the rest of both ends with."""
+    head = _shared_start(old, new)
+    return head, _shared_start(old[head:][::-1], new[head:][::-1])
+
+
+def _shared_start(old: AnyStr, new: AnyStr) -> int:
+    # Slices are compared, since a loop over single bytes takes a second for 20 MB.
+    most, at = min(len(old), len(new)), 0
+    while at + STRIDE <= most and old[at : at + STRIDE] == new[at : at + STRIDE]:
+        at += STRIDE
+    ends = range(at + 1, min(at + STRIDE, most) + 1)
+    return at + bisect.bisect(ends, False, key=lambda end: old[at:end] != new[at:end])

@@ -1,29 +1,15 @@
 """Replacing one piece of a file. The work is on bytes, so that all others stay as they are."""
 
 import bisect
-import codecs
-import os
 import re
 
 from ..errors import ToolError
-from .text import as_text, as_utf8, check_text, encoding_of
+from ..sessions.changes import shared_ends
+from .lookalikes import appearance, difference, visible
+from .text import as_text, as_utf8, encoding_of
 
 LINE_END = re.compile(rb"\r?\n")
 MOST_PLACES, LONGEST_EXCERPT = 10, 600
-
-
-def check_fits(path: str, data: bytes, text: str, *, whole: bool) -> None:
-    """Refuse to mix encodings in one file. Unless `data` is the `whole` file, it may end within a character."""
-    check_text(path, data)
-    try:
-        codecs.getincrementaldecoder(encoding_of(data))().decode(data, final=whole)
-    except UnicodeDecodeError:
-        if encoding_of(data) != "utf-8":
-            raise ToolError(f"{path} is damaged UTF-16, so it can only be replaced whole.") from None
-        if not text.isascii():
-            raise ToolError(
-                f"{path} is not UTF-8, so it takes only ASCII text, from edit_file or append_file."
-            ) from None
 
 
 def edited(path: str, data: bytes, old_text: str, new_text: str) -> tuple[bytes, int]:
@@ -45,8 +31,7 @@ def _replaced(path: str, data: bytes, old: bytes, new: bytes) -> tuple[bytes, in
     plain, old, new = (text.replace(b"\r\n", b"\n") for text in (data, old, new))
     at = _only_place(path, plain, old)
     # What the two texts begin and end with is only context, and is not touched.
-    head = len(os.path.commonprefix([old, new]))  # noqa: RUF071
-    tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
+    head, tail = shared_ends(old, new)
     start, end = (_offset_in(data, plain, offset) for offset in (at + head, at + len(old) - tail))
     *lines, last = new[head : len(new) - tail].split(b"\n")
     ends = LINE_END.findall(data, start, end)
@@ -65,6 +50,8 @@ def _line(data: bytes, offset: int) -> int:
 
 def _offset_in(data: bytes, plain: bytes, offset: int) -> int:
     """Where an offset in `plain`, which has LF for each CRLF, lies in `data`."""
+    if len(data) == len(plain):
+        return offset
     line_start = len(data) - len(data.split(b"\n", _line(plain, offset) - 1)[-1])
     return line_start + offset - (plain.rfind(b"\n", 0, offset) + 1)
 
@@ -76,11 +63,38 @@ def _only_place(path: str, data: bytes, old: bytes) -> int:
     if len(places := places[1:]) == 1:
         return places[0]
     if not places:
-        raise ToolError(f"old_text does not occur in {path}, so nothing changed. {_nearest(data, old)}")
+        hint = _lookalike(data, old) or _nearest(data, old)
+        raise ToolError(f"old_text does not occur in {path}, so nothing changed. {hint}")
     raise ToolError(
         f"old_text occurs {len(places)}{' or more' * (len(places) == MOST_PLACES)} times in {path}, at lines "
         f"{', '.join(str(_line(data, at)) for at in places)}, so nothing changed. Add text around it to pick one."
     )
+
+
+def _lookalike(data: bytes, old: bytes) -> str | None:
+    """The first line of `old` that differs from the file only in ways that cannot be seen."""
+    text, wanted = as_text(data), old.decode()
+    looks, wanted_looks = appearance(text), appearance(wanted)
+    if not wanted_looks or (at := looks.find(wanted_looks)) < 0:
+        return None
+    first = looks.count("\n", 0, at)
+    lines = text.split("\n", first + wanted.count("\n") + 1)[first:]
+    for number, (line, given) in enumerate(zip(lines, wanted.split("\n"), strict=False), first + 1):
+        if given not in line or (first + 1 < number <= first + wanted.count("\n") and given != line):
+            hint = difference(given[:LONGEST_EXCERPT], _part_like(line, given)[:LONGEST_EXCERPT])
+            return f"Line {number} looks the same, but has other characters. {hint}"
+    return None
+
+
+def _part_like(line: str, given: str) -> str:
+    """The part of the line that has the appearance of `given`."""
+    looks = appearance(given)
+    at = appearance(line).find(looks)
+    start, end = (
+        bisect.bisect(range(1, len(line) + 1), length, key=lambda size: len(appearance(line[:size])))
+        for length in (at, at + len(looks))
+    )
+    return line[start:end]
 
 
 def _nearest(data: bytes, old: bytes) -> str:
@@ -95,4 +109,4 @@ def _nearest(data: bytes, old: bytes) -> str:
     lines_before = 0 if head >= tail else wanted[:-tail].count(b"\n")
     before = b"\n".join(data[max(at - LONGEST_EXCERPT // 2, 0) : at].split(b"\n")[-lines_before - 1 :])
     lines = (before + data[at : at + LONGEST_EXCERPT]).split(b"\n")[: wanted.count(b"\n") + 1]
-    return f"The nearest is at line {_line(data, at - len(before))}:\n" + as_text(b"\n".join(lines))
+    return f"The nearest is at line {_line(data, at - len(before))}:\n" + visible(as_text(b"\n".join(lines)))

@@ -11,7 +11,8 @@ from ..tools.tool import Tool
 from .changing import Changing
 from .common import built_in, room, workspace_of
 from .folder import AnyPath, Folder
-from .text import MOST_COUNTED, SAMPLE, count_lines, first_lines, is_text, printable, read_lines, utf8_file
+from .names import printable
+from .text import MOST_COUNTED, SAMPLE, count_lines, first_lines, is_text, read_lines, utf8_file
 from .workspace import Info
 
 MOST_LISTED, MOST_MATCHES = 200, 50

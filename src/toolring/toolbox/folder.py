@@ -1,26 +1,32 @@
 """A real folder as a workspace. Nothing leaves it, and each change is journalled before it is made."""
 
+import hashlib
 import itertools
 import os
 import re
 import stat
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path, PurePath
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from ..context import Context
 from ..disk import Place, draft_name, kind_of, reach, state_of
 from ..errors import ConfigError, ToolError
-from ..keys import SHORTEST_KEY
-from ..sessions.changes import DiskChanged, DiskMoved
+from ..jsontext import fingerprint
+from ..keys import real_keys
+from ..messages import Reply
+from ..sessions.changes import DiskChanged, DiskMoved, shared_ends
 from .text import as_utf8
 from .workspace import Info, Workspace, folders_above, outside
 
 AnyPath = str | os.PathLike[str]
 
 MOST_JOURNALLED = 20_000_000  # Bytes of a file's old content.
+MOST_REMEMBERED = 1_000  # Files that were appended to.
 ENV_FILE = re.compile(r"\.envrc|.*\.env|\.env[._-].*")
 ENV_TEMPLATE = re.compile(r"(.*[._-])?(example|sample|template|dist)(\.env)?")
 
@@ -44,6 +50,20 @@ def _info(status: os.stat_result) -> Info:
     return Info(kind_of(status), status.st_size, status.st_mtime, status.st_nlink)
 
 
+def _version(status: os.stat_result) -> tuple[int, ...]:
+    """It differs after any write to the file."""
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@dataclass(frozen=True, slots=True)
+class _Appended:
+    """What is known of a file since our last append to it, so that the next need not read it again."""
+
+    version: tuple[int, ...]
+    digest: "hashlib._Hash"
+    keys: list[bytes]  # It holds none of these.
+
+
 class Folder:
     """A real folder, and what may not be changed in it."""
 
@@ -59,6 +79,7 @@ class Folder:
         # Both a link and what it leads to. Naming a folder deep within a protected one overrides that.
         both = {form for path in paths for form in (_real(path), _real(path.parent) / path.name)}
         self._protected = {_folded(path) for path in both if path not in self.root.parents}
+        self.appended: dict[str, _Appended] = {}
 
     def protects(self, path: str) -> bool:
         names = _folded(self.root / path)
@@ -70,10 +91,11 @@ class FolderWorkspace(Workspace):
     def __init__(self, folder: Folder, ctx: Context) -> None:
         self._folder, self._root = folder, str(folder.root)
         self._record = ctx._record
+        self._journal = ctx._run.journal
         # The store holds other sessions, and a process that closes one of its files loses its locks on it.
-        store = getattr(ctx._run.journal.store, "path", None)
+        store = getattr(self._journal.store, "path", None)
         self._store = {f"{store}{end}" for end in ("", "-wal", "-shm", "-journal", "-lock") if store}
-        self._keys = [key.encode() for key in ctx._run.secrets if len(key) >= SHORTEST_KEY]
+        self._keys = [key.encode() for key in real_keys(ctx._run.secrets)]
 
     def _relative(self, path: str) -> str:
         for root in (self._folder.root, self._folder.spelled):
@@ -112,6 +134,38 @@ class FolderWorkspace(Workspace):
         with reach(self._root, path) as place:
             return {name: _info(status) for name, status in place.children().items()}
 
+    def names(self, folder: str) -> Iterable[str]:
+        with suppress(PermissionError), reach(self._root, folder) as place:  # A drop box takes files, and lists none.
+            return place.names()
+        return ()
+
+    def read(self, path: str, most: int, start: int = 0) -> bytes:
+        with reach(self._root, path) as place:
+            return b"".join(place.chunks(most, start))
+
+    def basis(self, *paths: str, appending: bool = False) -> str:
+        return fingerprint([self._root, paths, [self._state_before_reply(path, appending) for path in paths]])
+
+    def _state_before_reply(self, path: str, appending: bool) -> str | None:
+        """The path's state, but for what the earlier calls of this reply did to it, which the user has seen.
+
+        A file that was moved here still counts, since its content was never shown.
+        """
+        state = None
+        if status := self._status(path):
+            known = self._known(path, status) if appending else None
+            with reach(self._root, path) as place:
+                state = f"file:{known.digest.hexdigest()}" if known else place.state()
+        for entry in itertools.takewhile(lambda entry: not isinstance(entry, Reply), reversed(self._journal.live)):
+            if isinstance(entry, DiskChanged | DiskMoved) and (entry.folder, entry.path) == (self._root, path):
+                before, after = (entry.before, entry.after) if isinstance(entry, DiskChanged) else (entry.state, None)
+                state = before if state == after else state
+        return state
+
+    def _known(self, path: str, status: os.stat_result | None) -> _Appended | None:
+        known = self._folder.appended.get(path)
+        return known if known and status and (known.version, known.keys) == (_version(status), self._keys) else None
+
     def _open(self, path: str) -> BinaryIO:
         with reach(self._root, path) as place:
             return place.open()
@@ -122,7 +176,7 @@ class FolderWorkspace(Workspace):
         status = self._status(path)
         if status and not (status.st_mode & 0o222 and os.access(self._folder.root / path, os.W_OK)):
             raise ToolError(f"{path} is read-only. Use another path, or ask the user.")
-        if found and self._keys:
+        if found and self._keys and not self._known(path, status):
             with reach(self._root, path) as place:
                 self._old_bytes(path, place, status)
         return found
@@ -145,21 +199,50 @@ class FolderWorkspace(Workspace):
             raise ToolError(f"{path} holds an API key, which a change would copy or lose. Ask the user.")
         return old
 
-    def save(self, path: str, content: bytes, source: str | None = None) -> None:
+    def save(self, path: str, content: bytes) -> None:
         self._make_folders(path)
-        with reach(self._root, path) as place, reach(self._root, source or path) as origin:
-            seen, original = place.status(), origin.status() if source else None
-
-            def chunks() -> Iterator[bytes]:
-                return itertools.chain(origin.chunks(original.st_size) if original else (), [content])
-
-            shared = seen.st_size if seen and source == path else 0
-            rest = b"" if shared else self._old_bytes(path, place, seen)
-            before, after, draft = place.state(), state_of("file", chunks()), draft_name()
+        with reach(self._root, path) as place:
+            seen = place.status()
+            old = self._old_bytes(path, place, seen)
+            before, after = place.state(), state_of("file", [content])
             if before != after:
-                mode = stat.S_IMODE(seen.st_mode) if seen else None
-                self._record(DiskChanged(self._root, path, before, after, shared, rest, mode, draft))
-                place.save(chunks(), seen, draft, original.st_mode & 0o777 if original else None)
+                head, tail = shared_ends(old or b"", content)
+                rest = old and old[head : len(old) - tail]
+                mode, draft = stat.S_IMODE(seen.st_mode) if seen else None, draft_name()
+                self._record(DiskChanged(self._root, path, before, after, head, rest, mode, draft, tail))
+                place.save([content], seen, draft)
+
+    def append(self, path: str, content: bytes) -> None:
+        with reach(self._root, path) as place:
+            with place.open() as file:
+                seen = os.fstat(file.fileno())
+                known = self._known(path, seen)
+                digest = known.digest.copy() if known else hashlib.file_digest(cast(BufferedReader, file), "sha256")
+            if not content:
+                return
+            before = f"file:{digest.hexdigest()}"
+            digest.update(content)
+            # A file with hard links is replaced, since its other names may lie outside the folder.
+            after, draft = f"file:{digest.hexdigest()}", draft_name() if seen.st_nlink > 1 else None
+            mode = stat.S_IMODE(seen.st_mode)
+            self._record(DiskChanged(self._root, path, before, after, seen.st_size, b"", mode, draft))
+            if draft:
+                place.save(itertools.chain(place.chunks(seen.st_size), [content]), seen, draft)
+                return
+            status = place.append(content, seen)
+        if len(self._folder.appended) >= MOST_REMEMBERED:
+            self._folder.appended.clear()
+        if status.st_size == seen.st_size + len(content) and not any(key in content for key in self._keys):
+            self._folder.appended[path] = _Appended(_version(status), digest, self._keys)
+
+    def copy(self, path: str, destination: str) -> None:
+        self._make_folders(destination)
+        with reach(self._root, path) as origin, reach(self._root, destination) as place:
+            with origin.open() as file:
+                original = os.fstat(file.fileno())
+            after, draft = state_of("file", origin.chunks(original.st_size)), draft_name()
+            self._record(DiskChanged(self._root, destination, None, after, draft=draft))
+            place.save(origin.chunks(original.st_size), None, draft, original.st_mode & 0o777)
 
     def move(self, path: str, destination: str) -> None:
         self._make_folders(destination)

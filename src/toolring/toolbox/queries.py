@@ -14,6 +14,7 @@ from .. import jsonfile
 from ..errors import ConfigError, ToolError
 from ..jsontext import counted, shorten
 from ..keys import mask
+from .text import check_text
 from .arithmetic import tidy
 
 SECONDS = 20.0
@@ -61,6 +62,7 @@ def answer(path: str, content: bytes, query: str, room: int, keys: Iterable[str]
     try:
         data, _ = jsonfile.parse(mask(jsonfile.decode(content), keys))
     except ConfigError as error:
+        check_text(path, content, len(content))
         raise ToolError(f"{path}: {error} read_file shows its text.") from None
     if isinstance(data, dict) and path.lower().endswith((".jsonl", ".ndjson")):  # A log of one line.
         data = [data]

@@ -1,11 +1,12 @@
 """Finding files and lines. Every pattern, those of .gitignore too, is matched under a time limit."""
 
+import heapq
 import io
 import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import regex
 
@@ -14,8 +15,10 @@ from ..errors import ToolError
 from ..jsontext import counted
 from ..keys import mask
 from . import patterns
+from .lookalikes import plain, visible
+from .names import printable
 from .patterns import Pattern
-from .text import SAMPLE, as_text, printable, utf8_file
+from .text import SAMPLE, as_text, utf8_file
 from .workspace import Workspace, folders_above, inside
 
 SECONDS, SECONDS_A_MATCH = 20.0, 3.0
@@ -23,8 +26,16 @@ MOST_FOUND = 100_000
 WIDTH = 200  # Characters that are shown of a line.
 OVERLAP = 2_000  # Characters that the pieces of a huge line share.
 OUT_OF_TIME = "The search ran out of time, and is not complete. Use a simpler pattern or fewer files."
+LOOKALIKES = "Some lines only look like the pattern. In those, ⟨U+00A0⟩ and the like stand for unseen characters."
 
 Rule = tuple[str, Pattern, bool]  # The folder of an ignore file, one of its patterns, and whether that ignores.
+
+
+class Match(NamedTuple):
+    index_in_block: int
+    line: str
+    column: int
+    exact: bool
 
 
 class Search:
@@ -35,6 +46,7 @@ class Search:
         self._deadline = time.monotonic() + SECONDS
         self._skipped = 0
         self._notes: list[str] = []
+        self._plain_pattern: Pattern | None = None  # For text in its plain form, where the pattern has another.
 
     def report(self, found: str, nothing: str) -> str:
         if not found and OUT_OF_TIME in self._notes:
@@ -47,16 +59,24 @@ class Search:
         top, glob = re.findall(r"(?s)^([^*?[{]*/)?(.*)", pattern.replace("\\", "/"))[0]
         start = self._workspace.locate(top)
         self._workspace.expect(start, "folder")
-        globs = patterns.globs(glob, anchored=bool(top))
+        globs = [one for form in {glob, plain(glob)} for one in patterns.globs(form, anchored=bool(top))]
         return self._bounded(
             printable(path)
             for path in self._files(start)
-            if any(self._match(one, path.removeprefix(f"{start}/")) for one in globs) and self._file_at(path)
+            if self._is_named(path.removeprefix(f"{start}/"), globs) and self._file_at(path)
         )
 
+    def _is_named(self, path: str, globs: list[Pattern]) -> bool:
+        return any(self._match(glob, form) for form in {path, plain(path)} for glob in globs)
+
     def lines(self, pattern: str, spelling: str, keys: Iterable[str]) -> Iterator[str]:
-        if (compiled := patterns.expression(pattern)) is None:
+        # A pattern with no letter or digit, or with a class, is looking for those very characters.
+        typed = plain(pattern) if "[" not in pattern and any(map(str.isalnum, plain(pattern))) else pattern
+        if compiled := patterns.expression(pattern):
+            self._plain_pattern = patterns.expression(typed) if typed != pattern else None
+        else:
             compiled = patterns.literal(pattern)
+            self._plain_pattern = patterns.literal(typed) if typed != pattern else None
             self._notes.append("The pattern is not a regular expression, so it was taken as plain text.")
         top = self._workspace.locate(spelling)
         if self._workspace.expect(top, "file", "folder").kind == "file":
@@ -84,7 +104,7 @@ class Search:
     def _file_at(self, path: str) -> str | None:
         """The file that a path leads to, if it may be read."""
         with suppress(ToolError, OSError, UnicodeError):
-            if (info := self._workspace.info(real := self._workspace.locate(path))) and info.kind == "file":
+            if (info := self._workspace.info(real := self._workspace.locate(printable(path)))) and info.kind == "file":
                 return real
         self._skipped += 1
         return None
@@ -144,21 +164,39 @@ class Search:
             block = mask(block + chunk + rest, keys)
             block = block.replace("\r\n", "\n") if "\r" in block else block
             cut = len(rest) == CHUNK and not rest.endswith("\n")  # The last line goes on in the next block.
-            limit = len(block) - (OVERLAP // 2 if cut else block.endswith("\n"))
-            at, counted_to = int(passed > 0), 0
-            while at <= limit and (found := self._match(pattern, block, at)) and found.start() <= limit:
-                start, end = block.rfind("\n", 0, found.start()) + 1, block.find("\n", found.start())
-                end = len(block) if end < 0 else end
-                number, counted_to = number + block.count("\n", counted_to, start), start
-                if found.end() > end:  # It ran on into the next line.
-                    found = self._match(pattern, block, start, end)
-                if found and number > reported:
-                    reported, column = number, found.start() - start
-                    yield f"{number}:{_excerpt(block[start:end], column, 0 if start else passed)}"
-                at = end + 1
-            number += block.count("\n", counted_to)
+            spared = OVERLAP // 2 if cut else block.endswith("\n")
+            found = [self._matching_lines(block, pattern, passed, spared)]
+            if (typed := plain(block)) != block or self._plain_pattern:
+                found.append(self._lookalike_lines(block, typed, self._plain_pattern or pattern, passed, spared))
+            for index, line, column, exact in heapq.merge(*found, key=lambda match: match.index_in_block):
+                if number + index > reported:
+                    reported, excerpt = number + index, _excerpt(line, column, 0 if index else passed)
+                    if not exact and LOOKALIKES not in self._notes:
+                        self._notes.append(LOOKALIKES)
+                    yield f"{reported}:{excerpt if exact else visible(excerpt)}"
+            number += block.count("\n")
             last_line = len(block) - block.rfind("\n") - 1 + (0 if "\n" in block else passed)
             block, passed = (block[-OVERLAP:], last_line - OVERLAP) if cut else ("", 0)
+
+    def _matching_lines(self, block: str, pattern: Pattern, passed: int, spared: int) -> Iterator[Match]:
+        """The last `spared` characters are left to the next block."""
+        at, limit, index, counted_to = int(passed > 0), len(block) - spared, 0, 0
+        while at <= limit and (found := self._match(pattern, block, at)) and found.start() <= limit:
+            start, end = block.rfind("\n", 0, found.start()) + 1, block.find("\n", found.start())
+            end = len(block) if end < 0 else end
+            index, counted_to = index + block.count("\n", counted_to, start), start
+            if found.end() > end:  # It ran on into the next line.
+                found = self._match(pattern, block, start, end)
+            if found:
+                yield Match(index, block[start:end], found.start() - start, exact=True)
+            at = end + 1
+
+    def _lookalike_lines(self, block: str, typed: str, pattern: Pattern, passed: int, spared: int) -> Iterator[Match]:
+        """The lines of the block that match in their plain form, `typed`."""
+        lines: list[str] = []
+        for match in self._matching_lines(typed, pattern, passed, spared):
+            lines = lines or block.split("\n")
+            yield match._replace(line=lines[match.index_in_block], exact=False)
 
 
 def _excerpt(line: str, column: int, passed: int) -> str:

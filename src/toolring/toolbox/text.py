@@ -8,16 +8,12 @@ from typing import BinaryIO
 from ..disk import CHUNK
 from ..errors import ToolError
 from ..jsontext import counted
-from ..keys import SHORTEST_KEY
+from ..keys import real_keys
 
 SAMPLE = 65_536  # Bytes from which a file's kind and style are told.
 MOST_COUNTED = 50_000_000  # The lines of a larger file are not counted unasked.
 LARGEST_UTF16 = 50_000_000  # Bytes, since such a file is converted whole.
 UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-
-
-def printable(name: str) -> str:
-    return name if name.isprintable() else repr(name)  # So that one name cannot pass for two.
 
 
 def first_lines(lines: Iterable[str], most: int, room: int) -> str:
@@ -44,16 +40,32 @@ def is_text(data: bytes) -> bool:
     return b"\0" not in as_utf8(data[:SAMPLE])
 
 
-def check_text(path: str, sample: bytes) -> None:
+def check_text(path: str, sample: bytes, size: int) -> None:
     if not is_text(sample):
-        raise ToolError(f"{path} is binary. Only text can be read or edited: UTF-8, or UTF-16 with a byte order mark.")
+        raise ToolError(
+            f"{path} is binary ({counted(size, 'byte')}). "
+            "Only text can be read or edited: UTF-8, or UTF-16 with a byte order mark."
+        )
+
+
+def is_valid(chunks: Iterable[bytes], encoding: str = "utf-8", *, whole: bool = True) -> bool:
+    """Unless the chunks are the `whole` of a file, they may end within a character."""
+    decoder = codecs.getincrementaldecoder(encoding)()
+    try:
+        for chunk in chunks:
+            decoder.decode(chunk)
+        decoder.decode(b"", final=whole)
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def utf8_file(path: str, file: BinaryIO) -> BinaryIO:
     """A text file as UTF-8, from its start."""
+    size = file.seek(0, 2)
     file.seek(0)
-    check_text(path, sample := file.read(SAMPLE))
-    if sample[:2] in UTF16 and file.seek(0, 2) > LARGEST_UTF16:
+    check_text(path, sample := file.read(SAMPLE), size)
+    if sample[:2] in UTF16 and size > LARGEST_UTF16:
         raise ToolError(f"{path} is UTF-16 of over {LARGEST_UTF16:,} bytes. Ask the user to save it as UTF-8.")
     file.seek(0)
     return io.BytesIO(as_utf8(file.read())) if sample[:2] in UTF16 else file
@@ -61,6 +73,11 @@ def utf8_file(path: str, file: BinaryIO) -> BinaryIO:
 
 def as_text(data: bytes) -> str:
     return as_utf8(data).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def exact_text(data: bytes) -> str:
+    """With all that `as_text` hides: the byte order mark, each CR, and stray bytes as surrogate escapes."""
+    return as_utf8(data).decode("utf-8", "surrogateescape")
 
 
 def in_style_of(sample: bytes, text: str, *, appended: bool = False) -> bytes:
@@ -102,8 +119,8 @@ def _window(file: BinaryIO, column: int, size: int, keys: Iterable[str]) -> str:
         left, passed = left - len(piece), (passed + piece)[-SAMPLE:]
     window = passed + text.read(2 * size)
     text.detach()
-    for key in keys if passed else ():  # A key that is cut in two would not be masked later.
-        window = window.replace(key, "*" * len(key)) if len(key) >= SHORTEST_KEY else window
+    for key in real_keys(keys) if passed else ():  # A key that is cut in two would not be masked later.
+        window = window.replace(key, "*" * len(key))
     return window[len(passed) :].replace("\r\n", "\n")
 
 

@@ -5,17 +5,18 @@ Every other method takes such a path. Those that change something expect their c
 """
 
 import difflib
-import json
 import posixpath
 import re
-import unicodedata
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import BinaryIO
 
 from ..disk import Kind
 from ..errors import ToolError
 from ..jsontext import shorten
+from .lookalikes import appearance, difference, plain
+from .names import path_from, printable
 
 LONGEST_PATH = 1024
 LONGEST_NAME = 255  # In bytes, as on most file systems.
@@ -55,11 +56,32 @@ class Workspace(ABC):
         """What a folder holds, by name."""
 
     @abstractmethod
+    def names(self, folder: str) -> Iterable[str]:
+        """The same names, at less cost."""
+
+    @abstractmethod
+    def read(self, path: str, most: int, start: int = 0) -> bytes:
+        """A part of a file."""
+
+    @abstractmethod
+    def basis(self, *paths: str, appending: bool = False) -> str:
+        """A digest of the workspace and of what is at these paths. An approval holds while it stays the same.
+
+        For `appending`, which loses nothing, a file's size and times may vouch for its content.
+        """
+
+    @abstractmethod
     def _open(self, path: str) -> BinaryIO: ...
 
     @abstractmethod
-    def save(self, path: str, content: bytes, source: str | None = None) -> None:
-        """Make the file hold the bytes of the file `source`, if there is one, and then `content`."""
+    def save(self, path: str, content: bytes) -> None: ...
+
+    @abstractmethod
+    def append(self, path: str, content: bytes) -> None:
+        """Add to a file that exists. The cost is that of `content`, however large the file is."""
+
+    @abstractmethod
+    def copy(self, path: str, destination: str) -> None: ...
 
     @abstractmethod
     def move(self, path: str, destination: str) -> None: ...
@@ -79,13 +101,13 @@ class Workspace(ABC):
         """The path that is meant. Without `follow`, a link at its end stands for itself."""
         if len(spelling) > LONGEST_PATH:
             raise ToolError(f"The path is too long: at most {LONGEST_PATH:,} characters would do.")
-        if re.search(r"[\x00-\x1f\x7f]" if changing else r"\x00", spelling):
+        slashed = path_from(spelling)
+        if re.search(r"[\x00-\x1f\x7f]" if changing else r"\x00|[\ud800-\udc7f\udd00-\udfff]", slashed):
             raise ToolError(f"The path {shorten(spelling, 200)!r} holds a control character. Leave it out.")
-        slashed = spelling.replace("\\", "/")
         path = self._relative(posixpath.normpath(slashed))
         if re.match(r"/|(\.\.|~|[A-Za-z]:)(/|$)", path):
             raise outside(spelling)
-        if any(len(name.encode()) > LONGEST_NAME for name in path.split("/")):
+        if any(len(name.encode(errors="replace")) > LONGEST_NAME for name in path.split("/")):
             raise ToolError(f"A name in the path is too long: at most {LONGEST_NAME} bytes would do.")
         if changing and (path == "." or (slashed.endswith("/") and self.info(path) is None)):
             raise ToolError(
@@ -103,7 +125,14 @@ class Workspace(ABC):
         for folder in folders_above(path):
             if (found := self.info(folder)) and found.kind != "folder":
                 raise ToolError(f"{folder} is not a folder, so nothing can go inside it. Use another path.")
-        return self.info(path) and self.expect(path, "file")
+        if self.info(path):
+            return self.expect(path, "file")
+        folder, name = self._first_missing(path)
+        wanted = plain(name)
+        if twin := next((other for other in self.names(folder) if plain(other) == wanted and other != name), None):
+            hint = difference(inside(folder, name), inside(folder, twin))
+            raise ToolError(f"{path} would look the same as a name that is there already. {hint}")
+        return None
 
     def expect(self, path: str, *kinds: Kind) -> Info:
         found = self.info(path)
@@ -117,20 +146,25 @@ class Workspace(ABC):
             raise ToolError(f"{path} is a file, not a folder: read_file shows it.")
         raise ToolError(f"{path} is a pipe, socket, device or endless link. Only files and folders will do.")
 
-    def _missing(self, path: str) -> ToolError:
+    def _first_missing(self, path: str) -> tuple[str, str]:
+        """The innermost folder on the way that exists, and the next name."""
         folder = "."
         for above in folders_above(path):
             if (found := self.info(above)) and found.kind == "folder":
                 folder = above
-        name = path.removeprefix(f"{folder}/").partition("/")[0]
-        names = sorted(self.children(folder))
+        return folder, path.removeprefix(f"{folder}/").partition("/")[0]
+
+    def _missing(self, path: str) -> ToolError:
+        folder, name = self._first_missing(path)
+        names, looks = sorted(self.names(folder)), appearance(name).strip()
         folded = {other.casefold(): other for other in names[:5000] if other != name}
-        if nearest := difflib.get_close_matches(name.casefold(), folded, 1, 0.75):
+        # A Mac puts a narrow space in a screenshot's name, and parts accents from their letters.
+        if twins := [other for other in names if appearance(other).strip() == looks and other != name]:
+            hint = difference(inside(folder, name), inside(folder, twins[0]))
+        elif nearest := difflib.get_close_matches(name.casefold(), folded, 1, 0.75):
             meant = inside(folder, folded[nearest[0]])
-            # A Mac puts a narrow space in a screenshot's name, and parts accents from their letters.
-            looks_the_same = unicodedata.normalize("NFKC", meant) == unicodedata.normalize("NFKC", path)
-            hint = f"Did you mean {json.dumps(meant) if looks_the_same else meant}?"
+            hint = f"Did you mean {printable(meant)}?" if plain(meant) == meant else difference(path, meant)
         else:
-            holds = shorten(", ".join(names[:12]), 300) + (", …" if len(names) > 12 else "")
+            holds = ", ".join(map(printable, names[:12])) + (", …" if len(names) > 12 else "")
             hint = f"{'The workspace' if folder == '.' else folder} holds: {holds or 'nothing'}."
         return ToolError(f"{path} does not exist. {hint}")
