@@ -5,13 +5,16 @@ import re
 import sys
 from concurrent.futures import Future
 
+from ..jsontext import counted
 from ..sessions.entries import ApprovalAsked, Decided
 from ..sessions.session import Session
 from ..threads import wait_for
+from ..toolbox.lookalikes import visible_json
 from .terminal import say
 from .transcript import spelt
 
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+MOST_LINES, MOST_CHARACTERS = 200, 20_000  # Of a preview, until the user asks for all of it.
 
 
 class Approvals:
@@ -50,11 +53,13 @@ class Approvals:
         if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
             return None
         _drop_typed_ahead()
-        describe(asked)
+        view = "" if describe(asked, briefly=True) else " [v]iew all,"
         try:
             while True:
                 # A yes is the whole line: "a word first" and "yes but not that file" are none.
-                line = _ask(f"Allow it? [y]es, [n]o, [a]lways for {call.name}: ")
+                line = _ask(f"Allow it? [y]es, [n]o,{view} [a]lways for {call.name}: ")
+                if line.lower() in ("v", "view", "view all"):
+                    describe(asked)
                 if line.lower() in ("a", "always"):
                     self._always.add(call.name)
                 if line.lower() in ("y", "yes", "a", "always"):
@@ -69,13 +74,19 @@ class Approvals:
             raise
 
 
-def describe(asked: ApprovalAsked) -> None:
-    """All that would run: only a diff may stand in for long arguments."""
-    say(f"? {asked.call.id}: {spelt(asked.call, 100 if asked.preview else None)}", "bold")
-    for line in asked.preview.rstrip("\n").split("\n") if asked.preview else ():
-        say(f"    {line.rstrip(chr(13))}", DIFF_STYLES.get(line[:1]))
+def describe(asked: ApprovalAsked, briefly: bool = False) -> bool:
+    """Show what would run, and return whether that was all of it. Only a diff may stand in for long arguments."""
+    say(f"? {asked.call.id}: {visible_json(spelt(asked.call, 100 if asked.preview else None))}", "bold")
+    whole = asked.preview.rstrip("\n")
+    shown = "\n".join(whole[:MOST_CHARACTERS].split("\n")[:MOST_LINES]) if briefly else whole
+    for line in shown.split("\n") if shown else ():
+        say(f"    {line}", DIFF_STYLES.get(line[:1]))
+    if rest := whole[len(shown) :]:
+        lines = counted(rest.removeprefix("\n").count("\n") + 1, "more line")
+        say(f"  Not shown: {lines} ({counted(len(rest), 'character')}). Type v to view all.", "yellow")
     if asked.repeat:
         say("  The same call was made before, and its outcome is unknown. It may take effect twice.", "yellow")
+    return not rest
 
 
 def _drop_typed_ahead() -> None:

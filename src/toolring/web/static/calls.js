@@ -1,10 +1,46 @@
 // One call and its result, as a card that fills in.
 
 import { api, here } from "./api.js";
-import { count, diffBlock, el, fill, longText, openDialog } from "./dom.js";
+import { count, el, fill, longText, openDialog } from "./dom.js";
 
 const argumentList = (pairs) => el("dl", {}, pairs.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
 const duration = (seconds) => (seconds < 1 ? `${Math.max(Math.round(seconds * 1000), 1)} ms` : `${seconds.toFixed(1)} s`);
+
+const FIRST_PAGE = { lines: 200, characters: 20_000 };
+const LATER_PAGE = { lines: 2_000, characters: 200_000 };
+const UNSEEN = /(?![\n\t ])[\p{Cc}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
+
+/** For an approval: each character that cannot be seen gives way to its number, as in a diff. */
+const visible = (text) => text.replace(UNSEEN, (one) => `⟨U+${one.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`);
+
+/** A browser is slow to lay out a huge diff, so it comes a page at a time, above a count of what is left. */
+function pagedDiff(text) {
+  const block = el("pre.block.diff", { tabindex: 0 });
+  const [length, left] = [el("p.hint"), el("span.warning")];
+  const more = el("div.row.left-out", {}, left, el("button", { onclick: () => addPage(LATER_PAGE) }, "Show more"));
+  const lineCount = (part) => part.split("\n").length;
+  const kinds = { "+": "added", "-": "removed", "@": "place" };
+  let shown = 0;
+  function addPage({ lines, characters }) {
+    const page = text.slice(shown, shown + characters).split("\n", lines);
+    for (const [at, line] of page.entries()) {
+      const isHeader = block.children.length < 2 && /^(---|\+\+\+) /.test(line);
+      // A page begins with the rest of the line at which the one before it ended, which may be nothing.
+      if (at === 0 && shown) block.lastChild.append(line);
+      else block.append(el(`span.${isHeader ? "place" : (kinds[line[0]] ?? "")}`, {}, line));
+    }
+    shown += page.join("\n").length;
+    const rest = text.slice(shown);
+    fill(left, `Not shown: ${count(lineCount(rest.replace(/^\n/, "")), "more line")} (${count(rest.length, "character")}).`);
+    if (!rest) more.remove();
+  }
+  const node = el("div", {}, length, block, more);
+  addPage(FIRST_PAGE);
+  new ResizeObserver(() => {
+    fill(length, block.scrollHeight > block.clientHeight + 1 && `The diff has ${count(lineCount(text), "line")}. Scroll it to see them.`);
+  }).observe(block);
+  return node;
+}
 
 export const pictures = (urls) => urls.map((src) => el("img.picture", { src, alt: "An image in the conversation" }));
 
@@ -32,14 +68,14 @@ export class CallCard {
   }
 
   asked({ arguments: given, preview, repeat }) {
-    fill(this.given, argumentList(given));
+    fill(this.given, argumentList(given.map(([name, value]) => [name, visible(value)])));
     const reason = el("input", { "aria-label": "Reason for denying", placeholder: "Reason for a no (optional)" });
     const decide = (approve) => () => api("POST", here("/decide"), { call_id: this.call.id, approve, reason: approve ? "" : reason.value });
     this.show(
       "asking",
       el("p", {}, el("strong", {}, "This call needs your approval.")),
       repeat && el("p.warning", {}, "The same call was made before, and its outcome is unknown. It may take effect twice."),
-      preview && diffBlock(preview),
+      preview && pagedDiff(preview.replace(/\n+$/, "")),
       el("div.row.decision", {}, el("button.primary", { onclick: decide(true) }, "Approve"), el("button", { onclick: decide(false) }, "Deny"), reason),
     );
   }
