@@ -106,7 +106,7 @@ def _changed(old: list[str], new: list[str]) -> list[str]:
 def _confusable(was: str, now: str, removed: str, added: str) -> bool:
     """Whether two lines look the same, or may at some width of a tab."""
     both = removed + added
-    return appearance(was) == appearance(now) or ("\t" in both and both.isspace())
+    return appearance(was) == appearance(now) or visible(removed) == visible(added) or ("\t" in both and both.isspace())
 
 
 def _marked(sign: str, line: str, head: int = 0, tail: int = 0, spelled: bool = False) -> str:

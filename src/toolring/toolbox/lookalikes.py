@@ -53,7 +53,13 @@ def mark(character: str) -> str:
 
 def visible(text: str) -> str:
     """For a person: each character that cannot be seen gives way to its mark."""
-    return UNSEEN.sub(lambda found: mark(found[0]), text)
+    return UNSEEN.sub(lambda found: _escape_or_mark(found[0]), text)
+
+
+def _escape_or_mark(character: str) -> str:
+    """Control characters are spelled as the command line spells them everywhere else."""
+    is_control = character != "\r" and unicodedata.category(character) == "Cc"
+    return f"\\x{ord(character):02x}" if is_control else mark(character)
 
 
 def visible_json(text: str) -> str:
