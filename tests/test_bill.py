@@ -1,5 +1,7 @@
+import itertools
 import json
 import random
+import sys
 from dataclasses import replace
 
 import pytest
@@ -9,6 +11,7 @@ from scripted import Call, Reply
 from toolring import Agent, ConfigError, Price, Session, Usage, messages
 from toolring.billing.prices import listed_price
 from toolring.cli import main
+from toolring.testing import ScriptedModel, call
 
 FIVE = Price(5, 25)
 
@@ -268,3 +271,28 @@ def test_the_cost_command(serve, tmp_path):
     assert "1 session of unknown cost" in cost("--store", store)
     everything = json.loads(cost("--store", store, "--json"))
     assert (everything["total"], everything["tools"][0]["results"]) == (None, 4)
+
+
+def test_undos_do_not_multiply_the_work_of_a_bill():
+    def look():
+        return "found " * 50
+
+    def calls_made(undos):
+        model = ScriptedModel(itertools.cycle([call("look"), "Seen."]))
+        agent, session = Agent(model, tools=[look], price=Price(2, 10)), Session()
+        for turn in range(40 + undos):
+            agent.run("Look.", session=session)
+            if turn >= 40:
+                session.undo()
+        counter = itertools.count()
+        sys.setprofile(lambda *_: next(counter))
+        try:
+            bill = session.bill()
+        finally:
+            sys.setprofile(None)
+        assert sum(part.dollars for part in bill.parts.values()) == pytest.approx(bill.total)
+        assert sum(part.tokens for part in bill.parts.values()) == bill.usage.input_tokens + bill.usage.output_tokens
+        assert max(result.resends for result in bill.results) == 2 * (40 + undos) - 2
+        return next(counter)
+
+    assert calls_made(40) < 2.5 * calls_made(0)

@@ -1,9 +1,10 @@
+import itertools
 import json
 
 import pytest
 from scripted import Call, Failure, Reply
 
-from toolring import ProviderError, Session
+from toolring import Agent, ProviderError, Session
 from toolring.sessions.entries import Compacted
 
 TASK = "Read every report, and tell me about the walrus."
@@ -122,3 +123,67 @@ def test_thinking_that_the_provider_rejects_is_cut_once(serve):
     assert [block["type"] for block in model.requests[2].assistant["content"]] == ["tool_use"]
     with pytest.raises(ProviderError, match="bound to a different"):
         agent.run("More.", session=result.session)
+
+
+def chat(agent, turns=12):
+    session = Session()
+    for number in range(turns):
+        agent.run(f"Question {number}.", session=session)
+    return session
+
+
+def summaries(session):
+    entries = map(json.loads, session.export("journal").splitlines())
+    return [entry["summary"] for entry in entries if entry["kind"] == "Compacted" and entry["summary"]]
+
+
+def is_summary(request):
+    return "Write the notes" in request.prompt
+
+
+@pytest.mark.parametrize(
+    "bad", [Reply("The user wa", stop="cut_off"), Reply("I cannot help.", stop="refused"), Reply(" ")], ids=str
+)
+def test_only_a_complete_summary_replaces_the_history(serve, wire, bad):
+    model = serve(lambda request: bad if is_summary(request) else Reply("Quite so. " * 150), wire)
+    session = chat(model.agent(window=4000))
+    assert any(map(is_summary, model.requests))
+    assert not summaries(session)
+    assert len(session.messages) == 24
+
+
+def test_a_summary_that_was_cut_off_is_asked_for_again_and_kept_whole(serve):
+    whole = "First. " + "Middle. " * 150 + "Last."
+    notes = itertools.cycle([Reply("The user wa", stop="cut_off"), Reply(whole)])
+    model = serve(lambda request: next(notes) if is_summary(request) else Reply("Quite so. " * 150))
+    found = summaries(chat(model.agent(window=4000)))
+    assert found
+    assert all(whole in summary for summary in found)
+
+
+def test_a_summary_falls_back_to_the_next_model(serve):
+    def script(request):
+        if request.body["model"] == "first" and is_summary(request):
+            return Failure(401, message="No more credit")
+        return Reply("Notes by the second." if is_summary(request) else "Quite so. " * 150)
+
+    model = serve(script)
+    agent = Agent(["anthropic:first", "anthropic:second"], base_url=model.url, api_key=model.key, window=4000)
+    assert "Notes by the second." in summaries(chat(agent))[0]
+
+
+@pytest.mark.parametrize("said", ["40000 > 512 KB", "40000 > 512 maximum", "9000 > 1024 bytes"])
+def test_one_sessions_overflow_leaves_the_window_of_the_others_alone(serve, said):
+    def script(request):
+        if request.prompt == "Too much.":
+            return Failure(400, "invalid_request_error", f"prompt is too long: {said}")
+        return Reply("done") if request.results else Reply(calls=[Call("report", {"number": 1})])
+
+    model = serve(script)
+    agent = model.agent(tools=[report])
+    with pytest.raises(ProviderError) as caught:
+        agent.run("Too much.", session=(session := Session()))
+    assert caught.value.kind == "overflow"
+    for later in [Session(), session] if "maximum" not in said else [Session()]:
+        assert agent.run(TASK, session=later).text == "done"
+        assert model.requests[-1].results[0].text == report(1)

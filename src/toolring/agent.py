@@ -12,17 +12,19 @@ from typing import Any, Unpack
 from . import providers, threads
 from .billing.budget import require_price
 from .context import Context
-from .errors import ConfigError, ToolError
+from .errors import ConfigError, ProviderError, SessionError, ToolError, ToolringError
 from .events import Emit, Event, Progress
 from .jsontext import clean, shorten
+from .keys import mask
 from .loop import take_turn
 from .messages import Image, Price, Prompt, Stop, Text
 from .providers.base import Provider
 from .result import Result, result_of
 from .run import Approver, Config, Hook, Run
-from .sessions.entries import CallStarted, Stopped
+from .sessions.entries import CallStarted, Failed, Stopped
 from .sessions.session import Session
 from .tools.offer import Offer
+from .tools.outcomes import describe_error
 from .tools.tool import Options, Tool
 
 Asked = str | Image | Sequence[str | Image] | None
@@ -224,11 +226,30 @@ class Agent:
 
         async def as_the_one_writer() -> Result:
             async with run.journal.writing():
-                stop = await _until_interrupted(run, take_over(run) if take_over else prompt)
+                try:
+                    stop = await _until_interrupted(run, take_over(run) if take_over else prompt)
+                except (Exception, asyncio.CancelledError) as error:
+                    if not take_over:  # A worker's run is not over: another attempt takes it up.
+                        await _record_ending(run, error)
+                    raise
                 await run.record(Stopped(stop))
                 return result_of(run.session, stop, run.charges, run.output)
 
         return await run.tracing.run(run, as_the_one_writer())
+
+
+async def _record_ending(run: Run, error: BaseException) -> None:
+    if isinstance(error, SessionError) or not run.conversation.messages:
+        return  # The store cannot be written, or the run never began.
+    ending = Stopped("cancelled") if isinstance(error, asyncio.CancelledError) else failure_of(error, run.secrets)
+    with contextlib.suppress(SessionError):  # The first error is the one to report.
+        await run.record(ending)
+
+
+def failure_of(error: BaseException, secrets: tuple[str, ...]) -> Failed:
+    told = str(error) if isinstance(error, ToolringError) else describe_error(error)
+    status = error.status if isinstance(error, ProviderError) else None
+    return Failed(type(error).__name__, shorten(mask(told, secrets), 2000), status)
 
 
 async def _until_interrupted(run: Run, prompt: Prompt | None) -> Stop:

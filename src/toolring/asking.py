@@ -1,17 +1,16 @@
 """Station 2: get a reply, and mend the failures that sending the same request again cannot."""
 
-import logging
+import asyncio
 from dataclasses import replace
 
+from .billing.budget import expected_hit
 from .compaction import compact_after_overflow
 from .errors import ProviderError
-from .events import Retrying
-from .messages import Note, Reply
+from .messages import Note, Reply, Usage
 from .providers.base import Request
+from .replies import PartialReply
 from .run import Run
-from .sessions.entries import Cut
-
-log = logging.getLogger("toolring")
+from .sessions.entries import Cut, Spent
 
 MOST_COMPACTIONS = 4
 GO_ON = Note("Go on from where you stopped.")
@@ -19,21 +18,11 @@ GO_ON = Note("Go on from where you stopped.")
 
 async def ask(run: Run) -> Reply | None:
     """From the first model that works, which then keeps the run. None: the budget does not cover that model."""
-    failures: list[str] = []
     while run.can_afford_request():
         try:
             return await _ask_this_model(run)
         except ProviderError as error:
-            failures.append(str(error))
-            if not run.fallbacks:
-                if len(failures) == 1:
-                    raise
-                raise ProviderError(" Then ".join(failures), kind=error.kind, status=error.status) from None
-        run.provider = run.fallbacks.pop(0)
-        log.info("%s Falling back to %s.", failures[-1], run.provider.name)
-        run.emit(Retrying(failures[-1].rstrip("."), 0, run.provider.name))
-        if isinstance(run.conversation.messages[-1], Reply):  # Only its own provider can resume a paused reply.
-            await run.record(GO_ON)
+            run.fall_back(error)
     return None
 
 
@@ -42,8 +31,11 @@ async def _ask_this_model(run: Run) -> Reply:
         await run.record(Cut("the tools have changed"))
     cut, compactions = False, 0
     while True:
+        last = run.conversation.messages[-1]
+        if isinstance(last, Reply) and run.provider is not run.config.providers[0] and last.model != run.provider.name:
+            await run.record(GO_ON)  # Only its own provider can resume a paused reply.
         try:
-            return await run.send(_request(run), run.emit)
+            return await _send(run)
         except ProviderError as error:
             if error.kind == "stale_thinking" and not cut:
                 cut = True
@@ -56,6 +48,20 @@ async def _ask_this_model(run: Run) -> Reply:
                 compactions += 1
             else:
                 raise
+
+
+async def _send(run: Run) -> Reply:
+    """A reply that is cancelled half way is still paid for, so it is journalled as far as it came."""
+    partial = PartialReply(run.emit)
+    try:
+        return await run.send(_request(run), partial.emit)
+    except asyncio.CancelledError:
+        if partial.has_begun:
+            tokens, model = run.conversation.next_tokens, run.provider.name
+            reply = partial.reply(model, Usage(tokens, 0, min(expected_hit(run.conversation, model), tokens)))
+            kept = replace(reply, price=run.price) if reply.parts else Spent("cancelled", model, reply.usage, run.price)
+            await run.spend(kept, tokens)
+        raise
 
 
 def _request(run: Run) -> Request:

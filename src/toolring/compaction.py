@@ -4,6 +4,7 @@ Old results give way first, to stubs that `read_result` can open. Only if that i
 oldest steps replaced by a summary. The user's task stays, and a call stays with its result.
 """
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,14 +20,20 @@ from .sizes import message_size, parts_size, text_size
 from .threads import in_thread
 from .tools.trimming import Limits, trim
 
+log = logging.getLogger("toolring")
+
 NEARLY_FULL = 0.8  # Of the window.
 # Of the room that the tools and the system prompt leave:
 AIM, ENOUGH, WORTHWHILE = 0.3, 0.55, 0.1
 RECENT, PROMPTS, SUMMARY = 0.2, 0.15, 0.1
 LOOK_UP_WINDOW_FROM = 100_000  # Tokens. Few hosted models take less, and the list is slow to load.
 STUB_HEAD = 80
+SUMMARY_TRIES = 2
+# A number of tokens, and so none that a unit of size follows.
 WINDOW_IN_ERROR = re.compile(
     r"(?:> |context length is |context size \(|tokens allowed \(|window of |cut it to )(\d{3,8})\b"
+    r"(?![.,]\d|\s*(?:[kmg]i?b?|b|\w*bytes?|char\w*)\b)",
+    re.IGNORECASE,
 )
 SUMMARISE = (
     "Above is the older part of an assistant's work for a user. Write the notes that it needs to go on without "
@@ -36,22 +43,22 @@ SUMMARISE = (
 
 
 async def compact_if_nearly_full(run: Run) -> None:
-    tokens, window = run.conversation.next_tokens, run.provider.window
+    tokens, window = run.conversation.next_tokens, run.window
     if window is None and tokens > LOOK_UP_WINDOW_FROM:
         window = run.provider.window = await in_thread(lambda: listed_window(run.provider.name))
     if window and tokens > window * NEARLY_FULL:
-        await _compact(run, window / tokens, WORTHWHILE)
+        await _compact(run, window / tokens, WORTHWHILE, may_summarise=not run.summary_failed)
 
 
 async def compact_after_overflow(run: Run, error: ProviderError, tries: int) -> bool:
     """Whether anything could be given up. Our estimate was too low, so each further try cuts deeper."""
     if stated := WINDOW_IN_ERROR.search(str(error)):
-        run.provider.window = min(int(stated[1]), run.provider.window or int(stated[1]))
-    fits = min((run.provider.window or float("inf")) / run.conversation.next_tokens, 1)
-    return await _compact(run, fits / 2**tries, 0)
+        run.journal.windows[run.provider.name] = int(stated[1])
+    fits = min((run.window or float("inf")) / run.conversation.next_tokens, 1)
+    return await _compact(run, fits / 2**tries, 0, may_summarise=True)
 
 
-async def _compact(run: Run, fits: float, worthwhile: float) -> bool:
+async def _compact(run: Run, fits: float, worthwhile: float, may_summarise: bool) -> bool:
     """`fits` is the window's size as a multiple of the conversation's."""
     conversation = run.conversation
     messages, sizes = conversation.messages, list(map(message_size, conversation.messages))
@@ -61,7 +68,7 @@ async def _compact(run: Run, fits: float, worthwhile: float) -> bool:
     entry = Compacted(stubs)
     if sum(sizes) > room * ENOUGH:
         stubs |= _shorten_latest_results(run, sizes, room * RECENT)
-    if sum(sizes) > room * ENOUGH:
+    if may_summarise and sum(sizes) > room * ENOUGH:
         dropped, kept = _old_part(messages, sizes, room)
         freed = sum(sizes[:dropped]) - sum(sizes[at] for at in kept) - room * SUMMARY
         if freed > room * worthwhile and (summary := await _summary(run, messages[:dropped], room)):
@@ -125,25 +132,41 @@ def _old_part(messages: Sequence[Message], sizes: list[int], room: float) -> tup
 
 
 async def _summary(run: Run, old: Sequence[Message], room: float) -> str | None:
-    """None: the budget has no room for it."""
+    """None: no model gave a complete one, or the budget has no room for it."""
     characters = int(min(room * SUMMARY, 2000) * 4)
-    story = _clip("\n".join(line for message in old for line in _told(message)), int(min(room / 2, 100_000) * 4))
-    prompt = f"{story}\n\n{SUMMARISE.format(words=max(characters // 10, 20))}"
-    if not run.budget.allows_request(run.provider.name, run.price, text_size(prompt)):
+    story = "\n".join(line for message in old for line in _told(message))
+    notes = await _ask_for_notes(run, _clip(story, int(min(room / 2, 100_000) * 4)), characters, int(room * 2))
+    if notes is None:
+        run.summary_failed = True
         return None
-    try:
-        reply = await run.send(Request(None, (), [Prompt((Text(prompt),))]), lambda event: None)
-    except ProviderError as error:
-        if error.kind != "overflow":
-            raise
-        notes = story
-    else:
-        await run.spend(Spent("summary", reply.model, reply.usage, reply.price), text_size(prompt))
-        notes = reply.text.strip() or story
     calls = [f"{call.id} ({call.name})" for message in old if isinstance(message, Reply) for call in message.calls]
     latest = calls[-max(characters // 200, 1) :]
     ids = f"\nread_result still opens the results of that part, such as {', '.join(latest)}." if calls else ""
-    return f"[The older part of this conversation, in short:]\n{_clip(notes, characters * 3 // 4)}{ids}"
+    return f"[The older part of this conversation, in short:]\n{notes}{ids}"
+
+
+async def _ask_for_notes(run: Run, story: str, characters: int, longest: int) -> str | None:
+    """Notes that were cut off, refused or empty would lose the history, so they are asked for again, shorter."""
+    words, tries = characters // 10, 0
+    while tries < SUMMARY_TRIES:
+        prompt = f"{story}\n\n{SUMMARISE.format(words=max(words, 20))}"
+        if not run.budget.allows_request(run.provider.name, run.price, text_size(prompt)):
+            return None
+        try:
+            reply = await run.send(Request(None, (), [Prompt((Text(prompt),))]), lambda event: None)
+        except ProviderError as error:
+            if error.kind != "overflow":
+                run.fall_back(error)
+                continue
+            story = _clip(story, len(story) // 2)
+        else:
+            await run.spend(Spent("summary", reply.model, reply.usage, reply.price), text_size(prompt))
+            if reply.finish == "complete" and not reply.calls and 0 < len(notes := reply.text.strip()) <= longest:
+                return notes
+            words //= 2
+        tries += 1
+    log.warning("%s gave no complete summary, so the older messages stay as they are.", run.provider.name)
+    return None
 
 
 def _told(message: Message) -> list[str]:

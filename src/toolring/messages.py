@@ -131,6 +131,7 @@ class Reply:
     at: float = field(default_factory=time.time, compare=False)
     before_cut: bool = False  # Its thinking is no longer sent.
     price: Price | None = None  # The user's own, or that of a free model. None: the list price.
+    interrupted: bool = False  # The run was cancelled while it came in. Its usage is then partly our estimate.
 
     @property
     def text(self) -> str:

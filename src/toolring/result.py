@@ -29,7 +29,7 @@ class Result:
 
 def result_of(session: Session, stop: Stop, charges: list[Charge], output: Any = None) -> Result:
     conversation = session._journal.conversation
-    text = conversation.answer
+    text = conversation.latest_text
     usage = sum((charge.usage for charge in charges if charge.usage), Usage())
     steps = sum(isinstance(charge, Reply) for charge in charges)
     return Result(text, output, stop, steps, usage, conversation.pending, session, charges)

@@ -1,6 +1,7 @@
 """The state of one run, which the loop and the calls share."""
 
 import asyncio
+import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
@@ -10,10 +11,12 @@ from . import tracing
 from .billing.budget import Budget, expected_hit
 from .billing.prices import Charge
 from .context import Context
-from .events import Emit
+from .errors import ProviderError
+from .events import Emit, Retrying
 from .keys import known_keys
 from .messages import Price, Reply
 from .providers.base import Provider, Request
+from .replies import with_unique_ids
 from .sessions.conversation import Conversation
 from .sessions.entries import ApprovalAsked, Decided, Entry, Spent
 from .sessions.session import Session
@@ -24,6 +27,8 @@ from .tools.trimming import Limits
 
 if TYPE_CHECKING:
     from .output import Output
+
+log = logging.getLogger("toolring")
 
 FREE = Price(0, 0)
 
@@ -78,9 +83,12 @@ class Run:
         self.budget: Budget = Budget(config.max_cost, caller._run.budget if caller else None)
         self.repeats = Repeats()
         self.in_flight: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # Cached calls, by fingerprint.
+        self.summary_failed = False  # Another is then paid for only once the provider refuses a request.
         self.stop_wanted = False
         self.ended = False
         self._context = context
+        self._failures: list[str] = []
+        self._last_error: ProviderError | None = None
 
     @property
     def conversation(self) -> Conversation:
@@ -88,7 +96,12 @@ class Run:
 
     @property
     def limits(self) -> Limits:
-        return Limits.for_window(self.provider.window)
+        return Limits.for_window(self.window)
+
+    @property
+    def window(self) -> int | None:
+        """What an error said holds for this session alone, since the provider is shared by all of an Agent's users."""
+        return min(filter(None, (self.provider.window, self.journal.windows.get(self.provider.name))), default=None)
 
     @property
     def appends_tools(self) -> bool:
@@ -111,10 +124,23 @@ class Run:
         step = self.conversation.replies_in_turn + (not self.conversation.open)
         return Context(step, self.session, self._context, call_id, self)
 
+    def fall_back(self, error: ProviderError) -> None:
+        """Go on with the next model, which then keeps the run. With none left, raise what each one said."""
+        if self._last_error:  # A summary has already used up the models.
+            raise self._last_error
+        self._failures.append(str(error))
+        if not self.fallbacks:
+            told = ProviderError(" Then ".join(self._failures), kind=error.kind, status=error.status)
+            self._last_error = error if len(self._failures) == 1 else told
+            raise self._last_error from None
+        self.provider = self.fallbacks.pop(0)
+        log.info("%s Falling back to %s.", error, self.provider.name)
+        self.emit(Retrying(str(error).rstrip("."), 0, self.provider.name))
+
     def send(self, request: Request, emit: Emit) -> Awaitable[Reply]:
         async def priced() -> Reply:
             with self.budget.under_way():
-                reply = await self.provider.ask(request, emit)
+                reply = with_unique_ids(await self.provider.ask(request, emit), request)
             return replace(reply, price=price) if (price := self.price) else reply
 
         return self.tracing.request(self, request, priced())

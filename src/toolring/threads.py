@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeVar
 T = TypeVar("T")
 
 TIDY_SECONDS = 0.5  # How long an interrupted caller waits for its task to wind down.
+WRITE_GRACE_SECONDS = 10  # How long a write that has started may go on after its run is cancelled.
 IDLE_SECONDS = 5  # A thread waits so long for more work, since starting one costs more than most tools do.
 
 # Set for all that runs on behalf of a caller who is blocking a loop.
@@ -93,6 +94,24 @@ async def uninterrupted(work: Awaitable[T]) -> T:
         raise
 
 
+def _run_until(loop: asyncio.AbstractEventLoop, finished: Callable[[], bool]) -> None:
+    """Run one of our own loops. asyncio stops a loop when any task raises SystemExit or KeyboardInterrupt.
+
+    The task keeps its exception for whoever awaits it, so the loop can simply be started again.
+    """
+    while not finished():
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+
+
+def _run_on_new_loop(work: Coroutine[Any, Any, None]) -> None:
+    with asyncio.Runner() as runner:
+        loop = runner.get_loop()
+        task = loop.create_task(work)
+        task.add_done_callback(lambda _: loop.stop())
+        _run_until(loop, task.done)
+
+
 class _Home:
     """One event loop for all blocking callers, so that they share connections and work in a notebook."""
 
@@ -105,8 +124,19 @@ class _Home:
         with cls.lock:
             if cls.loop is None or cls.pid != os.getpid():  # Threads do not survive a fork.
                 cls.loop, cls.pid = asyncio.new_event_loop(), os.getpid()
-                threading.Thread(target=cls.loop.run_forever, name="toolring", daemon=True).start()
+                threading.Thread(
+                    target=_run_until, args=(cls.loop, lambda: False), name="toolring", daemon=True
+                ).start()
             return cls.loop
+
+
+def _unlock_home_in_child() -> None:
+    """The thread that held the lock at a fork does not exist in the child."""
+    _Home.lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_home_in_child)
 
 
 class Background(Generic[T]):
@@ -122,7 +152,7 @@ class Background(Generic[T]):
             # The caller is blocking a loop, which may be the shared one: an async tool that calls run().
             context = contextvars.copy_context()
             context.run(_loop_is_blocked.set, True)
-            threading.Thread(target=context.run, args=(asyncio.run, self._run(work)), daemon=True).start()
+            threading.Thread(target=context.run, args=(_run_on_new_loop, self._run(work)), daemon=True).start()
 
     async def _run(self, work: Coroutine[Any, Any, T]) -> None:
         self._task = asyncio.current_task()
@@ -147,7 +177,7 @@ class Background(Generic[T]):
             self._abandoned = True
             if self._task:
                 _cancel_soon(self._task)
-            concurrent.futures.wait([self.outcome], TIDY_SECONDS)
+            concurrent.futures.wait([self.outcome], WRITE_GRACE_SECONDS + TIDY_SECONDS)
 
 
 def _cancel_soon(task: asyncio.Task[Any]) -> None:

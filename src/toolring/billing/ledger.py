@@ -1,29 +1,38 @@
 """Work out who caused which part of a session's bill, by replaying its journal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ..messages import Price, Reply, Usage
+from ..messages import Note, Price, Prompt, Reply, ToolResult, ToolsChanged, Usage
 from ..sessions.conversation import Conversation
-from ..sessions.entries import Entry, Forked, Spent
-from ..sessions.journal import Journal
-from ..sessions.store import MemoryStore
+from ..sessions.entries import ByHand, Compacted, Cut, Entry, Forked, Setup, Spent, StepClosed, Undone, Wiped
 from .bill import Bill, RequestCost, ResultCost, Share, ToolCost, advise, by_tool
 from .prices import Charge, bands, cost_of, price_of, total
 from .stretch import Account, Stretch
 
 PARTS = ("tools", "system", "prompts", "replies", "results")
+# The entries that change what a request holds.
+BILLED = (Setup, ToolsChanged, Cut, Compacted, Prompt, Note, Reply, ToolResult, StepClosed)
 
 
 def bill_of(entries: Sequence[Entry], price: Price | None = None) -> Bill:
     """`price` is for the requests whose price is unknown."""
-    journal, ledger = Journal(MemoryStore(), ""), Ledger({})
+    conversation, ledger = Conversation(), Ledger({})
+    turn_starts: list[Callable[[], Conversation]] = []  # So that an undo need not replay the turns before it.
     for entry in entries:
         if isinstance(entry, Reply | Spent):
-            ledger.charge(replace(entry, price=price_of(entry) or price), journal.conversation)
+            ledger.charge(replace(entry, price=price_of(entry) or price), conversation)
         elif isinstance(entry, Forked):  # Forget what was paid so far, but not what was sent.
             ledger = Ledger({key: Account(one.part, one.call_id, one.tool) for key, one in ledger.accounts.items()})
-        journal._take_in([entry])
+        elif isinstance(entry, Prompt | Wiped | ByHand):
+            turn_starts.append(conversation.bookmark())
+        if isinstance(entry, Undone):
+            conversation = turn_starts.pop()() if turn_starts else Conversation()
+            ledger.rewind(conversation)
+        elif isinstance(entry, Wiped):
+            conversation = Conversation()
+        elif isinstance(entry, BILLED):
+            conversation.apply(entry)
     return ledger.bill()
 
 
@@ -40,7 +49,8 @@ class Ledger:
         sent, output = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
         if isinstance(charge, Spent):
             purpose, new = charge.purpose, sent if usage else None
-            other = Account("agents" if charge.call_id else "summaries", tokens=sent + output, dollars=cost or 0)
+            part = "agents" if charge.call_id else "cancelled" if purpose == "cancelled" else "summaries"
+            other = Account(part, tokens=sent + output, dollars=cost or 0)
         else:
             purpose, new = "step", self._carry(charge, conversation)
             other = Account("replies", tokens=output, dollars=output * price.output / 1e6 if price else 0)
@@ -51,6 +61,11 @@ class Ledger:
             self._cache_saving.append(sum(n * (price.input / 1e6 - rate) for n, rate in bands(usage, price)))
         else:
             self._cache_saving.append(cost)
+
+    def rewind(self, conversation: Conversation) -> None:
+        """After an undo, the messages that are left keep their places and their shares."""
+        if self._stretch:
+            self._stretch.rewind(conversation)
 
     def _carry(self, reply: Reply, conversation: Conversation) -> int | None:
         if not (self._stretch and self._stretch.goes_on_with(reply, conversation)):

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from ..errors import ToolringError
-from .terminal import say, show_json
+from .terminal import say, show_json, show_logs
 from .traces import export_if_asked
 
 INTERRUPTED = 130
@@ -68,6 +68,7 @@ class Commands(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="replace")
+        show_logs()
         export_if_asked()
         try:
             return super().invoke(ctx)

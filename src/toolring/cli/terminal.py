@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import re
 import sys
@@ -54,3 +55,13 @@ def stdout_kept_clear() -> Iterator[None]:
         sys.stdout.flush()
         os.dup2(saved, 1)
         os.close(saved)
+
+
+class _TerminalLog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(self.format(record), "yellow")
+
+
+def show_logs() -> None:
+    """A logged traceback may quote a model or a file, so it is printed as carefully as any other text."""
+    logging.lastResort = _TerminalLog(logging.WARNING)

@@ -1,5 +1,7 @@
 """The view of a journal that the loop works from. Each entry updates it in constant time, except a cut."""
 
+import copy
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,6 +69,8 @@ class Conversation:
         self.loaded: dict[str, None] = {}  # The names of tools on demand, in order.
         self.messages: list[Message] = []
         self.last_reply: Reply | None = None
+        # A reply that was cancelled half way. It joins `messages` if a prompt follows; a resumed run asks afresh.
+        self.interrupted: Reply | None = None
         self.answer = ""  # The text of this turn's latest reply, with that of the paused ones that it resumes.
         self.open: dict[str, OpenCall] = {}  # By id, in the order of the calls, until the step is closed.
         self.results: dict[str, ToolResult] = {}  # Untrimmed.
@@ -89,6 +93,11 @@ class Conversation:
         return max(round(self.size * min(max(counted / estimated, 0.5), 3)), 1)
 
     @property
+    def latest_text(self) -> str:
+        """What the model has said last in this turn, even if it was interrupted."""
+        return self.interrupted.text if self.interrupted else self.answer
+
+    @property
     def has_images(self) -> bool:
         return any(without_images(message) is not message for message in self.messages)
 
@@ -96,13 +105,26 @@ class Conversation:
     def pending(self) -> list[Call]:
         return [state.asked.call for state in self.open.values() if state.asked and state.is_pending]
 
+    def bookmark(self) -> Callable[[], "Conversation"]:
+        """A way back, in constant time, to the messages and setup as they are now. Files and results do not go back."""
+        then, length = copy.copy(self), len(self.messages)
+
+        def go_back() -> Conversation:
+            del then.messages[length:]
+            return then
+
+        return go_back
+
     def is_in_doubt(self, asked: Call, key: str) -> bool:
         """Whether the same call has had an unknown outcome in this turn."""
         return bool(self._in_doubt and self._in_doubt & _marks(asked, key))
 
     def apply(self, entry: Entry) -> None:
         match entry:
+            case Reply(interrupted=True):
+                self.interrupted = entry
             case Reply():
+                self.interrupted = None
                 if entry.usage:
                     self.measured_by, self._measure = entry, (entry.usage.input_tokens, max(self.size, 1))
                 self._add(entry)
@@ -121,6 +143,9 @@ class Conversation:
                 self._add(Results(tuple(sent)))
                 self.open = {}
             case Prompt():
+                if self.interrupted:
+                    self._add(self.interrupted)
+                    self.last_reply, self.interrupted = self.interrupted, None
                 self._add(entry)
                 self.replies_in_turn, self.answer = 0, ""
                 # A prompt that follows a crash begins the turn in which the model learns of it.

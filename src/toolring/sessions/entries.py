@@ -43,7 +43,7 @@ class Compacted:
 
 @dataclass(frozen=True, slots=True)
 class Spent:
-    """A request that is no step of this session: a summary, or one made by an agent that ran as a tool."""
+    """A request that is no step of this session: a summary, an agent's that ran as a tool, or a cancelled one."""
 
     purpose: str
     model: str
@@ -115,7 +115,7 @@ class Submitted:
 
 @dataclass(frozen=True, slots=True)
 class Failed:
-    """A submitted run ended with this error."""
+    """A run ended with this error."""
 
     error: str  # The name of its class.
     message: str

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import SessionError
 from ..messages import Prompt, Reply
-from ..threads import TIDY_SECONDS, uninterrupted
+from ..threads import TIDY_SECONDS, WRITE_GRACE_SECONDS, uninterrupted
 from .conversation import Conversation
 from .entries import ByHand, Entry, Forked, Undone, Wiped
 from .store import MemoryStore, Store
@@ -38,6 +38,7 @@ class Journal:
         self.live: list[Entry] = []  # Those that were not undone.
         self.conversation = Conversation()
         self.call_ids: set[str] = set()
+        self.windows: dict[str, int] = {}  # By model: the size that a provider's overflow error stated.
         self.writer: asyncio.Task[Any] | None = None
         self.interrupt: Callable[[], object] | None = None  # Ends the run that is writing, from any thread.
         self._claim: object = None
@@ -98,7 +99,7 @@ class Journal:
             for _ in range(3):
                 await asyncio.sleep(0)
             if self.writer and self.writer.cancelling():
-                await asyncio.wait([self.writer], timeout=TIDY_SECONDS)
+                await asyncio.wait([self.writer], timeout=WRITE_GRACE_SECONDS + TIDY_SECONDS)
 
     async def append(self, *entries: Entry) -> None:
         """Write to the store and then to the view. A cancellation waits, so that the two never differ."""

@@ -60,7 +60,8 @@ class Session:
     @property
     def messages(self) -> list[Message]:
         """The conversation as the model sees it."""
-        return list(self._journal.conversation.messages)
+        conversation = self._journal.conversation
+        return [*conversation.messages, *filter(None, [conversation.interrupted])]
 
     @property
     def pending(self) -> list[Call]:

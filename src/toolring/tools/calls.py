@@ -6,10 +6,9 @@ A call is validated, passed to `before_tool`, validated again, approved, run, an
 
 import asyncio
 import copy
-import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -22,11 +21,10 @@ from ..run import Run
 from ..sessions.conversation import OpenCall
 from ..sessions.entries import ApprovalAsked, CallRevised, CallStarted
 from .arguments import Checked, validate
+from .crashes import log_crash
 from .outcomes import describe_error, drained, parts_of
 from .preview import Preview
 from .tool import Tool
-
-log = logging.getLogger("toolring")
 
 MOST_AT_ONCE = 64
 MOST_REVISIONS = 3
@@ -132,7 +130,26 @@ class _Handling:
         if self.held:
             raise _Waiting
         await self.run.record(CallStarted(call, key, tool._contained))
+        if tool.writes or self.state.decision:
+            return await self._write(call, tool, checked)
+        return await self._run(call, tool, checked)
+
+    async def _run(self, call: Call, tool: Tool, checked: Checked) -> ToolResult | CallRevised:
         return await self._after(call, await self._execute(tool, checked))
+
+    async def _write(self, call: Call, tool: Tool, checked: Checked) -> ToolResult | CallRevised:
+        """Half a write is worse than a late stop, so a cancelled run lets it end and journals its result."""
+
+        async def let_it_end() -> None:
+            with suppress(TimeoutError):
+                await self.run.record(await asyncio.wait_for(task, threads.WRITE_GRACE_SECONDS))
+
+        task = asyncio.create_task(self._run(call, tool, checked))
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            await threads.uninterrupted(let_it_end())
+            raise
 
     def _check(self, call: Call) -> tuple[Tool, Call, Checked]:
         tool = self.run.tools.find(call.name)
@@ -221,7 +238,8 @@ class _Handling:
             return describe_error(error)
         if isinstance(error, KeyboardInterrupt | SystemExit):
             self.ctx.stop()
-        log.warning("%s", reason := mask(f"{who} failed. {describe_error(error)}", self.run.secrets))
+        reason = mask(f"{who} failed. {describe_error(error)}", self.run.secrets)
+        log_crash(reason, error, self.run.secrets)
         return reason
 
     async def _preview(self, tool: Tool, checked: Checked) -> Preview:
@@ -257,7 +275,8 @@ class _Handling:
             self.ctx.stop()
             return self._unknown("the call was interrupted before it returned")
         except BaseException as error:  # Even SystemExit, which argparse and click raise for bad input.
-            log.debug("%s raised %s", tool.name, type(error).__name__)
+            if not isinstance(error, ToolError | asyncio.CancelledError):
+                log_crash(f"The tool {tool.name} crashed in call {self.call_id}.", error, self.run.secrets)
             if isinstance(error, OutcomeUnknown):
                 return self._unknown(str(error))
             return self._result(describe_error(error), is_error=True)

@@ -1,0 +1,19 @@
+"""Log an exception from the user's own code, for the user."""
+
+import logging
+import traceback
+from collections.abc import Iterable
+
+from ..keys import mask
+
+log = logging.getLogger("toolring")
+
+
+def log_crash(summary: str, error: BaseException, secrets: Iterable[str]) -> None:
+    """Handlers get the exception itself, unless its traceback holds a key. Then they get masked text."""
+    plain = "".join(traceback.format_exception(error))
+    masked = mask(plain, tuple(secrets))
+    if masked == plain:
+        log.error("%s", summary, exc_info=error)
+    else:
+        log.error("%s\n%s", summary, masked.rstrip())
