@@ -14,8 +14,8 @@ from .. import jsonfile
 from ..errors import ConfigError, ToolError
 from ..jsontext import counted, shorten
 from ..keys import mask
-from .text import check_text
 from .arithmetic import tidy
+from .text import check_text
 
 SECONDS = 20.0
 LONGEST_QUERY = 1_000
