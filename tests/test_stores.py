@@ -237,7 +237,8 @@ def test_the_manual_lists_every_kind_and_field():
     assert {kind: re.findall(r"\w+", fields) for kind, fields in rows} == fields_of_the_format()
 
 
-def test_the_fixture_holds_every_kind_and_field(format_1):
+def test_the_fixture_holds_every_kind_and_field(tmp_path):
+    sql(latest := tmp_path / "latest.db", (TESTS / "fixtures" / f"format-{format.VERSION}.sql").read_text())
     found = set()
 
     def compare(value, stored):
@@ -252,9 +253,11 @@ def test_the_fixture_holds_every_kind_and_field(format_1):
         else:
             assert value == (base64.urlsafe_b64decode(stored) if isinstance(value, bytes) else stored)
 
-    with closing(sqlite3.connect(format_1)) as db:
-        for id, position, text in db.execute("SELECT session, position, entry FROM entries").fetchall():
-            compare(read(open_store(format_1), id, position)[0], json.loads(text))
+    with closing(sqlite3.connect(latest)) as db:
+        for id, position, text in db.execute(
+            "SELECT session, position, entry FROM entries WHERE entry > ''"
+        ).fetchall():
+            compare(read(open_store(latest), id, position)[0], json.loads(text))
     assert found == {(kind, name) for kind, names in fields_of_the_format().items() for name in ("kind", *names)}
 
 
@@ -287,7 +290,7 @@ def test_a_bad_id_is_refused(store, id):
 def test_appending_is_the_same_work_however_long_the_session(path):
     store = open_store(path)
     instructions = []
-    store._db.set_progress_handler(lambda: instructions.append(1), 1)
+    store._file._db.set_progress_handler(lambda: instructions.append(1), 1)
 
     def work(position):
         instructions.clear()
@@ -403,10 +406,10 @@ def test_a_place_that_cannot_hold_a_store_is_explained(tmp_path):
 
 def test_a_full_database_keeps_what_was_stored_and_goes_on_later(path):
     add(store := open_store(path), "s", 0, said("kept"))
-    store._db.execute("PRAGMA max_page_count = 10")
+    store._file._db.execute("PRAGMA max_page_count = 20")
     with pytest.raises(SessionError, match=r"full.*is safe.*Free some disk space"):
         add(store, "s", 1, Note("x" * 100_000))
-    store._db.execute("PRAGMA max_page_count = 1000")
+    store._file._db.execute("PRAGMA max_page_count = 1000")
     add(store, "s", 1, Note("later"))
     assert read(store, "s") == [said("kept"), Note("later")]
 
@@ -481,7 +484,7 @@ def test_a_live_process_keeps_its_claim_and_a_killed_one_does_not(path):
 
 def test_deleting_leaves_no_trace_in_the_files(path):
     store, chance = open_store(path), random.Random(4)
-    store._db.execute("PRAGMA synchronous = OFF")
+    store._file._db.execute("PRAGMA synchronous = OFF")
     lengths = {f"{chance.randrange(999)}{word}{n}": 0 for n in range(15) for word in ("secret", "public")}
     secrets = list(lengths)[::2]
 

@@ -11,6 +11,9 @@ from ..billing.prices import HOW_TO_GIVE, total
 from ..errors import SessionError
 from ..jsontext import counted, shorten
 from ..messages import Price
+from ..sessions.entries import Entry
+from ..sessions.sqlite import SqliteStore
+from ..sessions.store import Store
 from ..threads import wait_for
 from .sessions import existing_store, stored_session
 from .settings import json_option, price_option, store_option
@@ -112,13 +115,17 @@ def _table(head: Sequence[str], rows: Sequence[Sequence[object]], text_columns: 
         show(f"… and {len(rows) - len(shown):,} more; --all shows each.", "dim")
 
 
+def _entries(store: Store, id: str) -> list[Entry]:
+    return store.read_blocking(id) if isinstance(store, SqliteStore) else wait_for(store.read(id))
+
+
 def _across_sessions(where: str, price: Price | None, every_row: bool, as_json: bool) -> None:
     store = existing_store(where)
     sessions, tools = [], []
     amounts: list[float | None] = []
     for listing in wait_for(store.sessions()):
         try:
-            bill = bill_of(wait_for(store.read(listing.id)), price)
+            bill = bill_of(_entries(store, listing.id), price)
         except SessionError as error:
             say(f"warning: {error}", "yellow")
             amounts.append(None)

@@ -1,13 +1,13 @@
 """The commands that work on stored sessions."""
 
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
 import click
 
-from ..errors import ConfigError
+from ..errors import ConfigError, SessionError
 from ..home import default_store
 from ..jsontext import shorten
 from ..sessions.address import shown_store
@@ -37,12 +37,18 @@ def stored_session(store: str, id: str) -> Session:
     return session
 
 
-def _ids_in(store: Store, needed: tuple[str, ...] = ()) -> list[str]:
+def _ids_in(store: Store) -> list[str]:
     """The latest first."""
-    ids = [listing.id for listing in wait_for(store.sessions())]
-    if missing := set(needed).difference(ids):
-        raise _no_such(min(missing))
-    return ids
+    return [listing.id for listing in wait_for(store.sessions())]
+
+
+def _require(store: Store, ids: tuple[str, ...]) -> None:
+    """Look these sessions up one by one, since a list of all of them takes as long as the store is large."""
+    for id in ids:
+        # A session that cannot be read is there. If the store itself is at fault, its next use says so.
+        with suppress(SessionError):
+            if not (id and id.isprintable() and wait_for(store.read(id))):
+                raise _no_such(id)
 
 
 def _no_such(id: str) -> ConfigError:
@@ -126,9 +132,10 @@ def copy(ctx: click.Context, ids: tuple[str, ...], everything: bool, store: str,
     if bool(ids) == everything:
         raise click.UsageError("Name the sessions to copy, or give --all.")
     source = existing_store(store)
-    known = _ids_in(source, ids)
+    _require(source, ids)
     target = open_store(to)
-    taken, wanted = set(_ids_in(target)), dict.fromkeys(ids or reversed(known))  # So that they list in the same order.
+    taken = set(_ids_in(target))
+    wanted = dict.fromkeys(ids or reversed(_ids_in(source)))  # So that they list in the same order.
     for id in wanted:
         if id in taken:
             say(f"warning: {id} was not copied: {shown_store(to)} already has a session of that id.", "yellow")
@@ -145,9 +152,9 @@ def copy(ctx: click.Context, ids: tuple[str, ...], everything: bool, store: str,
 def delete(ids: tuple[str, ...], store: str) -> None:
     """Delete sessions for good."""
     opened, ids = existing_store(store), tuple(dict.fromkeys(ids))
-    _ids_in(opened, ids)
+    _require(opened, ids)
 
-    async def remove() -> None:  # Without reading them, so that a damaged session can go too.
+    async def remove() -> None:  # Without opening them, so that a damaged session can go too.
         async with AsyncExitStack() as claims:
             for id in ids:
                 await claims.enter_async_context(opened.claim(id))

@@ -13,9 +13,12 @@ import pydantic
 
 from ..errors import SessionError
 from .entries import Entry
+from .forks import fork_safe_lock
 
-VERSION = 1
+VERSION = 2
 KINDS: dict[str, Any] = {kind.__name__: kind for kind in typing.get_args(Entry)}
+# pydantic imports parts of itself on first use, and a child that is forked during an import waits for it forever.
+_building = fork_safe_lock()
 
 
 def _plain(value: Any) -> Any:
@@ -38,7 +41,8 @@ def checksum(session: str, position: int, text: str) -> int:
 def _reader(kind: str) -> pydantic.TypeAdapter[Any]:
     # In a list, because pydantic takes no settings for a bare dataclass.
     listed: Any = list.__class_getitem__(KINDS[kind])
-    return pydantic.TypeAdapter(listed, config={"val_json_bytes": "base64"})
+    with _building:
+        return pydantic.TypeAdapter(listed, config={"val_json_bytes": "base64"})
 
 
 def from_rows(session: str, start: int, rows: Iterable[tuple[str, int]], where: str) -> list[Entry]:

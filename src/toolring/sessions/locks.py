@@ -6,16 +6,16 @@ loses all of them when it closes any descriptor of the file, so it keeps just on
 
 import os
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ..jsontext import fingerprint
+from .forks import fork_safe_lock
 from .store import busy
 
-_guard = threading.Lock()
-_files: dict[tuple[int, Path], tuple[int, set[str]]] = {}  # The descriptor, and the sessions held through it.
+_guard = fork_safe_lock()
+_files: dict[Path, tuple[int, set[str]]] = {}  # The descriptor, and the sessions held through it.
 
 if sys.platform == "win32":
     import msvcrt
@@ -30,12 +30,19 @@ else:
     def _set(descriptor: int, offset: int, locked: bool) -> None:
         fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if locked else fcntl.LOCK_UN, 1, offset)
 
+    def _forget_inherited() -> None:
+        # Now, while the child has no locks of its own to lose by closing them.
+        while _files:
+            os.close(_files.popitem()[1][0])
+
+    os.register_at_fork(after_in_child=_forget_inherited)
+
 
 @contextmanager
 def locked(file: Path, session: str) -> Iterator[None]:
-    key, offset = (os.getpid(), file), int(fingerprint(session)[:15], 16)
+    owner, offset = os.getpid(), int(fingerprint(session)[:15], 16)
     with _guard:
-        descriptor, held = _files.get(key) or (os.open(file, os.O_RDWR | os.O_CREAT, 0o600), set())
+        descriptor, held = _files.get(file) or (os.open(file, os.O_RDWR | os.O_CREAT, 0o600), set())
         if session in held:
             raise busy(session)
         try:
@@ -45,12 +52,13 @@ def locked(file: Path, session: str) -> Iterator[None]:
                 os.close(descriptor)
             raise busy(session) from None
         held.add(session)
-        _files[key] = descriptor, held
+        _files[file] = descriptor, held
     try:
         yield
     finally:
-        with _guard:
-            _set(descriptor, offset, False)
-            held.remove(session)
-            if not held:
-                os.close(_files.pop(key)[0])
+        if owner == os.getpid():  # A child that was forked inside this block holds nothing.
+            with _guard:
+                _set(descriptor, offset, False)
+                held.remove(session)
+                if not held:
+                    os.close(_files.pop(file)[0])

@@ -10,27 +10,19 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-import psycopg
-
 from ..errors import SessionError
 from ..threads import in_thread, uninterrupted
-from . import format
+from . import catalog, format
 from .address import shown_store
 from .entries import Entry
-from .postgres_pool import Pool, explained, settings_of
-from .store import Listing, busy, stale, title_of
+from .postgres_pool import Pool
+from .postgres_tables import prepare
+from .store import Listing, busy, inherited, stale, title_of
 
 LEASE_SECONDS = 10
 RENEW_SECONDS = 2
 RELEASE_SECONDS = 2
-TABLES = f"""
-    CREATE TABLE toolring_format AS SELECT {format.VERSION} AS version;
-    CREATE TABLE toolring_sessions (id text PRIMARY KEY, length integer NOT NULL, updated timestamptz NOT NULL,
-        title bytea, last_append text NOT NULL);
-    CREATE TABLE toolring_entries (session text, position integer, at timestamptz NOT NULL, entry text NOT NULL,
-        checksum bigint NOT NULL, PRIMARY KEY (session, position));
-    CREATE TABLE toolring_claims (session text PRIMARY KEY, token text NOT NULL, writer text NOT NULL,
-        renewed timestamptz NOT NULL)"""
+FIRST_LOOK_BACK = 16  # Entries. Most steps have fewer.
 # A restart cuts off the living too, so it gives every writer a whole lease in which to come back.
 CLAIM = """
     INSERT INTO toolring_claims AS old VALUES (%(session)s, %(token)s, %(writer)s, now())
@@ -50,14 +42,19 @@ APPEND = """
     WITH held AS (
         UPDATE toolring_claims SET renewed = now() WHERE session = %(session)s AND token = %(token)s RETURNING session
     ), grown AS (
-        INSERT INTO toolring_sessions AS old SELECT session, %(length)s, now(), %(title)s, %(append)s FROM held
+        INSERT INTO toolring_sessions AS old
+        SELECT session, %(length)s, now(), %(title)s, %(append)s, coalesce(%(waiting)s::boolean, false) FROM held
         WHERE %(position)s = 0 OR EXISTS (SELECT FROM toolring_sessions WHERE id = session)
         ON CONFLICT (id) DO UPDATE SET length = excluded.length, updated = now(),
-            title = coalesce(old.title, excluded.title), last_append = excluded.last_append
+            title = coalesce(old.title, excluded.title), last_append = excluded.last_append,
+            waiting = coalesce(%(waiting)s::boolean, old.waiting)
         WHERE old.length = %(position)s RETURNING id
     ), added AS (
         INSERT INTO toolring_entries SELECT id, %(position)s + number - 1, now(), entry, checksum FROM grown,
             unnest(%(texts)b::text[], %(checksums)s::bigint[]) WITH ORDINALITY AS new (entry, checksum, number)
+    ), prompts AS (
+        INSERT INTO toolring_prompts SELECT id, position, words FROM grown,
+            unnest(%(prompts)s::integer[], %(words)b::text[]) AS new (position, words)
     ) SELECT id FROM grown"""
 APPENDED = "SELECT id FROM toolring_sessions WHERE id = %(session)s AND last_append = %(append)s"
 READ = """
@@ -69,6 +66,8 @@ DELETE = """
     WITH held AS (
         SELECT session FROM toolring_claims WHERE session = ANY(%(sessions)s) AND writer = %(writer)s FOR UPDATE
     ), entries AS (DELETE FROM toolring_entries WHERE session IN (TABLE held)
+    ), prompts AS (DELETE FROM toolring_prompts WHERE session IN (TABLE held)
+    ), inbox AS (DELETE FROM toolring_inbox WHERE session IN (TABLE held)
     ), sessions AS (DELETE FROM toolring_sessions WHERE id IN (TABLE held)
     ) TABLE held"""
 
@@ -76,6 +75,8 @@ DELETE = """
 @dataclass
 class _Claim:
     token: str
+    process: int
+    may_be_waiting: bool = True  # For approval. Until an append shows otherwise, it may be.
     failure: SessionError | None = None  # So that a run gives up once, and not again for each of its calls.
 
 
@@ -101,20 +102,14 @@ _stores: dict[str, "PostgresStore"] = {}
 def open_postgres(url: str) -> "PostgresStore":
     """The store at `url`. All sessions of a process share one pool of connections to it."""
     if url not in _stores:
-        with explained(url), psycopg.connect(settings_of(url), autocommit=True) as db:
-            exists = "SELECT WHERE to_regclass('toolring_format') IS NOT NULL"
-            if not db.execute(exists).rowcount:
-                db.execute("SELECT pg_advisory_lock(%s)", [int.from_bytes(b"toolring")])
-                if not db.execute(exists).rowcount:  # Another process may have been quicker.
-                    db.execute(TABLES)
-            if db.execute("SELECT FROM toolring_format WHERE version > %s", [format.VERSION]).rowcount:
-                raise format.newer(shown_store(url))
-    return _stores.setdefault(url, PostgresStore(url))
+        _stores.setdefault(url, PostgresStore(url))
+    return _stores[url]
 
 
 class PostgresStore:
     def __init__(self, url: str) -> None:
         self._url = url
+        self._is_current = prepare(url)  # If not, it can only be read.
         # By process. A forked child keeps its parent's, because closing those connections would end them for both.
         self._writers: dict[int, _Writer] = {}
         self._starting: dict[int, threading.Lock] = {}
@@ -131,6 +126,13 @@ class PostgresStore:
 
     @asynccontextmanager
     async def claim(self, session: str) -> AsyncIterator[object]:
+        if not self._is_current:
+            self._is_current = await in_thread(lambda: prepare(self._url))
+        if not self._is_current:
+            raise SessionError(
+                f"Cannot write to {shown_store(self._url)}: it is in an older format, which this connection may not"
+                " change. Run `toolring sessions` on it once as the owner of its tables. Its sessions can be read."
+            )
         pool, claims, token = self._writer.pool, self._writer.claims, secrets.token_hex(8)
         if claims.setdefault(session, token) != token:
             raise busy(session)
@@ -138,7 +140,7 @@ class PostgresStore:
             claiming = pool.run(CLAIM, session=session, token=token, writer=pool.name, lease=LEASE_SECONDS)
             if not await uninterrupted(claiming):  # Or it might land after its release.
                 raise busy(session)
-            yield _Claim(token)
+            yield _Claim(token, os.getpid())
         finally:
             del claims[session]
             if pool is self._writer.pool:  # A forked child leaves its parent's claims alone.
@@ -148,9 +150,12 @@ class PostgresStore:
 
     async def append(self, session: str, position: int, entries: Sequence[Entry], claim: object) -> None:
         assert isinstance(claim, _Claim)
+        if claim.process != os.getpid():
+            raise inherited(session)
         if claim.failure:
             raise claim.failure
         texts, title = [format.as_text(entry) for entry in entries], title_of(entries)
+        prompts = list(catalog.prompt_rows(entries, position))
         values: dict[str, Any] = {
             "session": session,
             "token": claim.token,
@@ -158,11 +163,16 @@ class PostgresStore:
             "position": position,
             "length": position + len(texts),
             "title": None if title is None else title.encode(),  # As bytes, because text cannot hold a NUL.
+            "prompts": [row.position for row in prompts],
+            "words": [row.words for row in prompts],
+            "waiting": None,  # As it was.
             "texts": texts,
             "checksums": [format.checksum(session, at, text) for at, text in enumerate(texts, position)],
         }
         pool = self._writer.pool
         try:
+            if catalog.may_change_waiting(claim.may_be_waiting, entries):
+                values["waiting"] = await self._waits_after(session, position, entries)
             # An earlier try may have got through, and only its answer been lost.
             added = await pool.run(APPEND, **values) or await pool.run(APPENDED, **values)
         except SessionError as error:
@@ -170,6 +180,15 @@ class PostgresStore:
             raise
         if not added:
             raise stale(session)
+        if values["waiting"] is not None:
+            claim.may_be_waiting = values["waiting"]
+
+    async def _waits_after(self, session: str, position: int, entries: Sequence[Entry]) -> bool:
+        waiting, start, look_back = catalog.is_waiting(reversed(entries)), position, FIRST_LOOK_BACK
+        while waiting is None and start:
+            start, look_back = max(position - look_back, 0), look_back * 4
+            waiting = catalog.is_waiting(reversed([*await self.read(session, start), *entries]))
+        return bool(waiting)
 
     async def read(self, session: str, start: int = 0) -> list[Entry]:
         where = f"Session {session} in {shown_store(self._url)}"

@@ -3,7 +3,6 @@
 import logging
 import os
 import sqlite3
-import threading
 import time
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -14,24 +13,19 @@ from typing import TypeVar
 from ..errors import SessionError
 from ..jsontext import shorten
 from ..threads import in_thread
-from . import format
+from . import catalog, format, sqlite_tables
 from .entries import Entry
+from .forks import fork_safe_lock
 from .locks import locked
-from .store import Listing, stale, title_of
+from .sqlite_file import SqliteFile, may_write
+from .store import Listing, inherited, stale
 
 T = TypeVar("T")
 log = logging.getLogger("toolring")
 
-APPLICATION_ID = int.from_bytes(b"ring")
-BUSY_SECONDS = 30
-TABLES = (
-    "CREATE TABLE sessions (id TEXT PRIMARY KEY, length INTEGER NOT NULL, updated REAL NOT NULL, title TEXT)",
-    "CREATE TABLE entries (session TEXT NOT NULL, position INTEGER NOT NULL, at REAL NOT NULL,"
-    " entry TEXT NOT NULL, checksum INTEGER NOT NULL, PRIMARY KEY (session, position))",
-)
-
-_opening = threading.Lock()
-_open: "weakref.WeakValueDictionary[tuple[int, Path, int], SqliteStore]" = weakref.WeakValueDictionary()
+# Making a file opens and closes it, which would drop the locks of a connection that another thread had just made.
+_creating = fork_safe_lock()
+_open: "weakref.WeakValueDictionary[tuple[Path, int], SqliteStore]" = weakref.WeakValueDictionary()
 
 
 @contextmanager
@@ -51,128 +45,120 @@ def _explained(path: Path) -> Iterator[None]:
 def open_sqlite(path: Path) -> "SqliteStore":
     """The store at `path`. All sessions of a process share one connection to it."""
     path = path.expanduser().resolve()
-    with _opening, _explained(path):
+    with _explained(path):
         if path.is_dir():
             raise SessionError(f"{path} is a folder. A store is a file, such as {path / 'sessions.db'}.")
         if not path.exists():
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            path.touch(0o600)  # SQLite gives its side files the same mode.
-        elif path.is_file() and not path.stat().st_size:
+            with _creating:
+                if not path.exists():
+                    path.touch(0o600)  # SQLite gives its side files the same mode.
+        elif path.is_file() and not path.stat().st_size and may_write(path):
             path.chmod(0o600)
-        key = os.getpid(), path, path.stat().st_ino
-        store = _open[key] = _open.get(key) or SqliteStore(path)
-        return store
+        key = path, path.stat().st_ino
+        return _open.get(key) or _open.setdefault(key, SqliteStore(path))
 
 
 class SqliteStore:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._turn = threading.Lock()
-        self._db = db = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-        weakref.finalize(self, _close, db, self._turn)
-        if self._is_new():
-            with self._transaction("IMMEDIATE"):
-                if self._is_new():  # Another process may have been quicker.
-                    for table in TABLES:
-                        db.execute(table)
-                    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                    db.execute(f"PRAGMA user_version = {format.VERSION}")
-        try:
-            db.execute("PRAGMA journal_mode = WAL")
-        except sqlite3.OperationalError as error:
-            # The file is read-only, or another process is making this very switch. Either mode works.
-            if not error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_READONLY")):
-                raise
-        db.execute("PRAGMA synchronous = FULL")  # A call's start must outlive a power cut.
-        db.execute("PRAGMA secure_delete = ON")
+        self._file = SqliteFile(path)
+        weakref.finalize(self, self._file.discard)
+        version = self._file.read(lambda db: sqlite_tables.version_of(db, path))
+        if version < format.VERSION and self._file.is_writable():
+            try:
+                self._write(lambda db: None)
+            except SessionError as error:
+                if not version:
+                    raise
+                # A full disk or a damaged page must not keep the sessions from being read. Each write tries again.
+                log.warning("%s stays in format %d for now. %s", path, version, error)
 
-    def _is_new(self) -> bool:
-        owner, version, tables = self._db.execute(
-            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
-            " FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if (tables or owner) and owner != APPLICATION_ID:
-            raise SessionError(f"{self.path} is another program's database. Give toolring a file of its own.")
-        if version > format.VERSION:
-            raise format.newer(str(self.path))
-        return not tables
+    def _write(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Run `work` as one transaction, on tables of the current format."""
 
-    @contextmanager
-    def _transaction(self, mode: str) -> Iterator[None]:
-        self._db.execute(f"BEGIN {mode}")
-        with self._db:
-            yield
+        def transaction(db: sqlite3.Connection) -> T:
+            db.execute("BEGIN IMMEDIATE")
+            with db:
+                sqlite_tables.bring_up_to_date(db, self.path)
+                return work(db)
 
-    async def _do(self, mode: str, work: Callable[[], T]) -> T:
-        def in_transaction() -> T:
-            with self._turn, _explained(self.path), self._transaction(mode):
-                return work()
-
-        return await in_thread(in_transaction)
-
-    def _length(self, session: str) -> object:
-        row = self._db.execute("SELECT length FROM sessions WHERE id = ?", (session,)).fetchone()
-        return row[0] if row else 0
+        with _explained(self.path):
+            return self._file.write(transaction)
 
     @asynccontextmanager
     async def claim(self, session: str) -> AsyncIterator[object]:
         with ExitStack() as stack:
             with _explained(self.path):
-                stack.enter_context(locked(self.path.with_name(f"{self.path.name}-lock"), session))
-            yield None
+                self._file.refuse_if_read_only()
+                stack.enter_context(locked(self._file.beside("lock"), session))
+            yield os.getpid()
 
     async def append(self, session: str, position: int, entries: Sequence[Entry], claim: object) -> None:
-        def work() -> None:
-            if self._length(session) != position:
+        if claim and claim != os.getpid():
+            raise inherited(session)
+
+        def work(db: sqlite3.Connection) -> None:
+            row = db.execute("SELECT length, waiting FROM sessions WHERE id = ?", (session,)).fetchone()
+            length, waiting = row or (0, False)
+            if length != position:
                 raise stale(session)
+            if catalog.may_change_waiting(waiting, entries):
+                waiting = catalog.waits_after(entries, sqlite_tables.latest_first(db, session))
             now, texts = time.time(), enumerate(map(format.as_text, entries), position)
             rows = ((session, at, now, text, format.checksum(session, at, text)) for at, text in texts)
-            self._db.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", rows)
-            self._db.execute(
-                "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4)"
-                " ON CONFLICT (id) DO UPDATE SET length = ?2, updated = ?3, title = coalesce(title, ?4)",
-                (session, position + len(entries), now, title_of(entries)),
+            db.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", rows)
+            sqlite_tables.add_prompts(db, session, position, entries)
+            db.execute(
+                "INSERT INTO sessions VALUES (:id, :length, :now, :waiting)"
+                " ON CONFLICT (id) DO UPDATE SET length = :length, updated = :now, waiting = :waiting",
+                {"id": session, "length": position + len(entries), "now": now, "waiting": waiting},
             )
 
-        await self._do("IMMEDIATE", work)
+        await in_thread(lambda: self._write(work))
 
     async def read(self, session: str, start: int = 0) -> list[Entry]:
-        def work() -> list[Entry]:
-            where = f"Session {session} in {self.path}"
-            rows = self._db.execute(
+        return await in_thread(lambda: self.read_blocking(session, start))
+
+    def read_blocking(self, session: str, start: int = 0) -> list[Entry]:
+        """For a caller with many sessions to read, where the change of thread would cost more than each read."""
+        where = f"Session {session} in {self.path}"
+
+        def work(db: sqlite3.Connection) -> list[tuple[str, int]]:
+            if not sqlite_tables.version_of(db, self.path):
+                return []
+            rows = db.execute(
                 "SELECT entry, checksum FROM entries WHERE session = ? AND position >= ? ORDER BY position",
                 (session, start),
             ).fetchall()
-            if not isinstance(length := self._length(session), int) or len(rows) != max(length - start, 0):
+            (length,) = db.execute("SELECT length FROM sessions WHERE id = ?", (session,)).fetchone() or (0,)
+            if not isinstance(length, int) or len(rows) != max(length - start, 0):
                 raise format.damaged(where, "entries are missing")
-            return format.from_rows(session, start, rows, where)
+            return rows
 
-        return await self._do("DEFERRED", work)
+        return format.from_rows(session, start, self._read(work), where)
+
+    def _read(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        with _explained(self.path):
+            return self._file.read(work)
 
     async def sessions(self) -> list[Listing]:
-        query = "SELECT id, updated, coalesce(title, '') FROM sessions ORDER BY updated DESC"
-        return await self._do("DEFERRED", lambda: [Listing(*row) for row in self._db.execute(query)])
+        def work(db: sqlite3.Connection) -> list[Listing]:
+            version = sqlite_tables.version_of(db, self.path)
+            return [Listing(*row) for row in db.execute(sqlite_tables.LISTINGS[version])] if version else []
+
+        return await in_thread(lambda: self._read(work))
 
     async def delete(self, *sessions: str) -> None:
-        def remove() -> None:
-            self._db.executemany("DELETE FROM entries WHERE session = ?", zip(sessions))
-            self._db.executemany("DELETE FROM sessions WHERE id = ?", zip(sessions))
-
-        def scrub() -> None:
-            # Even with secure_delete, old copies of rows stay in the log and in the unused parts of pages.
-            with self._turn:
+        def work() -> None:
+            if self._write(lambda db: sqlite_tables.erase(db, sessions)):
                 try:
-                    self._db.execute("VACUUM")
+                    self._file.write(sqlite_tables.rewrite)
                 except sqlite3.Error as error:
                     log.warning("Deleted, but scraps may stay in %s until the next deletion: %s.", self.path, error)
-                with _explained(self.path):
-                    self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            with _explained(self.path):  # The log holds earlier states of the pages.
+                blocked = self._file.write(lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+            if blocked:
+                log.warning("Deleted, but scraps may stay in %s until the next deletion: it is in use.", self.path)
 
-        await self._do("IMMEDIATE", remove)
-        await in_thread(scrub)
-
-
-def _close(db: sqlite3.Connection, turn: threading.Lock) -> None:
-    if turn.acquire(blocking=False):  # At exit, an abandoned thread may still be using it.
-        db.close()
-        turn.release()
+        await in_thread(work)

@@ -74,15 +74,19 @@ def stale(session: str) -> SessionBusy:
     return SessionBusy(f"Session {session} was changed by another writer, so this run stopped.")
 
 
+def inherited(session: str) -> SessionBusy:
+    return SessionBusy(f"Session {session} was claimed by the process that forked this one, so this run stopped.")
+
+
 class MemoryStore:
     def __init__(self) -> None:
         self._journals: dict[str, list[Entry]] = {}
         self._updated: dict[str, float] = {}
-        self._claims: dict[str, threading.Lock] = {}
+        self._claims: dict[tuple[int, str], threading.Lock] = {}  # By process, since a fork copies the store.
 
     @asynccontextmanager
     async def claim(self, session: str) -> AsyncIterator[object]:
-        lock = self._claims.setdefault(session, threading.Lock())
+        lock = self._claims.setdefault((os.getpid(), session), threading.Lock())
         if not lock.acquire(blocking=False):
             raise busy(session)
         try:
