@@ -8,7 +8,7 @@ import threading
 import time
 
 import pytest
-from scripted import Call, Failure, Reply
+from scripted import Call, Failure, Reply, sse
 
 from toolring import Agent, Price, ProviderError, Session, ToolError, Usage, events, tool
 from toolring import Call as AskedCall
@@ -219,3 +219,27 @@ def test_a_crash_is_logged_with_its_traceback_and_no_key(serve, caplog):
     assert caplog.text.count(", in broken") == 3
     assert model.key not in caplog.text
     assert "No such order" not in caplog.text
+
+
+def test_a_cancelled_stream_is_billed_by_the_count_that_it_began_with():
+    start = {"type": "message_start", "message": {"usage": {"input_tokens": 5000, "cache_read_input_tokens": 70}}}
+    block = {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": "Once"}}
+
+    async def main():
+        async def answer(reader, writer):
+            writer.write(
+                b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n" + sse(start, block).body.encode()
+            )
+            await reader.read()
+            writer.close()
+
+        async with await asyncio.start_server(answer, "127.0.0.1") as server:
+            url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            async for event in Agent("anthropic:claude-sonnet-5-6", base_url=url).astream("Hi.", session=session):
+                if isinstance(event, events.TextDelta):
+                    session.cancel()
+            return event
+
+    session = Session()
+    result = asyncio.run(main())
+    assert (result.text, result.usage.input_tokens, result.usage.cache_read_tokens) == ("Once", 5070, 70)

@@ -54,7 +54,7 @@ async def _send(run: Run) -> Reply:
     """A reply that is cancelled half way is still paid for, so it is journalled as far as it came."""
     partial = PartialReply(run.emit)
     try:
-        return await run.send(_request(run), partial.emit)
+        return await run.send(_request(run, partial), partial.emit)
     except asyncio.CancelledError:
         if partial.has_begun:
             tokens, model = run.conversation.next_tokens, run.provider.name
@@ -64,7 +64,7 @@ async def _send(run: Run) -> Reply:
         raise
 
 
-def _request(run: Run) -> Request:
+def _request(run: Run, partial: PartialReply) -> Request:
     view, output = run.conversation, run.config.output
     request = Request(
         view.setup.system,
@@ -74,5 +74,6 @@ def _request(run: Run) -> Request:
         memo=view.memo,
         tool_changes=view.tool_changes,
         writing=run.tools.writing,
+        on_interrupt=partial.note_usage,
     )
     return replace(request, output=output.schema, is_output=output.accepts) if output else request

@@ -14,7 +14,7 @@ from ..home import default_store
 from ..jsontext import Json
 from ..keys import KEY_VARIABLES
 from ..messages import Price
-from ..providers.addresses import bare_url, conceal, keys_in, require_whole
+from ..providers.addresses import bare_url, keys_in, require_whole
 from ..sessions.entries import Remembered
 from ..sessions.session import Session
 from .terminal import say
@@ -185,7 +185,7 @@ def _may_hold_secret(server: str) -> bool:
 
 
 def agent_for(settings: Settings, tools: list[Any]) -> Agent:
-    agent = Agent(
+    return Agent(
         settings.model.split(","),
         tools=tools,
         system=settings.system,
@@ -194,6 +194,3 @@ def agent_for(settings: Settings, tools: list[Any]) -> Agent:
         price=Price(*settings.price) if settings.price else None,
         base_url=settings.base_url,
     )
-    for provider in agent._config.providers:
-        conceal(provider)
-    return agent

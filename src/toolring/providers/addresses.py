@@ -70,13 +70,3 @@ def bare_url(url: str) -> str:
 def require_whole(url: str, advice: str) -> None:
     if HIDDEN in re.split(r"[/@?&#=]", url):
         raise ConfigError(f"In the base URL {shown_url(url)}, {HIDDEN} stands for a key that is not kept. {advice}")
-
-
-def conceal(provider: object) -> None:
-    """Keep the keys in a provider's base URL out of its errors and of what it shows of its requests."""
-    from .remote import Remote
-
-    if isinstance(provider, Remote):
-        url = str(provider.endpoint.base)
-        provider.secrets = tuple(dict.fromkeys((*provider.secrets, *keys_in(url))))
-        provider.endpoint.address = bare_url(url).rstrip("/")

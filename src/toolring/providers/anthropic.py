@@ -73,7 +73,7 @@ class Anthropic(Remote):
     async def attempt(self, request: Request, emit: Emit) -> Reply:
         betas = ",".join(filter(None, (self.endpoint.headers.get("anthropic-beta"), TOOL_BETAS)))
         headers = {"anthropic-beta": betas} if request.tool_changes else {}
-        await self.endpoint.stream("v1/messages", self._body(request), reader := _Reader(emit), headers)
+        await self.stream(request, "v1/messages", self._body(request), reader := _Reader(emit), headers)
         return self.reply_of(reader, request)
 
     def _body(self, request: Request) -> list[bytes]:
@@ -241,6 +241,10 @@ class _Reader(Reader):
         # The counts are running totals. Some gateways fill in zero for those that they do not repeat.
         usage = event.get("usage") or {}
         self._counts |= {k: v for k, v in (usage | (usage.get("cache_creation") or {})).items() if type(v) is int and v}
+        count = self._counts.get
+        read, written = count("cache_read_input_tokens", 0), count("cache_creation_input_tokens", 0)
+        total = count("input_tokens", 0) + read + written
+        self.usage = usage_of(total, count("output_tokens"), read, written, count("ephemeral_1h_input_tokens"))
 
     def is_whole(self) -> bool:
         return self.finished and self._ending.get("stop_reason") != "schema_enforcement_failed"
@@ -251,11 +255,7 @@ class _Reader(Reader):
             block[name] = clean((block.get(name) or "") + "".join(pieces))
         finish = FINISHES.get(self._ending.get("stop_reason"), "complete")
         parts, blocks = self._repaired(CallReader(request), finish)
-        count = self._counts.get
-        read, written = count("cache_read_input_tokens", 0), count("cache_creation_input_tokens", 0)
-        total = count("input_tokens", 0) + read + written
-        usage = usage_of(total, count("output_tokens"), read, written, count("ephemeral_1h_input_tokens"))
-        reply = Reply(tuple(parts), finish, usage, native={"content": blocks})
+        reply = Reply(tuple(parts), finish, self.usage, native={"content": blocks})
         details = self._ending.get("stop_details") or {}
         return refused(reply, details.get("explanation")) if finish == "refused" else reply
 

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from .. import jsontext
 from ..events import Emit
 from ..jsontext import Json
-from ..messages import Call, Message, Reply, ToolsChanged, ToolSpec
+from ..messages import Call, Message, Reply, ToolsChanged, ToolSpec, Usage
 
 WIRE_ID = re.compile(r"[A-Za-z0-9_-]+")
 WIRE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
@@ -31,6 +31,8 @@ class Request:
     # By the index of the message that they go before. Only for a provider whose `appends_tools` is true.
     tool_changes: Mapping[int, Sequence[ToolsChanged]] = field(default_factory=dict)
     writing: Container[str] = ()  # The tools that are known to change something.
+    # Called if the request is cancelled once the server has begun to answer, with its count so far.
+    on_interrupt: Callable[[Usage | None], None] = lambda usage: None
 
 
 class Provider(Protocol):

@@ -64,7 +64,7 @@ class Gemini(Remote):
             for _ in range(1 + MOST_CONTINUATIONS):
                 reader.finished = False
                 sent = body(request, head, self.encoded_tools(request), "input", steps)
-                await self.endpoint.stream(self._path, sent, reader)
+                await self.stream(request, self._path, sent, reader)
                 if not reader.token:
                     break
                 head["continuation_token"] = reader.token

@@ -14,6 +14,7 @@ import aiohttp
 from yarl import URL
 
 from ..errors import ProviderError
+from .addresses import bare_url
 from .client_options import Proxy, proxy_url
 from .failures import LONGEST_ERROR, failure, reading_reply
 from .pools import pooled_session
@@ -62,8 +63,7 @@ class Endpoint:
         tls: ssl.SSLContext | bool = True,
     ) -> None:
         self.base = base
-        # What is safe to show: no password and no query, which may hold a key.
-        self.address = str(base.with_user(None).with_query(None)).rstrip("/")
+        self.address = bare_url(str(base)).rstrip("/")  # What is safe to show.
         self.headers = {"content-type": "application/json", "user-agent": "toolring", **headers}
         proxy = proxy or proxy_for(base)
         self.proxy = Proxy(proxy) if proxy else None
@@ -113,6 +113,7 @@ class Endpoint:
                     exchange.status = response.status
                 if response.status != 200:
                     raise await _failure_of(response, exchange.response if exchange else [])
+                reader.has_begun = True
                 await _read(response, reader, exchange.response if exchange else None)
         except (aiohttp.ClientSSLError, ssl.SSLError) as error:
             reason = getattr(error, "certificate_error", None) or getattr(error, "os_error", error)

@@ -103,7 +103,7 @@ class Ollama(Remote):
         head["options"] = {name: value for name, value in options.items() if value is not None}
         messages = [members(system_forms(request.system)), *encoded_once(request, self, self._forms)]
         await self._check_fit(sent := body(request, head, self.encoded_tools(request), "messages", messages))
-        await self.endpoint.stream("api/chat", sent, reader := _Reader(emit, text))
+        await self.stream(request, "api/chat", sent, reader := _Reader(emit, text))
         reply = replace(self.reply_of(reader, request), native=None)  # Its parts hold all that goes back.
         if reply.usage and self.window and reply.usage.input_tokens >= self.window:
             raise ProviderError(f"the prompt filled the window of {self.window} tokens", kind="overflow")

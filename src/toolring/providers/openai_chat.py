@@ -57,7 +57,7 @@ class OpenAIChat(OpenAIServer):
         head |= {**self.settings, "stream": True}
         messages = [members(system_forms(request.system)), *encoded_once(request, self, self._forms)]
         reader, tools = ChatReader(emit, text), self.encoded_tools(request)
-        await self.endpoint.stream("chat/completions", body(request, head, tools, "messages", messages), reader)
+        await self.stream(request, "chat/completions", body(request, head, tools, "messages", messages), reader)
         return self.reply_of(reader, request)
 
     def _forms(self, message: Message) -> list[Json]:

@@ -18,6 +18,7 @@ class Reader(ABC):
 
     def __init__(self, emit: Emit) -> None:
         self.emit = emit
+        self.has_begun = False  # The server has taken the request, so it will be billed.
         self.finished = False  # The stream's last event has come.
         self.usage: Usage | None = None
 

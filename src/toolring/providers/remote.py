@@ -6,7 +6,7 @@ import os
 import random
 import re
 from abc import ABC, abstractmethod
-from asyncio import sleep
+from asyncio import CancelledError, sleep
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -19,6 +19,7 @@ from ..events import Emit, Retrying
 from ..jsontext import Json
 from ..keys import mask
 from ..messages import Reply, ToolSpec
+from .addresses import keys_in
 from .base import Request
 from .client_options import extra_body_of, proxy_url, refuse_unsupported, tls_of
 from .failures import OUT_OF_MONEY, reading_reply
@@ -73,6 +74,7 @@ class Remote(ABC):
         self.at_home = url.host == URL(self.default_url).host  # Not at a compatible server.
         self._keyless = self.needs_key and not self.secrets and self.at_home
         self.endpoint = Endpoint(url, headers, silence, None if proxy is None else proxy_url(proxy, "proxy"), tls)
+        self.secrets = tuple(dict.fromkeys((*self.secrets, *keys_in(str(url)))))
         if self.endpoint.proxy:
             self.secrets += self.endpoint.proxy.secrets
         self.source = f"{self.wire}@{url.host}"
@@ -157,6 +159,16 @@ class Remote(ABC):
             request.memo[key] = member
         encoded: bytes = request.memo[key]
         return encoded
+
+    async def stream(
+        self, request: Request, path: str, body: list[bytes], reader: Reader, headers: Mapping[str, str] = {}
+    ) -> None:
+        try:
+            await self.endpoint.stream(path, body, reader, headers)
+        except CancelledError:
+            if reader.has_begun:
+                request.on_interrupt(reader.usage)
+            raise
 
     def reply_of(self, reader: Reader, request: Request) -> Reply:
         with reading_reply():

@@ -49,7 +49,7 @@ class Responses(OpenAIServer):
             raise ProviderError(f"this server's template has no tools. Use openai-chat:{self.model}, which adds them")
         reader = _Reader(emit)
         try:
-            await self.endpoint.stream("responses", self._body(request), reader)
+            await self.stream(request, "responses", self._body(request), reader)
         except Refusal as refusal:
             return refused(Reply((), "refused", reader.usage, self.name, self.source), self.describe(refusal))
         reply = self.reply_of(reader, request)

@@ -93,6 +93,11 @@ class Conversation:
         return max(round(self.size * min(max(counted / estimated, 0.5), 3)), 1)
 
     @property
+    def visible_messages(self) -> list[Message]:
+        """The messages, and after them a reply that was interrupted."""
+        return [*self.messages, self.interrupted] if self.interrupted else list(self.messages)
+
+    @property
     def latest_text(self) -> str:
         """What the model has said last in this turn, even if it was interrupted."""
         return self.interrupted.text if self.interrupted else self.answer
@@ -179,7 +184,8 @@ class Conversation:
                 self._compact(entry)
             case Forked():
                 for state in self.open.values():
-                    state.decision = None  # One yes must not run a call in both sessions.
+                    if state.decision and state.decision.approved:
+                        state.decision = None  # One yes must not run a call in both sessions.
             case _ if isinstance(entry, Change):
                 apply_change(self.files, entry)
 

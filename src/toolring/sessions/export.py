@@ -39,7 +39,7 @@ def _every_turn(journal: Journal) -> list[Message]:
 def _closed(conversation: Conversation) -> list[Message]:
     """The messages, with a stand-in for each result that is still to come, so that the export is valid."""
     if not conversation.open:
-        return conversation.messages
+        return conversation.visible_messages
     results = [state.result or _stand_in(state) for state in conversation.open.values()]
     trimmed = trim(results, Limits())
     return [*conversation.messages, Results(tuple(as_sent(r, trimmed.get(r.call_id)) for r in results))]

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from ..errors import SessionError
+from ..errors import SessionBusy, SessionError
 from ..messages import Prompt, Reply
 from ..threads import TIDY_SECONDS, WRITE_GRACE_SECONDS, uninterrupted
 from .conversation import Conversation
@@ -42,6 +42,7 @@ class Journal:
         self.writer: asyncio.Task[Any] | None = None
         self.interrupt: Callable[[], object] | None = None  # Ends the run that is writing, from any thread.
         self._claim: object = None
+        self._failure: SessionError | None = None  # Of the latest append.
         self._order = asyncio.Lock()
 
     def _take_in(self, entries: Iterable[Entry]) -> None:
@@ -87,6 +88,7 @@ class Journal:
         try:
             async with self.store.claim(self.id) as claim:
                 self.writer, self._claim, self._order = asyncio.current_task(), claim, asyncio.Lock()
+                self._failure = None
                 await self.catch_up()
                 yield
         finally:
@@ -110,5 +112,12 @@ class Journal:
         async with self._order:
             if self.writer is None:
                 raise SessionError(f"The run in session {self.id} has ended.")
-            await self.store.append(self.id, len(self.entries), entries, self._claim)
+            try:
+                await self.store.append(self.id, len(self.entries), entries, self._claim)
+            except SessionError as error:
+                # An append that failed may be stored all the same. The next one then finds the journal too long.
+                if not (self._failure and isinstance(error, SessionBusy)):
+                    self._failure = error
+                raise self._failure from self._failure.__cause__
+            self._failure = None
             self._take_in(entries)

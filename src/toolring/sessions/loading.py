@@ -25,9 +25,7 @@ async def entries_to_load(saved: object) -> list[Entry]:
         entries = history.entries_of(value)
         return [*entries, Forked("")] if entries else []
     journal = await _replayed(dict(zip(lines or range(1, len(rows) + 1), rows, strict=True)))
-    decisions = [state.decision for state in journal.conversation.open.values()]
-    denials = [decision for decision in decisions if decision and not decision.approved]
-    return [*_without_reach(journal.entries), Forked(""), *denials]
+    return [*_without_reach(journal.entries), Forked("")]
 
 
 def _parsed(saved: str | bytes) -> tuple[Any, list[int] | None]:

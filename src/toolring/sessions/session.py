@@ -60,8 +60,7 @@ class Session:
     @property
     def messages(self) -> list[Message]:
         """The conversation as the model sees it."""
-        conversation = self._journal.conversation
-        return [*conversation.messages, *filter(None, [conversation.interrupted])]
+        return self._journal.conversation.visible_messages
 
     @property
     def pending(self) -> list[Call]:

@@ -13,7 +13,7 @@ from ..jsontext import Json
 from ..keys import known_keys, mask
 from ..messages import Reply
 from ..providers import connect
-from ..providers.addresses import conceal, keys_in, require_whole, shown_url
+from ..providers.addresses import keys_in, require_whole, shown_url
 from ..providers.base import Provider
 from ..providers.remote import Remote
 from ..providers.tap import Tap, tap
@@ -81,7 +81,6 @@ class Harness:
 
     def _note_secrets(self, *providers: Provider) -> None:
         for provider in providers:
-            conceal(provider)
             self._secrets.update(provider.secrets)
 
     def _whole_address(self, entered: str, launched: Provider) -> str:
