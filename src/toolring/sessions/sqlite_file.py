@@ -48,7 +48,7 @@ class SqliteFile:
 
     def is_writable(self) -> bool:
         log = [self.beside("wal"), self.beside("shm")]
-        return may_write(self.path) and all(may_write(file if file.exists() else file.parent) for file in log)
+        return may_write(self.path) and (may_write(self.path.parent) or all(map(may_write, log)))
 
     def refuse_if_read_only(self) -> None:
         if self.path.exists() and not self.is_writable():
@@ -105,14 +105,16 @@ class SqliteFile:
     def _open_to_write(self) -> sqlite3.Connection:
         db = self._connect("mode=rw")
         try:
-            version_of(db, self.path)  # A file that we must not use is refused before it is changed.
+            db.execute("BEGIN")
+            with db:
+                version_of(db, self.path)  # A file that we must not use is refused before it is changed.
             db.execute("PRAGMA synchronous = FULL")  # A call's start must outlive a power cut.
             db.execute("PRAGMA secure_delete = ON")
             try:
                 db.execute("PRAGMA journal_mode = WAL")
             except sqlite3.OperationalError as error:
-                # Another process is making this very switch. Either mode works.
-                if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                # Another process is making this very switch, or the log is another user's. Reading works anyway.
+                if not error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_READONLY")):
                     raise
         except BaseException:
             db.close()

@@ -47,7 +47,7 @@ BLANKING = {
 
 
 def version_of(db: sqlite3.Connection, path: Path) -> int:
-    """The store's format, or 0 if it has no tables yet."""
+    """The store's format, or 0 if it has no tables yet. Call this inside a transaction: another may be making them."""
     (owner,), (version,) = db.execute("PRAGMA application_id").fetchone(), db.execute("PRAGMA user_version").fetchone()
     if owner != APPLICATION_ID:
         if owner or db.execute("SELECT 1 FROM sqlite_master").fetchall():
