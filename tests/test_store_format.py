@@ -179,7 +179,7 @@ def fill(path, ids, entries, chance):
 
     async def interleave():
         for id in [*ids, *chance.choices(ids, k=entries)]:
-            prompt = Prompt((Text(f"<text-of-{id}>" * chance.choice([1, 3, 10, 30, 60, 500])),))
+            prompt = Prompt((Text(f"<text-of-{id}>" * chance.choice([1, 2, 3, 5, 10, 20, 40, 80])),))
             await store.append(id, lengths[id], [prompt], None)
             lengths[id] += 1
 

@@ -48,12 +48,12 @@ def is_waiting(latest_first: Iterable[Entry]) -> bool | None:
             case Undone():
                 undone_turns += 1
             case Forked():
-                forked = True  # A fork inherits no decision, even after an undo.
+                forked = True  # A fork inherits no approval, even after an undo.
             case _ if undone_turns:
                 undone_turns -= turn_start([entry]) is not None
             case ApprovalAsked() if entry.call.id not in answered:
                 return True
-            case Decided() if not forked:
+            case Decided() if not (forked and entry.approved):
                 answered.add(entry.call_id)
             case ToolResult():
                 answered.add(entry.call_id)
