@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 from file_turns import Turns
+from web_driver import serving
 
-from toolring import Session
-from toolring.testing import call
+from toolring import Agent, Session
+from toolring.testing import ScriptedModel, call
+from toolring.toolbox import file_tools
 
 LARGE = "".join(f"<{n}> {'x' * 90}\n" for n in range(10_000))
 JOBS = {
@@ -57,3 +59,11 @@ def test_appends_and_their_undo_pass_over_a_real_file_only_a_few_times(tmp_path,
     turns.do(*map(JOBS["append"], range(40)))
     assert turns.session.undo().kept == {}
     assert bytes_read_and_written() - before < 15 * len(LARGE * 10)
+
+
+def test_the_page_shows_the_diff_of_a_change_that_was_stored_in_part():
+    script = [[call("write_file", path="0", content=LARGE), JOBS["edit"](1)], "Done."]
+    with serving(Agent(ScriptedModel(script), tools=file_tools())) as site:
+        change = [item for item in site.turn("Go.")["items"] if item["kind"] == "file"][-1]
+        diff = site.api("GET", f"sessions/s/items/{change['index']}")["diff"]
+    assert [line[:6] for line in diff.split("\n")[2:] if line[0] in "+-"] == ["-<400>", "+[1] x"]

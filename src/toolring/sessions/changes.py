@@ -62,9 +62,11 @@ class DiskMoved:
 
 
 Change = FileChanged | DiskChanged | DiskMoved
+# A file that is being changed in parts is a bytearray, so that each change does not copy all of it.
+VirtualFiles = dict[str, bytes | bytearray]
 
 
-def apply_change(files: dict[str, bytes], change: Change) -> None:
+def apply_change(files: VirtualFiles, change: Change) -> None:
     """Bring the virtual files up to date."""
     if not isinstance(change, FileChanged):
         return
@@ -72,12 +74,14 @@ def apply_change(files: dict[str, bytes], change: Change) -> None:
         files.pop(change.path, None)
     elif change.source is None:
         files[change.path] = change.content
+    elif not change.content and change.shared == len(files[change.source]):
+        # A copy shares its bytes with the source until either is changed.
+        files[change.path] = files[change.source] = bytes(files[change.source])
     else:
         old = files[change.source]
-        if change.shared == len(old):  # Adding nothing gives the same object, so a copy takes no memory.
-            files[change.path] = old + change.content
-        else:
-            files[change.path] = old[: change.shared] + change.content + old[len(old) - change.shared_end :]
+        new = old if isinstance(old, bytearray) and change.source == change.path else bytearray(old)
+        new[change.shared : len(old) - change.shared_end] = change.content
+        files[change.path] = new
 
 
 def shared_ends(old: AnyStr, new: AnyStr) -> tuple[int, int]:

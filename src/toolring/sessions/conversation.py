@@ -20,7 +20,7 @@ from ..messages import (
     without_images,
 )
 from ..sizes import message_size, text_size, tool_size
-from .changes import Change, apply_change
+from .changes import Change, VirtualFiles, apply_change
 from .entries import (
     ApprovalAsked,
     CallRevised,
@@ -75,7 +75,7 @@ class Conversation:
         self.open: dict[str, OpenCall] = {}  # By id, in the order of the calls, until the step is closed.
         self.results: dict[str, ToolResult] = {}  # Untrimmed.
         self.successes: dict[str, tuple[float, ToolResult]] = {}  # The latest, with its time, by fingerprint.
-        self.files: dict[str, bytes] = {}
+        self.files: VirtualFiles = {}
         self.replies_in_turn = 0
         self._in_doubt: set[str] = set()  # Fingerprints of this turn's calls with an unknown outcome.
         self._doubt_unseen: set[str] = set()  # Those that the model has not been told of.

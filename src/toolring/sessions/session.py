@@ -70,7 +70,7 @@ class Session:
     @property
     def files(self) -> dict[str, bytes]:
         """The virtual files, by path."""
-        return dict(self._journal.conversation.files)
+        return {path: bytes(content) for path, content in self._journal.conversation.files.copy().items()}
 
     def __repr__(self) -> str:
         return f"Session({self.id!r})"

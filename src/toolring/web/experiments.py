@@ -34,7 +34,7 @@ async def call_by_hand(config: Config, session: Session, tool: str, arguments: s
     call = CallReader(Request(None, (), ())).read(None, tool, arguments)
     run = Run(config, Session(), None, lambda event: None, _approve)
     async with session._journal.writing(), run.journal.writing():
-        run.conversation.files = session.files
+        run.conversation.files.update(session.files)
         try:
             run.tools = await config.offer(run.context_for())
             await run.record(Reply((call,)))

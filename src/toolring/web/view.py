@@ -9,7 +9,7 @@ from ..errors import ConfigError
 from ..events import Progress
 from ..jsontext import Json
 from ..messages import Call, Image, Note, Prompt, Reply, Thinking, ToolResult, ToolsChanged
-from ..sessions.changes import Change, DiskChanged, FileChanged
+from ..sessions.changes import Change, DiskChanged, FileChanged, apply_change
 from ..sessions.entries import (
     ApprovalAsked,
     ByHand,
@@ -26,7 +26,7 @@ from ..sessions.entries import (
 from ..sessions.journal import conversation_of
 from ..sizes import parts_size
 from ..toolbox.diffs import diff
-from ..toolbox.text import as_text
+from ..toolbox.text import exact_text
 
 PREVIEW, LONG_TEXT = 500, 100_000
 
@@ -126,8 +126,10 @@ def detail(live: Sequence[Entry], index: int) -> Json:
         closed = next((later for later in live[index:] if isinstance(later, StepClosed)), StepClosed())
         return {"text": entry.text, "sent": closed.trimmed.get(entry.call_id)}
     if isinstance(entry, FileChanged):
-        before = conversation_of(live[:index]).files.get(entry.path)
-        return {"diff": diff(entry.path, None if before is None else as_text(before), as_text(entry.content or b""))}
+        files = conversation_of(live[:index]).files
+        before = exact_text(bytes(files[entry.path])) if entry.path in files else None
+        apply_change(files, entry)
+        return {"diff": diff(entry.path, before, exact_text(bytes(files.get(entry.path, b""))))}
     if isinstance(entry, Change):
         return {"diff": f"{entry.path} is in the real folder. Undo takes the change back."}
     raise ConfigError("There is no more to show of that.")
