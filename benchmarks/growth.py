@@ -14,8 +14,8 @@ from contextlib import closing
 from pathlib import Path
 
 from toolring import Agent, Price, Session
-from toolring.sessions import format
-from toolring.sessions.store import open_store
+from toolring.journal import format
+from toolring.journal.stores.base import open_store
 from toolring.testing import ScriptedModel, call
 
 FORMAT_1 = Path(__file__).parent.parent / "tests" / "fixtures" / "format-1.sql"

@@ -14,11 +14,11 @@ import zipfile
 import zlib
 from collections import defaultdict
 
-from toolring.jsontext import shorten
+from toolring._lint import RULES, lint
+from toolring._lint.reading import definitions
+from toolring._util.jsontext import shorten
 from toolring.mcp import servers_from
-from toolring.quality.lint import RULES, lint
-from toolring.quality.lint.reading import definitions
-from toolring.tools.schemas import standard
+from toolring.schema.standard import standard
 
 
 def bfcl_sets(wheel):

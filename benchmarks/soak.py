@@ -169,7 +169,7 @@ def figures(results, seconds, log, killed):
 
 
 def soak(runs, kill_every, folder):
-    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+    sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
     from postgres_server import Postgres
     from temporal_server import temporal_serving
 

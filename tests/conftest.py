@@ -3,7 +3,7 @@ import signal
 import pytest
 from scripted import EVERY_WIRE, WIRES, Server
 
-from toolring.keys import KEY_VARIABLES
+from toolring._util.keys import KEY_VARIABLES
 
 ADDRESSES = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OLLAMA_HOST")
 
@@ -71,5 +71,5 @@ def waits(monkeypatch):
     async def pause(seconds):
         asked.append(seconds)
 
-    monkeypatch.setattr("toolring.providers.remote.sleep", pause)
+    monkeypatch.setattr("toolring.providers.transport.remote.sleep", pause)
     return asked

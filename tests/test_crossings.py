@@ -9,7 +9,7 @@ from scripted.billing import unmarked
 from test_bill import adds_up, fetch, fetching
 
 from toolring import Image, Price, Session, check, tool
-from toolring.sessions.entries import Compacted
+from toolring.entries import Compacted
 from toolring.toolbox import file_tools
 
 PNG = Image(b"\x89PNG\r\n\x1a\n" + b"\0" * 20)

@@ -13,13 +13,12 @@ import re
 import sys
 import textwrap
 import types
-from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
+from paths import ROOT
 from scripted import WIRES, Call, Reply
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^( *)(`{3,})(\w*)[^\n]*\n(.*?)^\1\2$", re.MULTILINE | re.DOTALL)
 FORMATS = {"date": "2026-01-15", "date-time": "2026-01-15T09:00:00Z", "time": "09:00:00", "uri": "https://example.com"}

@@ -1,11 +1,11 @@
 import io
 import runpy
-from pathlib import Path
 
 import pytest
+from paths import ROOT
 from scripted import Call, Reply
 
-EXAMPLE = str(Path(__file__).parent.parent / "examples" / "hooks.py")
+EXAMPLE = str(ROOT / "examples" / "hooks.py")
 
 
 @pytest.fixture

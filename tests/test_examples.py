@@ -1,15 +1,15 @@
 import asyncio
 import runpy
-from pathlib import Path
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 from calling import calls
+from paths import ROOT
 from scripted import Reply
 
 from toolring import tool
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = ROOT / "examples"
 
 
 @pytest.mark.parametrize("name", ["bare_loop.py", "with_agent.py"])

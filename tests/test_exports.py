@@ -4,8 +4,9 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 from types import ModuleType
+
+from paths import ROOT
 
 import toolring
 
@@ -31,7 +32,7 @@ def test_all_names_the_exports():
 
 
 def test_importing_loads_no_dependency_and_starts_nothing(tmp_path):
-    no_lint_rules = "assert 'toolring.quality.lint.words' not in sys.modules"
+    no_lint_rules = "assert 'toolring._lint.words' not in sys.modules"
     assert report(tmp_path, no_lint_rules) == {"packages": ["toolring"], "threads": 1}
     assert list(tmp_path.iterdir()) == []
 
@@ -42,7 +43,7 @@ def test_tools_with_plain_types_need_no_pydantic(tmp_path):
 
 
 def test_the_reference_lists_the_public_names_and_no_others():
-    page = (Path(__file__).parent.parent / "docs" / "reference.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     main, others = (re.findall(r"^\| (`.*?) \| (.*?) \|", part, re.MULTILINE) for part in page.split("\n## ")[1:3])
     assert {name for names, _ in main for name in re.findall(r"`@?(\w+)", names)} == set(toolring.__all__)
     for module, names in others:

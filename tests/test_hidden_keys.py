@@ -8,7 +8,7 @@ from scripted import Call, Failure, Reply
 from web_driver import serving
 
 from toolring import Agent
-from toolring.home import home
+from toolring._util.home import home
 
 KEY = "sk-9fQ2xLm7Rt4vBn8Zc1Kd"
 PLACES = {

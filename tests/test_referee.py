@@ -1,11 +1,11 @@
 """toolring alone before the benchmarks' referee: every fault case, and the two simulated bills."""
 
 import sys
-from pathlib import Path
 
 import pytest
+from paths import ROOT
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "benchmarks"))
+sys.path.insert(0, str(ROOT / "benchmarks"))
 
 from referee import case
 from referee.contender import Contender

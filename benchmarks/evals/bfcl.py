@@ -10,8 +10,8 @@ import zipfile
 from functools import partial
 
 from toolring import Tool
-from toolring.quality.evals.cases import Case, declared_only
-from toolring.quality.evals.grading import paired
+from toolring.evals.cases import Case, declared_only
+from toolring.evals.grading import paired
 
 # In proportion to the sizes of the five single-turn Python categories that are not "live".
 SAMPLE = {"simple_python": 32, "multiple": 16, "parallel": 16, "parallel_multiple": 16, "irrelevance": 20}

@@ -14,11 +14,11 @@ import bfcl
 from plain import Server, plain_loop
 
 from toolring import ProviderError
+from toolring.evals.cases import load
+from toolring.evals.grading import calls_in, grade
+from toolring.evals.running import Outcome, agent_for, session_for
+from toolring.evals.scores import rate_text, score
 from toolring.providers import connect
-from toolring.quality.evals.cases import load
-from toolring.quality.evals.grading import calls_in, grade
-from toolring.quality.evals.running import Outcome, agent_for, session_for
-from toolring.quality.evals.scores import rate_text, score
 
 HERE = Path(__file__).parent
 LOOPS = ("toolring", "plain")
@@ -39,8 +39,8 @@ def tasks(part, wheel):
 
 def embedded(name):
     """Both ways to one server, whose chat template takes tools. SmolLM2's own drops them."""
-    from toolring.providers.hub import find_model
-    from toolring.providers.llama_engine import engine_for
+    from toolring.providers.local.download import find_model
+    from toolring.providers.local.engine import engine_for
 
     options = {"chat_template": (HERE / "tools.jinja").read_text("utf-8")}
     engine = engine_for(find_model(name, lambda news: None), None, options, lambda news: None)

@@ -7,9 +7,9 @@ import aiohttp
 import jsonschema
 
 from toolring import Call, ProviderError
+from toolring.evals.grading import Made, calls_in
+from toolring.evals.running import agent_for
 from toolring.providers.base import wire_name
-from toolring.quality.evals.grading import Made, calls_in
-from toolring.quality.evals.running import agent_for
 from toolring.testing import ScriptedModel
 
 

@@ -1,15 +1,15 @@
 """The tool-calling loop: a model asks for a function, we run it, send the result back, and ask again."""
 
+from ._lint import lint
 from .agent import Agent
-from .context import Context
 from .errors import ConfigError, ProviderError, SessionBusy, SessionError, ToolError, ToolringError
+from .loop.result import Result
 from .mcp import MCPServer
 from .messages import Call, Image, Price, ToolResult, Usage
-from .quality.lint import lint
-from .result import Result
-from .sessions.check import Finding, check, repair
-from .sessions.session import Session
+from .session import Session
+from .tools.context import Context
 from .tools.tool import Tool, tool
+from .transcripts.check import Finding, check, repair
 
 __all__ = [
     "Agent",

@@ -9,22 +9,23 @@ import threading
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
-from . import providers, threads
+from . import providers
+from ._util import threads
+from ._util.jsontext import clean, shorten
+from ._util.keys import mask
 from .billing.budget import require_price
-from .context import Context
+from .entries import CallStarted, Failed, Stopped
 from .errors import ConfigError, ProviderError, SessionError, ToolError, ToolringError
 from .events import Emit, Event, Progress
-from .jsontext import clean, shorten
-from .keys import mask
-from .loop import take_turn
+from .loop.result import Result, result_of
+from .loop.run import Approver, Config, Hook, Run
+from .loop.turn import take_turn
 from .messages import Image, Price, Prompt, Stop, Text
 from .providers.base import Provider
-from .result import Result, result_of
-from .run import Approver, Config, Hook, Run
-from .sessions.entries import CallStarted, Failed, Stopped
-from .sessions.session import Session
-from .tools.offer import Offer
+from .session import Session
+from .tools.context import Context
 from .tools.outcomes import describe_error
+from .tools.sources import Offer
 from .tools.tool import Options, Tool
 
 Asked = str | Image | Sequence[str | Image] | None
@@ -94,7 +95,7 @@ class Agent:
             raise ConfigError(f"price must be a Price, such as Price(input=2, output=10), not {price!r}.")
         typed = None
         if output not in (None, str):
-            from .output import Output
+            from .loop.output import Output
 
             typed = Output(output)
         instructions = [clean(system or "").strip(), typed.instruction if typed else ""]

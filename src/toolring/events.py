@@ -7,8 +7,8 @@ the `Result`.
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from .entries import ApprovalAsked, CallStarted, Entry
 from .messages import Note, Prompt, Reply, ToolResult
-from .sessions.entries import ApprovalAsked, CallStarted, Entry
 
 __all__ = [
     "ApprovalAsked",

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from . import threads
+from ._util import threads
+from ._util.jsontext import dumps, shorten
 from .errors import ConfigError
 from .events import Emit, TextDelta
-from .jsontext import dumps, shorten
 from .messages import Call, Message, Prompt, Reply, Results, Text, ToolResult, ToolSpec, Usage
+from .messages.sizes import message_size, text_size, tool_size
 from .providers.base import CallReader, Request
-from .sizes import message_size, text_size, tool_size
 
 __all__ = ["ScriptedModel", "Seen", "call"]
 

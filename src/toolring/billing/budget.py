@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..errors import ConfigError
+from ..journal.conversation import Conversation
 from ..messages import Price, Reply, Usage
-from ..sessions.conversation import Conversation
-from ..sizes import message_size
+from ..messages.sizes import message_size
 from .prices import HOW_TO_GIVE, Charge, dollars, listed_price, price_of
 
 CACHE_SECONDS = 300

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ..entries import ByHand, Compacted, Cut, Entry, Forked, Setup, Spent, StepClosed, Undone, Wiped
+from ..journal.conversation import Conversation
 from ..messages import Note, Price, Prompt, Reply, ToolResult, ToolsChanged, Usage
-from ..sessions.conversation import Conversation
-from ..sessions.entries import ByHand, Compacted, Cut, Entry, Forked, Setup, Spent, StepClosed, Undone, Wiped
+from .attribution import Account, Segment
 from .bill import Bill, RequestCost, ResultCost, Share, ToolCost, advise, by_tool
 from .prices import Charge, bands, cost_of, price_of, total
-from .stretch import Account, Stretch
 
 PARTS = ("tools", "system", "prompts", "replies", "results")
 # The entries that change what a request holds.
@@ -42,7 +42,7 @@ class Ledger:
         self._others: list[Account] = []  # Output, and what cannot be shared out.
         self._requests: list[RequestCost] = []
         self._cache_saving: list[float | None] = []
-        self._stretch: Stretch | None = None
+        self._segment: Segment | None = None
 
     def charge(self, charge: Charge, conversation: Conversation) -> None:
         usage, price, cost = charge.usage, charge.price, cost_of(charge)
@@ -64,19 +64,19 @@ class Ledger:
 
     def rewind(self, conversation: Conversation) -> None:
         """After an undo, the messages that are left keep their places and their shares."""
-        if self._stretch:
-            self._stretch.rewind(conversation)
+        if self._segment:
+            self._segment.rewind(conversation)
 
     def _carry(self, reply: Reply, conversation: Conversation) -> int | None:
-        if not (self._stretch and self._stretch.goes_on_with(reply, conversation)):
+        if not (self._segment and self._segment.goes_on_with(reply, conversation)):
             self._settle()
-            self._stretch = Stretch(self.accounts, conversation, reply.model)
-        return self._stretch.carry(len(self._requests), reply, conversation)
+            self._segment = Segment(self.accounts, conversation, reply.model)
+        return self._segment.carry(len(self._requests), reply, conversation)
 
     def _settle(self) -> None:
-        if self._stretch:
-            self._stretch.settle()
-        self._stretch = None
+        if self._segment:
+            self._segment.settle()
+        self._segment = None
 
     def bill(self) -> Bill:
         self._settle()

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
+from ..entries import Spent
 from ..messages import Price, Reply, Usage
-from ..sessions.entries import Spent
 
 Charge = Reply | Spent
 

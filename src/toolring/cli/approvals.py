@@ -5,11 +5,11 @@ import re
 import sys
 from concurrent.futures import Future
 
-from ..jsontext import counted
-from ..sessions.entries import ApprovalAsked, Decided
-from ..sessions.session import Session
-from ..threads import wait_for
-from ..toolbox.lookalikes import visible_json
+from .._util.jsontext import counted
+from .._util.threads import wait_for
+from ..entries import ApprovalAsked, Decided
+from ..session import Session
+from ..toolbox.files.lookalikes import visible_json
 from .terminal import say
 from .transcript import spelt
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
+from .._util.threads import wait_for
 from ..agent import Agent
 from ..errors import ToolringError
 from ..messages import Prompt
-from ..sessions.session import Session
-from ..threads import wait_for
+from ..session import Session
 from . import INTERRUPTED
 from .approvals import Approvals
 from .cost import show_bill

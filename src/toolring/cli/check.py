@@ -6,9 +6,9 @@ import sys
 
 import click
 
-from ..jsontext import counted
-from ..sessions.check import Finding
-from ..sessions.check.review import review
+from .._util.jsontext import counted
+from ..transcripts.check import Finding
+from ..transcripts.check.review import review
 from .inputs import json_file
 from .settings import json_option
 from .terminal import plain, say, show, show_json

@@ -5,16 +5,16 @@ from dataclasses import asdict
 
 import click
 
+from .._util.jsontext import counted, shorten
+from .._util.threads import wait_for
 from ..billing.bill import Bill, RequestCost, ToolCost, by_tool, money
 from ..billing.ledger import bill_of
 from ..billing.prices import HOW_TO_GIVE, total
+from ..entries import Entry
 from ..errors import SessionError
-from ..jsontext import counted, shorten
+from ..journal.stores.base import Store
+from ..journal.stores.sqlite.store import SqliteStore
 from ..messages import Price
-from ..sessions.entries import Entry
-from ..sessions.sqlite import SqliteStore
-from ..sessions.store import Store
-from ..threads import wait_for
 from .sessions import existing_store, stored_session
 from .settings import json_option, price_option, store_option
 from .terminal import say, show, show_json

@@ -11,21 +11,21 @@ from typing import Any
 
 import click
 
+from .._util.home import default_store
+from .._util.jsontext import Json, counted
+from .._util.threads import wait_for
 from ..billing.bill import money
 from ..billing.budget import Budget
 from ..errors import ConfigError, ToolringError
+from ..evals.capture import cases_from
+from ..evals.cases import load
+from ..evals.running import GRADED, Outcome, Trial
+from ..evals.scores import rate_text, score
 from ..events import Event, Progress
-from ..home import default_store
-from ..jsontext import Json, counted
+from ..journal.stores.address import shown_store
+from ..journal.stores.base import open_store
 from ..messages import Price
 from ..providers import connect_all
-from ..quality.evals.capture import cases_from
-from ..quality.evals.cases import load
-from ..quality.evals.running import GRADED, Outcome, Trial
-from ..quality.evals.scores import rate_text, score
-from ..sessions.address import shown_store
-from ..sessions.store import open_store
-from ..threads import wait_for
 from . import leave_interrupted
 from .run import STOPPED_EARLY
 from .sessions import stored_session

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
+from .. import _lint as linter
+from .._lint.reading import Definition, definitions
+from .._util.jsontext import counted
 from ..errors import ConfigError
-from ..jsontext import counted
 from ..mcp import servers_from
-from ..quality import lint as linter
-from ..quality.lint.reading import Definition, definitions
 from .inputs import json_file
 from .settings import json_option
 from .terminal import show, show_json, stdout_kept_clear

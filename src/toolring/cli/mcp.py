@@ -11,10 +11,10 @@ from typing import Any, TextIO
 
 import click
 
+from .._util.home import home
+from .._util.jsontext import counted
+from .._util.threads import in_thread
 from ..errors import ConfigError
-from ..home import home
-from ..jsontext import counted
-from ..threads import in_thread
 from ..tools.tool import Tool
 from .settings import FILE, FOLDER
 from .terminal import say

@@ -8,15 +8,15 @@ from typing import Any
 
 import click
 
+from .._util.home import default_store
+from .._util.jsontext import Json
 from ..agent import Agent, Asked
 from ..billing.prices import Charge
 from ..errors import ConfigError
-from ..home import default_store
-from ..images import Image
-from ..jsontext import Json
-from ..result import Result, result_of
-from ..sessions.address import shown_store
-from ..sessions.session import Session
+from ..journal.stores.address import shown_store
+from ..loop.result import Result, result_of
+from ..messages.images import Image
+from ..session import Session
 from . import leave_interrupted
 from .approvals import Approvals, describe
 from .inputs import piped_text

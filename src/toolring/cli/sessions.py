@@ -7,14 +7,14 @@ from pathlib import Path
 
 import click
 
+from .._util.home import default_store
+from .._util.jsontext import shorten
+from .._util.threads import wait_for
 from ..errors import ConfigError, SessionError
-from ..home import default_store
-from ..jsontext import shorten
-from ..sessions.address import shown_store
-from ..sessions.export import FORMATS
-from ..sessions.session import Session, Undo
-from ..sessions.store import MemoryStore, Store, open_store
-from ..threads import wait_for
+from ..journal.stores.address import shown_store
+from ..journal.stores.base import MemoryStore, Store, open_store
+from ..session import Session, Undo
+from ..transcripts.export import FORMATS
 from . import terminal
 from .settings import json_option, store_option
 from .terminal import say, show_json

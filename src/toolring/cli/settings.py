@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 
 import click
 
+from .._util.home import default_store
+from .._util.jsontext import Json
+from .._util.keys import KEY_VARIABLES
 from ..agent import Agent
-from ..home import default_store
-from ..jsontext import Json
-from ..keys import KEY_VARIABLES
+from ..entries import Remembered
 from ..messages import Price
-from ..providers.addresses import bare_url, keys_in, require_whole
-from ..sessions.entries import Remembered
-from ..sessions.session import Session
+from ..providers.transport.addresses import bare_url, keys_in, require_whole
+from ..session import Session
 from .terminal import say
 from .toolkit import MAY_HOLD_SECRET, is_file
 
@@ -163,7 +163,7 @@ def _default_model() -> tuple[str, str]:
     for variable, model in MODEL_FOR_KEY.items():
         if os.environ.get(variable):
             return model, f"because {variable} is set"
-    from ..providers.local import DEFAULT_MODEL
+    from ..providers.local.provider import DEFAULT_MODEL
 
     return f"local:{DEFAULT_MODEL.removeprefix('local:')}", "no key is set; choose another with -m"
 

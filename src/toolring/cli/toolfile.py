@@ -7,8 +7,8 @@ import traceback
 import types
 from pathlib import Path
 
+from .._util.jsontext import fingerprint, shorten
 from ..errors import ConfigError
-from ..jsontext import fingerprint, shorten
 from ..tools.outcomes import describe_error
 from ..tools.tool import Tool, as_tool, options_of
 

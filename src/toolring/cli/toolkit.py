@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._util.home import home
+from .._util.threads import wait_for
 from ..errors import ConfigError
-from ..home import home
-from ..threads import wait_for
-from ..tools.offer import Source, gathered
+from ..tools.sources import Source, gathered
 from ..tools.tool import Tool
 from .toolfile import load_tools
 

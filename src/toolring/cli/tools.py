@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from ..jsontext import counted, shorten
+from .._util.jsontext import counted, shorten
 from ..messages import ToolSpec
-from ..sizes import tool_size
+from ..messages.sizes import tool_size
 from ..tools.tool import Tool
 from .settings import Settings, json_option, store_option, tool_options
 from .terminal import show, show_json, stdout_kept_clear

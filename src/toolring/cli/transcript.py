@@ -4,12 +4,12 @@ import sys
 
 import click
 
-from .. import jsontext
+from .._util import jsontext
+from .._util.jsontext import counted, shorten
+from ..entries import Compacted, Cut, StepClosed
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
-from ..jsontext import counted, shorten
 from ..messages import Call, Note, Reply, ToolResult
-from ..sessions.entries import Compacted, Cut, StepClosed
-from ..tools.trimming import count_lines
+from ..transcripts.trimming import count_lines
 from .terminal import say, styled
 
 RESULT_LINES, LINE_WIDTH = 6, 160

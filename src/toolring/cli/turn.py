@@ -4,13 +4,13 @@ import contextlib
 import sys
 from typing import TYPE_CHECKING
 
+from .._util.jsontext import counted
+from .._util.threads import wait_for
 from ..agent import Agent, Asked
 from ..billing.bill import money
-from ..jsontext import counted
-from ..result import Result
-from ..sessions.entries import ApprovalAsked
-from ..sessions.session import Session
-from ..threads import wait_for
+from ..entries import ApprovalAsked
+from ..loop.result import Result
+from ..session import Session
 from .approvals import Approvals
 from .terminal import say, show, stdout_kept_clear
 from .transcript import Transcript

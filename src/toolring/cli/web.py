@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from ..sessions.session import Session
-from ..sessions.store import open_store
-from ..threads import wait_for
+from .._util.threads import wait_for
+from ..journal.stores.base import open_store
+from ..session import Session
 from ..web.harness import Base, Harness
 from ..web.server import listen
 from .settings import Settings, agent_for, agent_options, remember, remembered, settle

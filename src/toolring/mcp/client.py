@@ -10,12 +10,12 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from ..context import Context
-from ..descriptors import no_fork
+from .._util.descriptors import no_fork
+from .._util.jsontext import Json, clean, fingerprint, shorten
+from .._util.keys import known_keys, mask
 from ..errors import ConfigError, OutcomeUnknown, ToolError
-from ..jsontext import Json, clean, fingerprint, shorten
-from ..keys import known_keys, mask
 from ..messages import Image
+from ..tools.context import Context
 from ..tools.tool import TIMEOUT, Tool
 from ..tools.toolset import SourceTool
 from . import hub

@@ -8,8 +8,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from .._util.jsontext import Json
 from ..errors import ConfigError
-from ..jsontext import Json
 from .client import MCPServer
 from .targets import URL
 

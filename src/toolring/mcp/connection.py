@@ -16,8 +16,8 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
+from .._util.jsontext import Json
 from ..errors import OutcomeUnknown, ToolError
-from ..jsontext import Json
 from ..messages import Image
 from ..tools.outcomes import describe_error
 from . import hub

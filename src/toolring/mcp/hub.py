@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..descriptors import no_fork
+from .._util.descriptors import no_fork
 
 if TYPE_CHECKING:
     from .connection import Connection

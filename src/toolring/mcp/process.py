@@ -18,9 +18,9 @@ from mcp import types
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 
-from ..descriptors import no_fork, withhold_from_children
-from ..jsontext import clean
-from ..keys import known_keys, mask
+from .._util.descriptors import no_fork, withhold_from_children
+from .._util.jsontext import clean
+from .._util.keys import known_keys, mask
 from .targets import Target
 
 LONGEST_MESSAGE = 64_000_000

@@ -10,9 +10,9 @@ from typing import Any
 
 import jsonschema
 
-from ..jsontext import Json, shorten
+from .._util.jsontext import Json, shorten
 from ..messages import Image
-from ..tools.schemas import rewrite, standard
+from ..schema.standard import rewrite, standard
 
 
 @dataclass

@@ -11,16 +11,16 @@ from typing import Any
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 
-from .. import jsontext
+from .._util import jsontext
+from .._util.keys import known_keys, mask
 from ..agent import Agent
+from ..entries import ApprovalAsked, Decided
 from ..events import Event, Progress
-from ..keys import known_keys, mask
+from ..loop.run import Approver, Run
 from ..messages import Call, Reply, Text, ToolResult
 from ..providers.base import CallReader, Request
-from ..run import Approver, Run
-from ..sessions.entries import ApprovalAsked, Decided
-from ..sessions.session import Session
-from ..tools.calls import MOST_AT_ONCE, run_calls
+from ..session import Session
+from ..tools.executor import MOST_AT_ONCE, run_calls
 from ..tools.tool import Tool
 from ..tools.toolset import Toolset
 

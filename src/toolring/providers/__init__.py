@@ -3,17 +3,17 @@
 import importlib
 from typing import Any, cast
 
+from .._util.jsontext import Json
 from ..errors import ConfigError
-from ..jsontext import Json
 from .base import Provider
 
 ADAPTERS = {
     "anthropic": ("anthropic", "Anthropic"),
-    "openai": ("responses", "Responses"),
-    "openai-chat": ("openai_chat", "OpenAIChat"),
+    "openai": ("openai.responses", "Responses"),
+    "openai-chat": ("openai.chat", "OpenAIChat"),
     "gemini": ("gemini", "Gemini"),
     "ollama": ("ollama", "Ollama"),
-    "local": ("local", "Local"),
+    "local": ("local.provider", "Local"),
 }
 COMMON_SETTINGS = ("max_tokens", "retries", "timeout")
 NEARBY = ("ollama", "local")  # As fallbacks, these are not sent through the first model's proxy.

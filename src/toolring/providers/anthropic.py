@@ -6,10 +6,10 @@ from collections.abc import Container
 from dataclasses import replace
 from typing import Any, assert_never
 
-from .. import jsontext
+from .._util import jsontext
+from .._util.jsontext import Json, clean
 from ..errors import ConfigError
 from ..events import Emit
-from ..jsontext import Json, clean
 from ..messages import (
     Call,
     Finish,
@@ -25,12 +25,12 @@ from ..messages import (
     ToolsChanged,
     ToolSpec,
 )
+from ..schema.portable import with_names
 from .base import CallReader, Request, wire_id, wire_name
-from .bodies import body, encoded_once, members, with_tool_changes
-from .failures import failure
-from .portable import with_names
-from .reader import Parts, Reader, refused, usage_of
-from .remote import Remote
+from .transport.bodies import body, encoded_once, members, with_tool_changes
+from .transport.failures import failure
+from .transport.reader import Parts, Reader, refused, usage_of
+from .transport.remote import Remote
 
 VERSION = "2026-10-21"
 MAX_TOKENS = 16_000

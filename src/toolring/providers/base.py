@@ -7,9 +7,9 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from .. import jsontext
+from .._util import jsontext
+from .._util.jsontext import Json
 from ..events import Emit
-from ..jsontext import Json
 from ..messages import Call, Message, Reply, ToolsChanged, ToolSpec, Usage
 
 WIRE_ID = re.compile(r"[A-Za-z0-9_-]+")

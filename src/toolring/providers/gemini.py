@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, assert_never
 
-from .. import jsontext
+from .._util import jsontext
+from .._util.jsontext import Json, clean
 from ..errors import ConfigError
 from ..events import Emit
-from ..jsontext import Json, clean
 from ..messages import Call, Message, Note, Part, Prompt, Reply, Results, Text, Thinking, ToolResult, ToolSpec, Usage
-from ..tools.schemas import rewrite
+from ..schema.plain import plain
+from ..schema.standard import rewrite
 from .base import CallReader, Request, wire_id, wire_name
-from .bodies import body, encoded_once
-from .failures import Refusal, failure
-from .plain_schema import plain
-from .reader import Parts, Reader, refused, usage_of
-from .remote import Remote
+from .transport.bodies import body, encoded_once
+from .transport.failures import Refusal, failure
+from .transport.reader import Parts, Reader, refused, usage_of
+from .transport.remote import Remote
 
 MOST_CONTINUATIONS = 8
 CUT_OFF = ("incomplete", "budget_exceeded", "requires_continuation")

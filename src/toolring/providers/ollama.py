@@ -9,21 +9,21 @@ from typing import Any, assert_never
 
 from yarl import URL
 
-from .. import jsontext
+from .._util import jsontext
+from .._util.jsontext import Json
 from ..errors import ConfigError, ProviderError
 from ..events import Emit
-from ..jsontext import Json
 from ..messages import Image, Message, Note, Prompt, Reply, Results, Thinking, ToolSpec, without_images
+from ..schema.plain import plain
 from . import guided
 from .base import Request
-from .bodies import body, encoded_once, members
-from .chat_forms import function_form, result_text, system_forms
-from .chat_reader import ChatReader
-from .failures import failure
-from .plain_schema import plain
-from .probes import guided_setting
-from .remote import Remote
-from .textcalls import HeldText
+from .openai.chat_forms import function_form, result_text, system_forms
+from .openai.chat_reader import ChatReader
+from .text_calls import HeldText
+from .transport.bodies import body, encoded_once, members
+from .transport.failures import failure
+from .transport.probes import guided_setting
+from .transport.remote import Remote
 
 DEFAULT_WINDOW = 16384  # Ollama's own default, 4,096 on most machines, is too small for work with tools.
 REFUSES_SINCE = (0, 12, 6)  # Older servers ignore `truncate`.

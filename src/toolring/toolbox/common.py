@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..context import Context
+from .._util.jsontext import shorten
 from ..errors import ToolError
-from ..jsontext import shorten
+from ..tools.context import Context
 from ..tools.tool import Tool
-from .folder import Folder, FolderWorkspace
-from .virtual import VirtualWorkspace
-from .workspace import Workspace
+from .files.folder import Folder, FolderWorkspace
+from .files.virtual import VirtualWorkspace
+from .files.workspace import Workspace
 
 NOTES = 250  # Characters that a result keeps free for its closing notes.
 

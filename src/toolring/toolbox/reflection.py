@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from .. import jsontext
-from ..context import Context
+from .._util import jsontext
+from ..entries import ToolLoaded
 from ..errors import ToolError
 from ..providers.base import wire_name
-from ..sessions.entries import ToolLoaded
-from ..tools.offer import OnDemand
+from ..tools.context import Context
+from ..tools.sources import OnDemand
 from ..tools.tool import Tool
 from .common import built_in
 

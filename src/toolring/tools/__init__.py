@@ -1,0 +1,1 @@
+"""Tools: reading them from functions, checking their arguments, and the executor through which every call runs."""

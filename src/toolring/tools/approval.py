@@ -11,7 +11,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from .. import threads
+from .._util import threads
 from ..errors import ConfigError
 from .arguments import Names
 from .bytecode import Body

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
-from .. import jsontext
-from ..context import Context
+from .._util import jsontext
+from .._util.jsontext import Json
 from ..errors import ToolError
-from ..jsontext import Json
+from ..schema.standard import standard, stated_default
 from . import plain
+from .coercion import Mending, Path, Problem, alternatives, kind_of
+from .context import Context
 from .hints import is_context
-from .mending import Mending, Path, Problem, alternatives, kind_of
-from .schemas import standard, stated_default
 from .signature import OMITTED, Signature, context_parameters, defaults_of
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import logging
 import traceback
 from collections.abc import Iterable
 
-from ..keys import mask
+from .._util.keys import mask
 
 log = logging.getLogger("toolring")
 

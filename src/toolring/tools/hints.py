@@ -9,7 +9,7 @@ import typing
 from types import FrameType, SimpleNamespace
 from typing import Annotated, Any
 
-from ..context import Context
+from .context import Context
 
 
 def is_context(hint: Any) -> bool:

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
-from ..jsontext import clean
+from .._util.jsontext import clean
+from .._util.threads import in_thread
 from ..messages import Image, Part, Text
-from ..threads import in_thread
 from .returned import MOST_ITEMS, Converter, limited, text_of
 from .returned import describe_error as describe_error
 

@@ -15,8 +15,8 @@ from decimal import Decimal
 from types import MemberDescriptorType, NoneType, SimpleNamespace
 from typing import Any
 
+from .._util.jsontext import shorten
 from ..errors import ToolError
-from ..jsontext import shorten
 from ..messages import Image, Text
 from .serializers import cycle_note, fields_of, serialized, serializer_of
 

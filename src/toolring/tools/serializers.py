@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import NoneType
 from typing import Any, get_type_hints
 
-from ..images import Image
+from ..messages.images import Image
 
 
 @functools.lru_cache(maxsize=256)

@@ -6,8 +6,8 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, TypedDict, TypeVar, Unpack, cast, overload
 
+from .._util.jsontext import Json, clean
 from ..errors import ConfigError
-from ..jsontext import Json, clean
 from .approval import ApprovalRule
 from .arguments import Checker, FunctionChecker, SchemaChecker
 from .preview import Preview

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import accumulate
 
+from .._util.jsontext import fingerprint, shorten
 from ..errors import ConfigError, ToolError
-from ..jsontext import fingerprint, shorten
 from ..messages import ToolSpec
 from ..providers.base import wire_name
+from ..transcripts.trimming import read_result
 from .tool import Tool
-from .trimming import read_result
 
 MOST_NAMED = 30
 MOST_INSTRUCTIONS = 20_000  # Characters, for all sources together.

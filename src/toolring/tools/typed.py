@@ -13,11 +13,11 @@ import typing_extensions
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import SchemaValidator
 
-from .. import jsontext
+from .._util import jsontext
+from .._util.jsontext import Json
 from ..errors import ConfigError
-from ..jsontext import Json
-from .mending import Problem, got
-from .schemas import tidy
+from ..schema.standard import tidy
+from .coercion import Problem, got
 from .signature import Parameter
 
 CONFIG = pydantic.ConfigDict(extra="forbid")

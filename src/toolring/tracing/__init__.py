@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from ..messages import Call, Reply
 
 if TYPE_CHECKING:
+    from ..loop.result import Result
+    from ..loop.run import Run
     from ..providers.base import Request
-    from ..result import Result
-    from ..run import Run
 
 
 class Tracing:

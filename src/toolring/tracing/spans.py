@@ -7,16 +7,16 @@ from typing import Any
 
 from opentelemetry import trace
 
-from .. import jsontext
+from .._util import jsontext
+from .._util.jsontext import Json
+from .._util.keys import mask
+from .._util.threads import in_thread
 from ..billing.prices import cost_of
-from ..jsontext import Json
-from ..keys import mask
+from ..entries import CallRevised
+from ..loop.result import Result
+from ..loop.run import Run
 from ..messages import Call, Image, Message, Reply, Results, Text, Thinking, ToolResult, Usage
 from ..providers.base import Request
-from ..result import Result
-from ..run import Run
-from ..sessions.entries import CallRevised
-from ..threads import in_thread
 from . import Tracing
 
 CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"

@@ -2,9 +2,9 @@
 
 import os
 
+from .._util.threads import wait_for
 from ..agent import Agent
-from ..sessions.store import MemoryStore, Store, open_store
-from ..threads import wait_for
+from ..journal.stores.base import MemoryStore, Store, open_store
 from .harness import Base, Harness
 from .server import listen
 

@@ -7,18 +7,18 @@ from typing import Annotated, Any, TypeVar
 import pydantic
 from aiohttp import web
 
+from .._util.jsontext import clean
+from .._util.keys import KEY_VARIABLES
+from .._util.threads import in_thread
 from ..agent import Asked
+from ..entries import Decided, Remembered, StepClosed, Wiped
 from ..errors import ConfigError
-from ..jsontext import clean
-from ..keys import KEY_VARIABLES
+from ..loop.run import Config
 from ..messages import Prompt, Reply, Text, ToolSpec
-from ..providers.addresses import shown_url
-from ..providers.local import DEFAULT_MODEL
-from ..run import Config
-from ..sessions.entries import Decided, Remembered, StepClosed, Wiped
-from ..sessions.session import Session
-from ..sizes import tool_size
-from ..threads import in_thread
+from ..messages.sizes import tool_size
+from ..providers.local.provider import DEFAULT_MODEL
+from ..providers.transport.addresses import shown_url
+from ..session import Session
 from . import experiments, view
 from .exchanges import shown
 from .harness import Base, Harness, custom_address

@@ -5,16 +5,16 @@ import copy
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from .. import jsontext
+from .._util import jsontext
+from .._util.jsontext import Json
+from .._util.keys import mask
+from ..entries import Entry
 from ..errors import ToolringError
-from ..jsontext import Json
-from ..keys import mask
+from ..journal.journal import conversation_of
 from ..messages import Reply
 from ..providers import connect
 from ..providers.base import Provider, Request
-from ..providers.tap import Exchange, NotSent, Tap, tap
-from ..sessions.entries import Entry
-from ..sessions.journal import conversation_of
+from ..providers.transport.recorder import Exchange, NotSent, Tap, tap
 
 MOST_BYTES = 128 * 2**20
 

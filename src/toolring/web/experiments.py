@@ -3,20 +3,20 @@
 import copy
 from dataclasses import asdict, replace
 
-from ..context import Context
+from .._util.jsontext import Json
+from ..entries import ApprovalAsked, ByHand, Decided, Entry
+from ..entries.changes import Change
 from ..errors import ConfigError
-from ..jsontext import Json
+from ..loop.run import Config, Run
 from ..messages import Reply, ToolResult
 from ..providers.base import CallReader, Request
-from ..run import Config, Run
-from ..sessions.changes import Change
-from ..sessions.check import check
-from ..sessions.check.spelling import is_misspelling
-from ..sessions.entries import ApprovalAsked, ByHand, Decided, Entry
-from ..sessions.session import Session
-from ..toolbox.virtual import VirtualWorkspace
-from ..tools.calls import run_calls
-from ..tools.offer import Offer
+from ..session import Session
+from ..toolbox.files.virtual import VirtualWorkspace
+from ..tools.context import Context
+from ..tools.executor import run_calls
+from ..tools.sources import Offer
+from ..transcripts.check import check
+from ..transcripts.check.spelling import is_misspelling
 
 SAMPLE: list[Json] = [
     {"role": "user", "content": "What is 6 times 7?"},

@@ -5,23 +5,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .._util.jsontext import Json
+from .._util.keys import known_keys, mask
+from .._util.threads import in_thread
 from ..agent import Agent, Asked
-from ..context import Context
+from ..entries import ApprovalAsked, Decided
 from ..errors import ToolringError
 from ..events import Event
-from ..jsontext import Json
-from ..keys import known_keys, mask
+from ..journal.stores.base import Store
+from ..loop.run import Config, Run
 from ..messages import Reply
 from ..providers import connect
-from ..providers.addresses import keys_in, require_whole, shown_url
 from ..providers.base import Provider
-from ..providers.remote import Remote
-from ..providers.tap import Tap, tap
-from ..run import Config, Run
-from ..sessions.entries import ApprovalAsked, Decided
-from ..sessions.session import Session
-from ..sessions.store import Store
-from ..threads import in_thread
+from ..providers.transport.addresses import keys_in, require_whole, shown_url
+from ..providers.transport.recorder import Tap, tap
+from ..providers.transport.remote import Remote
+from ..session import Session
+from ..tools.context import Context
 from ..tools.outcomes import describe_error
 from ..tools.tool import Tool
 from ..tools.toolset import Toolset

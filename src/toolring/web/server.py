@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 from aiohttp import web
 
+from .._util.keys import mask
+from .._util.threads import in_thread
 from ..errors import ConfigError, SessionBusy, ToolringError
-from ..keys import mask
-from ..threads import in_thread
 from .api import HARNESS, routes
 from .harness import Harness
 

@@ -4,13 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from .. import jsontext
-from ..errors import ConfigError
-from ..events import Progress
-from ..jsontext import Json
-from ..messages import Call, Image, Note, Prompt, Reply, Thinking, ToolResult, ToolsChanged
-from ..sessions.changes import Change, DiskChanged, FileChanged, apply_change
-from ..sessions.entries import (
+from .._util import jsontext
+from .._util.jsontext import Json
+from ..entries import (
     ApprovalAsked,
     ByHand,
     CallStarted,
@@ -23,10 +19,14 @@ from ..sessions.entries import (
     Stopped,
     Wiped,
 )
-from ..sessions.journal import conversation_of
-from ..sizes import parts_size
-from ..toolbox.diffs import diff
-from ..toolbox.text import exact_text
+from ..entries.changes import Change, DiskChanged, FileChanged, apply_change
+from ..errors import ConfigError
+from ..events import Progress
+from ..journal.journal import conversation_of
+from ..messages import Call, Image, Note, Prompt, Reply, Thinking, ToolResult, ToolsChanged
+from ..messages.sizes import parts_size
+from ..toolbox.files.diffs import diff
+from ..toolbox.files.text import exact_text
 
 PREVIEW, LONG_TEXT = 500, 100_000
 

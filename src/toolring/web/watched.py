@@ -5,13 +5,13 @@ import contextlib
 import secrets
 from dataclasses import asdict, dataclass, replace
 
+from .._util.jsontext import Json
+from ..entries import StepClosed
 from ..errors import SessionBusy
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
-from ..jsontext import Json
 from ..messages import Reply
-from ..providers.tap import Exchange
-from ..sessions.entries import StepClosed
-from ..sessions.session import Session
+from ..providers.transport.recorder import Exchange
+from ..session import Session
 from . import view
 
 LONGEST_WAIT, CALM = 20, 0.04  # Seconds: for news, and between two answers to one page.

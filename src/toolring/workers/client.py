@@ -19,14 +19,14 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
+from .._util.jsontext import shorten
+from .._util.threads import in_thread, wait_for
 from ..agent import Agent, Asked, _prompt
+from ..entries import Submitted
 from ..errors import ConfigError, SessionBusy, ToolringError
-from ..jsontext import shorten
+from ..journal.stores.base import Store, open_store
 from ..messages import Prompt
-from ..sessions.entries import Submitted
-from ..sessions.session import LONGEST_ID, Session
-from ..sessions.store import Store, open_store
-from ..threads import in_thread, wait_for
+from ..session import LONGEST_ID, Session
 from . import flow
 from .job import Job
 from .serving import Activities, require_ready

@@ -14,12 +14,12 @@ from temporalio.client import WorkflowFailureError, WorkflowHandle
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 
+from .._util.threads import Background, wait_for
+from ..entries import Stopped
 from ..errors import ConfigError, SessionBusy, ToolringError
 from ..events import Emit, Event
-from ..result import Result
-from ..sessions.entries import Stopped
-from ..sessions.session import Session
-from ..threads import Background, wait_for
+from ..loop.result import Result
+from ..session import Session
 from .submission import Submission, find, finish
 
 if TYPE_CHECKING:

@@ -10,18 +10,18 @@ from typing import Any
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
+from .._util.jsontext import shorten
+from .._util.keys import known_keys, mask
 from ..agent import Agent
 from ..billing.budget import require_price
+from ..entries import Failed, Stopped
 from ..errors import ProviderError, SessionError, ToolringError
 from ..events import Event, StepStarted
-from ..jsontext import shorten
-from ..keys import known_keys, mask
+from ..journal.stores.base import Store
+from ..loop.run import Run
 from ..messages import Prompt, Reply
-from ..providers.remote import Remote
-from ..run import Run
-from ..sessions.entries import Failed, Stopped
-from ..sessions.session import Session
-from ..sessions.store import Store
+from ..providers.transport.remote import Remote
+from ..session import Session
 from ..tools.outcomes import describe_error
 from . import flow
 from .submission import find, finish, under_way, when_free

@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ..billing.prices import Charge
+from ..entries import Failed, Forked, Stopped, Submitted, Undone, Wiped
 from ..errors import ConfigError, ProviderError, SessionBusy, ToolringError
+from ..loop.result import Result, result_of
 from ..messages import Prompt
-from ..result import Result, result_of
-from ..sessions.entries import Failed, Forked, Stopped, Submitted, Undone, Wiped
-from ..sessions.session import Session
+from ..session import Session
 
 T = TypeVar("T")
 

@@ -9,13 +9,13 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from ... import jsontext
+from ..._util import jsontext
+from ..._util.jsontext import Json
 from ...events import Emit, TextDelta
-from ...jsontext import Json
 from ...messages import Call, Reply, Text, Thinking, ToolSpec
+from ...schema.plain import plain, record, shape
 from ..base import CallReader, Request
-from ..plain_schema import plain, record, shape
-from ..textcalls import HeldText
+from ..text_calls import HeldText
 from .prompt import KNOWN, LIVE, SYSTEM, TALK, TASK, conversation, to_sort
 
 SMALL = 3.5e9  # Parameters.

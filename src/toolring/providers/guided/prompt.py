@@ -9,10 +9,10 @@ import json
 import re
 from collections.abc import Container, Iterator, Sequence
 
-from ...jsontext import Json, shorten
+from ..._util.jsontext import Json, shorten
 from ...messages import Call, Message, Note, Prompt, Reply, Results, Text, ToolResult, ToolSpec, without_images
+from ...schema.plain import plain
 from ..base import Request
-from ..plain_schema import plain
 from . import cues
 from .turn import Turn
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Container
 from dataclasses import replace
 
-from ...jsontext import Json, dumps, loads
+from ..._util.jsontext import Json, dumps, loads
 from ...messages import Call, ToolResult, ToolSpec
-from ..plain_schema import plain
+from ...schema.plain import plain
 from . import cues, english
 from .english import mentions, stems
 

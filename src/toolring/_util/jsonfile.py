@@ -1,0 +1,46 @@
+"""A file of JSON or JSON Lines, as people and Windows save it."""
+
+import json
+from typing import Any
+
+from ..errors import ConfigError
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"Byte {error.start} is not {error.encoding} text. Save the file as UTF-8.") from None
+
+
+def parse(text: str) -> tuple[Any, list[int] | None]:
+    """The value and, for JSON Lines, each entry's line number."""
+    # Only these three end a line: a JSON string may hold U+2028, at which str.splitlines would cut.
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if not (content := text.strip()):
+        raise ConfigError("The file is empty.")
+    first, _, more = content.partition("\n")
+    if not (more and _is_json(first)):
+        return _value(text, 1), None
+    rows = {number: row for number, row in enumerate(text.split("\n"), 1) if row.strip()}
+    return [_value(row, number) for number, row in rows.items()], list(rows)
+
+
+def _is_json(row: str) -> bool:
+    try:
+        json.loads(row)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _value(text: str, line: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        place, reason = f"line {line + error.lineno - 1}, column {error.colno}", error.msg.removesuffix(" at")
+        raise ConfigError(f"{place}: this is not JSON. {reason}.") from None
+    except RecursionError:
+        raise ConfigError(f"The JSON from line {line} is nested too deeply.") from None
+    except ValueError:
+        raise ConfigError(f"The JSON from line {line} holds a number that is too long.") from None

@@ -1,0 +1,179 @@
+"""Share out the provider's counts over a *segment*: a run of requests in which only the conversation's end changes.
+
+The growth from one request to the next belongs to the new pieces, and each piece keeps its place in the
+prompt. Its place gives its price in each request, because a cache holds a prefix. A cut or another model
+begins a new segment.
+"""
+
+import bisect
+import itertools
+from dataclasses import dataclass, field
+
+from ..journal.conversation import Conversation
+from ..messages import Message, Note, Reply, Results
+from ..messages.sizes import message_size, parts_size, text_size, tool_size
+from .prices import bands, cost_of, price_of
+
+
+@dataclass
+class Account:
+    """What one message or result has cost so far."""
+
+    part: str
+    call_id: str = ""
+    tool: str = ""
+    first_tokens: int | None = None
+    trimmed: bool = False
+    tokens: int = 0
+    dollars: float = 0
+    saved: float = 0
+    unknown: bool = False
+    carried_by: list[tuple[int, int]] = field(default_factory=list)
+
+
+@dataclass
+class Piece:
+    """An account's place in the prompts of one segment."""
+
+    account: Account
+    size: int  # Our estimate,
+    whole_size: int  # and the same before trimming.
+    message: int  # The index of the message that it is part of. The tools and the system prompt have -1.
+    first_request: int
+    is_new: bool
+    written: int | None = None  # For a reply, the tokens that it took to write.
+    tokens: int | None = None  # Its share of the provider's count.
+    dollars: float = 0  # For the requests in which a price changed within it.
+    # What each token has cost in the other requests. It is owed by all earlier pieces too, and is handed down to
+    # them only when this piece is settled, so that a request need not visit every piece.
+    rate: float = 0
+
+
+class Segment:
+    """`accounts` outlives it, so that a message is new only once."""
+
+    def __init__(self, accounts: dict[object, Account], conversation: Conversation, model: str) -> None:
+        self._accounts, self._messages, self._model = accounts, conversation.messages, model
+        self._pieces: list[Piece] = []
+        self._ends = [0]  # The prompt's start, and then where each piece that has its share ends, in tokens.
+        self._seen = -1  # The number of messages that have their pieces.
+        self._indexes: list[int] = []  # Of the requests, in the bill.
+        self._runs: list[tuple[int, int]] = []  # The same, as first and last of each unbroken run.
+        # Before each request, and after the last: how many had a count, and how many had no cost.
+        self._counted, self._unpriced = [0], [0]
+        if tools := conversation.setup.tools:
+            self._add(tuple(tool.name for tool in tools), Account("tools"), sum(map(tool_size, tools)))
+        if system := conversation.setup.system:
+            self._add(("system", system), Account("system"), text_size(system))
+        self._seen = 0
+
+    def goes_on_with(self, reply: Reply, conversation: Conversation) -> bool:
+        shrank = reply.usage is not None and reply.usage.input_tokens < self._ends[-1]
+        return conversation.messages is self._messages and reply.model == self._model and not shrank
+
+    def carry(self, index: int, reply: Reply, conversation: Conversation) -> int | None:
+        """Take in the pieces of the request that brought `reply`, and return how many of its tokens are new."""
+        if reply.usage and self._seen == len(conversation.messages) and len(self._ends) > len(self._pieces):
+            self._settle_from(self._seen - 1)  # The same prompt again: its last message takes up any difference.
+        for message in conversation.messages[self._seen :]:
+            self._add_message(message, conversation)
+            self._seen += 1
+        request = len(self._indexes)
+        self._count(index, reply)
+        if reply.usage is None:
+            return None
+        fresh = self._pieces[len(self._ends) - 1 :]
+        _share_out(reply.usage.input_tokens - self._ends[-1], fresh)
+        for piece in fresh:
+            self._ends.append(self._ends[-1] + (piece.tokens or 0))
+        if price := price_of(reply):
+            start = 0
+            for tokens, rate in bands(reply.usage, price):
+                self._charge_prefix(start + tokens, rate)
+                self._charge_prefix(start, -rate)
+                start += tokens
+        return sum(piece.tokens or 0 for piece in fresh if piece.is_new and piece.first_request == request)
+
+    def rewind(self, conversation: Conversation) -> None:
+        """Settle the messages that an undo took back."""
+        if conversation.messages is self._messages:
+            self._settle_from(len(self._messages))
+
+    def settle(self) -> None:
+        """Put what each piece cost on its account."""
+        self._settle_from(-1)
+
+    def _count(self, index: int, reply: Reply) -> None:
+        follows_on = self._runs and self._runs[-1][1] == index - 1
+        self._runs.append((self._runs.pop()[0] if follows_on else index, index))
+        self._indexes.append(index)
+        self._counted.append(self._counted[-1] + (reply.usage is not None))
+        self._unpriced.append(self._unpriced[-1] + (cost_of(reply) is None))
+
+    def _charge_prefix(self, tokens: int, rate: float) -> None:
+        """Charge each of the prompt's first `tokens` tokens `rate` dollars."""
+        whole = bisect.bisect_right(self._ends, tokens) - 1  # The number of pieces that lie wholly within.
+        if whole:
+            self._pieces[whole - 1].rate += rate
+        if rest := tokens - self._ends[whole]:
+            self._pieces[whole].dollars += rest * rate
+
+    def _add_message(self, message: Message, conversation: Conversation) -> None:
+        if isinstance(message, Results):
+            for result in message.results:
+                whole = conversation.results[result.call_id]
+                account = Account("results", result.call_id, result.name)
+                piece = self._add(result.call_id, account, parts_size(result.parts))
+                piece.whole_size = parts_size(whole.parts)
+                piece.account.trimmed |= result is not whole
+        elif isinstance(message, Reply):
+            piece = self._add((message.at, id(message.parts)), Account("replies"), message_size(message))
+            piece.written = message.usage.output_tokens if message.usage and not message.before_cut else None
+        else:
+            # An undo builds a summary's note again, but from the same string.
+            identity = id(message.text if isinstance(message, Note) else message)
+            self._add((message.text, identity), Account("prompts"), message_size(message))
+
+    def _add(self, key: object, account: Account, size: int) -> Piece:
+        is_new = key not in self._accounts
+        account = self._accounts.setdefault(key, account)
+        self._pieces.append(Piece(account, size, size, self._seen, len(self._indexes), is_new))
+        return self._pieces[-1]
+
+    def _settle_from(self, message: int) -> None:
+        while self._pieces and self._pieces[-1].message >= message:
+            piece = self._pieces.pop()
+            if self._pieces:
+                self._pieces[-1].rate += piece.rate
+            self._settle(piece)
+        del self._ends[len(self._pieces) + 1 :]
+        self._seen = min(self._seen, message)
+
+    def _settle(self, piece: Piece) -> None:
+        account, tokens, first = piece.account, piece.tokens or 0, piece.first_request
+        cost = max(piece.dollars + tokens * piece.rate, 0)
+        if account.first_tokens is None:
+            account.first_tokens = piece.size if piece.tokens is None else piece.tokens
+        account.tokens += tokens * (self._counted[-1] - self._counted[first])
+        account.dollars += cost
+        account.saved += cost * max(piece.whole_size - piece.size, 0) / piece.size
+        account.unknown |= self._unpriced[-1] > self._unpriced[first]
+        if account.call_id:
+            index = self._indexes[first]
+            runs = self._runs[bisect.bisect_left(self._runs, index, key=lambda run: run[1]) :]
+            account.carried_by += [(max(start, index), end) for start, end in runs]
+
+
+def _share_out(tokens: int, pieces: list[Piece]) -> None:
+    """By size. A reply gets what it took to write, if that leaves enough: its thinking may not be resent."""
+    replies = [piece for piece in pieces if piece.written is not None]
+    rest = [piece for piece in pieces if piece.written is None]
+    left = tokens - sum(piece.written or 0 for piece in replies)
+    if rest and left >= sum(piece.size for piece in rest) * 0.7:
+        for piece in replies:
+            piece.tokens = piece.written
+        tokens, pieces = left, rest
+    whole = sum(piece.size for piece in pieces) or 1
+    marks = [round(tokens * size / whole) for size in itertools.accumulate((p.size for p in pieces), initial=0)]
+    for piece, (start, end) in zip(pieces, itertools.pairwise(marks), strict=True):
+        piece.tokens = end - start  # So that rounding loses no token.

@@ -1,0 +1,181 @@
+"""The journal's entries. Their names and fields are the stored format: see docs/journal.md."""
+
+import time
+from dataclasses import dataclass, field
+
+from .._util.jsontext import Json
+from ..messages import Call, Note, Price, Prompt, Reply, Stop, ToolResult, ToolsChanged, ToolSpec, Usage
+from .changes import Change
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """The system prompt and the tool list from here on. A change to either is a cut."""
+
+    system: str | None = None
+    tools: tuple[ToolSpec, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    """Earlier thinking is no longer sent."""
+
+    reason: str
+    images: bool = False  # Earlier images give way to a note, too.
+
+
+@dataclass(frozen=True, slots=True)
+class ToolLoaded:
+    """The model asked for a tool that is kept on demand, and is offered it from here on."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Compacted:
+    """A cut that makes room. The first `dropped` messages give way to those `kept` and then the summary."""
+
+    stubs: dict[str, str]  # The text sent in place of results from here on, by call id.
+    summary: str | None = None
+    dropped: int = 0
+    kept: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Spent:
+    """A request that is no step of this session: a summary, an agent's that ran as a tool, or a cancelled one."""
+
+    purpose: str
+    model: str
+    usage: Usage | None
+    price: Price | None = None
+    call_id: str | None = None
+    at: float = field(default_factory=time.time, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalAsked:
+    """This call, with exactly these arguments, waits for a decision."""
+
+    call: Call
+    preview: str = ""  # What it would change, such as a diff.
+    repeat: bool = False  # An equal call in this turn has an unknown outcome.
+    basis: str = ""  # A digest of what the preview was made from. If that changes, the user is asked again.
+
+
+@dataclass(frozen=True, slots=True)
+class Decided:
+    """The answer to the latest `ApprovalAsked` of this call."""
+
+    call_id: str
+    approved: bool
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class CallStarted:
+    """Written before the tool runs, with the arguments that it is given."""
+
+    call: Call
+    fingerprint: str  # Equal for calls that mean the same.
+    contained: bool = False  # It changes nothing but what its `Change` entries record.
+    at: float = field(default_factory=time.time, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class CallRevised:
+    """`after_tool` set this result aside, and asked for another call in its place."""
+
+    call: Call
+    result: ToolResult
+
+
+@dataclass(frozen=True, slots=True)
+class StepClosed:
+    """Every call has its result. `trimmed` holds the text sent in place of the long ones, by call id."""
+
+    trimmed: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    """A run ended."""
+
+    stop: Stop
+
+
+@dataclass(frozen=True, slots=True)
+class Submitted:
+    """A run was handed to workers. The one that takes it up adds the prompt to the conversation."""
+
+    run: str
+    workflow: str
+    prompt: Prompt | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    """A run ended with this error."""
+
+    error: str  # The name of its class.
+    message: str
+    status: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Remembered:
+    """The settings with which the command line goes on with this session."""
+
+    settings: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Wiped:
+    """The conversation and the virtual files start afresh. For undo, this is a turn of its own."""
+
+
+@dataclass(frozen=True, slots=True)
+class ByHand:
+    """The changes to files that follow are the user's own. For undo, this is a turn of its own."""
+
+    what: str
+
+
+@dataclass(frozen=True, slots=True)
+class Undone:
+    """The latest turn that still counts no longer does, but for its cost."""
+
+
+@dataclass(frozen=True, slots=True)
+class Forked:
+    """The entries before this one are a copy of another session's, which paid for them."""
+
+    parent: str  # Empty: they came from `Session.load`.
+
+
+Entry = (
+    Setup
+    | ToolsChanged
+    | ToolLoaded
+    | Cut
+    | Compacted
+    | Spent
+    | Prompt
+    | Note
+    | Reply
+    | ApprovalAsked
+    | Decided
+    | CallStarted
+    | CallRevised
+    | ToolResult
+    | StepClosed
+    | Change
+    | Stopped
+    | Submitted
+    | Failed
+    | Remembered
+    | Wiped
+    | ByHand
+    | Undone
+    | Forked
+)

@@ -1,0 +1,228 @@
+"""The view of a journal that the loop works from. Each entry updates it in constant time, except a cut."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .._util.jsontext import fingerprint
+from ..entries import (
+    ApprovalAsked,
+    CallRevised,
+    CallStarted,
+    Compacted,
+    Cut,
+    Decided,
+    Entry,
+    Forked,
+    Setup,
+    StepClosed,
+    ToolLoaded,
+)
+from ..entries.changes import Change, VirtualFiles, apply_change
+from ..messages import (
+    Call,
+    Message,
+    Note,
+    Prompt,
+    Reply,
+    Results,
+    Text,
+    ToolResult,
+    ToolsChanged,
+    ToolSpec,
+    without_images,
+)
+from ..messages.sizes import message_size, text_size, tool_size
+
+
+@dataclass(slots=True)
+class OpenCall:
+    """How far one call of the latest reply has come."""
+
+    call: Call
+    asked: ApprovalAsked | None = None
+    decision: Decided | None = None
+    started: CallStarted | None = None
+    result: ToolResult | None = None
+    revisions: tuple[CallRevised, ...] = ()
+
+    @property
+    def is_pending(self) -> bool:
+        return bool(self.asked and not self.decision and not self.result)
+
+
+def as_sent(result: ToolResult, text: str | None) -> ToolResult:
+    return result if text is None else replace(result, parts=(Text(text), *result.images))
+
+
+def _marks(asked: Call, key: str) -> set[str]:
+    """A call both as it ran and as it was asked for, since a hook may change it differently each time."""
+    return {key, fingerprint([asked.name, asked.arguments])}
+
+
+class Conversation:
+    def __init__(self) -> None:
+        self.setup = Setup()  # As the requests declare it.
+        self.offered: dict[str, ToolSpec] = {}  # Its tools, after `tool_changes`.
+        self.tool_changes: dict[int, list[ToolsChanged]] = {}  # By the index of the reply that they go before.
+        self.loaded: dict[str, None] = {}  # The names of tools on demand, in order.
+        self.messages: list[Message] = []
+        self.last_reply: Reply | None = None
+        # A reply that was cancelled half way. It joins `messages` if a prompt follows; a resumed run asks afresh.
+        self.interrupted: Reply | None = None
+        self.answer = ""  # The text of this turn's latest reply, with that of the paused ones that it resumes.
+        self.open: dict[str, OpenCall] = {}  # By id, in the order of the calls, until the step is closed.
+        self.results: dict[str, ToolResult] = {}  # Untrimmed.
+        self.successes: dict[str, tuple[float, ToolResult]] = {}  # The latest, with its time, by fingerprint.
+        self.files: VirtualFiles = {}
+        self.replies_in_turn = 0
+        self._in_doubt: set[str] = set()  # Fingerprints of this turn's calls with an unknown outcome.
+        self._doubt_unseen: set[str] = set()  # Those that the model has not been told of.
+        self.memo: dict[object, Any] = {}  # See Request.memo.
+        self.size = 0  # Our estimate of the next request, in tokens.
+        self.measured_by: Reply | None = None  # The latest reply with usage, if no cut has followed it.
+        self._measure = (1, 1)  # A request's tokens by the provider's count, and by our estimate.
+
+    @property
+    def next_tokens(self) -> int:
+        """The size of the next request, from the provider's count of an earlier one where there is one."""
+        counted, estimated = self._measure
+        if self.measured_by:
+            return max(counted + self.size - estimated, 1)
+        return max(round(self.size * min(max(counted / estimated, 0.5), 3)), 1)
+
+    @property
+    def visible_messages(self) -> list[Message]:
+        """The messages, and after them a reply that was interrupted."""
+        return [*self.messages, self.interrupted] if self.interrupted else list(self.messages)
+
+    @property
+    def latest_text(self) -> str:
+        """What the model has said last in this turn, even if it was interrupted."""
+        return self.interrupted.text if self.interrupted else self.answer
+
+    @property
+    def has_images(self) -> bool:
+        return any(without_images(message) is not message for message in self.messages)
+
+    @property
+    def pending(self) -> list[Call]:
+        return [state.asked.call for state in self.open.values() if state.asked and state.is_pending]
+
+    def bookmark(self) -> Callable[[], "Conversation"]:
+        """A way back, in constant time, to the messages and setup as they are now. Files and results do not go back."""
+        then, length = copy.copy(self), len(self.messages)
+
+        def go_back() -> Conversation:
+            del then.messages[length:]
+            return then
+
+        return go_back
+
+    def is_in_doubt(self, asked: Call, key: str) -> bool:
+        """Whether the same call has had an unknown outcome in this turn."""
+        return bool(self._in_doubt and self._in_doubt & _marks(asked, key))
+
+    def apply(self, entry: Entry) -> None:
+        match entry:
+            case Reply(interrupted=True):
+                self.interrupted = entry
+            case Reply():
+                self.interrupted = None
+                if entry.usage:
+                    self.measured_by, self._measure = entry, (entry.usage.input_tokens, max(self.size, 1))
+                self._add(entry)
+                resumed = self.last_reply and self.last_reply.finish == "paused"
+                self.answer = self.answer + entry.text if resumed else entry.text
+                self.last_reply = entry
+                self.open = {call.id: OpenCall(call) for call in entry.calls}
+                self.replies_in_turn += 1
+                self._doubt_unseen = set()
+            case CallStarted():
+                self.open[entry.call.id].started = entry
+            case ToolResult():
+                self._answer(self.open[entry.call_id], entry)
+            case StepClosed():
+                sent = (as_sent(self.results[call_id], entry.trimmed.get(call_id)) for call_id in self.open)
+                self._add(Results(tuple(sent)))
+                self.open = {}
+            case Prompt():
+                if self.interrupted:
+                    self._add(self.interrupted)
+                    self.last_reply, self.interrupted = self.interrupted, None
+                self._add(entry)
+                self.replies_in_turn, self.answer = 0, ""
+                # A prompt that follows a crash begins the turn in which the model learns of it.
+                self._in_doubt = set(self._doubt_unseen)
+            case Note():
+                self._add(entry)
+            case ApprovalAsked():
+                state = self.open[entry.call.id]
+                state.asked, state.decision = entry, None
+            case Decided():
+                self.open[entry.call_id].decision = entry
+            case CallRevised():
+                state = self.open[entry.call.id]
+                self._doubt(state, entry.result)
+                self.open[entry.call.id] = OpenCall(entry.call, revisions=(*state.revisions, entry))
+            case Setup():
+                self.setup, self.offered = entry, {tool.name: tool for tool in entry.tools}
+                self._cut()
+            case ToolsChanged():
+                kept = {name: tool for name, tool in self.offered.items() if name not in entry.removed}
+                self.offered = kept | {tool.name: tool for tool in entry.added}
+                self.tool_changes.setdefault(len(self.messages), []).append(entry)
+                self.size += sum(map(tool_size, entry.added))
+            case ToolLoaded():
+                self.loaded[entry.name] = None
+            case Cut():
+                if entry.images:
+                    self.messages = list(map(without_images, self.messages))
+                self._cut()
+            case Compacted():
+                self._compact(entry)
+            case Forked():
+                for state in self.open.values():
+                    if state.decision and state.decision.approved:
+                        state.decision = None  # One yes must not run a call in both sessions.
+            case _ if isinstance(entry, Change):
+                apply_change(self.files, entry)
+
+    def _add(self, message: Message) -> None:
+        if not isinstance(message, Reply) and (unsent := self.tool_changes.pop(len(self.messages), None)):
+            self.tool_changes[len(self.messages) + 1] = unsent
+        self.messages.append(message)
+        self.size += message_size(message)
+
+    def _answer(self, state: OpenCall, result: ToolResult) -> None:
+        state.result = self.results[result.call_id] = result
+        self._doubt(state, result)
+        if state.started and not result.is_error:
+            self.successes[state.started.fingerprint] = state.started.at, result
+
+    def _doubt(self, state: OpenCall, result: ToolResult) -> None:
+        if result.unknown and state.started:
+            marks = _marks(state.call, state.started.fingerprint)
+            self._in_doubt |= marks
+            self._doubt_unseen |= marks
+
+    def _compact(self, entry: Compacted) -> None:
+        def stubbed(result: ToolResult) -> ToolResult:
+            stub = entry.stubs.get(result.call_id)
+            return result if stub is None else replace(result, parts=(Text(stub),))
+
+        messages = [Results(tuple(map(stubbed, m.results))) if isinstance(m, Results) else m for m in self.messages]
+        summary = [Note(entry.summary)] if entry.summary else []
+        self.messages = [*(messages[at] for at in entry.kept), *summary, *messages[entry.dropped :]]
+        self._cut()
+
+    def _cut(self) -> None:
+        self.messages = [
+            replace(message, before_cut=True) if isinstance(message, Reply) and not message.before_cut else message
+            for message in self.messages
+        ]
+        self.setup = Setup(self.setup.system, tuple(self.offered.values()))
+        self.memo, self.tool_changes, self.measured_by = {}, {}, None
+        fixed = sum(map(tool_size, self.setup.tools)) + text_size(self.setup.system or "")
+        self.size = fixed + sum(map(message_size, self.messages))

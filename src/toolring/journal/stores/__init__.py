@@ -1,0 +1,1 @@
+"""Where journals are kept: in memory, in a SQLite file or in PostgreSQL."""

@@ -1,0 +1,75 @@
+"""What a store keeps beside each journal, so that sessions can be listed and searched without reading it."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..._util.jsontext import clean
+from ...entries import ApprovalAsked, CallRevised, Decided, Entry, Forked, StepClosed, Undone, Wiped
+from ...errors import SessionError
+from ...messages import Prompt, Reply, ToolResult
+from .. import format
+from ..journal import turn_start
+from .base import title_of
+
+# How the stored text of these entries begins, as patterns for SQL's LIKE.
+PROMPTS = '{"kind":"Prompt",%'
+APPROVALS = '{"kind":"ApprovalAsked",%'
+
+_STARTS_WAITING = ApprovalAsked | Forked | Undone
+_ENDS_WAITING = Decided | ToolResult | CallRevised | StepClosed | Reply | Wiped
+
+
+class PromptRow(NamedTuple):
+    position: int
+    title: str
+    words: str  # Each once, with its case folded, and with spaces between them.
+
+
+def prompt_rows(entries: Sequence[Entry], start: int) -> Iterator[PromptRow]:
+    for position, entry in enumerate(entries, start):
+        if isinstance(entry, Prompt):
+            words = clean(entry.text).replace("\0", " ").casefold().split()
+            yield PromptRow(position, title_of([entry]) or "", " ".join(dict.fromkeys(words)))
+
+
+def may_change_waiting(was_waiting: bool, entries: Sequence[Entry]) -> bool:
+    kinds = _STARTS_WAITING | _ENDS_WAITING if was_waiting else _STARTS_WAITING
+    return any(isinstance(entry, kinds) for entry in entries)
+
+
+def is_waiting(latest_first: Iterable[Entry]) -> bool | None:
+    """Whether a call waits for approval, read from the end of a journal. None: these entries do not settle it."""
+    answered: set[str] = set()
+    undone_turns, forked = 0, False
+    for entry in latest_first:
+        match entry:
+            case Undone():
+                undone_turns += 1
+            case Forked():
+                forked = True  # A fork inherits no approval, even after an undo.
+            case _ if undone_turns:
+                undone_turns -= turn_start([entry]) is not None
+            case ApprovalAsked() if entry.call.id not in answered:
+                return True
+            case Decided() if not (forked and entry.approved):
+                answered.add(entry.call_id)
+            case ToolResult():
+                answered.add(entry.call_id)
+            case CallRevised():
+                answered.add(entry.call.id)
+            case Reply() | StepClosed() | Wiped():
+                return False
+    return None
+
+
+def waits_after(entries: Sequence[Entry], earlier_latest_first: Iterable[Entry]) -> bool:
+    return bool(is_waiting(itertools.chain(reversed(entries), earlier_latest_first)))
+
+
+def readable(session: str, rows: Iterable[tuple[int, str, int]]) -> Iterator[Entry]:
+    """The entries of rows of position, text and checksum. Damage is passed over, and reported when they are read."""
+    for position, text, checksum in rows:
+        with suppress(SessionError):
+            yield from format.from_rows(session, position, [(text, checksum)], session)

@@ -1,0 +1,1 @@
+"""Journals in a PostgreSQL database, shared by many machines. This needs the extra `postgres`."""

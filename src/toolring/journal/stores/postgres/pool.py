@@ -1,0 +1,131 @@
+"""One process's connections to a PostgreSQL database. Statements outlast a restart of the server."""
+
+import asyncio
+import concurrent.futures
+import contextvars
+import logging
+import math
+import os
+import secrets
+import sys
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg_pool import AsyncConnectionPool
+
+from ...._util.jsontext import shorten
+from ....errors import ConfigError, SessionError
+from ..address import URL, shown_store
+
+Rows = list[tuple[Any, ...]]
+
+CONNECTIONS = 8
+PATIENCE_SECONDS = 60
+PASSING = ("08", "40", "57")  # Classes of error: a lost connection, a rollback, a shutdown.
+# So that a server that has vanished is noticed. The URL may say otherwise.
+DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 1, "tcp_user_timeout": 10_000}
+SETUP = """SELECT set_config('default_transaction_isolation', 'read committed', false),
+    set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)"""
+
+logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())  # It warns of every reconnection.
+
+
+def settings_of(url: str) -> str:
+    try:
+        if URL.fullmatch(url):
+            given: dict[str, Any] = conninfo_to_dict("postgresql://" + url.partition("://")[2])
+            return make_conninfo("", **DEFAULTS | given | {"client_encoding": "utf8"})
+    except (psycopg.Error, UnicodeError):
+        pass  # Its message quotes the URL.
+    raise ConfigError(
+        "The store's URL cannot be read. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with only libpq's"
+        " parameters after it. In a name or a password, write @ / ? % & and a space as %40 %2F %3F %25 %26 %20."
+    )
+
+
+@contextmanager
+def explained(url: str) -> Iterator[None]:
+    try:
+        yield
+    except (psycopg.Error, UnicodeError) as error:
+        reason = str(error).partition("\n")[0].rpartition(" failed: ")[2].removeprefix("FATAL:")
+        raise SessionError(f"Cannot use {shown_store(url)}: {shorten(reason, 200).rstrip('.')}.") from None
+
+
+_connected: weakref.WeakSet[psycopg.AsyncConnection[Any]] = weakref.WeakSet()
+
+
+def _let_go_of_inherited_sockets() -> None:
+    """While a child held them, the server would take a dead parent for alive, and keep its claims."""
+    with open(os.devnull, "rb") as nothing:  # noqa: PTH123
+        for connection in _connected:
+            # Closing the connection would end it for the parent too. Its descriptor must not be reused, either.
+            with suppress(psycopg.OperationalError):  # It was closed already.
+                os.dup2(nothing.fileno(), connection.fileno(), inheritable=False)
+    _connected.clear()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_let_go_of_inherited_sockets)
+
+
+async def _set_up(connection: psycopg.AsyncConnection[Any]) -> None:
+    _connected.add(connection)
+    await connection.execute(SETUP)
+
+
+class Pool:
+    """It has a loop of its own, so that any loop can use it, and none can starve it."""
+
+    def __init__(self, url: str) -> None:
+        self.name = f"toolring {secrets.token_hex(8)}"  # The server lists our connections under it.
+        self.loop = asyncio.SelectorEventLoop()  # psycopg cannot use the default one of Windows.
+        self._url = url
+        self._turns = asyncio.Semaphore(CONNECTIONS - 1)  # One is kept for what is urgent.
+        self._connections = AsyncConnectionPool(
+            settings_of(url),
+            kwargs={"autocommit": True, "application_name": self.name},
+            configure=_set_up,
+            open=False,
+            min_size=0,
+            max_size=CONNECTIONS,
+            max_idle=60,
+            max_lifetime=math.inf,  # A process with no connection counts as dead.
+            timeout=1,
+            reconnect_timeout=0.5,  # Its own waits would double, and miss the server's return.
+        )
+        threading.Thread(target=self.loop.run_forever, name="toolring-postgres", daemon=True).start()
+
+    async def _persist(self, statement: str, values: dict[str, Any], turn: AbstractAsyncContextManager[None]) -> Rows:
+        async with asyncio.timeout(PATIENCE_SECONDS), turn:
+            await self._connections.open()
+            while True:
+                try:
+                    async with self._connections.connection() as connection:
+                        cursor = await connection.execute(statement, values)
+                        return await cursor.fetchall() if cursor.description else []
+                except psycopg.OperationalError as error:
+                    if error.sqlstate and not error.sqlstate.startswith(PASSING):
+                        raise
+                await asyncio.sleep(0.05)
+
+    def start(self, statement: str, *, urgent: bool = False, **values: Any) -> concurrent.futures.Future[Rows]:
+        """A statement is a transaction of its own, so a frozen process holds no lock. It may run more than once."""
+        work = self._persist(statement, values, nullcontext() if urgent else self._turns)
+        # The pool's tasks would keep the first caller's context alive.
+        return contextvars.Context().run(asyncio.run_coroutine_threadsafe, work, self.loop)
+
+    async def run(self, statement: str, **values: Any) -> Rows:
+        try:
+            with explained(self._url):
+                return await asyncio.wait_for(asyncio.wrap_future(self.start(statement, **values)), PATIENCE_SECONDS)
+        except TimeoutError:
+            raise SessionError(
+                f"Cannot use {shown_store(self._url)}: no answer for {PATIENCE_SECONDS} seconds."
+                " What was stored is safe. Go on when the server is back."
+            ) from None

@@ -1,0 +1,209 @@
+"""Journals in a PostgreSQL database, for many machines. docs/journal.md describes the tables."""
+
+import asyncio
+import concurrent.futures
+import os
+import secrets
+import threading
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from ...._util.threads import in_thread, uninterrupted
+from ....entries import Entry
+from ....errors import SessionError
+from ... import format
+from .. import catalog
+from ..address import shown_store
+from ..base import Listing, busy, inherited, stale, title_of
+from .pool import Pool
+from .tables import prepare
+
+LEASE_SECONDS = 10
+RENEW_SECONDS = 2
+RELEASE_SECONDS = 2
+FIRST_LOOK_BACK = 16  # Entries. Most steps have fewer.
+# A restart cuts off the living too, so it gives every writer a whole lease in which to come back.
+CLAIM = """
+    INSERT INTO toolring_claims AS old VALUES (%(session)s, %(token)s, %(writer)s, now())
+    ON CONFLICT (session) DO UPDATE SET token = excluded.token, writer = excluded.writer, renewed = now()
+    WHERE old.writer = excluded.writer
+        OR greatest(old.renewed, pg_postmaster_start_time()) < now() - make_interval(secs => %(lease)s)
+        OR old.renewed > pg_postmaster_start_time()
+            AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = old.writer)
+    RETURNING true"""
+RENEW = """
+    UPDATE toolring_claims SET renewed = now() WHERE session IN (
+        SELECT session FROM toolring_claims WHERE session = ANY(%(sessions)s) AND writer = %(writer)s
+        FOR UPDATE SKIP LOCKED)"""
+RELEASE = "DELETE FROM toolring_claims WHERE session = %(session)s AND token = %(token)s"
+# The claim's row stays locked until the entries are in, so it cannot change hands in between.
+APPEND = """
+    WITH held AS (
+        UPDATE toolring_claims SET renewed = now() WHERE session = %(session)s AND token = %(token)s RETURNING session
+    ), grown AS (
+        INSERT INTO toolring_sessions AS old
+        SELECT session, %(length)s, now(), %(title)s, %(append)s, coalesce(%(waiting)s::boolean, false) FROM held
+        WHERE %(position)s = 0 OR EXISTS (SELECT FROM toolring_sessions WHERE id = session)
+        ON CONFLICT (id) DO UPDATE SET length = excluded.length, updated = now(),
+            title = coalesce(old.title, excluded.title), last_append = excluded.last_append,
+            waiting = coalesce(%(waiting)s::boolean, old.waiting)
+        WHERE old.length = %(position)s RETURNING id
+    ), added AS (
+        INSERT INTO toolring_entries SELECT id, %(position)s + number - 1, now(), entry, checksum FROM grown,
+            unnest(%(texts)b::text[], %(checksums)s::bigint[]) WITH ORDINALITY AS new (entry, checksum, number)
+    ), prompts AS (
+        INSERT INTO toolring_prompts SELECT id, position, words FROM grown,
+            unnest(%(prompts)s::integer[], %(words)b::text[]) AS new (position, words)
+    ) SELECT id FROM grown"""
+APPENDED = "SELECT id FROM toolring_sessions WHERE id = %(session)s AND last_append = %(append)s"
+READ = """
+    SELECT length, entry, checksum
+    FROM (SELECT coalesce(max(length), 0) AS length FROM toolring_sessions WHERE id = %(session)s) AS expected
+    LEFT JOIN toolring_entries ON session = %(session)s AND position >= %(start)s ORDER BY position"""
+LIST = "SELECT id, updated, coalesce(title, '') FROM toolring_sessions ORDER BY updated DESC"
+DELETE = """
+    WITH held AS (
+        SELECT session FROM toolring_claims WHERE session = ANY(%(sessions)s) AND writer = %(writer)s FOR UPDATE
+    ), entries AS (DELETE FROM toolring_entries WHERE session IN (TABLE held)
+    ), prompts AS (DELETE FROM toolring_prompts WHERE session IN (TABLE held)
+    ), inbox AS (DELETE FROM toolring_inbox WHERE session IN (TABLE held)
+    ), sessions AS (DELETE FROM toolring_sessions WHERE id IN (TABLE held)
+    ) TABLE held"""
+
+
+@dataclass
+class _Claim:
+    token: str
+    process: int
+    may_be_waiting: bool = True  # For approval. Until an append shows otherwise, it may be.
+    failure: SessionError | None = None  # So that a run gives up once, and not again for each of its calls.
+
+
+class _Writer:
+    """This process, as the database knows it."""
+
+    def __init__(self, url: str) -> None:
+        self.pool = Pool(url)
+        self.claims: dict[str, str] = {}  # Tokens by session.
+        self._renewing = asyncio.run_coroutine_threadsafe(self._renew(), self.pool.loop)
+
+    async def _renew(self) -> None:
+        while True:
+            await asyncio.sleep(RENEW_SECONDS)
+            if sessions := list(self.claims):
+                with suppress(SessionError):  # The next append says what is wrong.
+                    await self.pool.run(RENEW, urgent=True, sessions=sessions, writer=self.pool.name)
+
+
+_stores: dict[str, "PostgresStore"] = {}
+
+
+def open_postgres(url: str) -> "PostgresStore":
+    """The store at `url`. All sessions of a process share one pool of connections to it."""
+    if url not in _stores:
+        _stores.setdefault(url, PostgresStore(url))
+    return _stores[url]
+
+
+class PostgresStore:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._is_current = prepare(url)  # If not, it can only be read.
+        # By process. A forked child keeps its parent's, because closing those connections would end them for both.
+        self._writers: dict[int, _Writer] = {}
+        self._starting: dict[int, threading.Lock] = {}
+
+    def __repr__(self) -> str:
+        return f"PostgresStore({shown_store(self._url)!r})"
+
+    @property
+    def _writer(self) -> _Writer:
+        with self._starting.setdefault(pid := os.getpid(), threading.Lock()):
+            if pid not in self._writers:
+                self._writers[pid] = _Writer(self._url)
+            return self._writers[pid]
+
+    @asynccontextmanager
+    async def claim(self, session: str) -> AsyncIterator[object]:
+        if not self._is_current:
+            self._is_current = await in_thread(lambda: prepare(self._url))
+        if not self._is_current:
+            raise SessionError(
+                f"Cannot write to {shown_store(self._url)}: it is in an older format, which this connection may not"
+                " change. Run `toolring sessions` on it once as the owner of its tables. Its sessions can be read."
+            )
+        pool, claims, token = self._writer.pool, self._writer.claims, secrets.token_hex(8)
+        if claims.setdefault(session, token) != token:
+            raise busy(session)
+        try:
+            claiming = pool.run(CLAIM, session=session, token=token, writer=pool.name, lease=LEASE_SECONDS)
+            if not await uninterrupted(claiming):  # Or it might land after its release.
+                raise busy(session)
+            yield _Claim(token, os.getpid())
+        finally:
+            del claims[session]
+            if pool is self._writer.pool:  # A forked child leaves its parent's claims alone.
+                # If the server is away, this goes on trying behind the caller's back.
+                released = pool.start(RELEASE, session=session, token=token)
+                await in_thread(lambda: concurrent.futures.wait([released], RELEASE_SECONDS))
+
+    async def append(self, session: str, position: int, entries: Sequence[Entry], claim: object) -> None:
+        assert isinstance(claim, _Claim)
+        if claim.process != os.getpid():
+            raise inherited(session)
+        if claim.failure:
+            raise claim.failure
+        texts, title = [format.as_text(entry) for entry in entries], title_of(entries)
+        prompts = list(catalog.prompt_rows(entries, position))
+        values: dict[str, Any] = {
+            "session": session,
+            "token": claim.token,
+            "append": secrets.token_hex(8),
+            "position": position,
+            "length": position + len(texts),
+            "title": None if title is None else title.encode(),  # As bytes, because text cannot hold a NUL.
+            "prompts": [row.position for row in prompts],
+            "words": [row.words for row in prompts],
+            "waiting": None,  # As it was.
+            "texts": texts,
+            "checksums": [format.checksum(session, at, text) for at, text in enumerate(texts, position)],
+        }
+        pool = self._writer.pool
+        try:
+            if catalog.may_change_waiting(claim.may_be_waiting, entries):
+                values["waiting"] = await self._waits_after(session, position, entries)
+            # An earlier try may have got through, and only its answer been lost.
+            added = await pool.run(APPEND, **values) or await pool.run(APPENDED, **values)
+        except SessionError as error:
+            claim.failure = error
+            raise
+        if not added:
+            raise stale(session)
+        if values["waiting"] is not None:
+            claim.may_be_waiting = values["waiting"]
+
+    async def _waits_after(self, session: str, position: int, entries: Sequence[Entry]) -> bool:
+        waiting, start, look_back = catalog.is_waiting(reversed(entries)), position, FIRST_LOOK_BACK
+        while waiting is None and start:
+            start, look_back = max(position - look_back, 0), look_back * 4
+            waiting = catalog.is_waiting(reversed([*await self.read(session, start), *entries]))
+        return bool(waiting)
+
+    async def read(self, session: str, start: int = 0) -> list[Entry]:
+        where = f"Session {session} in {shown_store(self._url)}"
+        found = await self._writer.pool.run(READ, session=session, start=start)
+        rows = [(text, checksum) for _, text, checksum in found if text is not None]
+        if len(rows) != max(found[0][0] - start, 0):
+            raise format.damaged(where, "entries are missing")
+        return format.from_rows(session, start, rows, where)
+
+    async def sessions(self) -> list[Listing]:
+        return [Listing(id, at.timestamp(), title.decode()) for id, at, title in await self._writer.pool.run(LIST)]
+
+    async def delete(self, *sessions: str) -> None:
+        pool = self._writer.pool
+        deleted = await pool.run(DELETE, sessions=list(sessions), writer=pool.name)
+        if lost := set(sessions) - {session for (session,) in deleted}:
+            raise stale(min(lost))

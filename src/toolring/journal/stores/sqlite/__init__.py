@@ -1,0 +1,1 @@
+"""Journals in one SQLite file, shared by the processes of one machine."""

@@ -1,0 +1,166 @@
+"""Journals in one SQLite file."""
+
+import logging
+import os
+import sqlite3
+import time
+import weakref
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from ...._util.forks import fork_safe_lock
+from ...._util.jsontext import shorten
+from ...._util.threads import in_thread
+from ....entries import Entry
+from ....errors import SessionError
+from ... import format
+from .. import catalog
+from ..base import Listing, inherited, stale
+from . import tables
+from .file import SqliteFile, may_write
+from .locks import locked
+
+T = TypeVar("T")
+log = logging.getLogger("toolring")
+
+# Making a file opens and closes it, which would drop the locks of a connection that another thread had just made.
+_creating = fork_safe_lock()
+_open: "weakref.WeakValueDictionary[tuple[Path, int], SqliteStore]" = weakref.WeakValueDictionary()
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if not name or name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+            raise format.damaged(str(path), shorten(str(error), 100)) from error
+        advice = " Free some disk space, then go on." if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")) else ""
+        raise SessionError(f"Cannot use {path}: {error}. What was stored is safe.{advice}") from error
+    except OSError as error:
+        raise SessionError(f"Cannot use {path}: {error.strerror}.") from error
+
+
+def open_sqlite(path: Path) -> "SqliteStore":
+    """The store at `path`. All sessions of a process share one connection to it."""
+    path = path.expanduser().resolve()
+    with _explained(path):
+        if path.is_dir():
+            raise SessionError(f"{path} is a folder. A store is a file, such as {path / 'sessions.db'}.")
+        if not path.exists():
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with _creating:
+                if not path.exists():
+                    path.touch(0o600)  # SQLite gives its side files the same mode.
+        elif path.is_file() and not path.stat().st_size and may_write(path):
+            path.chmod(0o600)
+        key = path, path.stat().st_ino
+        return _open.get(key) or _open.setdefault(key, SqliteStore(path))
+
+
+class SqliteStore:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = SqliteFile(path)
+        weakref.finalize(self, self._file.discard)
+        version = self._file.read(lambda db: tables.version_of(db, path))
+        if version < format.VERSION and self._file.is_writable():
+            try:
+                self._write(lambda db: None)
+            except SessionError as error:
+                if not version:
+                    raise
+                # A full disk or a damaged page must not keep the sessions from being read. Each write tries again.
+                log.warning("%s stays in format %d for now. %s", path, version, error)
+
+    def _write(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Run `work` as one transaction, on tables of the current format."""
+
+        def transaction(db: sqlite3.Connection) -> T:
+            db.execute("BEGIN IMMEDIATE")
+            with db:
+                tables.bring_up_to_date(db, self.path)
+                return work(db)
+
+        with _explained(self.path):
+            return self._file.write(transaction)
+
+    @asynccontextmanager
+    async def claim(self, session: str) -> AsyncIterator[object]:
+        with ExitStack() as stack:
+            with _explained(self.path):
+                self._file.refuse_if_read_only()
+                stack.enter_context(locked(self._file.beside("lock"), session))
+            yield os.getpid()
+
+    async def append(self, session: str, position: int, entries: Sequence[Entry], claim: object) -> None:
+        if claim and claim != os.getpid():
+            raise inherited(session)
+
+        def work(db: sqlite3.Connection) -> None:
+            row = db.execute("SELECT length, waiting FROM sessions WHERE id = ?", (session,)).fetchone()
+            length, waiting = row or (0, False)
+            if length != position:
+                raise stale(session)
+            if catalog.may_change_waiting(waiting, entries):
+                waiting = catalog.waits_after(entries, tables.latest_first(db, session))
+            now, texts = time.time(), enumerate(map(format.as_text, entries), position)
+            rows = ((session, at, now, text, format.checksum(session, at, text)) for at, text in texts)
+            db.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", rows)
+            tables.add_prompts(db, session, position, entries)
+            db.execute(
+                "INSERT INTO sessions VALUES (:id, :length, :now, :waiting)"
+                " ON CONFLICT (id) DO UPDATE SET length = :length, updated = :now, waiting = :waiting",
+                {"id": session, "length": position + len(entries), "now": now, "waiting": waiting},
+            )
+
+        await in_thread(lambda: self._write(work))
+
+    async def read(self, session: str, start: int = 0) -> list[Entry]:
+        return await in_thread(lambda: self.read_blocking(session, start))
+
+    def read_blocking(self, session: str, start: int = 0) -> list[Entry]:
+        """For a caller with many sessions to read, where the change of thread would cost more than each read."""
+        where = f"Session {session} in {self.path}"
+
+        def work(db: sqlite3.Connection) -> list[tuple[str, int]]:
+            if not tables.version_of(db, self.path):
+                return []
+            rows = db.execute(
+                "SELECT entry, checksum FROM entries WHERE session = ? AND position >= ? ORDER BY position",
+                (session, start),
+            ).fetchall()
+            (length,) = db.execute("SELECT length FROM sessions WHERE id = ?", (session,)).fetchone() or (0,)
+            if not isinstance(length, int) or len(rows) != max(length - start, 0):
+                raise format.damaged(where, "entries are missing")
+            return rows
+
+        return format.from_rows(session, start, self._read(work), where)
+
+    def _read(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        with _explained(self.path):
+            return self._file.read(work)
+
+    async def sessions(self) -> list[Listing]:
+        def work(db: sqlite3.Connection) -> list[Listing]:
+            version = tables.version_of(db, self.path)
+            return [Listing(*row) for row in db.execute(tables.LISTINGS[version])] if version else []
+
+        return await in_thread(lambda: self._read(work))
+
+    async def delete(self, *sessions: str) -> None:
+        def work() -> None:
+            if self._write(lambda db: tables.erase(db, sessions)):
+                try:
+                    self._file.write(tables.rewrite)
+                except sqlite3.Error as error:
+                    log.warning("Deleted, but scraps may stay in %s until the next deletion: %s.", self.path, error)
+            with _explained(self.path):  # The log holds earlier states of the pages.
+                blocked = self._file.write(lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+            if blocked:
+                log.warning("Deleted, but scraps may stay in %s until the next deletion: it is in use.", self.path)
+
+        await in_thread(work)

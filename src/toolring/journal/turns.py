@@ -1,0 +1,28 @@
+"""What one undo takes back."""
+
+from collections.abc import Sequence
+
+from ..entries import ApprovalAsked, ByHand, CallRevised, CallStarted, Decided, Entry, StepClosed
+from ..messages import Note, Reply, ToolResult
+from .journal import turn_start
+
+# Each of these shows that a prompt's turn has gone on.
+Progress = Reply | Note | ApprovalAsked | Decided | CallStarted | CallRevised | ToolResult | StepClosed
+
+
+def latest_turn(live: Sequence[Entry]) -> list[Sequence[Entry]]:
+    """Its entries in order, in the pieces that one `Undone` each takes back. Empty: there is no turn.
+
+    A change by hand begins a piece. If the turn before it went on afterwards, the two are one turn:
+    taking back only the later piece would reopen calls that have since run.
+    """
+    pieces: list[Sequence[Entry]] = []
+    went_on = False
+    while (start := turn_start(live)) is not None:
+        live, piece = live[:start], live[start:]
+        pieces.append(piece)
+        went_on = went_on or any(isinstance(entry, Progress) for entry in piece)
+        if not (went_on and isinstance(piece[0], ByHand)):
+            return pieces[::-1]
+    # A loaded history need not begin with a prompt. Its turn then reaches back to the first entry.
+    return [live, *pieces[::-1]] if pieces and live else pieces[::-1]

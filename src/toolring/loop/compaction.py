@@ -1,0 +1,182 @@
+"""Make room in the model's window, rarely and deeply, since each cut also loses the cache.
+
+Old results give way first, to stubs that `read_result` can open. Only if that is not enough are the
+oldest steps replaced by a summary. The user's task stays, and a call stays with its result.
+"""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._util import jsontext
+from .._util.threads import in_thread
+from ..billing.prices import listed_window
+from ..entries import Compacted, Spent
+from ..errors import ProviderError
+from ..messages import Message, Note, Prompt, Reply, Results, Text
+from ..messages.sizes import message_size, parts_size, text_size
+from ..providers.base import Request
+from ..transcripts.trimming import Limits, trim
+from .run import Run
+
+log = logging.getLogger("toolring")
+
+NEARLY_FULL = 0.8  # Of the window.
+# Of the room that the tools and the system prompt leave:
+AIM, ENOUGH, WORTHWHILE = 0.3, 0.55, 0.1
+RECENT, PROMPTS, SUMMARY = 0.2, 0.15, 0.1
+LOOK_UP_WINDOW_FROM = 100_000  # Tokens. Few hosted models take less, and the list is slow to load.
+STUB_HEAD = 80
+SUMMARY_TRIES = 2
+# A number of tokens, and so none that a unit of size follows.
+WINDOW_IN_ERROR = re.compile(
+    r"(?:> |context length is |context size \(|tokens allowed \(|window of |cut it to )(\d{3,8})\b"
+    r"(?![.,]\d|\s*(?:[kmg]i?b?|b|\w*bytes?|char\w*)\b)",
+    re.IGNORECASE,
+)
+SUMMARISE = (
+    "Above is the older part of an assistant's work for a user. Write the notes that it needs to go on without "
+    "that part: what the user asked for, what is done, what was found, with exact names and numbers, and what "
+    "is left. Use at most {words} words."
+)
+
+
+async def compact_if_nearly_full(run: Run) -> None:
+    tokens, window = run.conversation.next_tokens, run.window
+    if window is None and tokens > LOOK_UP_WINDOW_FROM:
+        window = run.provider.window = await in_thread(lambda: listed_window(run.provider.name))
+    if window and tokens > window * NEARLY_FULL:
+        await _compact(run, window / tokens, WORTHWHILE, may_summarise=not run.summary_failed)
+
+
+async def compact_after_overflow(run: Run, error: ProviderError, tries: int) -> bool:
+    """Whether anything could be given up. Our estimate was too low, so each further try cuts deeper."""
+    if stated := WINDOW_IN_ERROR.search(str(error)):
+        run.journal.windows[run.provider.name] = int(stated[1])
+    fits = min((run.window or float("inf")) / run.conversation.next_tokens, 1)
+    return await _compact(run, fits / 2**tries, 0, may_summarise=True)
+
+
+async def _compact(run: Run, fits: float, worthwhile: float, may_summarise: bool) -> bool:
+    """`fits` is the window's size as a multiple of the conversation's."""
+    conversation = run.conversation
+    messages, sizes = conversation.messages, list(map(message_size, conversation.messages))
+    before = sum(sizes)
+    room = max(conversation.size * fits - (conversation.size - before), before * fits / 4)
+    stubs = _stub_old_results(messages, sizes, room * AIM)
+    entry = Compacted(stubs)
+    if sum(sizes) > room * ENOUGH:
+        stubs |= _shorten_latest_results(run, sizes, room * RECENT)
+    if may_summarise and sum(sizes) > room * ENOUGH:
+        dropped, kept = _old_part(messages, sizes, room)
+        freed = sum(sizes[:dropped]) - sum(sizes[at] for at in kept) - room * SUMMARY
+        if freed > room * worthwhile and (summary := await _summary(run, messages[:dropped], room)):
+            await run.record(replace(entry, summary=summary, dropped=dropped, kept=kept))
+            return True
+    if before - sum(sizes) <= room * worthwhile:
+        return False
+    await run.record(entry)
+    return True
+
+
+def _stub_old_results(messages: Sequence[Message], sizes: list[int], aim: float) -> dict[str, str]:
+    """The oldest first, and never those that the model has yet to see. `sizes` is brought up to date."""
+    stubs, size = {}, sum(sizes)
+    for at, message in enumerate(messages[: _latest_reply(messages)]):
+        if size > aim and isinstance(message, Results):
+            for result in message.results:
+                start = jsontext.shorten(result.text, STUB_HEAD)
+                stub = f'{start}\n[Cleared to save room. read_result with call_id "{result.call_id}" has it all.]'
+                if (gain := parts_size(result.parts) - parts_size([Text(stub)])) > 10:
+                    stubs[result.call_id] = stub
+                    sizes[at], size = sizes[at] - gain, size - gain
+    return stubs
+
+
+def _shorten_latest_results(run: Run, sizes: list[int], aim: float) -> dict[str, str]:
+    at = _latest_reply(run.conversation.messages) + 1
+    latest = run.conversation.messages[at] if at < len(sizes) else None
+    if not isinstance(latest, Results) or sizes[at] <= aim * 1.5:
+        return {}
+    characters = int(sum(len(result.text) for result in latest.results) * aim / sizes[at])
+    whole = [run.conversation.results[result.call_id] for result in latest.results]
+    shorter = trim(whole, Limits(characters, characters, characters))
+    texts = {r.call_id: shorter.get(r.call_id, r.text) for r in latest.results}
+    texts = {r.call_id: texts[r.call_id] for r in latest.results if len(texts[r.call_id]) < len(r.text) or r.images}
+    sizes[at] = sum(parts_size([Text(texts[r.call_id])] if r.call_id in texts else r.parts) for r in latest.results)
+    return {call_id: text or "[An image was cleared to save room.]" for call_id, text in texts.items()}
+
+
+def _latest_reply(messages: Sequence[Message]) -> int:
+    return next((at for at in reversed(range(len(messages))) if isinstance(messages[at], Reply)), 0)
+
+
+def _old_part(messages: Sequence[Message], sizes: list[int], room: float) -> tuple[int, tuple[int, ...]]:
+    """How many messages a summary replaces, and which of them are prompts that stay as they are."""
+    starts = [at for at, message in enumerate(messages) if isinstance(message, Prompt | Reply)]
+    dropped, recent = starts[-1], 0
+    for at in reversed(range(len(messages))):
+        recent += sizes[at]
+        if recent > room * RECENT:
+            break
+        if isinstance(messages[at], Prompt | Reply):
+            dropped = at
+    prompts = [at for at in starts if isinstance(messages[at], Prompt)]
+    kept, left = {prompts[-1]}, room * PROMPTS
+    for at in (prompts[0], *reversed(prompts)):  # The first prompt is usually the task.
+        if at < dropped and at not in kept and sizes[at] <= left:
+            kept.add(at)
+            left -= sizes[at]
+    return dropped, tuple(sorted(at for at in kept if at < dropped))
+
+
+async def _summary(run: Run, old: Sequence[Message], room: float) -> str | None:
+    """None: no model gave a complete one, or the budget has no room for it."""
+    characters = int(min(room * SUMMARY, 2000) * 4)
+    story = "\n".join(line for message in old for line in _told(message))
+    notes = await _ask_for_notes(run, _clip(story, int(min(room / 2, 100_000) * 4)), characters, int(room * 2))
+    if notes is None:
+        run.summary_failed = True
+        return None
+    calls = [f"{call.id} ({call.name})" for message in old if isinstance(message, Reply) for call in message.calls]
+    latest = calls[-max(characters // 200, 1) :]
+    ids = f"\nread_result still opens the results of that part, such as {', '.join(latest)}." if calls else ""
+    return f"[The older part of this conversation, in short:]\n{notes}{ids}"
+
+
+async def _ask_for_notes(run: Run, story: str, characters: int, longest: int) -> str | None:
+    """Notes that were cut off, refused or empty would lose the history, so they are asked for again, shorter."""
+    words, tries = characters // 10, 0
+    while tries < SUMMARY_TRIES:
+        prompt = f"{story}\n\n{SUMMARISE.format(words=max(words, 20))}"
+        if not run.budget.allows_request(run.provider.name, run.price, text_size(prompt)):
+            return None
+        try:
+            reply = await run.send(Request(None, (), [Prompt((Text(prompt),))]), lambda event: None)
+        except ProviderError as error:
+            if error.kind != "overflow":
+                run.fall_back(error)
+                continue
+            story = _clip(story, len(story) // 2)
+        else:
+            await run.spend(Spent("summary", reply.model, reply.usage, reply.price), text_size(prompt))
+            if reply.finish == "complete" and not reply.calls and 0 < len(notes := reply.text.strip()) <= longest:
+                return notes
+            words //= 2
+        tries += 1
+    log.warning("%s gave no complete summary, so the older messages stay as they are.", run.provider.name)
+    return None
+
+
+def _told(message: Message) -> list[str]:
+    if isinstance(message, Prompt | Note):
+        return [f"{'User' if isinstance(message, Prompt) else 'Note'}: {message.text}"]
+    if isinstance(message, Results):
+        return [f"{'Error' if r.is_error else 'Result'} of {r.name}: {_clip(r.text, 600)}" for r in message.results]
+    calls = [f"Call {call.name} {_clip(jsontext.dumps(call.arguments), 400)}" for call in message.calls]
+    return [f"Assistant: {message.text}", *calls] if message.text else calls
+
+
+def _clip(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}\n[…]\n{text[len(text) - most // 2 :]}"

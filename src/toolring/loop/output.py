@@ -1,0 +1,62 @@
+"""`output=`: a final answer of a given type. It is asked for in words and checked here, so it works on any model."""
+
+import re
+from typing import Any
+
+import pydantic
+
+from .._util import jsontext
+from ..errors import ConfigError
+from ..schema.standard import tidy
+from ..tools.outcomes import describe_error
+
+MOST_PROBLEMS = 8
+FENCED = re.compile(r"```(?:json)?\s(.*?)```", re.DOTALL | re.IGNORECASE)
+
+
+class Output:
+    def __init__(self, kind: Any) -> None:
+        try:
+            self._adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(kind)
+            self.schema = tidy(self._adapter.json_schema())
+        except Exception as error:
+            reason = jsontext.shorten(str(error).split("\n")[0].split(". ")[0], 200)
+            raise ConfigError(f"output must be a type with a JSON form, and {kind!r} is not: {reason}") from None
+        self.instruction = (
+            "When you have all that you need, give your final answer as one JSON value and no other text. "
+            f"It must match this JSON Schema: {jsontext.dumps(self.schema)}"
+        )
+
+    def read(self, text: str) -> Any:
+        """The answer in `text`, also from inside a code fence or prose. A ValueError's message is for the model."""
+        text = text.strip()
+        opening = re.search(r"[{\[]", text)
+        inside = text[opening.start() : text.rfind("}" if opening[0] == "{" else "]") + 1] if opening else ""
+        fenced = FENCED.findall(text)
+        for candidate in (text, *fenced[-1:], inside):
+            try:
+                jsontext.loads(candidate)
+            except ValueError:
+                continue
+            return self._validate(candidate)
+        try:
+            return self._validate(jsontext.dumps(text))  # Such as an enum's value, with no quotes.
+        except ValueError:
+            raise ValueError(f"That is not JSON. {self.instruction}") from None
+
+    def _validate(self, candidate: str) -> Any:
+        try:
+            return self._adapter.validate_json(jsontext.dumps(jsontext.loads(candidate)))
+        except pydantic.ValidationError as error:
+            found = error.errors(include_url=False)[:MOST_PROBLEMS]
+            problems = "; ".join(f"{'.'.join(map(str, one['loc'])) or 'answer'}: {one['msg']}" for one in found)
+            raise ValueError(f"The answer does not fit. {problems}. Send it again, as JSON alone.") from None
+        except Exception as error:  # From the user's own validator.
+            raise ValueError(f"The answer does not fit. {describe_error(error)}") from error
+
+    def accepts(self, text: str) -> bool:
+        try:
+            self.read(text)
+        except ValueError:
+            return False
+        return True

@@ -1,0 +1,56 @@
+"""What the loop does to the replies of every provider, the user's own included."""
+
+from dataclasses import replace
+
+from ..events import Emit, Event, Retrying, TextDelta, ThinkingDelta
+from ..messages import Call, Reply, Text, Usage
+from ..messages.sizes import text_size
+from ..providers.base import CallReader, Request
+
+
+def with_unique_ids(reply: Reply, request: Request) -> Reply:
+    """Give a new id to each call whose own is empty or taken. Results are matched to calls by id."""
+    ids = [call.id for call in reply.calls]
+    if len(set(ids)) == len(ids) and all(call_id and call_id not in request.used_ids for call_id in ids):
+        return reply
+    read = CallReader(request).read
+    parts = tuple(replace(p, id=read(p.id, p.name, {}).id) if isinstance(p, Call) else p for p in reply.parts)
+    # The provider's own form still has the old ids, so it cannot go back beside the results.
+    return replace(reply, parts=parts, native=None, source="")
+
+
+class PartialReply:
+    """Passes a request's events on, and keeps what has come so far, in case the request is cancelled."""
+
+    def __init__(self, emit: Emit) -> None:
+        self._emit = emit
+        self._clear()
+
+    def _clear(self) -> None:
+        self.has_begun = False
+        self._text: list[str] = []
+        self._thinking: list[str] = []
+        self._counted: Usage | None = None
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, TextDelta):
+            self.has_begun = True
+            self._text.append(event.text)
+        elif isinstance(event, ThinkingDelta):
+            self.has_begun = True
+            self._thinking.append(event.thinking)
+        elif isinstance(event, Retrying):
+            self._clear()
+        self._emit(event)
+
+    def note_usage(self, usage: Usage | None) -> None:
+        """The provider is answering, and this is its count so far, if it has given one."""
+        self.has_begun, self._counted = True, usage
+
+    def reply(self, model: str, estimated_prompt: Usage) -> Reply:
+        """Providers count the output only at the end of a stream, and most of them the prompt too."""
+        text = "".join(self._text)
+        usage = self._counted or estimated_prompt
+        written = max(usage.output_tokens, text_size(text + "".join(self._thinking)))
+        parts = (Text(text),) if text.strip() else ()
+        return Reply(parts, "cut_off", replace(usage, output_tokens=written), model, interrupted=True)

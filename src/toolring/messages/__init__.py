@@ -1,0 +1,185 @@
+"""The conversation in a form that belongs to no provider."""
+
+import math
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from .._util.jsontext import Json
+from ..errors import ConfigError
+from .images import Image as Image
+
+Stop = Literal["done", "max_steps", "max_cost", "stuck", "approval", "cut_off", "refused", "cancelled"]
+# "paused": the provider wants the reply back as it stands, and will then go on.
+Finish = Literal["complete", "paused", "cut_off", "refused"]
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Thinking:
+    """Reasoning, for display. What goes back to the provider is in `Reply.native`."""
+
+    thinking: str
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A model's request to run one tool."""
+
+    id: str
+    name: str
+    arguments: Json
+    problem: str | None = None  # Why the arguments could not be read; they are then empty.
+
+
+Part = Text | Image
+
+
+def text_of(parts: Iterable[object], separator: str = "\n") -> str:
+    return separator.join([part.text for part in parts if isinstance(part, Text)])
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Token counts. Each token is counted once, and the cache counts lie inside `input_tokens`."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    long_cache_write_tokens: int = 0  # Those of the writes that last an hour, and cost more.
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            self.long_cache_write_tokens + other.long_cache_write_tokens,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Price:
+    """Dollars for a million tokens. A cache price that is not given is the input price."""
+
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+
+    def __post_init__(self) -> None:
+        for rate in (self.input, self.output, self.cache_read or 0, self.cache_write or 0):
+            if not isinstance(rate, int | float) or not 0 <= rate < math.inf:
+                raise ConfigError(f"A price is a number of dollars from 0 up, not {rate!r}.")
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    """What a model is told about one tool."""
+
+    name: str
+    description: str
+    schema: Json
+
+
+@dataclass(frozen=True, slots=True)
+class ToolsChanged:
+    """A change that is appended to the conversation, for a provider that can then keep its cache and thinking."""
+
+    added: tuple[ToolSpec, ...]
+    removed: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """What the user said. It begins a turn."""
+
+    parts: tuple[Part, ...]
+
+    @property
+    def text(self) -> str:
+        return text_of(self.parts)
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Text that the loop or a hook tells the model within a turn."""
+
+    text: str
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return (Text(self.text),)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What the model said to one request."""
+
+    parts: tuple[Text | Thinking | Call, ...]
+    finish: Finish = "complete"
+    usage: Usage | None = None  # None: the provider reported none.
+    model: str = ""
+    source: str = ""  # Who may be sent `native` again.
+    native: Json | None = field(default=None, repr=False)  # The provider's own form, repaired once.
+    at: float = field(default_factory=time.time, compare=False)
+    before_cut: bool = False  # Its thinking is no longer sent.
+    price: Price | None = None  # The user's own, or that of a free model. None: the list price.
+    interrupted: bool = False  # The run was cancelled while it came in. Its usage is then partly our estimate.
+
+    @property
+    def text(self) -> str:
+        return text_of(self.parts, "")
+
+    @property
+    def calls(self) -> list[Call]:
+        return [part for part in self.parts if isinstance(part, Call)]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    """The answer to one call."""
+
+    call_id: str
+    name: str
+    parts: tuple[Part, ...]
+    is_error: bool = False
+    unknown: bool = False  # The call began, and nobody knows whether it took effect.
+    seconds: float = field(default=0, compare=False)
+
+    @property
+    def text(self) -> str:
+        return text_of(self.parts)
+
+    @property
+    def images(self) -> list[Image]:
+        return [part for part in self.parts if isinstance(part, Image)]
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    """All results of one reply, in the order of its calls, trimmed as they are sent."""
+
+    results: tuple[ToolResult, ...]
+
+
+Message = Prompt | Note | Reply | Results
+
+
+def without_images(message: Message) -> Message:
+    """For a model that cannot see. A message with no image is returned as it is."""
+
+    def noted(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+        return tuple(Text("(An image was here. You cannot see it.)") if isinstance(p, Image) else p for p in parts)
+
+    if isinstance(message, Results) and any(result.images for result in message.results):
+        return Results(tuple(replace(r, parts=noted(r.parts)) if r.images else r for r in message.results))
+    if isinstance(message, Prompt) and noted(message.parts) != message.parts:
+        return Prompt(noted(message.parts))
+    return message

@@ -1,0 +1,175 @@
+"""From a model's name to a GGUF file on this machine, downloading and converting it the first time."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import filelock
+import platformdirs
+
+from ..._util.jsontext import fingerprint, shorten
+from ...errors import ProviderError
+from ...events import Progress
+
+Report = Callable[[Progress], None]  # It raises to stop the work.
+
+REPOSITORY = re.compile(r"(?:https://)?(?:huggingface\.co/|hf\.co/)?(\w[\w.-]*/\w[\w.-]*)/?(?::([\w./-]+))?")
+SPLIT = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$", re.IGNORECASE)
+QUANTISATIONS = ("Q4_K_M", "Q4_K_S", "Q5_K_M", "Q6_K", "Q8_0", "Q4_0", "F16", "BF16")  # Best default first.
+DESCRIPTIONS = (
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+    "model.safetensors.index.json",
+)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("TOOLRING_CACHE") or platformdirs.user_cache_dir("toolring")).expanduser()
+
+
+def find_model(name: str, report: Report) -> Path:
+    path = Path(name).expanduser()
+    if path.is_file():
+        return path
+    if path.is_dir():
+        files = sorted(file.name for file in path.iterdir() if file.is_file())
+        if ggufs := choose_gguf(files, None):
+            return path / ggufs[0]
+        stamps = [(file, (path / file).stat().st_mtime_ns) for file in _sources(files)]
+        key = f"{path.resolve().name}-{fingerprint([str(path.resolve()), stamps])}"
+        return _once(key, report, lambda work: _convert(path, work, report))
+    found = REPOSITORY.fullmatch(name)
+    if not found or found[1].lower().endswith(".gguf"):
+        raise ProviderError("there is no such file. Give a GGUF file, a folder, or a repository as OWNER/NAME")
+    key = "--".join(filter(None, found.groups())).replace("/", "--").lower()
+    return _once(key, report, lambda work: _fetch(found[1], found[2], work, report))
+
+
+def choose_gguf(files: list[str], wanted: str | None) -> list[str]:
+    """One model among a repository's files: all its parts, in order. None, if it has no GGUF."""
+    ggufs = sorted(file for file in files if file.lower().endswith(".gguf") and "mmproj" not in file.lower())
+    models = sorted({SPLIT.sub(".gguf", file) for file in ggufs}, key=lambda model: (len(model), model))
+    matches = [
+        model
+        for label in ([wanted] if wanted else QUANTISATIONS)
+        for model in models
+        if re.search(rf"(^|[-_./]){re.escape(label)}($|[-./])", model, re.IGNORECASE)
+    ]
+    if not matches and (wanted or len(models) > 1):
+        labels = sorted({re.split(r"[-./]", model[:-5])[-1] for model in models})
+        advice = f"End the name with one of :{', :'.join(labels)}" if labels else "It has no GGUF files"
+        raise ProviderError(f"it has no {wanted or 'usual'} quantisation. {advice}")
+    return [file for file in ggufs if SPLIT.sub(".gguf", file) == (matches or models)[0]]
+
+
+def _sources(files: list[str]) -> list[str]:
+    weights = [file for file in files if re.fullmatch(r"model(-\d+-of-\d+)?\.safetensors", file)]
+    if not weights:
+        raise ProviderError("it holds neither GGUF files nor model.safetensors. Use a GGUF of this model")
+    return [file for file in DESCRIPTIONS if file in files] + weights
+
+
+def _once(key: str, report: Report, make: Callable[[Path], list[Path]]) -> Path:
+    """The model kept under `key`. Its folder is whole or absent, and only one process makes it."""
+    home = cache_folder() / "models" / key
+    if not any(home.glob("*.gguf")):
+        work = home.with_name(f"{key}.partial")  # It outlives a failure, so that whole files are not fetched again.
+        home.parent.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(home.with_name(f"{key}.lock"))
+        while not _acquired(lock):
+            report(Progress("Waiting for another download of this model"))
+        try:
+            if not any(home.glob("*.gguf")):
+                shutil.rmtree(home, ignore_errors=True)
+                files = make(work)
+                whole = Path(tempfile.mkdtemp(dir=work))
+                for file in files:
+                    file.rename(whole / f"{file.stem}.gguf")
+                whole.rename(home)
+                shutil.rmtree(work)
+        finally:
+            lock.release()
+    return min(home.glob("*.gguf"))
+
+
+def _acquired(lock: filelock.BaseFileLock) -> bool:
+    try:
+        return bool(lock.acquire(timeout=1))
+    except filelock.Timeout:
+        return False
+
+
+def _convert(source: Path, work: Path, report: Report) -> list[Path]:
+    from .convert import Checkpoint
+
+    work.mkdir(exist_ok=True)
+    Checkpoint(source).write(work / "model.gguf", report)
+    return [work / "model.gguf"]
+
+
+def _fetch(repository: str, wanted: str | None, work: Path, report: Report) -> list[Path]:
+    report(Progress(f"Looking up {repository}"))
+    import huggingface_hub as hub
+
+    def download(file: str) -> Path:
+        bar = _progress_bar(f"Downloading {file}", report)
+        return Path(_asking(lambda: hub.hf_hub_download(repository, file, local_dir=work, tqdm_class=bar)))
+
+    files = [file.rfilename for file in _asking(lambda: hub.model_info(repository, timeout=30)).siblings or []]
+    if ggufs := choose_gguf(files, wanted):
+        return [download(file) for file in ggufs]
+    from .convert import Checkpoint, check_architecture
+
+    sources = _sources(files)
+    if "config.json" in sources:
+        check_architecture(download("config.json"))
+    for file in sources:
+        if file in DESCRIPTIONS:
+            download(file)
+    Checkpoint(work)  # Refuse what cannot be converted before fetching gigabytes of it.
+    for file in sources:
+        if file not in DESCRIPTIONS:
+            download(file)
+    return _convert(work, work, report)
+
+
+def _asking(request: Callable[[], Any]) -> Any:
+    try:
+        return request()
+    except Exception as error:  # The hub's client has no common base for its errors.
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status in (401, 403, 404):
+            raise ProviderError(
+                f"Hugging Face does not give out this model (HTTP {status}). "
+                "Check its name; for a gated or private one, set HF_TOKEN"
+            ) from None
+        raise ProviderError(
+            f"the download failed ({shorten(str(error), 150)}). Check the network and the disk, and try again"
+        ) from None
+
+
+def _progress_bar(message: str, report: Report) -> Any:
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options | {"disable": True})  # type: ignore[no-untyped-call]
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            if self.total is None or self.total > 2**23:  # Small files are done before anyone could read of it.
+                report(Progress(message, self.n, self.total))
+
+        def update_transfer(self, *_: object, **__: object) -> None:
+            """Having this keeps the hub from opening a second bar for the same file."""
+
+        set_transfer_postfix_str = update_transfer
+
+    return Bar

@@ -1,0 +1,119 @@
+"""llama.cpp inside this process.
+
+xllamacpp always listens, so it is given a loopback port and a random key. Requests go that way too:
+its direct methods cannot be stopped while a prompt is being read, but a closed connection stops anything.
+"""
+
+import atexit
+import contextlib
+import http.client
+import json
+import os
+import re
+import secrets
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import xllamacpp
+from yarl import URL
+
+from ..._util.jsontext import Json, fingerprint
+from ...errors import ProviderError
+from ...events import Progress
+from ..transport.probes import Served
+from .download import Report, cache_folder
+
+DEFAULT_WINDOW = 16384
+TRAINED_WINDOW = re.compile(rb"\.context_length\x04\0\0\0(.{4})", re.DOTALL)  # A key, its type, its value.
+
+_engines: dict[str, "Engine"] = {}
+_loading = threading.Lock()
+
+
+def engine_for(path: Path, window: int | None, options: Json, report: Report) -> "Engine":
+    """The loaded model, which all Agents share."""
+    identity = fingerprint([str(path.resolve()), path.stat().st_mtime_ns, window, options])
+    with _loading:
+        if identity not in _engines:
+            report(Progress("Loading the model"))
+            time.sleep(0.05)  # Lets that be shown: loading holds the GIL.
+            _engines[identity] = Engine(path, window, options)
+        return _engines[identity]
+
+
+@atexit.register
+def _unload() -> None:
+    # Left to the end of the process, llama.cpp's threads would outlive what they use.
+    for engine in _engines.values():
+        engine.server = None
+
+
+class Engine:
+    def __init__(self, path: Path, window: int | None, options: Json) -> None:
+        with path.open("rb") as file:
+            head = file.read(2**20)
+        if not head.startswith(b"GGUF"):
+            raise ProviderError(f"{path} is not a GGUF file. Download it again, or give the folder of a model")
+        found = TRAINED_WINDOW.search(head)
+        trained = int.from_bytes(found[1], "little") if found else None
+        self.key = secrets.token_urlsafe(24)
+        self.primed = False
+        self._prompts = cache_folder() / "prompts"
+        self._saved = fingerprint([str(path.resolve()), path.stat().st_mtime_ns])
+        params = self._params(path, min(filter(None, (window or DEFAULT_WINDOW, trained))), options)
+        try:
+            self.server: Any = xllamacpp.Server(params)
+        except RuntimeError:
+            raise ProviderError(
+                f"llama.cpp cannot load {path}. If it is damaged, delete it and get it again; "
+                "it may also be too large for the memory, or too new for this xllamacpp"
+            ) from None
+        self.url = URL(self.server.listening_address)
+        self.served = Served.read(self._call("/props"), self._call("/v1/models"))
+
+    def _params(self, path: Path, window: int, options: Json) -> Any:
+        params = xllamacpp.CommonParams()
+        params.model.path = str(path)
+        params.n_ctx = window
+        params.cache_ram_mib = 2048  # For the prompts of other conversations.
+        params.warmup = False
+        params.verbosity = -1
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        for cpu in (params.cpuparams, params.cpuparams_batch):
+            cpu.n_threads = options.get("n_threads") or min(max(cores // 2, 4), cores, 16)
+            cpu.poll = 0
+        if all(device["name"] in ("CPU", "BLAS") for device in xllamacpp.get_device_info()):
+            params.n_batch = params.n_ubatch = 64  # Work stops only between batches, and a CPU is slow.
+        with contextlib.suppress(OSError):  # Without this folder, each process reads the examples anew.
+            self._prompts.mkdir(0o700, parents=True, exist_ok=True)
+            params.slot_save_path = f"{self._prompts}{os.sep}"
+        for name in options.keys() - {"n_threads"}:
+            try:
+                setattr(params, name, options[name])
+            except (AttributeError, TypeError) as error:
+                raise ProviderError(f"llama_cpp[{name!r}] cannot be set ({error})") from None
+        params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [self.key]
+        params.model_alias = {"local"}  # Otherwise it is the file's path, and listed without a key.
+        params.ui = params.endpoint_slots = False
+        params.cors_origins = "http://toolring.invalid"
+        return params
+
+    def _call(self, path: str, body: Json | None = None) -> Any:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.url.port)) as connection:
+            headers = {"authorization": f"Bearer {self.key}"}
+            connection.request("POST" if body else "GET", path, (body and json.dumps(body)) or None, headers)
+            return json.load(connection.getresponse())
+
+    def restore_prompt(self) -> None:
+        """Take up what an earlier process read. If that fails, it is only read again."""
+        if (self._prompts / self._saved).exists():
+            self._call("/slots/0?action=restore", {"filename": self._saved})
+
+    def save_prompt(self) -> None:
+        draft = self._prompts / f"{self._saved}-{os.getpid()}"
+        with contextlib.suppress(OSError):
+            if "error" not in self._call("/slots/0?action=save", {"filename": draft.name}):
+                draft.replace(self._prompts / self._saved)
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,110 @@
+"""A model that runs inside this process. Nothing is downloaded or loaded until the first request."""
+
+import asyncio
+import importlib.util
+import os
+import threading
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ..._util.jsontext import Json
+from ..._util.threads import in_thread
+from ...errors import ConfigError, ProviderError
+from ...events import Emit, Progress
+from ...messages import Prompt, Reply, Text
+from ..base import Request
+from ..transport.client_options import extra_body_of, refuse_unsupported
+
+if TYPE_CHECKING:
+    from ..openai.chat import OpenAIChat
+    from .engine import Engine
+
+# Apache-licensed, 2.5 GB, trained to call tools, and it spends no time on thinking.
+DEFAULT_MODEL = "local:unsloth/Qwen3-4B-Instruct-2507-GGUF"
+EXTRA = ("xllamacpp", "huggingface_hub", "filelock", "gguf", "safetensors", "ml_dtypes")
+PROGRESS_SECONDS = 0.1
+WORTH_SAVING = 64  # Tokens.
+
+
+class Local:
+    free = True
+    secrets: tuple[str, ...] = ()
+
+    def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
+        self.model = model
+        self.name = f"local:{model}"
+        self._settings = dict(settings)
+        self._options: Json = self._settings.pop("llama_cpp", {})
+        self._asked_window: int | None = self._settings.pop("window", None)
+        self.window = self._asked_window
+        if self.window is not None and not (isinstance(self.window, int) and self.window > 0):
+            raise ConfigError(f"The window of {self.name} must be a number of tokens, not {self.window!r}.")
+        if base_url:
+            raise ConfigError(f"{self.name} runs in this process and has no base URL. For a server, use openai-chat:.")
+        refuse_unsupported(settings)
+        if settings.get("extra_body") is not None:
+            extra_body_of(settings["extra_body"])  # A mistake should show before the model is downloaded.
+        for name, variable in (("proxy", "HTTPS_PROXY"), ("verify", "SSL_CERT_FILE")):
+            if settings.get(name) is not None:
+                raise ConfigError(f"{self.name} runs in this process and takes no {name}. Downloads use {variable}.")
+        self._chat: OpenAIChat | None = None
+
+    async def ask(self, request: Request, emit: Emit) -> Reply:
+        if self._chat is None:
+            engine = await self._load(emit)
+            chat = self._connect(engine)
+            self.window = chat.window
+            if chat.guided and request.tools and not engine.primed:
+                engine.primed = True
+                await self._prime(engine, request, emit)
+            self._chat = chat
+        return await self._chat.ask(request, emit)
+
+    async def _load(self, emit: Emit) -> "Engine":
+        if not all(map(importlib.util.find_spec, EXTRA)):
+            raise ProviderError(f'{self.name} needs the local extra. In a clone of toolring: pip install ".[local]"')
+        abandoned = threading.Event()
+        last = ("", 0.0)
+
+        def report(progress: Progress) -> None:
+            nonlocal last
+            if abandoned.is_set():
+                raise asyncio.CancelledError
+            due = time.monotonic() - last[1] > PROGRESS_SECONDS or progress.done == progress.total
+            if progress.message != last[0] or (due and progress.done is not None):
+                last = progress.message, time.monotonic()
+                emit(progress)
+
+        def load() -> "Engine":
+            # Read when llama.cpp is imported. By default its threads wait by spinning, and crawl on a busy machine.
+            os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+            from .download import find_model
+            from .engine import engine_for
+
+            return engine_for(find_model(self.model, report), self._asked_window, self._options, report)
+
+        try:
+            return await in_thread(load)
+        except (ProviderError, OSError, ImportError) as error:
+            raise ProviderError(f"{self.name}: {error}.") from None
+        finally:
+            abandoned.set()
+
+    def _connect(self, engine: "Engine", **more: object) -> "OpenAIChat":
+        from ..openai.chat import OpenAIChat
+
+        settings = {"retries": 0, **self._settings, **more}
+        chat = OpenAIChat("local", str(engine.url / "v1"), engine.key, settings)
+        chat.name = chat.source = self.name
+        chat.adapt_to(engine.served)
+        return chat
+
+    async def _prime(self, engine: "Engine", request: Request, emit: Emit) -> None:
+        """Read the examples and the tool list, which takes a CPU many seconds, once for all processes."""
+        emit(Progress("Reading the tool list"))
+        await in_thread(engine.restore_prompt)
+        opening = replace(request, messages=[Prompt((Text(""),))], memo={})
+        usage = (await self._connect(engine, max_tokens=1).ask(opening, lambda event: None)).usage
+        if usage and usage.input_tokens - usage.cache_read_tokens > WORTH_SAVING:
+            await in_thread(engine.save_prompt)

@@ -1,0 +1,163 @@
+"""Read one Chat Completions reply, as OpenAI and the many compatible servers send it."""
+
+from typing import Any
+
+from ..._util.jsontext import Json, clean
+from ...events import Emit
+from ...messages import Finish, Reply, Text, Thinking, Usage
+from ..base import CallReader, Request
+from ..text_calls import HeldText, split_thinking, written_calls
+from ..transport.failures import failure
+from ..transport.reader import Parts, Reader, usage_of
+from ..transport.streams import DONE
+from .chat_calls import join_calls
+from .chat_forms import call_form
+
+REASONING = ("reasoning_content", "reasoning")
+# Gateways pass on the words of the provider behind them.
+CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
+REFUSED = {"content_filter", "refusal", "safety", "recitation", "prohibited_content"}
+FAILED = {"error", "abort", "network_error", "insufficient_system_resource"}
+
+
+class ChatReader(Reader):
+    def __init__(self, emit: Emit, text: HeldText) -> None:
+        super().__init__(emit)
+        self._text = text
+        self._fragments: list[Json] = []
+        self._strings: dict[str, list[str]] = {}  # Reasoning, a refusal, and fields that we do not know.
+        self._others: Json = {}
+        self._details: list[list[Json]] = []  # Each of `reasoning_details`, in its fragments.
+        self._thoughts: list[str] = []
+        self._reasons: set[str] = set()
+        self._began = False  # A choice has come.
+        self._said = False  # It was not empty.
+
+    def feed(self, chunk: Any) -> None:
+        if chunk is DONE:
+            self.finished = True
+        elif isinstance(chunk, list):  # Gemini puts its errors in one.
+            for item in chunk:
+                self.feed(item)
+        elif isinstance(chunk, dict):
+            if chunk.get("error") or chunk.get("object") == "error":
+                raise failure(chunk)
+            self.usage = _counts(chunk.get("usage")) or self.usage
+            for choice in chunk.get("choices") or []:
+                if not choice.get("index"):
+                    self._choose(choice)
+
+    def _choose(self, choice: Json) -> None:
+        self._began = True
+        reason = str(choice.get("finish_reason") or "").lower()
+        if choice.get("error") or reason in FAILED:
+            raise failure(choice.get("error") or "the model failed in the middle of its reply")
+        self._extend(choice.get("delta") or {})
+        if (message := choice.get("message")) and not self._said:  # The server ignored `stream`.
+            calls = [call | {"index": index} for index, call in enumerate(message.get("tool_calls") or [])]
+            self._extend(message | {"tool_calls": calls})
+            reason = reason or ("" if "delta" in choice else "stop")
+        if reason:
+            self._reasons.add(reason)
+
+    def _extend(self, delta: Json) -> None:
+        # Some servers send the same reasoning under both names.
+        self._think(next((delta[key] for key in REASONING if isinstance(delta.get(key), str) and delta[key]), ""))
+        for key, value in delta.items():
+            if value is None or key in ("role", "index"):
+                continue
+            self._said = self._said or bool(value)
+            if key == "content":
+                for part in [{"text": value}] if isinstance(value, str) else value:
+                    self._think("".join(inner.get("text") or "" for inner in _listed(part.get("thinking"))))
+                    self._text.add(part.get("text") or "")
+            elif key == "tool_calls":
+                self._fragments += value
+            elif key == "function_call":  # The older form, with one call and no id.
+                self._fragments.append({"index": -1, "function": value})
+            elif key == "reasoning_details" and isinstance(value, list):
+                self._add_details(value)
+            elif isinstance(value, str):
+                self._strings.setdefault(key, []).append(value)
+            elif isinstance(value, list):
+                self._others.setdefault(key, []).extend(value)
+            else:
+                self._others[key] = value
+
+    def _think(self, piece: str) -> None:
+        if piece:
+            self._thoughts.append(piece)
+            self.show("thinking", piece)
+
+    def _add_details(self, details: list[Json]) -> None:
+        """A signature covers a whole block, so a block that came in pieces must go back as one."""
+        if details and self._details and _continues(self._details[-1][-1], details[0]):
+            self._details[-1].append(details[0])
+            details = details[1:]
+        self._details += [[detail] for detail in details]
+
+    def is_whole(self) -> bool:
+        return bool(self._reasons) or (self.finished and self._began)
+
+    def reply(self, request: Request) -> Reply:
+        fields = self._fields()
+        refusal = fields.pop("refusal", "")
+        finish: Finish = "cut_off" if self._reasons & CUT_OFF else "complete"
+        if refusal or self._reasons & REFUSED:
+            finish = "refused"
+        content = self._text.text or clean(refusal or "")
+        thinking, text = split_thinking(content)
+        received = join_calls(self._fragments, [tool.name for tool in request.tools])
+        if not received and finish == "complete" and (written := written_calls(text, request)):
+            received = [{"function": {"name": name, "arguments": given}} for name, given in written]
+            content, text = content.removesuffix(text), ""
+        self._text.release(text)
+        reader = CallReader(request)
+        calls = [reader.read(c.get("id"), c["function"]["name"], c["function"]["arguments"]) for c in received]
+        native = {"role": "assistant", "content": content or None, **fields}
+        if calls:
+            native["tool_calls"] = [call_form(*pair) for pair in zip(calls, received, strict=True)]
+        thinking = clean("".join(self._thoughts)) or thinking
+        parts: Parts = [*[Thinking(thinking)] * bool(thinking), *[Text(text)] * bool(text), *calls]
+        return Reply(tuple(parts), finish, self.usage, native=native)
+
+    def _fields(self) -> Json:
+        fields = dict(self._others)
+        for key, pieces in self._strings.items():
+            # Only reasoning comes in pieces for certain; another field may be a label that each chunk repeats.
+            is_label = key not in (*REASONING, "refusal") and len(set(pieces)) == 1
+            fields[key] = clean(pieces[0] if is_label else "".join(pieces))
+        if self._details:
+            fields["reasoning_details"] = [_joined(fragments) for fragments in self._details]
+        return fields
+
+
+def _listed(thinking: Any) -> list[Json]:
+    return [{"text": thinking}] if isinstance(thinking, str) else thinking or []
+
+
+def _continues(last: Json, detail: Json) -> bool:
+    if last.get("type") not in ("reasoning.text", "reasoning.summary") or last.get("signature"):
+        return False
+    same_id = not (last.get("id") and detail.get("id")) or last["id"] == detail["id"]
+    return same_id and all(last.get(key) == detail.get(key) for key in ("type", "index"))
+
+
+def _joined(fragments: list[Json]) -> Json:
+    whole = dict(fragments[0])
+    for fragment in fragments[1:]:
+        whole |= {key: value for key, value in fragment.items() if value}
+    for key in "text", "summary":
+        if isinstance(whole.get(key), str):
+            whole[key] = "".join(fragment.get(key) or "" for fragment in fragments)
+    return whole
+
+
+def _counts(usage: Json | None) -> Usage | None:
+    if not usage:
+        return None
+    details = usage.get("prompt_tokens_details") or {}
+    read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0
+    # Some servers count reasoning in the total only, and bill it as output.
+    prompt, output, total = (int(usage.get(f"{kind}_tokens") or 0) for kind in ("prompt", "completion", "total"))
+    return usage_of(prompt, max(output, total - prompt), read, details.get("cache_write_tokens"))

@@ -1,0 +1,37 @@
+"""What both of OpenAI's wires need to know of their server, be it OpenAI or a compatible one."""
+
+import os
+
+from ..._util.jsontext import Json
+from ..transport.probes import Served, is_private
+from ..transport.remote import Remote
+
+ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+
+
+class OpenAIServer(Remote):
+    default_url = "https://api.openai.com/v1"
+    url_variable = "OPENAI_BASE_URL"
+    key_variables = ("OPENAI_API_KEY",)
+
+    def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
+        super().__init__(model, base_url, api_key, settings)
+        self.source += f"/{model}"  # One host may stand before many vendors.
+        self.served: Served | None = None
+
+    def headers(self, key: str) -> dict[str, str]:
+        account = {name: os.environ.get(variable, "").strip() for name, variable in ACCOUNT_HEADERS.items()}
+        return super().headers(key) | {name: value for name, value in account.items() if value}
+
+    async def probe(self) -> None:
+        """llama.cpp says nothing when it drops the tools, or when a reply fills its window."""
+        if self.served is None and is_private(self.endpoint.base):
+            root = self.endpoint.base.path.rstrip("/").removesuffix("/v1")
+            if Served.is_llama_cpp(props := await self.endpoint.probe(f"{root}/props")):
+                self.adapt_to(Served.read(props, await self.endpoint.probe("models")))
+
+    def adapt_to(self, served: Served) -> None:
+        self.served = served
+        self.window = self.window or served.window
+        # llama.cpp hangs up after a stream without saying so, which a request that follows at once would run into.
+        self.endpoint.headers["connection"] = "close"

@@ -1,0 +1,1 @@
+"""What the adapters of all servers share: HTTP, streams, retries, and reading errors."""

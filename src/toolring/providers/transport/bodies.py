@@ -1,0 +1,66 @@
+"""Request bodies. Each message is encoded once and joined once, so a step costs little more than sending it."""
+
+from collections.abc import Callable, Container
+
+from ..._util import jsontext
+from ..._util.jsontext import Json
+from ...messages import Message, Reply, ToolsChanged
+from ..base import Request
+
+BLOCK = 128  # Messages that are joined into one piece.
+
+
+def members(forms: list[Json]) -> bytes:
+    """What stands between the brackets of a list. Empty bytes: nothing to send."""
+    return jsontext.encode(forms)[1:-1]
+
+
+def encoded_once(request: Request, owner: object, forms: Callable[[Message], list[Json]]) -> list[bytes]:
+    done: list[bytes] = request.memo.setdefault(owner, [])
+    done += [members(forms(message)) for message in request.messages[len(done) :]]
+    return done
+
+
+def with_tool_changes(
+    request: Request, encoded: list[bytes], forms: Callable[[ToolsChanged, Container[str]], list[Json]]
+) -> list[bytes]:
+    """`encoded`, with the messages that `forms` makes of each change and the names declared before it."""
+    if not request.tool_changes:
+        return encoded
+
+    def before_reply(at: int) -> bool:
+        return at == len(encoded) or (bool(encoded[at]) and isinstance(request.messages[at], Reply))
+
+    merged, declared = encoded.copy(), {tool.name for tool in request.tools}
+    for index, changes in sorted(request.tool_changes.items()):
+        # A change may stand only between the user's turn and a reply, so it waits out an empty or a resumed one.
+        later = filter(before_reply, range(index, len(encoded) + 1))
+        if (place := next((at for at in later if not isinstance(request.messages[at - 1], Reply)), None)) is None:
+            break
+        for change in changes:
+            if (key := (forms, id(change))) not in request.memo:
+                request.memo[key] = members(forms(change, declared))
+            merged.insert(place + len(merged) - len(encoded), request.memo[key])
+            declared.update(tool.name for tool in change.added)
+    return merged
+
+
+def body(request: Request, head: Json, tools: bytes, key: str, items: list[bytes]) -> list[bytes]:
+    """In pieces: the object `head` without its nulls, with the member `tools`, and with `items` as its list `key`.
+
+    The members of `head["extra_body"]` replace those of `head`, and are sent even if they are null.
+    """
+    blocks: dict[int, tuple[list[bytes], bytes]] = request.memo.setdefault(body, {})
+    pieces = []
+    for start in range(0, len(items), BLOCK):
+        block = items[start : start + BLOCK]
+        if start not in blocks or blocks[start][0] != block:
+            blocks[start] = block, b",".join([b"", *filter(None, block)])
+        pieces.append(blocks[start][1])
+    first, *rest = list(filter(None, pieces)) or [b""]
+    given = {name: value for name, value in head.items() if value is not None}
+    extra = given.pop("extra_body", {})
+    opening = jsontext.encode(given | extra)[:-1]
+    pieces = [b'%s%s,"%s":[%s' % (opening, tools, key.encode(), memoryview(first)[1:]), *rest]
+    pieces[-1] += b"]}"
+    return pieces

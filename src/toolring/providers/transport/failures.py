@@ -1,0 +1,150 @@
+"""Read a provider's error: what it says, and whether waiting can cure it."""
+
+import contextlib
+import json
+import math
+import re
+import time
+from collections.abc import Iterator, Mapping
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from ..._util.jsontext import shorten
+from ...errors import Failure, ProviderError
+
+LONGEST_ERROR = 2**16
+OVERFLOW = re.compile(
+    r"prompt is too long|context_length_exceeded|maximum context length|exceed_context_size"
+    r"|exceeds? (the )?(available |model's )?(maximum )?context|exceeds the maximum number of tokens"
+    r"|request_too_large",
+    re.IGNORECASE,
+)
+STALE_THINKING = re.compile(
+    r"bound to a different conversation|invalid .?signature.? in .?thinking|invalid_encrypted_content"
+    r"|invalid .?data.? in .?redacted_thinking|assistant message cannot be (modified|.?thinking)"
+    r"|provided without its required|Items are not persisted|thought.?signature",
+    re.IGNORECASE,
+)
+# The model takes no images, or cannot read one of them.
+IMAGES = re.compile(
+    r"(not|n't|cannot|unable to|failed to) (support|process|accept|decode|load|read) (the |input |your )?"
+    r"(image|vision|multi-?modal)|not a multi-?modal model|no endpoints found that support image"
+    r"|image(_url| inputs?| input modality|s)? (is|are) (not|only) (supported|enabled)|unknown variant .image_url"
+    r"|(invalid|unsupported)[ _](base64_)?image|image_(parse_error|(file_)?too_|content_policy)|empty_image_file"
+    r"|not represent a valid image|required for image input|at most 0 image|\.image\.source|image: unknown format"
+    r"|Output of tool call should be 'Input text'",
+    re.IGNORECASE,
+)
+# The codes with which a filter stops a request or a reply.
+REFUSALS = re.compile(
+    r"(image_)?(safety|recitation|prohibited_content)|language|spii|blocklist|content_(blocked|filter)"
+    r"|bio_policy|misalignment_policy_violation"
+)
+# These come as a 429, like a rate limit.
+OUT_OF_MONEY = re.compile(
+    r"spend_limit_(reached|exceeded)|insufficient_quota|credit_balance_exhausted|credit balance is too low"
+    r"|billing_hard_limit_reached|organization_usage_limit_exceeded|PerDay|\bquota_exceeded"
+    r"|exceeded_current_quota_error|[Ii]nsufficient [Bb]alance"
+)
+# So does one request that is larger than a whole minute's allowance.
+OVER_ALLOWANCE = re.compile(r"Request too large for ")
+# Gemini reports this as an error, and its next reply may be sound.
+MODELS_SLIP = re.compile(r"malformed_(function|tool)_call")
+# An error inside a stream has no status of its own.
+TYPES_OF_STATUS = {
+    400: ("invalid_request", "invalid_prompt", "parameter_unknown", "failed_precondition", "data_residency_mismatch"),
+    401: ("authentication", "invalid_api_key"),
+    402: ("billing",),
+    403: ("permission", "permission_denied"),
+    404: ("not_found", "model_not_found"),
+    429: ("rate_limit", "rate_limit_exceeded"),
+    501: ("unimplemented",),
+    529: ("overloaded",),
+}
+
+
+class Refusal(ProviderError):
+    """A refusal that came as an error. An adapter may turn it into a refused reply."""
+
+
+def failure(body: Any, status: int | None = None, headers: Mapping[str, str] | None = None) -> ProviderError:
+    """The error for a failed response or, with no `status`, for an error inside a stream."""
+    headers = headers or {}
+    error = _innermost(body)
+    whole = (body if isinstance(body, str) else json.dumps(body))[:LONGEST_ERROR]
+    said = shorten(_said(error), 2000)
+    codes = [str(error.get("code")), str(error.get("type"))] if isinstance(error, dict) else []
+    if code := next(filter(REFUSALS.fullmatch, codes), None):
+        return Refusal(said or code, status=status)
+    status = status or next(filter(None, map(_status_of, codes)), 500)
+    kind: Failure = "final"
+    if STALE_THINKING.search(whole):
+        kind = "stale_thinking"
+    elif status == 413 or (status != 429 and OVERFLOW.search(whole)):
+        kind = "overflow"
+    elif status != 429 and IMAGES.search(whole):
+        kind = "images"
+    elif OUT_OF_MONEY.search(whole):
+        status = status if status != 500 else 402
+    elif OVER_ALLOWANCE.search(whole):
+        kind = "final"
+    elif headers.get("x-should-retry") in ("true", "false"):
+        kind = "transient" if headers["x-should-retry"] == "true" else "final"
+    elif status in (408, 409, 429) or (status >= 500 and status not in (501, 505)) or MODELS_SLIP.search(whole):
+        kind = "transient"
+    message = said or shorten(whole, 2000)
+    return ProviderError(message, kind=kind, status=status, retry_after=_retry_after(headers, whole))
+
+
+@contextlib.contextmanager
+def reading_reply() -> Iterator[None]:
+    """A reply of the wrong shape is the server's failure, and the next may be sound."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise ProviderError(f"the reply cannot be read: {error}", kind="transient") from error
+
+
+def _innermost(body: Any) -> Any:
+    if isinstance(body, list) and body:
+        body = body[0]
+    inner = body.get("error") if isinstance(body, dict) else None
+    return inner if inner and (isinstance(inner, dict) or not body.get("message")) else body
+
+
+def _said(error: Any) -> str:
+    if not isinstance(error, dict):
+        text = str(error)
+        return re.sub(r"<[^<>]{1,200}>", " ", text) if text.startswith("<") else text
+    # A router's own message says little: the reason is what the provider behind it said.
+    behind = error["metadata"].get("raw") if isinstance(error.get("metadata"), dict) else None
+    return ": ".join(str(part) for part in (error.get("message") or error.get("detail"), behind) if part)
+
+
+def _status_of(code: str) -> int | None:
+    if re.fullmatch(r"[45]\d\d", code):
+        return int(code)
+    return next((status for status, types in TYPES_OF_STATUS.items() if code.removesuffix("_error") in types), None)
+
+
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
+    in_body = re.search(r'"retryDelay": "([\d.]+)s"', body)
+    for read in (
+        lambda: float(headers["retry-after-ms"]) / 1000,
+        lambda: float(headers["retry-after"]),
+        lambda: _seconds_until(headers["retry-after"]),
+        lambda: float(in_body[1] if in_body else ""),
+    ):
+        try:
+            seconds: float = read()  # type: ignore[no-untyped-call]
+        except (KeyError, ValueError, OverflowError):
+            continue
+        if 0 < seconds < math.inf:  # A time that has passed is no reason to retry without a pause.
+            return seconds
+    return None
+
+
+def _seconds_until(date: str) -> float:
+    moment = parsedate_to_datetime(date)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time()

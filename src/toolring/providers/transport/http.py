@@ -1,0 +1,176 @@
+"""HTTP for all adapters: the way to a server, and one streamed request."""
+
+import asyncio
+import contextlib
+import functools
+import ipaddress
+import json
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from ...errors import ProviderError
+from .addresses import bare_url
+from .client_options import Proxy, proxy_url
+from .failures import LONGEST_ERROR, failure, reading_reply
+from .pools import pooled_session
+from .reader import Reader
+from .recorder import tap
+from .streams import StreamParser
+
+CONNECT_SECONDS = 10
+SILENCE_SECONDS = 600  # A model on a CPU can read a long prompt for minutes before its first byte.
+PROBE_SECONDS = 3
+
+
+@functools.cache
+def system_roots() -> ssl.SSLContext:
+    import truststore
+
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def is_loopback(url: URL) -> bool:
+    try:
+        address = ipaddress.ip_address(url.host or "")
+    except ValueError:
+        return f".{url.host}".endswith(".localhost")
+    return address.is_loopback or address.is_unspecified  # Servers print 0.0.0.0 as their address.
+
+
+def proxy_for(base: URL) -> URL | None:
+    """Looked up once: aiohttp's trust_env does it on a thread, for every request."""
+    if is_loopback(base) or urllib.request.proxy_bypass(f"{base.host}:{base.port}"):
+        return None
+    proxies = urllib.request.getproxies()
+    name = base.scheme if base.scheme in proxies else "all"
+    return proxy_url(proxies[name], f"{name.upper()}_PROXY") if proxies.get(name) else None
+
+
+class Endpoint:
+    """One server, and the headers that every request to it carries."""
+
+    def __init__(
+        self,
+        base: URL,
+        headers: Mapping[str, str],
+        silence: float = SILENCE_SECONDS,
+        proxy: URL | None = None,
+        tls: ssl.SSLContext | bool = True,
+    ) -> None:
+        self.base = base
+        self.address = bare_url(str(base)).rstrip("/")  # What is safe to show.
+        self.headers = {"content-type": "application/json", "user-agent": "toolring", **headers}
+        proxy = proxy or proxy_for(base)
+        self.proxy = Proxy(proxy) if proxy else None
+        self._tls = tls
+        self._uses_tls = "https" in (base.scheme, proxy and proxy.scheme)
+        self._timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=silence)
+        self._urls: dict[str, URL] = {}
+
+    async def _open(self, path: str, body: list[bytes], more: Mapping[str, str] = {}) -> aiohttp.ClientResponse:
+        if path not in self._urls:
+            url = self.base.join(URL(path)) if path.startswith("/") else self.base / path
+            self._urls[path] = url.with_query(self.base.query)
+        data: bytes | AsyncIterator[bytes] | None = body[0] if body else None
+        if (size := sum(map(len, body))) > 2**20 or len(body) > 1:  # aiohttp warns of large bytes.
+            data, more = _in_turn(body), {**more, "content-length": str(size)}
+        login = self.proxy.headers if self.proxy else {}
+        # A tunnel's login goes with its CONNECT, since what is sent inside it reaches the provider.
+        for_tunnel, for_request = (login, {}) if self.base.scheme == "https" else (None, login)
+        return await (await pooled_session()).request(
+            "POST" if body else "GET",
+            self._urls[path],
+            data=data,
+            timeout=self._timeout,
+            ssl=system_roots() if self._uses_tls and self._tls is True else self._tls,
+            headers={**self.headers, **more, **for_request},
+            proxy=self.proxy.url if self.proxy else None,
+            proxy_headers=for_tunnel,
+            allow_redirects=False,  # A redirect could take the key elsewhere.
+        )
+
+    async def probe(self, path: str, body: bytes | None = None) -> Any:
+        """The JSON at `path`, or None: a server need not offer what we would like to know."""
+        if (tapped := tap.get()) and tapped.dry:
+            return None
+        with contextlib.suppress(aiohttp.ClientError, OSError, ValueError, RecursionError):
+            async with asyncio.timeout(PROBE_SECONDS), await self._open(path, [body] if body else []) as response:
+                return json.loads(await response.read()) if response.status == 200 else None
+        return None
+
+    async def stream(self, path: str, body: list[bytes], reader: Reader, headers: Mapping[str, str] = {}) -> None:
+        """POST `body`, and feed the response to `reader`. A `path` with no leading / is below the base."""
+        tapped = tap.get()
+        exchange = tapped and tapped.open(f"{self.address}/{path.lstrip('/')}", {**self.headers, **headers}, body)
+        try:
+            async with await self._open(path, body, headers) as response:
+                if exchange:
+                    exchange.status = response.status
+                if response.status != 200:
+                    raise await _failure_of(response, exchange.response if exchange else [])
+                reader.has_begun = True
+                await _read(response, reader, exchange.response if exchange else None)
+        except (aiohttp.ClientSSLError, ssl.SSLError) as error:
+            reason = getattr(error, "certificate_error", None) or getattr(error, "os_error", error)
+            raise ProviderError(f"TLS with {self.address} failed: {reason}") from None
+        except aiohttp.ClientHttpProxyError as error:
+            reason = f"the proxy did not connect to {self.address}: {error.status} {error.message}"
+            if error.status == 407:
+                raise ProviderError(reason, status=407) from None
+            raise ProviderError(reason, kind="transient" if error.status >= 500 else "final") from None
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+            through = " through the proxy" if self.proxy else ""
+            raise ProviderError(f"cannot reach {self.address}{through}", kind="unreachable") from None
+        except (aiohttp.ClientError, OSError) as error:
+            if not reader.finished:
+                # Without its cause: aiohttp's errors can hold the request's headers.
+                silent = isinstance(error, TimeoutError)
+                what = f"was silent for {self._timeout.sock_read:g} s" if silent else "dropped the connection"
+                raise ProviderError(f"{self.address} {what}", kind="transient") from None
+        if not reader.is_whole():
+            raise ProviderError("the reply broke off before its end", kind="transient")
+
+
+async def _in_turn(pieces: list[bytes]) -> AsyncIterator[bytes]:
+    for piece in pieces:
+        yield piece
+
+
+async def _failure_of(response: aiohttp.ClientResponse, copy: list[bytes]) -> ProviderError:
+    data = b""
+    with contextlib.suppress(aiohttp.ClientError, OSError):  # The status says enough.
+        while len(data) < LONGEST_ERROR and (chunk := await response.content.readany()):
+            data += chunk
+    copy.append(data)
+    text = data.decode(errors="replace").strip() or response.reason or ""
+    try:
+        return failure(json.loads(text), response.status, response.headers)
+    except (ValueError, RecursionError):
+        return failure(text, response.status, response.headers)
+
+
+async def _read(response: aiohttp.ClientResponse, reader: Reader, copy: list[bytes] | None) -> None:
+    # Whatever follows the last event is no part of the reply.
+    parser = StreamParser(lambda value: None if reader.finished else reader.feed(value))
+    try:
+        while not reader.finished:
+            chunk = await response.content.readany()
+            if copy is not None:
+                copy.append(chunk)
+            with reading_reply():
+                if not chunk:
+                    parser.close()
+                    return
+                parser.feed(chunk)
+    except ProviderError:
+        if not reader.finished:
+            raise
+    if not response.content.at_eof():
+        # Only a connection that was read to its end is used again.
+        async with asyncio.timeout(0.2):
+            await response.content.readany()

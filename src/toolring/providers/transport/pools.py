@@ -1,0 +1,97 @@
+"""One pool of HTTP connections for each event loop. It ends with its loop, and a forked child gets its own."""
+
+import asyncio
+import atexit
+import contextlib
+import os
+import socket
+import weakref
+from collections.abc import AsyncGenerator
+
+import aiohttp
+
+from ..._util.descriptors import withhold_from_children
+
+NEVER = 10**9  # Seconds.
+
+_pools: dict[asyncio.AbstractEventLoop, "_Pool"] = {}
+_inherited: list["_Pool"] = []  # Kept, because aiohttp complains of a session that is collected while open.
+
+
+async def pooled_session() -> aiohttp.ClientSession:
+    loop = asyncio.get_running_loop()
+    if loop not in _pools:
+        _pools[loop] = _Pool(loop)
+        await _pools[loop].end_with_loop()
+    return _pools[loop].session
+
+
+class _Pool:
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
+        connector = aiohttp.TCPConnector(limit=0, socket_factory=self._new_socket)
+        self.session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+
+    def _new_socket(self, address: aiohttp.AddrInfoType) -> socket.socket:
+        made = socket.socket(*address[:3])
+        self._sockets.add(made)
+        withhold_from_children(made)
+        return made
+
+    async def end_with_loop(self) -> None:
+        """A loop has no shutdown hook, so this watches for what each way of ending one does."""
+        # asyncio.run closes the async generators that are still open, while the loop can still run.
+        self._until_shutdown = self._close_at_shutdown()
+        await anext(self._until_shutdown)
+
+        # A bare loop.close() only drops its timers, and with them the one reference to this function.
+        def held_by_loop() -> None: ...
+
+        self._loop.call_later(NEVER, held_by_loop)
+        weakref.finalize(held_by_loop, self._after_loop_closed)
+
+    async def _close_at_shutdown(self) -> AsyncGenerator[None, None]:
+        try:
+            yield
+        finally:
+            self._forget()
+            await self.session.close()
+
+    def _after_loop_closed(self) -> None:
+        if self._loop.is_closed():
+            self._forget()
+            self.abandon()
+            if isinstance(self._loop, asyncio.BaseEventLoop):  # uvloop closes its sockets itself.
+                for left_open in list(self._sockets):
+                    left_open.close()
+
+    def _forget(self) -> None:
+        if _pools.get(self._loop) is self:
+            del _pools[self._loop]
+
+    def abandon(self) -> None:
+        """Close the session as far as that goes with no loop to run it: up to its first wait."""
+        with contextlib.closing(self.session.close()) as closing, contextlib.suppress(StopIteration, RuntimeError):
+            closing.send(None)
+
+
+@atexit.register
+def _close_pools() -> None:
+    for pool in _inherited:
+        pool.abandon()
+    for loop, pool in list(_pools.items()):
+        if loop.is_running():
+            with contextlib.suppress(TimeoutError):
+                asyncio.run_coroutine_threadsafe(pool.session.close(), loop).result(0.1)
+        else:
+            pool.abandon()
+
+
+def _leave_pools_to_parent() -> None:
+    _inherited.extend(_pools.values())
+    _pools.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_pools_to_parent)

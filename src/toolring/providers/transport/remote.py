@@ -1,0 +1,254 @@
+"""The part of an adapter that is the same for every server: address, key, retries and advice."""
+
+import itertools
+import math
+import os
+import random
+import re
+from abc import ABC, abstractmethod
+from asyncio import CancelledError, sleep
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from yarl import URL
+
+from ..._util import jsontext
+from ..._util.jsontext import Json
+from ..._util.keys import mask
+from ...errors import ConfigError, ProviderError
+from ...events import Emit, Retrying
+from ...messages import Reply, ToolSpec
+from ...schema.portable import loosened, portable
+from ..base import Request
+from .addresses import keys_in
+from .client_options import extra_body_of, proxy_url, refuse_unsupported, tls_of
+from .failures import OUT_OF_MONEY, reading_reply
+from .http import SILENCE_SECONDS, Endpoint
+from .probes import Once
+from .reader import Reader
+
+RETRIES = {"transient": 4, "unreachable": 2}
+FIRST_WAIT, LONGEST_WAIT = 0.5, 120
+PRIVATE = re.compile(r"auth|key|token|secret", re.IGNORECASE)  # Names of headers and query parameters.
+# A server names the tool whose schema it rejects, or its place, or neither.
+BAD_SCHEMA = re.compile(
+    r"schema for function '(?P<name>[\w-]+)'|JSON schema conversion failed"
+    r"|(?:tools|function_declarations)[.\[](?P<place>\d+)\]?\.(?:custom\.|function\.)?(?:input_schema|parameters)"
+)
+
+
+class Remote(ABC):
+    wire: ClassVar[str]
+    default_url: ClassVar[str]
+    url_variable: ClassVar[str]
+    key_variables: ClassVar[tuple[str, ...]]
+    needs_key: ClassVar[bool] = True  # At the default address.
+    own_settings: ClassVar[tuple[str, ...]] = ()  # Its adapter takes these, which other wires refuse.
+    appending_models: ClassVar[str | None] = None  # A pattern for those that take tools in mid-conversation.
+
+    def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
+        self.model = model
+        self.name = f"{self.wire}:{model}"
+        self.settings = dict(settings)  # What is left of these goes into the body.
+        refuse_unsupported(name for name in settings if name not in self.own_settings)
+        if (extra_body := self.settings.pop("extra_body", None)) is not None:
+            self.settings["extra_body"] = extra_body_of(extra_body)  # `bodies.body` lays it over the rest.
+        proxy, tls = self.settings.pop("proxy", None), tls_of(self.settings.pop("verify", None))
+        self.window: int | None = self._number("window", int, 1)
+        self.retries: int | None = self._number("retries", int, 0)
+        silence = self._number("timeout", float, 0.001) or SILENCE_SECONDS
+        extra = self._own_headers()
+        if taken := self.settings.keys() & {"messages", "input"}:
+            raise ConfigError(f"{taken.pop()} is not a setting. Give the prompt to run(), or use a Session.")
+        url = self._parse(base_url or os.environ.get(self.url_variable) or self.default_url)
+        self.key = key = (api_key or next(filter(None, map(os.environ.get, self.key_variables)), "")).strip()
+        headers = self.headers(key) | extra
+        if not all(value.isascii() and value.isprintable() for value in headers.values()):
+            raise ConfigError(f"The key or a header for {self.name} holds a line break or a non-ASCII sign.")
+        if url.user and "authorization" in headers:
+            raise ConfigError(f"{self.name} has both a key and a password in its base URL. Give only one.")
+        named = (*extra.items(), *url.query.items())
+        private = [word for name, value in named if PRIVATE.search(name) for word in value.split()[-1:]]
+        self.secrets = tuple(filter(None, (key, url.password, *private)))
+        self.at_home = url.host == URL(self.default_url).host  # Not at a compatible server.
+        self._keyless = self.needs_key and not self.secrets and self.at_home
+        self.endpoint = Endpoint(url, headers, silence, None if proxy is None else proxy_url(proxy, "proxy"), tls)
+        self.secrets = tuple(dict.fromkeys((*self.secrets, *keys_in(str(url)))))
+        if self.endpoint.proxy:
+            self.secrets += self.endpoint.proxy.secrets
+        self.source = f"{self.wire}@{url.host}"
+        self.appends_tools = self._appending()
+        self._probed = Once(self.probe)
+        self._loose: set[str] = set()  # Fingerprints of the schemas that the server has rejected.
+        self._latest_tools: tuple[object, bytes] = None, b""
+        try:
+            jsontext.encode(self.settings)
+        except (TypeError, ValueError) as error:
+            raise ConfigError(f"A setting for {self.name} is not JSON: {error}.") from None
+        self._server_tools = self.settings.pop("server_tools", None) or []
+        if not isinstance(self._server_tools, list | tuple) or not all(isinstance(t, dict) for t in self._server_tools):
+            raise ConfigError('server_tools must be a list in the provider\'s form, such as [{"type": "web_search"}].')
+
+    def _appending(self) -> bool:
+        wanted, models = self.settings.pop("appends_tools", None), self.appending_models
+        if wanted is None:
+            return self.at_home and models is not None and bool(re.match(models, self.model))
+        if not isinstance(wanted, bool) or (wanted and models is None):
+            raise ConfigError(f"appends_tools must be {'' if models is None else 'True or '}False for {self.name}.")
+        return wanted
+
+    def _number(self, setting: str, kind: type, least: float) -> Any:
+        value = self.settings.pop(setting, None)
+        if value is not None and not (type(value) in (int, kind) and least <= value < math.inf):
+            number = "a whole number" if kind is int else "a number"
+            raise ConfigError(f"{setting} must be {number} of {least} or more, not {value!r}.")
+        return value
+
+    def take_from_extra_body(self, name: str) -> Json:
+        """An object that the adapter fills too, and so must merge where `extra_body` would replace it."""
+        taken = self.settings.get("extra_body", {}).pop(name, {})
+        if not isinstance(taken, dict):
+            raise ConfigError(f"{name} in extra_body must be a dict, not a {type(taken).__name__}.")
+        return taken
+
+    def _own_headers(self) -> dict[str, str]:
+        given = self.settings.pop("headers", None) or {}
+        if not isinstance(given, Mapping) or not all(
+            re.fullmatch(r"[\w.-]+", str(name), re.ASCII) and isinstance(value, str) for name, value in given.items()
+        ):
+            raise ConfigError('headers must map names to text, such as {"x-team": "billing"}.')
+        return {str(name).lower(): value for name, value in given.items()}
+
+    def _parse(self, address: str) -> URL:
+        try:
+            url = URL(address.strip())
+        except ValueError:
+            url = URL()
+        if url.scheme not in ("http", "https") or not url.host:
+            raise ConfigError(f"The base URL for {self.name} must look like {self.default_url}.")
+        return url
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"} if key else {}
+
+    async def probe(self) -> None:  # noqa: B027
+        """Learn what the server has loaded, before the first request."""
+
+    @abstractmethod
+    def tool_form(self, tool: ToolSpec) -> Json:
+        """One tool as this wire declares it."""
+
+    @abstractmethod
+    async def attempt(self, request: Request, emit: Emit) -> Reply:
+        """Send the request once."""
+
+    def declaration(self, tool: ToolSpec) -> Json:
+        is_loose = self._loose and jsontext.fingerprint(tool.schema) in self._loose
+        return self.tool_form(loosened(tool) if is_loose else portable(tool))
+
+    def encoded_tools(self, request: Request) -> bytes:
+        """The body's `tools` member, with a leading comma. It is made once for each tool list."""
+        key = (self, "tools", len(self._loose))
+        if key not in request.memo:
+            made_for, member = self._latest_tools
+            if made_for != (len(self._loose), request.tools):  # Most conversations offer the same ones.
+                forms = [*map(self.declaration, request.tools), *self._server_tools]
+                member = b',"tools":' + jsontext.encode(forms) if forms else b""
+                self._latest_tools = (len(self._loose), request.tools), member
+            request.memo[key] = member
+        encoded: bytes = request.memo[key]
+        return encoded
+
+    async def stream(
+        self, request: Request, path: str, body: list[bytes], reader: Reader, headers: Mapping[str, str] = {}
+    ) -> None:
+        try:
+            await self.endpoint.stream(path, body, reader, headers)
+        except CancelledError:
+            if reader.has_begun:
+                request.on_interrupt(reader.usage)
+            raise
+
+    def reply_of(self, reader: Reader, request: Request) -> Reply:
+        with reading_reply():
+            reply = reader.reply(request)
+            jsontext.dumps(reply.native)  # What could not be sent back fails now, and not in every later request.
+        return replace(reply, model=self.name, source=self.source)
+
+    def require_key(self) -> None:
+        if self._keyless:
+            raise ProviderError(f"{self.name} needs a key. Set {self.key_variables[0]}.")
+
+    async def ask(self, request: Request, emit: Emit) -> Reply:
+        self.require_key()
+        for failures in itertools.count():
+            try:
+                await self._probed.get()
+                return await self._attempt_with_tools(request, emit)
+            except ProviderError as error:
+                failed = error
+            if failed.kind == "unreachable" or failed.status in (404, 503):
+                self._probed.forget()  # The server may yet be started, or the model pulled or loaded.
+            retries = RETRIES.get(failed.kind, 0)
+            if retries and self.retries is not None:
+                retries = self.retries
+            backoff = min(FIRST_WAIT * 2 ** min(failures, 10), 30) * random.uniform(0.75, 1)
+            wait = backoff if failed.retry_after is None else failed.retry_after
+            if failures >= retries or wait > LONGEST_WAIT:
+                break
+            emit(Retrying(self.describe(failed), wait))
+            await sleep(wait)
+        message = f"{self.name}: {self.describe(failed)}. {self.advice(failed)}".strip()
+        raise ProviderError(message, kind=failed.kind, status=failed.status, retry_after=failed.retry_after)
+
+    async def _attempt_with_tools(self, request: Request, emit: Emit) -> Reply:
+        """A way of declaring tools that the server rejects is given up for a plainer one."""
+        while True:
+            loose = set(self._loose)
+            try:
+                return await self.attempt(request, emit)
+            except ProviderError as error:
+                if error.kind != "final" or error.status not in (400, 422) or OUT_OF_MONEY.search(str(error)):
+                    raise
+                if request.tool_changes:  # Whatever its words: llama.cpp's do not name the cause.
+                    self.appends_tools, error.kind = False, "stale_thinking"
+                    raise
+                rejected = {jsontext.fingerprint(tool.schema) for tool in _rejected(request.tools, str(error))}
+                if rejected <= loose:
+                    raise
+                self._loose |= rejected
+
+    def describe(self, error: ProviderError) -> str:
+        status = f" (HTTP {error.status})" if error.status else ""
+        said = self.endpoint.proxy.without_login(str(error)) if self.endpoint.proxy else str(error)
+        # A server's words reach terminals and logs, so they lose their control characters.
+        said = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", jsontext.clean(mask(said, self.secrets)))
+        return jsontext.shorten(said, 400).rstrip(".") + status
+
+    def advice(self, error: ProviderError) -> str:
+        if error.kind == "unreachable":
+            return "Check that the server is running, and the base URL."
+        if error.kind == "overflow":
+            return "The conversation does not fit in the model's window: shorten it or start a new session."
+        if error.kind == "transient":
+            wait = error.retry_after or 0
+            return f"It asks to wait {wait:.0f} s." if wait > LONGEST_WAIT else "Try again later."
+        if error.status in (401, 403) or (error.status == 400 and "API key" in str(error)):
+            return f"Check the key ({self.key_variables[0]})."
+        if error.status == 407:
+            return "Check the user and the password in the proxy's address."
+        if error.status in (402, 429):
+            return "Check the account's credit and limits."
+        if error.status == 404 or 300 <= (error.status or 0) < 400:
+            return f"Check the model's name, and the base URL ({self.endpoint.address})."
+        return ""
+
+
+def _rejected(tools: Sequence[ToolSpec], said: str) -> list[ToolSpec]:
+    return [
+        tool
+        for found in BAD_SCHEMA.finditer(said)
+        for place, tool in enumerate(tools)
+        if found["name"] in (None, tool.name) and found["place"] in (None, str(place))
+    ]

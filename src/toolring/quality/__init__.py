@@ -1,1 +1,0 @@
-"""How well tools are described: a linter for the obvious, and evals for the rest."""

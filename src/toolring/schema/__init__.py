@@ -1,0 +1,1 @@
+"""All walking and rewriting of JSON Schema."""

@@ -1,0 +1,170 @@
+"""What the file tools work on. All that virtual files and a real folder do alike is here.
+
+`locate` turns what a model wrote into a *path*: names joined by "/", or "." for the top.
+Every other method takes such a path. Those that change something expect their caller to have checked it.
+"""
+
+import difflib
+import posixpath
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from ..._util.disk import Kind
+from ..._util.jsontext import shorten
+from ...errors import ToolError
+from .lookalikes import appearance, difference, plain
+from .names import path_from, printable
+
+LONGEST_PATH = 1024
+LONGEST_NAME = 255  # In bytes, as on most file systems.
+
+
+@dataclass(frozen=True, slots=True)
+class Info:
+    kind: Kind
+    size: int = 0
+    modified: float | None = None  # Virtual files have no time.
+    names: int = 1  # More with hard links.
+
+
+def folders_above(path: str) -> list[str]:
+    """From the outermost in, without the top."""
+    return [path[:at] for at, character in enumerate(path) if character == "/"]
+
+
+def inside(folder: str, name: str) -> str:
+    return name if folder == "." else f"{folder}/{name}"
+
+
+def outside(spelling: str) -> ToolError:
+    return ToolError(
+        f"{shorten(spelling, 200)} is outside the workspace. "
+        'Use a relative path, such as "folder/name.txt", or "." for the top.'
+    )
+
+
+class Workspace(ABC):
+    @abstractmethod
+    def info(self, path: str) -> Info | None:
+        """What is there, without following a link."""
+
+    @abstractmethod
+    def children(self, path: str) -> dict[str, Info]:
+        """What a folder holds, by name."""
+
+    @abstractmethod
+    def names(self, folder: str) -> Iterable[str]:
+        """The same names, at less cost."""
+
+    @abstractmethod
+    def read(self, path: str, most: int, start: int = 0) -> bytes:
+        """A part of a file."""
+
+    @abstractmethod
+    def basis(self, *paths: str, appending: bool = False) -> str:
+        """A digest of the workspace and of what is at these paths. An approval holds while it stays the same.
+
+        For `appending`, which loses nothing, a file's size and times may vouch for its content.
+        """
+
+    @abstractmethod
+    def _open(self, path: str) -> BinaryIO: ...
+
+    @abstractmethod
+    def save(self, path: str, content: bytes) -> None: ...
+
+    @abstractmethod
+    def append(self, path: str, content: bytes) -> None:
+        """Add to a file that exists. The cost is that of `content`, however large the file is."""
+
+    @abstractmethod
+    def copy(self, path: str, destination: str) -> None: ...
+
+    @abstractmethod
+    def move(self, path: str, destination: str) -> None: ...
+
+    @abstractmethod
+    def delete(self, path: str) -> None: ...
+
+    def _relative(self, path: str) -> str:
+        """An absolute path as a relative one, if it lies within."""
+        return path
+
+    def _resolve(self, path: str, changing: bool, follow: bool) -> str:
+        """Where the path really leads, if that is allowed."""
+        return path
+
+    def locate(self, spelling: str, *, changing: bool = False, follow: bool = True) -> str:
+        """The path that is meant. Without `follow`, a link at its end stands for itself."""
+        if len(spelling) > LONGEST_PATH:
+            raise ToolError(f"The path is too long: at most {LONGEST_PATH:,} characters would do.")
+        slashed = path_from(spelling)
+        if re.search(r"[\x00-\x1f\x7f]" if changing else r"\x00|[\ud800-\udc7f\udd00-\udfff]", slashed):
+            raise ToolError(f"The path {shorten(spelling, 200)!r} holds a control character. Leave it out.")
+        path = self._relative(posixpath.normpath(slashed))
+        if re.match(r"/|(\.\.|~|[A-Za-z]:)(/|$)", path):
+            raise outside(spelling)
+        if any(len(name.encode(errors="replace")) > LONGEST_NAME for name in path.split("/")):
+            raise ToolError(f"A name in the path is too long: at most {LONGEST_NAME} bytes would do.")
+        if changing and (path == "." or (slashed.endswith("/") and self.info(path) is None)):
+            raise ToolError(
+                f'The path names no file. Give one, such as "{shorten(inside(path, "name.txt"), 200)}". '
+                "Folders are made as they are needed."
+            )
+        return self._resolve(path, changing, follow)
+
+    def open(self, path: str) -> BinaryIO:
+        self.expect(path, "file")
+        return self._open(path)
+
+    def check_writable(self, path: str) -> Info | None:
+        """Refuse unless a file can be saved here. Returns the one that it would replace."""
+        for folder in folders_above(path):
+            if (found := self.info(folder)) and found.kind != "folder":
+                raise ToolError(f"{folder} is not a folder, so nothing can go inside it. Use another path.")
+        if self.info(path):
+            return self.expect(path, "file")
+        folder, name = self._first_missing(path)
+        wanted = plain(name)
+        if twin := next((other for other in self.names(folder) if plain(other) == wanted and other != name), None):
+            hint = difference(inside(folder, name), inside(folder, twin))
+            raise ToolError(f"{path} would look the same as a name that is there already. {hint}")
+        return None
+
+    def expect(self, path: str, *kinds: Kind) -> Info:
+        found = self.info(path)
+        if found is None:
+            raise self._missing(path)
+        if found.kind in kinds:
+            return found
+        if found.kind == "folder":
+            raise ToolError(f"{path} is a folder. Name a file in it: list_dir shows them.")
+        if found.kind == "file":
+            raise ToolError(f"{path} is a file, not a folder: read_file shows it.")
+        raise ToolError(f"{path} is a pipe, socket, device or endless link. Only files and folders will do.")
+
+    def _first_missing(self, path: str) -> tuple[str, str]:
+        """The innermost folder on the way that exists, and the next name."""
+        folder = "."
+        for above in folders_above(path):
+            if (found := self.info(above)) and found.kind == "folder":
+                folder = above
+        return folder, path.removeprefix(f"{folder}/").partition("/")[0]
+
+    def _missing(self, path: str) -> ToolError:
+        folder, name = self._first_missing(path)
+        names, looks = sorted(self.names(folder)), appearance(name).strip()
+        folded = {other.casefold(): other for other in names[:5000] if other != name}
+        # A Mac puts a narrow space in a screenshot's name, and parts accents from their letters.
+        if twins := [other for other in names if appearance(other).strip() == looks and other != name]:
+            hint = difference(inside(folder, name), inside(folder, twins[0]))
+        elif nearest := difflib.get_close_matches(name.casefold(), folded, 1, 0.75):
+            meant = inside(folder, folded[nearest[0]])
+            hint = f"Did you mean {printable(meant)}?" if plain(meant) == meant else difference(path, meant)
+        else:
+            holds = ", ".join(map(printable, names[:12])) + (", …" if len(names) > 12 else "")
+            hint = f"{'The workspace' if folder == '.' else folder} holds: {holds or 'nothing'}."
+        return ToolError(f"{path} does not exist. {hint}")

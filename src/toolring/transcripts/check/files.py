@@ -1,0 +1,36 @@
+"""A saved conversation as text: one JSON value, or JSON Lines."""
+
+import json
+from dataclasses import dataclass
+from typing import IO, Any
+
+from ..._util import jsonfile
+from ...errors import ConfigError
+from .document import list_key
+
+MAX_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class File:
+    text: str
+    conversation: Any
+    lines: list[int] | None = None  # Of JSON Lines: each entry's line number.
+
+    def rewritten(self, conversation: Any) -> str:
+        if conversation == self.conversation:
+            return self.text
+        if self.lines:
+            return "".join(json.dumps(entry, ensure_ascii=False) + "\n" for entry in conversation)
+        return json.dumps(conversation, ensure_ascii=False, indent=2 if "\n" in self.text.strip() else None) + "\n"
+
+
+def read(stream: IO[bytes]) -> File:
+    data = stream.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise ConfigError(f"The file is larger than the limit of {MAX_BYTES // 2**20} MiB.")
+    text = jsonfile.decode(data)
+    value, lines = jsonfile.parse(text)
+    if isinstance(value, dict) and not list_key(value) and "\n" not in text.strip():  # A log of one line.
+        value, lines = [value], [text.partition("{")[0].count("\n") + 1]
+    return File(text, value, lines)

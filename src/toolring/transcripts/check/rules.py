@@ -1,0 +1,151 @@
+"""The rules that the forms share. Each one reports a break and cures it on the spot, in the private copy."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from itertools import count
+
+from ..._util import jsontext
+from ..._util.jsontext import Json, shorten
+from .document import MAX_NESTING, Document, Entry, are_blocks
+from .findings import API_ERRORS, Finding
+from .pairing import Piece, pair
+
+UNKNOWN = "Outcome unknown: this call's result is missing from the saved conversation. It may or may not have run."
+EMPTY = "(empty)"
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 100 else text[:99] + "…")
+
+
+def as_arguments(value: object) -> Json:
+    """The object that was meant or, failing that, one that keeps what was written."""
+    parsed = {} if value in (None, []) else value
+    if isinstance(value, str):
+        try:
+            parsed = json.loads(jsontext.dumps(jsontext.loads(value.strip() or "{}")))
+        except (ValueError, RecursionError):
+            parsed = value
+    if isinstance(parsed, dict) and jsontext.depth(parsed) <= MAX_NESTING // 2:
+        return parsed
+    return {"invalid_arguments": value if isinstance(value, str) else jsontext.dumps(value)}
+
+
+class Rules(ABC):
+    call_key = "id"
+    result_key: str
+    output_key = "content"
+    text_type = "text"
+    id_pattern = re.compile(r".+", re.DOTALL)
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.findings: list[Finding] = []
+        self.calls: list[Piece] = []
+        self.results: list[Piece] = []
+
+    @abstractmethod
+    def scan(self) -> None:
+        """Collect the calls and the results, and check each message by itself."""
+
+    @abstractmethod
+    def arrange(self) -> None:
+        """Give each call its result in the right place, and turn the results that are left into user text."""
+
+    @abstractmethod
+    def reused(self, call: Piece, earlier: Piece) -> bool:
+        """Whether a call needs a new id because an earlier reply has used its own."""
+
+    def is_placed(self, result: Piece, call: Piece) -> bool:
+        return result.in_place and result.reply == call.reply
+
+    def refusal(self, result: Piece) -> str:
+        """Which of the API's errors a result earns where it answers nothing."""
+        return "orphaned-result"
+
+    def apply(self) -> list[Finding]:
+        for entry in (self.document.body, *self.document.entries):
+            if entry.had_surrogate:
+                self.report("broken-text", entry, "The text holds half of a surrogate pair.", "Replace it with U+FFFD.")
+        self.scan()
+        pair(self.calls, self.results)
+        for result in self.results:
+            self._check_result(result)
+        self._check_calls()
+        self.arrange()
+        return sorted(self.findings, key=lambda finding: finding.index)
+
+    def report(
+        self, rule: str, at: Entry | Piece, message: str, cure: str, *, api: str | None = None, warning: bool = False
+    ) -> None:
+        entry, position, call_id = (at.entry, at.position, at.id) if isinstance(at, Piece) else (at, at.place, "")
+        wording = API_ERRORS[self.document.form].get(api or rule)
+        api_error = wording and wording.format(id=shorten(call_id, 100))
+        self.findings.append(
+            Finding(rule, "warning" if warning else "error", entry.index, position, message, api_error, cure)
+        )
+
+    def piece(self, entry: Entry, path: str, node: Json, key: str, reply: int) -> Piece:
+        value = node.get(key)
+        text = value if isinstance(value, str) else "" if value is None else jsontext.dumps(value)
+        return Piece(entry, path, node, text, reply, node.get("name"))
+
+    def _check_result(self, result: Piece) -> None:
+        output, call = result.node.get(self.output_key), result.partner
+        name, api = quoted(result.id), self.refusal(result)
+        if not (isinstance(output, str | None) or are_blocks(output)):
+            result.node[self.output_key] = jsontext.dumps(output)
+            self.report("bad-result", result, "The result is neither text nor content blocks.", "Send it as JSON text.")
+        if result.repeats:
+            message = f"Call {name} has a result already, at {result.repeats.position}."
+            cure = "Remove this one or, if it says something new, make it user text."
+            is_beside = result.repeats.partner and self.is_placed(result, result.repeats.partner)
+            self.report("repeated-result", result, message, cure, api=None if is_beside else api)
+        elif not call:
+            message = f"The result for {name} answers no call." if result.id else "The result names no call."
+            self.report("orphaned-result", result, message, "Restore its call, or make it user text.", api=api)
+        else:
+            if result.id != call.id or (call.node.get(self.call_key) == call.id != result.node.get(self.result_key)):
+                message = f"No call has the id {name}. It stands for {quoted(call.id)}, at {call.position}."
+                self.report("misspelt-id", result, message, f"Set {self.result_key} to {quoted(call.id)}.", api=api)
+            if not self.is_placed(result, call):
+                message = f"The result for {name} does not follow its call, at {call.position}."
+                self.report("misplaced-result", result, message, "Move it to just after that reply.", api=api)
+
+    def _check_calls(self) -> None:
+        taken = {piece.id for piece in (*self.calls, *self.results)}
+        fresh = (call_id for number in count(1) if (call_id := f"repaired_{number}") not in taken)
+        seen: dict[str, Piece] = {}
+        for call in self.calls:
+            earlier, seen[call.id], name = seen.get(call.id), call, quoted(call.id)
+            if not call.partner:
+                message = f"Call {name} to {quoted(str(call.name))} has no result."
+                self.report("missing-result", call, message, "Add its result, or one that says the outcome is unknown.")
+            cure = "Give the call and its result a new id."
+            if call.node.get(self.call_key) != call.id or not self.id_pattern.fullmatch(call.id):
+                message = f"The API does not take {name} as a call id." if call.id else "The call has no id."
+                self.report("bad-call-id", call, message, cure)
+                call.node[self.call_key] = next(fresh)
+            elif earlier and (earlier.reply == call.reply or self.reused(call, earlier)):
+                self.report("repeated-call-id", call, f"The call at {earlier.position} has the id {name} too.", cure)
+                call.node[self.call_key] = next(fresh)
+            if call.partner:
+                call.partner.node[self.result_key] = call.node[self.call_key]
+
+    def as_user_content(self, result: Piece) -> list[Json]:
+        """What a result that answers no call says, under a label. An exact repeat says nothing."""
+        output = result.node.get(self.output_key)
+        if result.repeats and output == result.repeats.node.get(self.output_key):
+            return []
+        kind = "error" if result.node.get("is_error") else "result"
+        reason = "which has another result" if result.repeats else "which is not in this conversation"
+        tool = f" to {quoted(result.name)}" if isinstance(result.name, str) else ""
+        label = f"[Tool {kind}, not written by the user, for call {quoted(result.id)}{tool}, {reason}]"
+        if isinstance(output, list):
+            return [{"type": self.text_type, "text": label}, *output]
+        return [{"type": self.text_type, "text": f"{label}\n{output or EMPTY}"}]
+
+    def other_fields(self, result: Piece) -> Json:
+        own = (self.result_key, self.output_key, "type", "role", "name", "is_error", "status", "id", "text")
+        return {key: value for key, value in result.node.items() if key not in own}

@@ -1,0 +1,113 @@
+"""A session in forms that other programs and people read."""
+
+import re
+from typing import Any
+
+from .._util import jsontext
+from .._util.jsontext import Json
+from ..entries import Compacted, Cut
+from ..errors import ConfigError
+from ..journal import format as stored
+from ..journal.conversation import Conversation, OpenCall, as_sent
+from ..journal.journal import Journal, conversation_of
+from ..messages import Message, Note, Prompt, Reply, Results, Text, ToolResult
+from ..schema.portable import portable
+from .trimming import Limits, trim
+
+FORMATS = ("markdown", "anthropic", "openai-chat", "journal")
+
+
+def export(journal: Journal, format: str) -> Any:
+    conversation = journal.conversation
+    match format.lower():
+        case "anthropic":
+            return _anthropic(conversation)
+        case "openai-chat":
+            return _openai_chat(conversation)
+        case "markdown":
+            return "\n\n".join(block for message in _every_turn(journal) for block in _markdown(message)) + "\n"
+        case "journal":
+            return "".join(f"{stored.as_text(entry)}\n" for entry in journal.entries)
+    raise ConfigError(f"There is no format {format!r}. There are {', '.join(FORMATS)}.")
+
+
+def _every_turn(journal: Journal) -> list[Message]:
+    """The messages as they were first sent. What was later cut to make room for the model still matters to a reader."""
+    return _closed(conversation_of([entry for entry in journal.live if not isinstance(entry, Compacted | Cut)]))
+
+
+def _closed(conversation: Conversation) -> list[Message]:
+    """The messages, with a stand-in for each result that is still to come, so that the export is valid."""
+    if not conversation.open:
+        return conversation.visible_messages
+    results = [state.result or _stand_in(state) for state in conversation.open.values()]
+    trimmed = trim(results, Limits())
+    return [*conversation.messages, Results(tuple(as_sent(r, trimmed.get(r.call_id)) for r in results))]
+
+
+def _stand_in(state: OpenCall) -> ToolResult:
+    text = "Not run yet: it waits for approval." if state.is_pending else "Not run yet."
+    if state.started:
+        text = "Outcome unknown: the call began, and has no result."
+    return ToolResult(state.call.id, state.call.name, (Text(text),), is_error=True)
+
+
+def _own_source(message: Message, wire: str) -> str | None:
+    return message.source if isinstance(message, Reply) and message.source.startswith(f"{wire}@") else None
+
+
+def _body(conversation: Conversation, wire: str, **members: Any) -> Json:
+    model = conversation.last_reply.model if conversation.last_reply else ""
+    body = {"model": model.partition(":")[2] if model.startswith(f"{wire}:") else None, **members}
+    copy: Json = jsontext.loads(jsontext.dumps({k: v for k, v in body.items() if v or k == "messages"}))
+    return copy
+
+
+def _anthropic(conversation: Conversation) -> Json:
+    from ..providers.anthropic import MAX_TOKENS, message_forms, tool_form
+
+    system = conversation.setup.system
+    messages = [form for one in _closed(conversation) for form in message_forms(one, _own_source(one, "anthropic"))]
+    tools = [tool_form(portable(tool)) for tool in conversation.offered.values()]
+    return _body(conversation, "anthropic", max_tokens=MAX_TOKENS, system=system, tools=tools, messages=messages)
+
+
+def _openai_chat(conversation: Conversation) -> Json:
+    from ..providers.openai.chat_forms import function_form, message_forms, system_forms
+
+    messages = system_forms(conversation.setup.system)
+    for message in _closed(conversation):
+        messages += message_forms(message, _own_source(message, "openai-chat"))
+    tools = [function_form(portable(tool)) for tool in conversation.offered.values()]
+    return _body(conversation, "openai-chat", tools=tools, messages=messages)
+
+
+def _markdown(message: Message) -> list[str]:
+    if isinstance(message, Prompt | Note):
+        return ["## User" if isinstance(message, Prompt) else "## Note to the model", _shown(message)]
+    if isinstance(message, Reply):
+        blocks = ["## Assistant", *filter(None, [message.text.strip()])]
+        for call in message.calls:
+            blocks += [f"Call {_code(call.id)} to {_code(call.name)}:", _fenced(jsontext.dumps(call.arguments))]
+        return blocks
+    return [
+        block
+        for result in message.results
+        for block in (
+            f"{'Error' if result.is_error else 'Result'} of {_code(result.call_id)}:",
+            _fenced(_shown(result)),
+        )
+    ]
+
+
+def _shown(holder: Prompt | Note | ToolResult) -> str:
+    return "\n".join(p.text if isinstance(p, Text) else f"[image: {p.media_type}]" for p in holder.parts)
+
+
+def _code(text: str) -> str:
+    return f"`{' '.join(text.replace('`', ' ').split())}`"
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}\n{text.rstrip()}\n{fence}"

@@ -1,0 +1,102 @@
+"""What `Session.load` takes: any export but Markdown, or a list of messages, as data or as saved text."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from .._util import jsonfile
+from .._util.jsontext import shorten
+from ..entries import CallStarted, Entry, Forked, Remembered, StepClosed
+from ..entries.changes import DiskChanged, DiskMoved
+from ..errors import ConfigError, SessionError
+from ..journal import format as stored
+from ..journal.conversation import Conversation
+from ..journal.journal import Journal
+from ..journal.stores.base import MemoryStore
+from ..messages import Prompt, Reply
+from . import history
+
+
+async def entries_to_load(saved: object) -> list[Entry]:
+    """They end with `Forked`: like a fork's past, they are on another's bill, and no yes in them counts."""
+    value, lines = _parsed(saved) if isinstance(saved, str | bytes) else (saved, None)
+    rows = value if isinstance(value, list) else [value]
+    if not (rows and isinstance(rows[0], dict) and "kind" in rows[0] and "role" not in rows[0]):
+        entries = history.entries_of(value)
+        return [*entries, Forked("")] if entries else []
+    journal = await _replayed(dict(zip(lines or range(1, len(rows) + 1), rows, strict=True)))
+    return [*_without_reach(journal.entries), Forked("")]
+
+
+def _parsed(saved: str | bytes) -> tuple[Any, list[int] | None]:
+    """The value and, for JSON Lines, the number of each line."""
+    text = (jsonfile.decode(saved) if isinstance(saved, bytes) else saved).removeprefix("\ufeff")
+    start = text.lstrip()[:80]
+    if not start:  # The journal of a session in which nothing has happened.
+        return [], None
+    if start.startswith("#"):
+        raise ConfigError('Markdown is for reading, and cannot be loaded. Export the session as "journal".')
+    if not start.startswith(("{", "[", '"')):
+        raise ConfigError("This text is not JSON or a journal. To load a file, give its content and not its name.")
+    value, lines = jsonfile.parse(text)
+    # `toolring show --json` prints a journal as one JSON string.
+    return _parsed(value) if isinstance(value, str) else (value, lines)
+
+
+async def _replayed(rows: dict[int, Any]) -> Journal:
+    """Try the entries in memory first, so that a damaged journal never reaches the user's store."""
+    journal = Journal(MemoryStore(), "")
+    async with journal.writing():
+        for line, row in rows.items():
+            entry = _entry(row, line)
+            try:
+                _require_in_order(entry, journal.conversation)
+                await journal.append(entry)
+            except (LookupError, ValueError):
+                raise _damaged(line, f"this {row['kind']} does not follow from the lines before it") from None
+    return journal
+
+
+def _entry(row: Any, line: int) -> Entry:
+    if not (isinstance(row, dict) and isinstance(kind := row.get("kind"), str)):
+        raise _damaged(line, "an entry is a JSON object with a kind")
+    if kind not in stored.KINDS:
+        raise _damaged(line, f"there is no kind {shorten(kind, 40)!r}, unless a newer toolring wrote it")
+    try:
+        text = json.dumps(row, allow_nan=False)
+        return stored.from_rows("", line, [(text, stored.checksum("", line, text))], "The journal")[0]
+    except (SessionError, ConfigError, TypeError, ValueError, RecursionError):
+        raise _damaged(line, f"a field of this {kind} is missing or wrong") from None
+
+
+def _require_in_order(entry: Entry, conversation: Conversation) -> None:
+    """A conversation takes these faults in without a word, but no provider would."""
+    if isinstance(entry, Prompt | Reply) and conversation.open:
+        raise ValueError("a step was left open")
+    if isinstance(entry, StepClosed) and not conversation.open:
+        raise ValueError("no step is open")
+
+
+def _damaged(line: int, how: str) -> ConfigError:
+    return ConfigError(f"The journal cannot be loaded. Line {line}: {how}.")
+
+
+def _without_reach(entries: list[Entry]) -> list[Entry]:
+    """Anyone may have written the text, so it gets no hold on this machine.
+
+    Undo would write wherever a change to a real folder says. The command line would run the programs
+    that remembered settings name, and send a key to their address.
+    """
+    kept: list[Entry] = []
+    latest: tuple[int, CallStarted] | None = None
+    for entry in entries:
+        if isinstance(entry, CallStarted):
+            latest = len(kept), entry
+        elif isinstance(entry, StepClosed):
+            latest = None
+        if not isinstance(entry, DiskChanged | DiskMoved | Remembered):
+            kept.append(entry)
+        elif latest and not isinstance(entry, Remembered):
+            # Undo then names the call among the effects that it cannot take back.
+            kept[latest[0]] = replace(latest[1], contained=False)
+    return kept

@@ -1,0 +1,273 @@
+import asyncio
+import json
+
+import jsonschema
+import pytest
+from canned_server import canned, ollama_model, ollama_says  # noqa: F401
+from hypothesis import given
+from hypothesis import strategies as st
+from yarl import URL
+
+from toolring import Agent, Call, Image, Tool, ToolResult
+from toolring.events import TextDelta
+from toolring.messages import Note, Prompt, Reply, Results, Text, ToolSpec
+from toolring.providers.base import Request
+from toolring.providers.guided import guided_reply
+from toolring.providers.guided.prompt import conversation
+from toolring.providers.transport.probes import is_private
+from toolring.schema.plain import plain, shape
+
+
+def call(name, need=None, **arguments):
+    return ({"kind": "task", "need": need} if need else {}) | {"name": name, "arguments": arguments}
+
+
+@pytest.fixture
+def small(canned):  # noqa: F811
+    """Runs a scripted small model, and checks that the grammar allowed each thing that it said."""
+
+    def run(tools, *said, prompt="See to the order of my friend", **settings):
+        canned.routes["/api/show"] = ollama_model(parameters=1.7e9)
+        canned.routes["/api/chat"] = [ollama_says(*json.dumps(turn)) for turn in said]
+        result = Agent("ollama:m", base_url=canned.url, tools=tools, retries=0, **settings).run(prompt)
+        sent = canned.sent("/api/chat")
+        for turn, body in zip(said, sent, strict=True):
+            jsonschema.validate(turn, body["format"])
+            assert "tools" not in body
+        return result, sent
+
+    return run
+
+
+def choices(body):
+    return {branch["properties"].get("name", {}).get("const", "answer") for branch in body["format"]["anyOf"]}
+
+
+@pytest.fixture
+def shop():
+    done = []
+
+    def find_order(customer: str):
+        """Look up a customer's order."""
+        done.append("find")
+        return {"order_id": "A-17"}
+
+    def cancel_order(order_id: str):
+        """Cancel an order."""
+        done.append(f"cancel {order_id}")
+
+    return [find_order, cancel_order], done
+
+
+def test_a_call_and_then_the_answer_on_a_prompt_that_only_grows(small, shop):
+    said = call("find_order", "find it", customer="Ann"), {"answer": "It is A-17."}
+    result, (first, second) = small(shop[0], *said, system="Be brief.")
+    assert (result.text, result.steps) == ("It is A-17.", 2)
+    assert choices(first) == {"find_order", "cancel_order", "answer"}
+    assert "Be brief." in first["messages"][-1]["content"]
+    *before, own, heard = second["messages"]
+    assert (before, own["content"]) == (first["messages"], json.dumps(said[0]))
+    assert "A-17" in heard["content"]
+
+
+def test_a_change_is_not_made_twice(small, shop):
+    again = call("cancel_order", order_id="A-17")
+    said = call("cancel_order", "cancel", order_id="A-17"), again, {"answer": "Done."}
+    result, sent = small(shop[0], *said, prompt="Cancel all of A-17")
+    assert (shop[1], result.steps, result.usage.output_tokens) == (["cancel A-17"], 2, 21)
+    assert "cancel_order" not in choices(sent[2])
+
+
+def test_looking_again_after_a_change_is_no_repeat(small, shop):
+    look = call("find_order", customer="Ann")
+    first = call("find_order", "Cancel the order of Ann", customer="Ann")
+    said = first, call("cancel_order", order_id="A-17"), look, {"answer": "Done."}
+    small(shop[0], *said, prompt="Cancel the order of Ann, then find it again")
+    assert shop[1] == ["find", "cancel A-17", "find"]
+
+
+def test_an_id_is_looked_up_and_not_invented(small, shop):
+    said = (
+        call("cancel_order", "cancel", order_id="1"),
+        call("find_order", "the order_id", customer="Ann"),
+        call("cancel_order", order_id="A-17"),
+        {"answer": "Done."},
+    )
+    small(shop[0], *said, prompt="Cancel the order of Ann, from 2021")
+    assert shop[1] == ["find", "cancel A-17"]
+
+
+def test_general_knowledge_is_answered_with_no_tool(small, shop):
+    said = "general knowledge", {"kind": "general knowledge", "answer": "Jupiter."}
+    result, (sorting, answering) = small(shop[0], *said, prompt="Which planet is the largest?")
+    assert (result.text, result.steps, choices(answering)) == ("Jupiter.", 1, {"answer"})
+    assert "find_order" not in json.dumps(sorting)
+
+
+def test_live_data_keeps_the_tools(small, shop):
+    said = "live data", call("find_order", "find", customer="Ann"), {"answer": "A-17."}
+    assert small(shop[0], *said, prompt="What did Ann buy?")[0].text == "A-17."
+
+
+def test_read_result_appears_when_a_result_names_it(small):
+    def dump():
+        """Give a lot."""
+        return "line\n" * 9000
+
+    _, (first, second) = small([dump], call("dump", "dump"), {"answer": "Long."})
+    assert "read_result" not in json.dumps(first)
+    assert "read_result" in choices(second)
+    assert "read_result(call_id" in second["messages"][-1]["content"]
+
+
+def test_a_cut_off_call_is_not_run(canned, shop):  # noqa: F811
+    begun = '{"kind": "task", "need": "x", "name": "cancel_order", "arguments": {"order_id": "A'
+    canned.routes["/api/chat"] = ollama_says(begun, done_reason="length")
+    result = Agent("ollama:m", base_url=canned.url, tools=shop[0], guided=True).run("Cancel it")
+    assert (result.stop, result.text, shop[1]) == ("cut_off", "", [])
+
+
+def test_with_no_tools_it_is_a_plain_chat(canned):  # noqa: F811
+    canned.routes["/api/chat"] = ollama_says("Hello.")
+    assert Agent("ollama:m", base_url=canned.url, guided=True).run("Hi").text == "Hello."
+    (body,) = canned.sent("/api/chat")
+    assert (body["messages"], body.get("format")) == ([{"role": "user", "content": "Hi"}], None)
+
+
+TOOLS = (ToolSpec("add", "Add.", {"type": "object"}),)
+
+
+def replying(pieces, **fields):
+    events, schemas = [], []
+
+    async def send(request, schema, text):
+        schemas.append(schema)
+        for piece in pieces:
+            text.add(piece)
+        return Reply((Text(text.text),))
+
+    request = Request(None, TOOLS, [Prompt((Text("Add 1"),))], **fields)
+    return asyncio.run(guided_reply(request, events.append, send)), events, schemas[0]
+
+
+@given(st.text(), st.text(), st.booleans(), st.integers(1, 9))
+def test_an_answer_streams_as_plain_text_however_it_is_cut(need, answer, escaped, size):
+    said = json.dumps({"kind": "task", "need": need, "answer": answer}, ensure_ascii=escaped)
+    reply, events, _ = replying([said[start : start + size] for start in range(0, len(said), size)])
+    assert reply.text == "".join(event.text for event in events) == answer
+
+
+def test_a_structured_answer():
+    output = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+    said = {"kind": "task", "need": "x", "answer": {"n": 3}}
+    reply, events, schema = replying(json.dumps(said), output=output)
+    assert (reply.text, events) == ('{"n":3}', [TextDelta('{"n":3}')])
+    validator = jsonschema.Draft202012Validator(schema)
+    assert validator.is_valid(said)
+    assert not validator.is_valid(said | {"answer": "3"})
+
+
+def test_any_history_becomes_turns_that_alternate():
+    calls = Call("1", "add", {"a": 1}), Call("2", "add", {"a": 2})
+    results = ToolResult("1", "add", (Image(b"", "image/png"),)), ToolResult("2", "add", (Text("No."),), True)
+    history = [Prompt((Text("Go"),)), Reply((Text("Sure."), *calls)), Results(results), Note("Hurry.")]
+    messages, _ = conversation(Request(None, TOOLS, history))
+    assert [type(message) for message in messages] == [Prompt, Reply] * (len(messages) // 2) + [Prompt]
+    assert "cannot see it" in messages[-3].text
+    assert json.loads(messages[-2].text) == {"name": "add", "arguments": {"a": 2}}
+    assert messages[-1].text == "Error from add:\nNo.\n\nHurry."
+
+
+NODE = {"type": "object", "properties": {"next": {"$ref": "#/$defs/N"}}}
+SCHEMAS = [
+    ({}, [1, "a", None, {"a": []}], []),
+    ({"type": "string", "pattern": r"^(?=a)\w+$", "maxLength": 1}, ["zz"], [1]),
+    ({"type": ["integer", "null"], "maximum": 5}, [50, None], ["1"]),
+    ({"oneOf": [{"const": "a"}, {"type": "boolean"}]}, ["a", True], ["b"]),
+    ({"type": "string", "anyOf": [{"format": "date"}, {"format": "time"}]}, ["a"], [1]),
+    ({"$ref": "#/$defs/N", "$defs": {"N": NODE}}, [{"next": {"next": {"next": {}}}}], [{"other": 1}]),
+    ({"$ref": "#/nowhere"}, [1], []),
+    ({"allOf": [{"properties": {"a": True}}, {"required": ["b"]}]}, [{"a": 1, "b": 2}], [{"a": 1}]),
+    ({"type": "array", "prefixItems": [{"type": "number"}, {"type": "string"}]}, [[1, "a"]], [[None]]),
+    ({"type": "object", "additionalProperties": {"type": "integer"}}, [{"x": 1}], [[]]),
+]
+
+
+@pytest.mark.parametrize(("schema", "allowed", "refused"), SCHEMAS)
+def test_the_grammar_keeps_a_schemas_shape(schema, allowed, refused):
+    kept = shape(plain(schema))
+    validator = jsonschema.Draft202012Validator(kept)
+    assert [value for value in allowed + refused if validator.is_valid(value)] == allowed
+
+
+def test_references_cannot_multiply_without_bound():
+    levels = {str(n): {"properties": {k: {"$ref": f"#/$defs/{n + 1}"} for k in "abcdefghij"}} for n in range(30)}
+    assert len(json.dumps(plain({"$ref": "#/$defs/0", "$defs": levels}))) < 100_000
+
+
+def test_a_raw_schema_with_any_keys_stays_open(small):
+    seen = []
+    schema = {"type": "object", "additionalProperties": True}
+    tool = Tool(name="tag", description="Tag.", schema=schema, function=lambda **tags: seen.append(tags))
+    small([tool], call("tag", "tag", colour="red"), {"answer": "Done."})
+    assert seen == [{"colour": "red"}]
+
+
+@pytest.mark.parametrize(
+    ("shown", "settings", "guided"),
+    [
+        (ollama_model(), {}, False),
+        (ollama_model(), {"guided": True}, True),
+        (ollama_model(parameters=1e9), {"guided": False}, False),
+        (ollama_model(capabilities=["completion"]), {}, True),
+    ],
+)
+def test_when_ollama_is_guided(canned, shop, shown, settings, guided):  # noqa: F811
+    canned.routes = {"/api/show": shown, "/api/chat": ollama_says("Hi")}
+    Agent("ollama:m", base_url=canned.url, tools=shop[0], **settings).run("Hi, 1")
+    (body,) = canned.sent("/api/chat")
+    assert ("format" in body, "tools" in body) == (guided, not guided)
+
+
+def test_a_model_that_turns_out_to_take_no_tools_is_guided(canned, shop):  # noqa: F811
+    canned.routes["/api/chat"] = [(400, {"error": "m does not support tools"}), ollama_says('{"answer": "Hi"}')]
+    assert Agent("ollama:m", base_url=canned.url, tools=shop[0]).run("Hi, 1").text == "Hi"
+
+
+def props(tools):
+    return {"default_generation_settings": {"n_ctx": 4096}, "chat_template_caps": {"supports_tools": tools}}
+
+
+@pytest.mark.parametrize(
+    ("found", "parameters", "guided", "window"),
+    [
+        (props(True), 8e9, False, 4096),
+        (props(True), 1e9, True, 4096),
+        (props(False), 8e9, True, 4096),
+        ({"something": "else"}, 1e9, False, None),
+        ((500, b"no"), 1e9, False, None),
+    ],
+)
+def test_llama_cpp_is_recognised_once(canned, shop, found, parameters, guided, window):  # noqa: F811
+    canned.routes = {
+        "/props": found,
+        "/v1/models": {"data": [{"meta": {"n_params": parameters}}]},
+        "/v1/chat/completions": {"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]},
+    }
+    agent = Agent("openai-chat:m", base_url=f"{canned.url}/v1", tools=shop[0])
+
+    async def together():
+        await asyncio.gather(agent.arun("Hi"), agent.arun("Hi"))
+
+    asyncio.run(together())
+    assert agent.run("Hi").text == "Hi"
+    body = canned.sent("/v1/chat/completions")[0]
+    assert ("response_format" in body, "tools" in body) == (guided, not guided)
+    assert (len(canned.sent("/props")), agent._config.providers[0].window) == (1, window)
+    # llama.cpp drops a connection after a stream, so none is kept for it.
+    assert (canned.last_headers["connection"] == "close") == bool(window)
+
+
+def test_only_private_hosts_are_probed():
+    assert all(is_private(URL(f"http://{host}")) for host in ("localhost", "[::1]", "192.168.1.9", "gpu.lan"))
+    assert not any(is_private(URL(f"https://{host}")) for host in ("api.openai.com", "8.8.8.8"))

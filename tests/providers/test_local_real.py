@@ -1,0 +1,118 @@
+"""The smallest real model, by all three ways in. It is too small to be right, so these test the plumbing."""
+
+import signal
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from real_servers import SMALLEST, llama_cpp_url, ollama_url, smallest_gguf  # noqa: F401
+
+from toolring import Agent, ProviderError
+from toolring.events import TextDelta, ToolResult
+from toolring.providers.local import engine as llama_engine
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600), pytest.mark.usefixtures("smallest_gguf")]
+
+
+def get_weather(city: str) -> str:
+    """Current weather for one city."""
+    return "18°C, light rain"
+
+
+@pytest.fixture(params=["local", "ollama", "llama.cpp"])
+def way(request):
+    if request.param == "ollama":
+        return {"model": "ollama:small", "base_url": request.getfixturevalue("ollama_url")}
+    if request.param == "llama.cpp":
+        return {"model": "openai-chat:small", "base_url": request.getfixturevalue("llama_cpp_url")}
+    return {"model": f"local:{SMALLEST}"}
+
+
+def test_a_tool_is_called_and_the_answer_streams(way):
+    agent = Agent(**way, tools=[get_weather], max_steps=4, max_tokens=80)
+    *events, result = agent.stream("What is the weather in Paris?")
+    assert next(event.text for event in events if isinstance(event, ToolResult)) == "18°C, light rain"
+    deltas = [event.text for event in events if isinstance(event, TextDelta)]
+    assert len(deltas) > 1
+    assert "".join(deltas) == result.text
+    assert result.usage.input_tokens > result.usage.output_tokens > 0
+    assert result.usage.cache_read_tokens or way["model"].startswith("ollama:")  # Ollama does not count them.
+
+
+def test_a_prompt_is_never_cut(way):
+    with pytest.raises(ProviderError) as caught:
+        Agent(**way).run("word " * 9000)
+    assert caught.value.kind == "overflow"
+
+
+def test_threads_share_one_model_that_nobody_else_can_use():
+    def chat(_):
+        return Agent(f"local:{SMALLEST}", max_tokens=4).run("Hello").text
+
+    with ThreadPoolExecutor(3) as pool:
+        assert all(pool.map(chat, range(3)))
+    (engine,) = llama_engine._engines.values()
+    assert engine.url.host == "127.0.0.1"
+    stranger = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        stranger.open(str(engine.url / "v1/chat/completions"), b"{}")
+
+
+def test_leaving_a_stream_stops_the_model():
+    endless = Agent(f"local:{SMALLEST}", ignore_eos=True, max_tokens=8000).stream("Count")
+    next(event for event in endless if isinstance(event, TextDelta))
+    endless.close()
+    # The model serves one request at a time, and `timeout` bounds the wait for it.
+    assert Agent(f"local:{SMALLEST}", max_tokens=4, timeout=20).run("Hello").text
+
+
+ENDLESS = f"""
+import sys, threading
+from toolring import Agent
+from toolring.events import TextDelta
+def talk():
+    for event in Agent("local:{SMALLEST}", ignore_eos=True).stream("Count"):
+        if isinstance(event, TextDelta):
+            print(flush=True)
+try:
+    if sys.argv[1] == "exit":
+        threading.Thread(target=talk, daemon=True).start()
+        input()
+    else:
+        talk()
+except KeyboardInterrupt:
+    pass
+"""
+
+
+@pytest.mark.parametrize("ending", ["exit", "interrupt"])
+def test_the_process_ends_cleanly_in_the_middle_of_a_reply(ending):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", ENDLESS, ending], text=True, **pipes) as process:
+        try:
+            process.stdout.readline()
+            if ending == "interrupt":
+                process.send_signal(signal.SIGINT)
+            _, errors = process.communicate("\n", timeout=60)
+        finally:
+            process.kill()
+    assert (process.returncode, errors) == (0, "")
+
+
+REREADS = f"""
+from toolring import Agent
+from toolring.providers.local.engine import Engine
+def ring():
+    "Ring a bell."
+save = Engine.save_prompt
+Engine.save_prompt = lambda engine: (print("read anew"), save(engine))
+Agent("local:{SMALLEST}", tools=[ring], max_tokens=1).run("Hi")
+"""
+
+
+def test_a_later_process_does_not_read_the_examples_again():
+    runs = [subprocess.run([sys.executable, "-c", REREADS], capture_output=True, check=True) for _ in range(2)]
+    assert runs[1].stdout == b""

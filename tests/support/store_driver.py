@@ -1,0 +1,80 @@
+"""What the tests of stores share: stored fixtures, plain SQL on either kind of store, and other processes."""
+
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+
+import pytest
+from paths import FIXTURES
+from postgres_server import postgres  # noqa: F401
+
+# As the release of format 1 made them.
+POSTGRES_1 = """
+    CREATE TABLE toolring_format AS SELECT 1 AS version;
+    CREATE TABLE toolring_sessions (id text PRIMARY KEY, length integer NOT NULL, updated timestamptz NOT NULL,
+        title bytea, last_append text NOT NULL);
+    CREATE TABLE toolring_entries (session text, position integer, at timestamptz NOT NULL, entry text NOT NULL,
+        checksum bigint NOT NULL, PRIMARY KEY (session, position));
+    CREATE TABLE toolring_claims (session text PRIMARY KEY, token text NOT NULL, writer text NOT NULL,
+        renewed timestamptz NOT NULL)"""
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+def address(request, tmp_path):
+    """Where a store may be made."""
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres").new_schema()
+    return str(tmp_path / "sessions.db")
+
+
+def query(address, statement):
+    """Table names are written in braces, since those of PostgreSQL have a prefix."""
+    if "://" not in str(address):
+        with closing(sqlite3.connect(address)) as db, db:
+            return db.execute(statement.replace("{", "").replace("}", "")).fetchall()
+    import psycopg
+
+    with psycopg.connect(address, autocommit=True) as db:
+        cursor = db.execute(statement.replace("{", "toolring_").replace("}", ""))
+        return cursor.description and cursor.fetchall()
+
+
+def version_of(address):
+    return query(address, "TABLE {format}" if "://" in str(address) else "PRAGMA user_version")[0][0]
+
+
+def from_fixture(address, version):
+    """Make a store that holds the fixture of this format. In PostgreSQL, the format is 1."""
+    remote = "://" in str(address)
+    with closing(sqlite3.connect(":memory:" if remote else address)) as source:
+        source.executescript((FIXTURES / f"format-{version}.sql").read_text())
+        if remote:
+            import psycopg
+
+            with psycopg.connect(address) as db:
+                db.execute(POSTGRES_1)
+                for row in source.execute("SELECT id, length, updated, CAST(title AS BLOB) FROM sessions"):
+                    db.execute("INSERT INTO toolring_sessions VALUES (%s, %s, to_timestamp(%s), %s, '')", row)
+                for row in source.execute("SELECT * FROM entries"):
+                    db.execute("INSERT INTO toolring_entries VALUES (%s, %s, to_timestamp(%s), %s, %s)", row)
+    return address
+
+
+@contextmanager
+def python(code, *args):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", code, *map(str, args)]
+    with subprocess.Popen(command, text=True, **pipes) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+def output_of(code, *args):
+    """What this program and its children print. They must print no error."""
+    with python(code, *args) as child:
+        out, err = child.communicate(timeout=120)
+    assert (err, child.returncode) == ("", 0)
+    return out

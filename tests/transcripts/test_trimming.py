@@ -1,0 +1,135 @@
+"""Long results, and getting the rest of them."""
+
+import json
+import re
+from types import SimpleNamespace
+
+import pytest
+from calling import calls, results_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scripted import Reply
+
+from toolring import ToolError, ToolResult
+from toolring.messages import Text
+from toolring.transcripts.trimming import Limits, read_result, trim
+
+LOG = "".join(f"line {n}\n" for n in range(1, 20_001))
+SMALL = Limits(one=400, kept=100, joint=1000)
+
+
+def stored(text, call_id="c1"):
+    return ToolResult(call_id, "dump", (Text(text),))
+
+
+def read(text, limits=None, call_id="c1", **arguments):
+    run = SimpleNamespace(conversation=SimpleNamespace(results={"c1": stored(text)}), limits=limits or Limits())
+    return read_result(SimpleNamespace(_run=run), call_id, **arguments)
+
+
+def pages(text, limits, **arguments):
+    place = {}
+    while True:
+        page = read(text, limits, **arguments, **place)
+        more = re.search(r"\n\[[^\n]*Go on with (.*)\.\]$", page)
+        yield page[: more.start()] if more else page, place
+        if not more:
+            return
+        place = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", more[1])}
+
+
+def test_the_model_finds_what_was_trimmed(serve, wire):
+    def dump():
+        return LOG
+
+    def script(request):
+        assert len(json.dumps(request.tools["read_result"], separators=(",", ":"))) < 400
+        (result,) = (yield calls("dump")).results
+        assert result.text.startswith("line 1\n") and result.text.endswith("line 20000\n")
+        assert 5_500 < len(result.text) < 6_500
+        assert f"{len(LOG):,} characters in 20,000 lines" in result.text and result.id in result.text
+        (found,) = (yield calls(("read_result", {"call_id": result.id, "pattern": "line 12345"}))).results
+        assert found.text == "\n".join(f"{n}: line {n}" for n in range(12343, 12348))
+        yield Reply("done")
+
+    assert serve(script, wire).agent(tools=[dump]).run("Go.").text == "done"
+
+
+def test_only_a_result_over_the_limit_is_trimmed():
+    assert list(trim([stored("x" * 30_000, "a"), stored("x" * 30_001, "b")], Limits())) == ["b"]
+
+
+def test_a_long_error_is_trimmed_and_stays_an_error(serve):
+    def fail():
+        raise ValueError(LOG)
+
+    (result,) = results_of(serve, [fail], "fail")
+    assert result.is_error and len(result.text) < 6_500
+
+
+@pytest.mark.parametrize("count", [5, 40, 200])
+def test_one_replys_results_share_a_limit_and_each_keeps_its_head(count):
+    results = [stored(f"head {n} " + "x" * 29_000, f"c{n}") for n in range(count)] + [stored("short", "last")]
+    trimmed = trim(results, Limits())
+    sent = [trimmed.get(result.call_id, result.text) for result in results]
+    assert sum(map(len, sent)) <= 100_000 + 200 * count
+    assert all(text.startswith(f"head {n} ") for n, text in enumerate(sent[:-1])) and sent[-1] == "short"
+
+
+def test_a_range():
+    assert read(LOG, start_line=7, max_lines=2) == "line 7\nline 8\n[More follows. Go on with start_line=9.]"
+    assert read(LOG, start_line=20_000) == "line 20000\n"
+
+
+def test_a_pattern_is_literal_and_its_case_matters_only_if_it_is_there():
+    assert read("a.c\n\n\n\n\nabc\nA.C", pattern="a.c") == "1: a.c\n2: \n3: "
+    assert read("Error", pattern="error") == "1: Error"
+    assert read("abc", pattern="a.*").startswith("No line holds that text")
+
+
+def test_two_lines_around_are_shown_even_if_they_are_long():
+    lines = read("\n".join(["a" * 5000] * 3 + ["needle"] + ["b" * 500] * 3), pattern="needle").split("\n")
+    assert lines == [f"2: {'a' * 600}…", f"3: {'a' * 600}…", "4: needle", f"5: {'b' * 500}", f"6: {'b' * 500}"]
+
+
+def test_a_match_in_one_huge_line_says_where_it_is():
+    text = "x" * 3_000_000 + "needle" + "y" * 3_000_000
+    assert read(text, pattern="needle") == f"1 (offset 2999400): …{'x' * 600}needle{'y' * 600}…"
+    assert read(text, offset=3_000_000).startswith("needleyyy")
+
+
+@pytest.mark.parametrize("text", ["a" * 5_000_000, "a\n" * 2_500_000], ids=["one line", "many lines"])
+def test_millions_of_matches_give_one_page(text):
+    page = read(text, pattern="a", max_lines=10**9)
+    assert len(page) < 12_000 and "more matches" in page
+
+
+texts = st.lists(st.sampled_from(["\n", "\r\n", "é", "x" * 7, "y" * 150, "@"]), min_size=1, max_size=40).map("".join)
+
+
+@settings(max_examples=60, deadline=None, database=None)
+@given(texts, st.integers(1, 5))
+def test_paging_through_a_range_loses_nothing(text, max_lines):
+    whole = ""
+    for page, place in pages(text, SMALL, max_lines=max_lines):
+        whole += ("\n" if place and "offset" not in place else "") + page
+    assert text in (whole, whole + "\n")
+
+
+@settings(max_examples=60, deadline=None, database=None)
+@given(texts, st.integers(1, 9))
+def test_paging_through_matches_loses_none(text, max_lines):
+    marks = [chr(0x4E00 + n) for n in range(text.count("@"))]
+    text = text.replace("@", "<{}>").format(*marks)
+    shown = [page for page, _ in pages(text, SMALL, pattern=">", max_lines=max_lines)]
+    assert all(len(page) < SMALL.one for page in shown)
+    assert [mark for mark in marks if f"{mark}>" not in "".join(shown)] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [({"call_id": "c2"}, "The longest are: c1"), ({"start_line": 3}, "has 2 lines"), ({"offset": 9}, "past the end")],
+)
+def test_a_wrong_place_says_why(arguments, said):
+    with pytest.raises(ToolError, match=said):
+        read("a\nb\n", **arguments)
