@@ -114,7 +114,7 @@ def test_a_server_that_is_down_is_one_line_of_error():
 
 
 def test_the_missing_extra_is_named(monkeypatch):
-    for name in [name for name in sys.modules if name.startswith(module.__name__)]:
+    for name in [name for name in sys.modules if name.startswith(module.__package__)]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "psycopg", None)
     with pytest.raises(ConfigError, match="needs the postgres extra"):
