@@ -15,7 +15,7 @@ from pathlib import Path
 
 from toolring import Agent, Price, Session
 from toolring.journal import format
-from toolring.journal.stores.base import open_store
+from toolring.journal.stores import open_store
 from toolring.testing import ScriptedModel, call
 
 FORMAT_1 = Path(__file__).parent.parent / "tests" / "fixtures" / "format-1.sql"

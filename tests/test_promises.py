@@ -18,7 +18,7 @@ from web_driver import serving
 
 from toolring import Context, Session, SessionError, events, tool
 from toolring._util.home import default_store
-from toolring.journal.stores.base import open_store
+from toolring.journal.stores import open_store
 from toolring.toolbox import file_tools
 
 STEPS = st.lists(st.lists(st.sampled_from(["pay", "mail", "read", "write_file"]), min_size=1, max_size=3), max_size=3)

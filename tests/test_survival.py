@@ -15,7 +15,7 @@ from cli_driver import flags_for, posix, process, stored, toolring
 from scripted import WIRES, Call, Reply
 
 from toolring import Context, Session, ToolError, tool
-from toolring.journal.stores.base import MemoryStore
+from toolring.journal.stores.memory import MemoryStore
 from toolring.toolbox import file_tools
 
 

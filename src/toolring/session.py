@@ -11,7 +11,9 @@ from .entries import ByHand, CallStarted, Decided, Entry, Forked, Undone, Wiped
 from .entries.changes import Change
 from .errors import ConfigError
 from .journal.journal import Journal
-from .journal.stores.base import MemoryStore, Store, open_store
+from .journal.stores import open_store
+from .journal.stores.base import Store
+from .journal.stores.memory import MemoryStore
 from .journal.turns import latest_turn
 from .messages import Call, Message, Prompt
 

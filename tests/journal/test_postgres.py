@@ -21,8 +21,8 @@ from toolring import Agent, ConfigError, Session, SessionBusy, SessionError
 from toolring._util.home import home
 from toolring.entries import Wiped
 from toolring.journal import format
+from toolring.journal.stores import open_store
 from toolring.journal.stores.address import shown_store
-from toolring.journal.stores.base import open_store
 from toolring.journal.stores.postgres import pool as postgres_pool
 from toolring.journal.stores.postgres import store as module
 from toolring.messages import Note
@@ -30,13 +30,13 @@ from toolring.testing import ScriptedModel, call
 
 slow = pytest.mark.slow
 HOLDER = """if True:
-    import asyncio, sys, toolring.journal.stores.base
+    import asyncio, sys, toolring.journal.stores
     from toolring.messages import Note
     async def hold(store):
         async with store.claim("s") as claim:
             await store.append("s", int(input("held\\n")), [Note("holder")], claim)
     try:
-        asyncio.run(hold(toolring.journal.stores.base.open_store(sys.argv[1])))
+        asyncio.run(hold(toolring.journal.stores.open_store(sys.argv[1])))
     except toolring.SessionBusy as error:
         print(error)
 """
@@ -309,8 +309,8 @@ def test_hundreds_of_runs_share_a_few_connections(server):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_forked_child_has_its_own_connections_and_claims(url):
     code = """if True:
-        import asyncio, os, sys, toolring, toolring.journal.stores.base
-        store = toolring.journal.stores.base.open_store(sys.argv[1])
+        import asyncio, os, sys, toolring, toolring.journal.stores
+        store = toolring.journal.stores.open_store(sys.argv[1])
         async def main():
             async with store.claim("s") as claim:
                 if not os.fork():

@@ -14,7 +14,7 @@ START = """if True:
     import asyncio, faulthandler, os, signal, sys, threading
     from toolring import Agent, Session, SessionBusy
     from toolring.messages import Note
-    from toolring.journal.stores.base import open_store
+    from toolring.journal.stores import open_store
     from toolring.testing import ScriptedModel
 
     address = sys.argv[1]

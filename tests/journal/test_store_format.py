@@ -10,7 +10,7 @@ from postgres_server import postgres  # noqa: F401
 from store_driver import address, from_fixture, python, query, version_of  # noqa: F401
 
 from toolring import Agent, Session, SessionError, tool
-from toolring.journal.stores.base import open_store
+from toolring.journal.stores import open_store
 from toolring.messages import Prompt, Text
 from toolring.testing import ScriptedModel, call
 

@@ -22,7 +22,8 @@ from toolring import Call, ConfigError, Image, Session, SessionBusy, SessionErro
 from toolring._util.jsontext import MAX_DEPTH
 from toolring.entries import changes
 from toolring.journal import format
-from toolring.journal.stores.base import MemoryStore, open_store
+from toolring.journal.stores import open_store
+from toolring.journal.stores.memory import MemoryStore
 from toolring.messages import Note, Prompt, Reply, Text, Thinking, ToolsChanged, ToolSpec
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes and limits")
@@ -462,13 +463,13 @@ def test_many_processes_create_stores_at_once(tmp_path):
 
 def test_a_live_process_keeps_its_claim_and_a_killed_one_does_not(path):
     code = """if True:
-        import asyncio, sys, toolring.journal.stores.base
+        import asyncio, sys, toolring.journal.stores
         async def hold(store):
             async with store.claim("s"):
                 async with store.claim("brief"):
                     pass
                 input("held\\n")
-        asyncio.run(hold(toolring.journal.stores.base.open_store(sys.argv[1])))
+        asyncio.run(hold(toolring.journal.stores.open_store(sys.argv[1])))
     """
     with python(code, path) as writer:
         assert writer.stdout.readline() == "held\n"

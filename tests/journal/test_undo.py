@@ -5,7 +5,7 @@ from cli_driver import flags_for, toolring
 from scripted import Call, Reply
 
 from toolring import ConfigError, Session, SessionError, tool
-from toolring.journal.stores.base import MemoryStore
+from toolring.journal.stores.memory import MemoryStore
 from toolring.toolbox import file_tools
 
 ORIGINAL = b"\xef\xbb\xbfone\r\ntwo \xff"

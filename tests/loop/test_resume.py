@@ -13,7 +13,7 @@ from paths import FIXTURES
 from scripted import WIRES, Call, Failure, Reply
 
 from toolring import ConfigError, Context, ProviderError, Session, SessionBusy, ToolError, tool
-from toolring.journal.stores.base import MemoryStore
+from toolring.journal.stores.memory import MemoryStore
 
 FIXTURE = FIXTURES / "format-1.sql"
 

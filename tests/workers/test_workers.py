@@ -21,7 +21,7 @@ from web_driver import Site as Page
 
 from toolring import Agent, ConfigError, Price, ProviderError, Session, SessionBusy, ToolringError, tool
 from toolring._util.threads import Background, wait_for
-from toolring.journal.stores.base import open_store
+from toolring.journal.stores import open_store
 from toolring.testing import ScriptedModel, call
 from toolring.web import view
 

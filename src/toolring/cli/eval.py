@@ -22,8 +22,8 @@ from ..evals.cases import load
 from ..evals.running import GRADED, Outcome, Trial
 from ..evals.scores import rate_text, score
 from ..events import Event, Progress
+from ..journal.stores import open_store
 from ..journal.stores.address import shown_store
-from ..journal.stores.base import open_store
 from ..messages import Price
 from ..providers import connect_all
 from . import leave_interrupted

@@ -11,8 +11,10 @@ from .._util.home import default_store
 from .._util.jsontext import shorten
 from .._util.threads import wait_for
 from ..errors import ConfigError, SessionError
+from ..journal.stores import open_store
 from ..journal.stores.address import shown_store
-from ..journal.stores.base import MemoryStore, Store, open_store
+from ..journal.stores.base import Store
+from ..journal.stores.memory import MemoryStore
 from ..session import Session, Undo
 from ..transcripts.export import FORMATS
 from . import terminal

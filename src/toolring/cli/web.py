@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from .._util.threads import wait_for
-from ..journal.stores.base import open_store
+from ..journal.stores import open_store
 from ..session import Session
 from ..web.harness import Base, Harness
 from ..web.server import listen

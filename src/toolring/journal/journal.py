@@ -10,7 +10,8 @@ from ..entries import ByHand, Entry, Forked, Undone, Wiped
 from ..errors import SessionBusy, SessionError
 from ..messages import Prompt, Reply
 from .conversation import Conversation
-from .stores.base import MemoryStore, Store
+from .stores.base import Store
+from .stores.memory import MemoryStore
 
 
 def turn_start(live: Sequence[Entry]) -> int | None:

@@ -12,7 +12,7 @@ from ..errors import ConfigError, SessionError
 from ..journal import format as stored
 from ..journal.conversation import Conversation
 from ..journal.journal import Journal
-from ..journal.stores.base import MemoryStore
+from ..journal.stores.memory import MemoryStore
 from ..messages import Prompt, Reply
 from . import history
 

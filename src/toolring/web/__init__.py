@@ -4,7 +4,9 @@ import os
 
 from .._util.threads import wait_for
 from ..agent import Agent
-from ..journal.stores.base import MemoryStore, Store, open_store
+from ..journal.stores import open_store
+from ..journal.stores.base import Store
+from ..journal.stores.memory import MemoryStore
 from .harness import Base, Harness
 from .server import listen
 

@@ -24,7 +24,8 @@ from .._util.threads import in_thread, wait_for
 from ..agent import Agent, Asked, _prompt
 from ..entries import Submitted
 from ..errors import ConfigError, SessionBusy, ToolringError
-from ..journal.stores.base import Store, open_store
+from ..journal.stores import open_store
+from ..journal.stores.base import Store
 from ..messages import Prompt
 from ..session import LONGEST_ID, Session
 from . import flow
