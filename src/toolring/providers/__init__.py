@@ -1,11 +1,12 @@
 """From a model's name to its adapter. Each adapter is imported on first use."""
 
 import importlib
-from typing import Any, cast
+from typing import Any
 
 from .._util.jsontext import Json
 from ..errors import ConfigError
 from .base import Provider
+from .custom import CustomProvider
 
 ADAPTERS = {
     "anthropic": ("anthropic", "Anthropic"),
@@ -29,7 +30,7 @@ def connect_all(models: Any, base_url: str | None, api_key: str | None, settings
 
     def one(model: Any) -> Provider:
         if not isinstance(model, str):
-            return cast("Provider", model)
+            return model if isinstance(model, Provider) else CustomProvider(model)
         wire = model.partition(":")[0]
         if wire == first:
             return connect(model, base_url, api_key, settings)

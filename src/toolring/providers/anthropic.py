@@ -67,6 +67,10 @@ class Anthropic(Remote):
             return {"anthropic-version": VERSION, "x-api-key": key}
         return {"anthropic-version": VERSION, **super().headers(key)}
 
+    @property
+    def max_output_tokens(self) -> int:
+        return super().max_output_tokens or MAX_TOKENS
+
     def tool_form(self, tool: ToolSpec) -> Json:
         return tool_form(tool)
 

@@ -3,6 +3,7 @@
 import re
 import secrets
 import string
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -35,13 +36,46 @@ class Request:
     on_interrupt: Callable[[Usage | None], None] = lambda usage: None
 
 
-class Provider(Protocol):
-    name: str  # As the user wrote it, such as "anthropic:claude-sonnet-5-6".
-    window: int | None  # In tokens. None: not known, or not yet.
-    secrets: tuple[str, ...]  # Masked in results and errors.
+class Provider(ABC):
+    """A model, as the rest of the library sees it. Everything that a caller may rely on is declared here."""
 
+    name: str  # The name as the user wrote it, such as "anthropic:claude-sonnet-5-6".
+    window: int | None = None  # The size of the context window in tokens, or None while it is unknown.
+    secrets: tuple[str, ...] = ()  # These keys and passwords are masked in results and errors.
+    free: bool = False  # True if requests cost nothing, so that no price is needed.
+    appends_tools: bool = False  # True if tools can be added in mid-conversation without rewriting the history.
+    source: str = ""  # Marks this provider's replies, so that their native form goes back to it and to no other.
+    needs_loading: bool = False  # True if `load` has slow work to do, such as a download.
+
+    @property
+    def max_output_tokens(self) -> int | None:
+        """The cap on a reply's tokens that is sent with each request, or None if none is sent."""
+        return None
+
+    @abstractmethod
     async def ask(self, request: Request, emit: Emit) -> Reply:
-        """Get one reply, emitting its deltas. Raises ProviderError once retries are spent."""
+        """Get one reply, emitting its deltas. Raises ProviderError once the retries are spent."""
+
+    def require_ready(self) -> None:  # noqa: B027
+        """Raise ProviderError if no request could succeed, as when the key is missing. Nothing is sent."""
+
+    async def load(self, emit: Emit) -> None:  # noqa: B027
+        """Download and load the model ahead of time, emitting Progress events. `ask` does so itself if need be."""
+
+
+class CustomModel(Protocol):
+    """What a user's own model object must have. It may also have `free`, `appends_tools` and `source`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def window(self) -> int | None: ...
+
+    @property
+    def secrets(self) -> tuple[str, ...]: ...
+
+    async def ask(self, request: Request, emit: Emit) -> Reply: ...
 
 
 def wire_name(name: str) -> str:

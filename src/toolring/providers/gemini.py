@@ -48,6 +48,10 @@ class Gemini(Remote):
     def headers(self, key: str) -> dict[str, str]:
         return {"x-goog-api-key": key} if key else {}
 
+    @property
+    def max_output_tokens(self) -> int | None:
+        return (self.settings["generation_config"] or {}).get("max_output_tokens")
+
     def tool_form(self, tool: ToolSpec) -> Json:
         # It takes only a part of JSON Schema, and few references.
         schema = rewrite(plain(tool.schema), _for_gemini)

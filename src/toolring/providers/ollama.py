@@ -77,6 +77,11 @@ class Ollama(Remote):
         if self._may_choose:
             self.guided = "tools" not in abilities or 0 < info.get("general.parameter_count", 0) < guided.SMALL
 
+    @property
+    def max_output_tokens(self) -> int | None:
+        cap = ((GUIDED_OPTIONS if self.guided else {}) | self._options).get("num_predict")
+        return cap if type(cap) is int and cap > 0 else None  # To Ollama, a negative number means no cap.
+
     def tool_form(self, tool: ToolSpec) -> Json:
         return function_form(replace(tool, schema={"type": "object", "properties": {}} | plain(tool.schema)))
 

@@ -13,7 +13,7 @@ from ..._util.threads import in_thread
 from ...errors import ConfigError, ProviderError
 from ...events import Emit, Progress
 from ...messages import Prompt, Reply, Text
-from ..base import Request
+from ..base import Provider, Request
 from ..transport.client_options import extra_body_of, refuse_unsupported
 
 if TYPE_CHECKING:
@@ -27,9 +27,9 @@ PROGRESS_SECONDS = 0.1
 WORTH_SAVING = 64  # Tokens.
 
 
-class Local:
+class Local(Provider):
     free = True
-    secrets: tuple[str, ...] = ()
+    needs_loading = True
 
     def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
         self.model = model
@@ -52,7 +52,7 @@ class Local:
 
     async def ask(self, request: Request, emit: Emit) -> Reply:
         if self._chat is None:
-            engine = await self._load(emit)
+            engine = await self._load_engine(emit)
             chat = self._connect(engine)
             self.window = chat.window
             if chat.guided and request.tools and not engine.primed:
@@ -61,7 +61,16 @@ class Local:
             self._chat = chat
         return await self._chat.ask(request, emit)
 
-    async def _load(self, emit: Emit) -> "Engine":
+    @property
+    def max_output_tokens(self) -> int | None:
+        return self._chat.max_output_tokens if self._chat else self._settings.get("max_tokens")
+
+    async def load(self, emit: Emit) -> None:
+        await self._load_engine(emit)
+
+    _load = load  # This is the former name, which the browser page still uses.
+
+    async def _load_engine(self, emit: Emit) -> "Engine":
         if not all(map(importlib.util.find_spec, EXTRA)):
             raise ProviderError(f'{self.name} needs the local extra. In a clone of toolring: pip install ".[local]"')
         abandoned = threading.Event()

@@ -34,6 +34,10 @@ class OpenAIChat(OpenAIServer):
         if self.guided is None:
             self.guided = not served.takes_tools or 0 < served.parameters < guided.SMALL
 
+    @property
+    def max_output_tokens(self) -> int | None:
+        return super().max_output_tokens or (guided.MAX_TOKENS if self.guided and self.served else None)
+
     def tool_form(self, tool: ToolSpec) -> Json:
         return function_form(tool)
 

@@ -5,7 +5,7 @@ import math
 import os
 import random
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from asyncio import CancelledError, sleep
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -20,7 +20,7 @@ from ...errors import ConfigError, ProviderError
 from ...events import Emit, Retrying
 from ...messages import Reply, ToolSpec
 from ...schema.portable import loosened, portable
-from ..base import Request
+from ..base import Provider, Request
 from .addresses import keys_in
 from .client_options import extra_body_of, proxy_url, refuse_unsupported, tls_of
 from .failures import OUT_OF_MONEY, reading_reply
@@ -29,6 +29,7 @@ from .probes import Once
 from .reader import Reader
 
 RETRIES = {"transient": 4, "unreachable": 2}
+OUTPUT_CAPS = ("max_output_tokens", "max_completion_tokens", "max_tokens")  # Each wire uses one of these names.
 FIRST_WAIT, LONGEST_WAIT = 0.5, 120
 PRIVATE = re.compile(r"auth|key|token|secret", re.IGNORECASE)  # Names of headers and query parameters.
 # A server names the tool whose schema it rejects, or its place, or neither.
@@ -38,7 +39,7 @@ BAD_SCHEMA = re.compile(
 )
 
 
-class Remote(ABC):
+class Remote(Provider):
     wire: ClassVar[str]
     default_url: ClassVar[str]
     url_variable: ClassVar[str]
@@ -55,7 +56,7 @@ class Remote(ABC):
         if (extra_body := self.settings.pop("extra_body", None)) is not None:
             self.settings["extra_body"] = extra_body_of(extra_body)  # `bodies.body` lays it over the rest.
         proxy, tls = self.settings.pop("proxy", None), tls_of(self.settings.pop("verify", None))
-        self.window: int | None = self._number("window", int, 1)
+        self.window = self._number("window", int, 1)
         self.retries: int | None = self._number("retries", int, 0)
         silence = self._number("timeout", float, 0.001) or SILENCE_SECONDS
         extra = self._own_headers()
@@ -129,10 +130,15 @@ class Remote(ABC):
             raise ConfigError(f"The base URL for {self.name} must look like {self.default_url}.")
         return url
 
+    @property
+    def max_output_tokens(self) -> int | None:
+        sent = self.settings | self.settings.get("extra_body", {})
+        return next((sent[name] for name in OUTPUT_CAPS if type(sent.get(name)) is int), None)
+
     def headers(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"} if key else {}
 
-    async def probe(self) -> None:  # noqa: B027
+    async def probe(self) -> None:
         """Learn what the server has loaded, before the first request."""
 
     @abstractmethod
@@ -176,12 +182,14 @@ class Remote(ABC):
             jsontext.dumps(reply.native)  # What could not be sent back fails now, and not in every later request.
         return replace(reply, model=self.name, source=self.source)
 
-    def require_key(self) -> None:
+    def require_ready(self) -> None:
         if self._keyless:
             raise ProviderError(f"{self.name} needs a key. Set {self.key_variables[0]}.")
 
+    require_key = require_ready  # This is the former name, which the workers still use.
+
     async def ask(self, request: Request, emit: Emit) -> Reply:
-        self.require_key()
+        self.require_ready()
         for failures in itertools.count():
             try:
                 await self._probed.get()
