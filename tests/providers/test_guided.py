@@ -15,7 +15,8 @@ from toolring.providers.base import Request
 from toolring.providers.guided import guided_reply
 from toolring.providers.guided.prompt import conversation
 from toolring.providers.transport.probes import is_private
-from toolring.schema.plain import plain, shape
+from toolring.schema.grammar import grammar_schema
+from toolring.schema.simplified import simplify
 
 
 def call(name, need=None, **arguments):
@@ -195,14 +196,14 @@ SCHEMAS = [
 
 @pytest.mark.parametrize(("schema", "allowed", "refused"), SCHEMAS)
 def test_the_grammar_keeps_a_schemas_shape(schema, allowed, refused):
-    kept = shape(plain(schema))
+    kept = grammar_schema(simplify(schema))
     validator = jsonschema.Draft202012Validator(kept)
     assert [value for value in allowed + refused if validator.is_valid(value)] == allowed
 
 
 def test_references_cannot_multiply_without_bound():
     levels = {str(n): {"properties": {k: {"$ref": f"#/$defs/{n + 1}"} for k in "abcdefghij"}} for n in range(30)}
-    assert len(json.dumps(plain({"$ref": "#/$defs/0", "$defs": levels}))) < 100_000
+    assert len(json.dumps(simplify({"$ref": "#/$defs/0", "$defs": levels}))) < 100_000
 
 
 def test_a_raw_schema_with_any_keys_stays_open(small):

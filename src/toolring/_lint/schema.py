@@ -1,9 +1,7 @@
 """Rules about a tool's name and schema: size, validity, and what providers take."""
 
 import re
-from collections import deque
 from collections.abc import Iterator
-from typing import Any
 
 import jsonschema
 import referencing
@@ -11,50 +9,50 @@ import referencing
 from .._util.jsontext import Json, dumps, shorten
 from ..messages.sizes import text_size
 from ..providers.base import wire_name
-from ..schema.plain import LIMITS
-from ..schema.portable import NOT_AT_ROOT, target_of
-from ..schema.standard import COMBINATORS, KINDS, TYPE_NAMES, rewrite
+from ..schema.portable import NOT_AT_ROOT
+from ..schema.simplified import LIMITS
+from ..schema.standard import KEYWORD_TYPES, TYPE_NAMES
+from ..schema.walk import locations, resolve_ref, rewrite, variants
 from . import parameters
 from .reading import ROOT, Definition, Fault, properties_of
 
-MOST_LEVELS = 3
-MOST_PARAMETERS = 12
-MOST_TOKENS = 800
-MOST_FORMS = 50  # References may go round.
+MAX_DEPTH = 3
+MAX_PARAMETERS = 12
+MAX_TOKENS = 800
 BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
-NOT_STRICT = {"OpenAI": ("oneOf", "not"), "Anthropic": ("oneOf", "not", *BOUNDS)}
-# A model that loses one of these no longer knows the value's shape. Lost limits matter less.
-SHAPING = ("$ref", "oneOf", "allOf", "not", "if", "patternProperties", "dependentRequired", "prefixItems")
+REFUSED_IF_STRICT = {"OpenAI": ("oneOf", "not"), "Anthropic": ("oneOf", "not", *BOUNDS)}
+# If a provider drops one of these keywords, the model no longer knows the structure of the value.
+STRUCTURAL = ("$ref", "oneOf", "allOf", "not", "if", "patternProperties", "dependentRequired", "prefixItems")
 DROPPED = {"gemini": ("minLength", "maxLength", "uniqueItems", "minProperties", "maxProperties"), "ollama": LIMITS}
 # The registry is empty, so that a $ref never makes a request.
-CHECKING: Json = {"registry": referencing.Registry(), "format_checker": jsonschema.FormatChecker(["date"])}
+VALIDATOR_OPTIONS: Json = {"registry": referencing.Registry(), "format_checker": jsonschema.FormatChecker(["date"])}
 
 
 def faults(tool: Definition, provider: str | None) -> Iterator[Fault]:
     root = tool.schema
     yield from _name_faults(tool)
-    if (tokens := text_size(dumps([tool.name, tool.description, root]))) > MOST_TOKENS:
-        reason = f"It costs about {tokens:,} tokens in every request; the limit is {MOST_TOKENS}."
+    if (tokens := text_size(dumps([tool.name, tool.description, root]))) > MAX_TOKENS:
+        reason = f"It costs about {tokens:,} tokens in every request; the limit is {MAX_TOKENS}."
         yield "token-cost", "description", reason, "Keep what decides a call; move lists and manuals to a lookup tool."
-    if not isinstance(root, dict) or (root and _spelt(root).get("type") != "object"):
+    if not isinstance(root, dict) or (root and _with_standard_type(root).get("type") != "object"):
         yield "invalid-schema", ROOT, "Providers refuse a schema whose root is not an object.", '"type": "object"'
-    elif root.get("type") == "OBJECT":  # Gemini's own dialect.
-        root = rewrite(root, _spelt)
-    parts = list(_walk(root))
-    if deep := next((place for place, level, _, _ in parts if level > MOST_LEVELS), None):
-        reason = f"It is nested more than {MOST_LEVELS} objects deep, where models misplace values."
+    elif root.get("type") == "OBJECT":  # Gemini writes the names of types in capitals.
+        root = rewrite(root, _with_standard_type)
+    parts = [(ROOT + at.path, at.depth, at.schema, at.outer) for at in locations(root, MAX_DEPTH)]
+    if deep := next((place for place, level, _, _ in parts if level > MAX_DEPTH), None):
+        reason = f"It is nested more than {MAX_DEPTH} objects deep, where models misplace values."
         yield "deep-nesting", deep, reason, "Flatten it: address_city in place of address.city."
     first = {id(part): place for place, _, part, _ in reversed(parts)}  # Several references may lead to one part.
-    for place, _, part, whole in (one for one in parts if first[id(one[2])] == one[0]):
+    for place, _, part, outer in (one for one in parts if first[id(one[2])] == one[0]):
         yield from _invalid(place, part, root)
         yield from _unsupported(place, part, tool, provider)
-        yield from _object_faults(place, part, _forms(whole, root), root, tool.text)
+        yield from _object_faults(place, part, variants(root, outer), root, tool.text)
         if part.get("default") is not None and (reason := _broken_default(part, root)):
             yield "bad-default", place, f"Its default breaks its own schema: {reason}.", "Give a valid one, or none."
 
 
-def _spelt(part: Json) -> Json:
-    """With its type in JSON Schema's own spelling."""
+def _with_standard_type(part: Json) -> Json:
+    """The subschema with its type in JSON Schema's own spelling."""
     return part | {"type": kind} if (kind := TYPE_NAMES.get(str(part.get("type")).lower())) else part
 
 
@@ -62,39 +60,10 @@ def _required(part: Json) -> list[str]:
     return list(map(str, part["required"])) if isinstance(part.get("required"), list) else []
 
 
-def _branches(part: Json, root: Json) -> list[Any]:
-    """The schemas that describe the same value as this one."""
-    inner = [branch for key in COMBINATORS if isinstance(part.get(key), list) for branch in part[key]]
-    return [*inner, target_of(root, str(part.get("$ref")))]
-
-
-def _walk(root: Any) -> Iterator[tuple[str, int, Json, Json]]:
-    """Each subschema with its place, how many objects hold it, and the schema of which it is a branch."""
-    queue: deque[tuple[str, int, Any, Any]] = deque([(ROOT, 0, root, root)])
-    seen = set()
-    while queue:
-        place, level, part, whole = queue.popleft()
-        if isinstance(part, dict) and (key := (id(part), min(level, MOST_LEVELS + 1))) not in seen:
-            seen.add(key)
-            yield place, level, part, whole
-            queue += [(place, level, branch, whole) for branch in _branches(part, root)]
-            queue += [(f"{place}.{name}", level + 1, form, form) for name, form in properties_of(part).items()]
-            queue += [(f"{place}[]", level, part.get(key), part.get(key)) for key in ("items", "additionalProperties")]
-
-
-def _forms(part: Any, root: Json) -> list[Json]:
-    """A parameter's schema, with its branches and items."""
-    forms = [part] if isinstance(part, dict) else []
-    for form in forms:
-        if len(forms) < MOST_FORMS:
-            forms += [one for one in (*_branches(form, root), form.get("items")) if isinstance(one, dict)]
-    return forms
-
-
 def _invalid(place: str, part: Json, root: Json) -> Iterator[Fault]:
     for key, value in part.items():
-        wrong_kind = KINDS.get(key) and type(value) not in KINDS[key]
-        if wrong_kind or (key == "enum" and not value) or (key == "$ref" and target_of(root, value) is None):
+        wrong_kind = KEYWORD_TYPES.get(key) and type(value) not in KEYWORD_TYPES[key]
+        if wrong_kind or (key == "enum" and not value) or (key == "$ref" and resolve_ref(root, value) is None):
             reason = f'"{key}" cannot be {shorten(dumps(value), 60)}.'
             yield "invalid-schema", place, reason, f'Give "{key}" a value that JSON Schema 2020-12 allows here.'
     for kind in part["type"] if isinstance(part.get("type"), list) else [part.get("type", "null")]:
@@ -102,18 +71,18 @@ def _invalid(place: str, part: Json, root: Json) -> Iterator[Fault]:
             yield "invalid-schema", place, f"JSON Schema has no type {shorten(dumps(kind), 60)}.", f'"type": "{meant}"'
 
 
-def _object_faults(place: str, part: Json, forms: list[Json], root: Json, about_tool: str) -> Iterator[Fault]:
-    properties, context = properties_of(part), f"{parameters.description(forms)} {about_tool}"
-    if len(properties) > MOST_PARAMETERS:
-        reason = f"It has {len(properties)} parameters; the limit is {MOST_PARAMETERS}."
+def _object_faults(place: str, part: Json, schemas: list[Json], root: Json, about_tool: str) -> Iterator[Fault]:
+    properties, context = properties_of(part), f"{parameters.description(schemas)} {about_tool}"
+    if len(properties) > MAX_PARAMETERS:
+        reason = f"It has {len(properties)} parameters; the limit is {MAX_PARAMETERS}."
         yield "too-many-parameters", place, reason, "Split the tool by task, or drop what a model need not choose."
     for name in _required(part):
-        if not any(name in properties_of(form) or "patternProperties" in form for form in (part, *forms)):
+        if not any(name in properties_of(form) or "patternProperties" in form for form in (part, *schemas)):
             reason = f"{name} is required, but no parameter has that name."
             yield "unknown-required", place, reason, f'Add {name} to "properties", or correct it in "required".'
     for name, form in properties.items():
         if isinstance(form, dict | bool):
-            yield from parameters.faults(f"{place}.{name}", name, _forms(form, root), context)
+            yield from parameters.faults(f"{place}.{name}", name, variants(root, form), context)
         else:
             yield "invalid-schema", f"{place}.{name}", f"{name} is not a schema.", '{"type": "…", "description": "…"}'
 
@@ -134,9 +103,9 @@ def _unsupported(place: str, part: Json, tool: Definition, provider: str | None)
     for key in part:
         if place == ROOT and key in NOT_AT_ROOT:
             yield rule, place, f'Providers refuse "{key}" at the root.', f"List each parameter. {in_words}"
-        elif key in NOT_STRICT.get(tool.strict, ()):
+        elif key in REFUSED_IF_STRICT.get(tool.strict, ()):
             yield rule, place, f'{tool.strict} refuses "{key}" in a strict tool.', f"Remove it. {in_words}"
-        elif key in SHAPING and provider in (None, "ollama") and not tool.python:
+        elif key in STRUCTURAL and provider in (None, "ollama") and not tool.python:
             yield rule, place, f'Ollama silently drops "{key}".', "Write it out with properties, items and anyOf."
         elif provider and key in DROPPED.get(provider, ()) and str(part[key]) not in str(part.get("description")):
             yield rule, place, f'{provider.title()} silently drops "{key}".', in_words
@@ -150,7 +119,9 @@ def _unsupported(place: str, part: Json, tool: Definition, provider: str | None)
 
 def _broken_default(part: Json, root: Json) -> str:
     try:
-        validator = jsonschema.Draft202012Validator(root, **CHECKING).evolve(schema=rewrite(part, _spelt))
+        validator = jsonschema.Draft202012Validator(root, **VALIDATOR_OPTIONS).evolve(
+            schema=rewrite(part, _with_standard_type)
+        )
         error = next(validator.iter_errors(part["default"]), None)
     except Exception:  # The schema itself is broken, which is another rule's finding.
         return ""

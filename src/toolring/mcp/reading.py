@@ -12,7 +12,8 @@ import jsonschema
 
 from .._util.jsontext import Json, shorten
 from ..messages import Image
-from ..schema.standard import rewrite, standard
+from ..schema.standard import standard
+from ..schema.walk import rewrite
 
 
 @dataclass

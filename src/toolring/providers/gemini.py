@@ -10,8 +10,8 @@ from .._util.jsontext import Json, clean
 from ..errors import ConfigError
 from ..events import Emit
 from ..messages import Call, Message, Note, Part, Prompt, Reply, Results, Text, Thinking, ToolResult, ToolSpec, Usage
-from ..schema.plain import plain
-from ..schema.standard import rewrite
+from ..schema.simplified import simplify
+from ..schema.walk import rewrite
 from .base import CallReader, Request, wire_id, wire_name
 from .transport.bodies import body, encoded_once
 from .transport.failures import Refusal, failure
@@ -54,7 +54,7 @@ class Gemini(Remote):
 
     def tool_form(self, tool: ToolSpec) -> Json:
         # It takes only a part of JSON Schema, and few references.
-        schema = rewrite(plain(tool.schema), _for_gemini)
+        schema = rewrite(simplify(tool.schema), _for_gemini)
         return {"type": "function", "name": tool.name, "description": tool.description, "parameters": schema}
 
     async def attempt(self, request: Request, emit: Emit) -> Reply:

@@ -14,7 +14,7 @@ from .._util.jsontext import Json
 from ..errors import ConfigError, ProviderError
 from ..events import Emit
 from ..messages import Image, Message, Note, Prompt, Reply, Results, Thinking, ToolSpec, without_images
-from ..schema.plain import plain
+from ..schema.simplified import simplify
 from . import guided
 from .base import Request
 from .openai.chat_forms import function_form, result_text, system_forms
@@ -83,7 +83,7 @@ class Ollama(Remote):
         return cap if type(cap) is int and cap > 0 else None  # To Ollama, a negative number means no cap.
 
     def tool_form(self, tool: ToolSpec) -> Json:
-        return function_form(replace(tool, schema={"type": "object", "properties": {}} | plain(tool.schema)))
+        return function_form(replace(tool, schema={"type": "object", "properties": {}} | simplify(tool.schema)))
 
     async def attempt(self, request: Request, emit: Emit) -> Reply:
         try:

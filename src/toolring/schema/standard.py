@@ -1,22 +1,18 @@
-"""Bring JSON Schemas into a form that is short and that every provider takes."""
+"""Bring hand-written and generated schemas into one standard form, that of JSON Schema draft 2020-12."""
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from .._util import jsontext
 from .._util.jsontext import Json
 from ..errors import ConfigError
+from .walk import COMBINATORS, LIST_KEYWORDS, MAP_KEYWORDS, SCHEMA_KEYWORDS, rewrite
 
-HOLDS_ONE = ("items", "additionalProperties", "not", "contains", "propertyNames", "if", "then", "else")
-COMBINATORS = ("anyOf", "oneOf", "allOf")
-HOLDS_LIST = (*COMBINATORS, "prefixItems", "items")
-HOLDS_NAMED = ("properties", "patternProperties", "$defs", "definitions")
-# The kinds of value that draft 2020-12 allows. Older drafts and hand-written schemas have others.
-KINDS: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(HOLDS_ONE, (dict, bool)),
-    **dict.fromkeys(HOLDS_NAMED, (dict,)),
+# Draft 2020-12 allows these types of value for each keyword. Older drafts and hand-written schemas have others.
+KEYWORD_TYPES: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(SCHEMA_KEYWORDS, (dict, bool)),
+    **dict.fromkeys(MAP_KEYWORDS, (dict,)),
     **dict.fromkeys((*COMBINATORS, "prefixItems", "enum", "examples", "required"), (list,)),
     **dict.fromkeys(("description", "title", "format", "pattern", "$ref"), (str,)),
     **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"), (int, float)),
@@ -24,7 +20,7 @@ KINDS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("uniqueItems", "deprecated", "readOnly", "writeOnly"), (bool,)),
     "$schema": (),
 }
-# Names of types that schemas in the wild take from Python and Java.
+# Hand-written schemas often borrow the names of types from Python and Java.
 TYPE_NAMES = {
     **{name: name for name in ("object", "array", "string", "number", "integer", "boolean", "null")},
     **dict.fromkeys(("dict", "hashmap"), "object"),
@@ -36,23 +32,8 @@ TYPE_NAMES = {
 }
 
 
-def rewrite(schema: Any, change: Callable[[Json], Json]) -> Any:
-    """A copy with `change` applied to each subschema, innermost first. Names and values are left alone."""
-    if not isinstance(schema, dict):
-        return schema
-    copied = dict(schema)
-    for key, value in schema.items():
-        if key in HOLDS_LIST and isinstance(value, list):
-            copied[key] = [rewrite(item, change) for item in value]
-        elif key in HOLDS_ONE:
-            copied[key] = rewrite(value, change)
-        elif key in HOLDS_NAMED and isinstance(value, dict):
-            copied[key] = {name: rewrite(item, change) for name, item in value.items()}
-    return change(copied)
-
-
 def tidy(schema: Json) -> Json:
-    """A schema made by pydantic, with no titles, and with a definition that is used once in its place."""
+    """Shorten a schema that pydantic made: drop its titles, and inline enums and definitions that are used once."""
     definitions = schema.pop("$defs", {})
     text = jsontext.dumps([schema, definitions]) if definitions else ""
 
@@ -69,12 +50,12 @@ def tidy(schema: Json) -> Json:
     while needed := [n for n in definitions if n not in kept and f'"#/$defs/{n}"' in jsontext.dumps([short, kept])]:
         kept |= {name: rewrite(definitions[name], shorten) for name in needed}
     if short.get("additionalProperties") is False:
-        del short["additionalProperties"]  # Checked here all the same.
+        del short["additionalProperties"]  # Validation refuses unknown arguments even without this keyword.
     return short | {"$defs": kept} if kept else short
 
 
 def stated_default(default: object) -> Json:
-    """The `default` keyword for a parameter's default. A sentinel has none."""
+    """The `default` keyword for a parameter's default. It is left out for None and for values with no JSON form."""
     if type(default) not in (str, int, float, bool, type(None)):
         import pydantic_core
 
@@ -100,14 +81,14 @@ def standard(tool: str, schema: Json) -> Json:
         raise ConfigError(f"{tool} cannot be a tool: its schema is not JSON ({error}).") from None
     if jsontext.depth(copied) > jsontext.MAX_DEPTH:
         raise ConfigError(f"{tool} cannot be a tool: its schema is nested more than {jsontext.MAX_DEPTH} deep.")
-    spelt = rewrite(copied, _respell)
-    if not isinstance(spelt, dict) or spelt.setdefault("type", "object") != "object":
+    respelled = rewrite(copied, _standard_part)
+    if not isinstance(respelled, dict) or respelled.setdefault("type", "object") != "object":
         raise ConfigError(f"{tool} cannot be a tool: its schema must describe an object.")
-    spelt.setdefault("properties", {})
-    return spelt
+    respelled.setdefault("properties", {})
+    return respelled
 
 
-def sound(part: Json) -> Json:
+def to_draft_2020(part: Json) -> Json:
     """One subschema in the terms of draft 2020-12, without the keywords that no validator could read."""
     if isinstance(part.get("items"), list):
         part["prefixItems"], part["items"] = part["items"], part.pop("additionalItems", None)
@@ -116,41 +97,41 @@ def sound(part: Json) -> Json:
             part[exclusive] = part.pop(limit, None)
     if isinstance(needs := part.pop("dependencies", None), dict):
         part["dependentSchemas"] = {k: {"required": v} if isinstance(v, list) else v for k, v in needs.items()}
-    part = {key: value for key, value in part.items() if key not in KINDS or type(value) in KINDS[key]}
+    part = {key: value for key, value in part.items() if key not in KEYWORD_TYPES or type(value) in KEYWORD_TYPES[key]}
     if "required" in part:
         part["required"] = list(dict.fromkeys(map(str, part["required"])))
     try:
         re.compile(part.get("pattern", ""))
     except (re.error, OverflowError):
         del part["pattern"]
-    return {key: value for key, value in part.items() if value != [] or key not in (*HOLDS_LIST, "enum")}
+    return {key: value for key, value in part.items() if value != [] or key not in (*LIST_KEYWORDS, "enum")}
 
 
-def _respell(part: Json) -> Json:
-    part = sound(part)
+def _standard_part(part: Json) -> Json:
+    part = to_draft_2020(part)
     if "type" in part:
         given = part["type"] if isinstance(part["type"], list) else [part["type"]]
         kinds = [TYPE_NAMES.get(str(kind).lower()) for kind in given]
         if part.pop("nullable", None) is True:
             kinds.append("null")
-        if None in kinds:  # Such as "any".
+        if None in kinds:  # An unknown type, such as "any", allows every value.
             del part["type"]
         else:
             kinds = list(dict.fromkeys(kinds))
             part["type"] = kinds if len(kinds) > 1 or isinstance(part["type"], list) else kinds[0]
     if "enum" in part and all(isinstance(choice, str) for choice in part["enum"]):
-        _reconcile(part)
+        _fit_enum_to_type(part)
     return part
 
 
-def _reconcile(part: Json) -> None:
-    """Choices in text, for a type that is not text, would let no value pass."""
+def _fit_enum_to_type(part: Json) -> None:
+    """Repair an enum of strings on a type that is not string, which no value could satisfy."""
     if part.get("type") == "array":
         items = part["items"] if isinstance(part.get("items"), dict) else {}
         part["items"] = {"enum": part.pop("enum")} | items
     elif part.get("type") in ("integer", "number", "boolean"):
-        readings = []
+        parsed = []
         for choice in part["enum"]:
             with contextlib.suppress(ValueError):
-                readings.append(jsontext.loads(choice.lower()))
-        part |= {"type": [part["type"], "string"], "enum": [*readings, *part["enum"]]}
+                parsed.append(jsontext.loads(choice.lower()))
+        part |= {"type": [part["type"], "string"], "enum": [*parsed, *part["enum"]]}

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 from .._util import jsontext
 from .._util.jsontext import Json
 from ..errors import ToolError
+from ..schema.coercion import Coercion, Path, Problem
 from ..schema.standard import standard, stated_default
+from ..schema.summary import usage
+from ..schema.walk import alternatives
 from . import plain
-from .coercion import Mending, Path, Problem, alternatives, kind_of
 from .context import Context
 from .hints import is_context
 from .signature import OMITTED, Signature, context_parameters, defaults_of
@@ -19,7 +21,7 @@ from .signature import OMITTED, Signature, context_parameters, defaults_of
 if TYPE_CHECKING:
     from .typed import Model
 
-MOST_PROBLEMS = 8
+MAX_PROBLEMS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,23 +55,13 @@ def validate(tool: str, checker: Checker, arguments: Json) -> Checked:
     if isinstance(outcome, Checked):
         return outcome
     lines = list(dict.fromkeys(f"{_place(problem.path)}: {problem.message}" for problem in outcome))
-    more = f"; and {len(lines) - MOST_PROBLEMS} more" if len(lines) > MOST_PROBLEMS else ""
-    raise ToolError(f"{tool} was not run. {'; '.join(lines[:MOST_PROBLEMS])}{more}. {usage(checker.schema)}")
+    more = f"; and {len(lines) - MAX_PROBLEMS} more" if len(lines) > MAX_PROBLEMS else ""
+    raise ToolError(f"{tool} was not run. {'; '.join(lines[:MAX_PROBLEMS])}{more}. {usage(checker.schema)}")
 
 
 def _place(path: Path) -> str:
     text = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).lstrip(".")
     return jsontext.shorten(text, 100) or "arguments"
-
-
-def usage(schema: Json) -> str:
-    """The parameters in one line, for an error."""
-    required = schema.get("required", ())
-    listed = [
-        f"{name} ({kind_of(part)}{'' if name in required else ', optional'})"
-        for name, part in schema.get("properties", {}).items()
-    ]
-    return f"It takes: {jsontext.shorten(', '.join(listed), 800)}." if listed else "It takes no arguments."
 
 
 class FunctionChecker:
@@ -111,20 +103,20 @@ class FunctionChecker:
     def check(self, arguments: Json) -> Checked | list[Problem]:
         if arguments.keys() <= self._offered.keys() and self._is_exact(arguments):  # As most calls are.
             return Checked(_copy(arguments), self._defaults | _copy(arguments), self._meaning(arguments))
-        mending = Mending(arguments, self.schema)
+        coercion = Coercion(arguments, self.schema)
         properties = self.schema["properties"]
-        given = _copy(mending.arguments)
+        given = _copy(coercion.arguments)
         more = {name: given.pop(name) for name in arguments if name not in properties}
         taken = {*self._signature.fixed, *self._contexts, *self._offered}
-        strangers = [name for name in more if name in taken or not self._signature.takes_more]
-        problems = [*(Problem([name], "no such argument") for name in strangers), *mending.problems]
+        unknown = [name for name in more if name in taken or not self._signature.takes_more]
+        problems = [*(Problem([name], "no such argument") for name in unknown), *coercion.problems]
         parsed = given if self._is_exact(given) else self._model.parse(given)
         if isinstance(parsed, list):
             reported = {tuple(problem.path) for problem in problems}
             return problems + [problem for problem in parsed if tuple(problem.path) not in reported]
         if problems:
             return problems
-        return Checked(mending.arguments, self._defaults | parsed | more, self._meaning(mending.arguments))
+        return Checked(coercion.arguments, self._defaults | parsed | more, self._meaning(coercion.arguments))
 
     def _is_exact(self, given: Json) -> bool:
         return self._is_plain and all(
@@ -185,7 +177,7 @@ class SchemaChecker:
 
     def check(self, arguments: Json) -> Checked | list[Problem]:
         if not self._validator.is_valid(arguments):
-            arguments = Mending(arguments, self.schema).arguments
+            arguments = Coercion(arguments, self.schema).arguments
             if errors := list(self._validator.iter_errors(arguments)):
                 errors += [inner for error in errors for inner in error.context or () if _names_a_field(inner)]
                 return [Problem(list(error.absolute_path), _ending(error.message)) for error in errors]

@@ -16,8 +16,8 @@ from pydantic_core import SchemaValidator
 from .._util import jsontext
 from .._util.jsontext import Json
 from ..errors import ConfigError
+from ..schema.coercion import Problem, got
 from ..schema.standard import tidy
-from .coercion import Problem, got
 from .signature import Parameter
 
 CONFIG = pydantic.ConfigDict(extra="forbid")

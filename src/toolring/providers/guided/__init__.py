@@ -13,7 +13,8 @@ from ..._util import jsontext
 from ..._util.jsontext import Json
 from ...events import Emit, TextDelta
 from ...messages import Call, Reply, Text, Thinking, ToolSpec
-from ...schema.plain import plain, record, shape
+from ...schema.grammar import closed_object, grammar_schema
+from ...schema.simplified import simplify
 from ..base import CallReader, Request
 from ..text_calls import HeldText
 from .prompt import KNOWN, LIVE, SYSTEM, TALK, TASK, conversation, to_sort
@@ -36,7 +37,7 @@ Send = Callable[[Request, Json | None, HeldText], Awaitable[Reply]]
 async def guided_reply(request: Request, emit: Emit, send: Send) -> Reply:
     messages, turn = conversation(request)
     inner = Request(SYSTEM if request.tools else request.system, (), messages)
-    output = shape(plain(request.output)) if request.output else None
+    output = grammar_schema(simplify(request.output)) if request.output else None
     if not request.tools:
         return replace(await send(inner, output, HeldText(emit)), native=None)
     answer = {"answer": output or {"type": "string"}}
@@ -56,7 +57,7 @@ async def guided_reply(request: Request, emit: Emit, send: Send) -> Reply:
         if "need" in opening and not attempt:
             branches.append({"kind": {"enum": list(TALK)}} | answer)
         stream = _AnswerStream(emit)
-        raw = await send(inner, {"anyOf": [record(fields) for fields in branches]}, stream)
+        raw = await send(inner, {"anyOf": [closed_object(fields) for fields in branches]}, stream)
         written += raw.usage.output_tokens if raw.usage else 0
         part = stream.read(raw.text, request)
         if not isinstance(part, Call) or raw.finish != "complete":
@@ -75,9 +76,9 @@ async def guided_reply(request: Request, emit: Emit, send: Send) -> Reply:
 
 
 def _call_fields(tool: ToolSpec) -> Json:
-    arguments = shape({"type": "object"} | plain(tool.schema))
+    arguments = grammar_schema({"type": "object"} | simplify(tool.schema))
     if arguments == {"type": "object"} and not tool.schema.get("additionalProperties"):
-        arguments = record({})
+        arguments = closed_object({})
     return {"name": {"const": tool.name}, "arguments": arguments}
 
 

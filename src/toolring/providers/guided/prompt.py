@@ -11,7 +11,7 @@ from collections.abc import Container, Iterator, Sequence
 
 from ..._util.jsontext import Json, shorten
 from ...messages import Call, Message, Note, Prompt, Reply, Results, Text, ToolResult, ToolSpec, without_images
-from ...schema.plain import plain
+from ...schema.simplified import simplify
 from ..base import Request
 from . import cues
 from .turn import Turn
@@ -161,7 +161,7 @@ class _Script:
         if request.tools and request.system:
             yield False, f"Instructions: {request.system}"
         if request.output:
-            yield False, f"The answer has this form: {_type_of(plain(request.output), named=True)}"
+            yield False, f"The answer has this form: {_type_of(simplify(request.output), named=True)}"
         calls: list[Call] = []
         opening: Json = {}
         for message in map(without_images, request.messages):
@@ -214,7 +214,7 @@ def _listing(lines: Sequence[str]) -> str:
 
 
 def _tool_line(tool: ToolSpec, in_full: bool) -> str:
-    schema = plain(tool.schema)
+    schema = simplify(tool.schema)
     parameters, notes = [], []
     for name, child in schema.get("properties", {}).items():
         kind = _type_of(child)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..._util.jsontext import Json, dumps, loads
 from ...messages import Call, ToolResult, ToolSpec
-from ...schema.plain import plain
+from ...schema.simplified import simplify
 from . import cues, english
 from .english import mentions, stems
 
@@ -117,7 +117,7 @@ class Turn:
 
     def _narrowed(self, tool: ToolSpec) -> ToolSpec:
         """The tool, with the arguments settled that the request leaves no doubt about."""
-        schema = plain(tool.schema)
+        schema = simplify(tool.schema)
         properties, required = dict(schema.get("properties", {})), list(schema.get("required", []))
         if not properties or not english.is_plain(self.asked):
             return tool
@@ -210,7 +210,7 @@ class Turn:
         return False
 
     def _parameters(self, call: Call) -> tuple[Json, list[str]]:
-        schema = next((plain(tool.schema) for tool in self.tools if tool.name == call.name), {})
+        schema = next((simplify(tool.schema) for tool in self.tools if tool.name == call.name), {})
         return schema.get("properties", {}), schema.get("required", [])
 
     def without_filler(self, call: Call) -> Call:

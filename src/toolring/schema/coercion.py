@@ -1,6 +1,6 @@
 """Give each argument the JSON type that its schema asks for, where it plainly means the same.
 
-A value whose type already fits is never changed, and one that cannot be mended is left for the validator.
+A value whose type already fits is never changed, and one that cannot be converted is left for the validator.
 """
 
 import contextlib
@@ -11,6 +11,8 @@ from typing import Any
 
 from .._util import jsontext
 from .._util.jsontext import Json
+from .summary import describe_type
+from .walk import allowed_values, alternatives
 
 TYPES: dict[type, tuple[str, ...]] = {
     str: ("string",),
@@ -32,35 +34,38 @@ Path = Sequence[str | int]
 
 @dataclass(frozen=True, slots=True)
 class Problem:
+    """What is wrong with the value at one place in the arguments."""
+
     path: Path
     message: str
 
 
 def got(value: object) -> str:
+    """The end of an error message, which quotes the value that was sent."""
     return f", got {jsontext.shorten(jsontext.dumps(value), 60)}"
 
 
-class Mending:
-    """A mended copy of the arguments, and the problems that a lenient validator would let through."""
+class Coercion:
+    """A coerced copy of the arguments, and the problems that a lenient validator would let through."""
 
     def __init__(self, arguments: Json, schema: Json) -> None:
         self._root = schema
         self.problems: list[Problem] = []
-        self.arguments: Json = self._mend(arguments, self._branches([schema]), ())
+        self.arguments: Json = self._coerce(arguments, self._branches([schema]), ())
 
     def _branches(self, schemas: Iterable[Any]) -> list[Json]:
         return alternatives(self._root, schemas)
 
-    def _mend(self, value: Any, branches: list[Json], path: Path) -> Any:
+    def _coerce(self, value: Any, branches: list[Json], path: Path) -> Any:
         fitting = _fitting(value, branches)
         if branches and not fitting:
-            value = next((reading for reading in _readings(value) if _fitting(reading, branches)), value)
+            value = next((converted for converted in _conversions(value) if _fitting(converted, branches)), value)
             fitting = _fitting(value, branches)
         if isinstance(value, dict):
-            return dict(self._members(value, [b for b in fitting if _has_tags(value, b)] or fitting, path))
+            return dict(self._members(value, [b for b in fitting if _matches_discriminator(value, b)] or fitting, path))
         if isinstance(value, list):
             return list(self._items(value, fitting, path))
-        if branches and (wanted := _misread(value, branches, fitting)):
+        if branches and (wanted := _expected_instead(value, branches, fitting)):
             self.problems.append(Problem(path, f"Input should be {wanted}{got(value)}"))
         return value
 
@@ -69,45 +74,25 @@ class Mending:
             declared = [part["properties"][key] for part in objects if key in part.get("properties", ())]
             branches = self._branches(declared or [part.get("additionalProperties") for part in objects])
             optional = declared and not any(key in part.get("required", ()) for part in objects)
-            if not (member is None and optional and not _fitting(None, branches)):  # Null for "not given".
-                yield key, self._mend(member, branches, (*path, key))
+            # Models send null for an optional argument that they mean to leave out.
+            if not (member is None and optional and not _fitting(None, branches)):
+                yield key, self._coerce(member, branches, (*path, key))
 
     def _items(self, value: list[Any], arrays: list[Json], path: Path) -> Iterator[Any]:
         usual = self._branches(array.get("items") for array in arrays)
         tuples = [array["prefixItems"] for array in arrays if "prefixItems" in array]
         for n, item in enumerate(value):
             own = self._branches(places[n] for places in tuples if n < len(places)) if tuples else []
-            yield self._mend(item, own + usual, (*path, n))
+            yield self._coerce(item, own + usual, (*path, n))
 
 
-def alternatives(root: Json, schemas: Iterable[Any]) -> list[Json]:
-    """The alternatives that these schemas allow, with references followed and unions opened."""
-    found, seen, waiting = [], set(), list(schemas)
-    for schema in waiting:
-        if not isinstance(schema, dict) or id(schema) in seen:
-            continue
-        seen.add(id(schema))
-        inner = [*schema.get("anyOf", ()), *schema.get("oneOf", ()), *schema.get("allOf", ())]
-        if "$ref" in schema:
-            inner.append(_referred_to(root, schema["$ref"]))
-        waiting += inner
-        if not inner or "type" in schema:
-            found.append(schema)
-    return found
-
-
-def _referred_to(root: Json, reference: str) -> Any:
-    target: Any = root
-    for key in reference.split("/")[1:]:
-        target = target.get(key) if isinstance(target, dict) else None
-    return target
-
-
-def _has_tags(value: Json, schema: Json) -> bool:
+def _matches_discriminator(value: Json, schema: Json) -> bool:
     """Whether this branch of a union is the one that the value names, as in {"kind": "cat"}."""
     parts = schema.get("properties", {}).items()
     return all(
-        _fits(value[key], part) for key, part in parts if key in value and isinstance(part, dict) and _choices(part)
+        _fits(value[key], part)
+        for key, part in parts
+        if key in value and isinstance(part, dict) and allowed_values(part)
     )
 
 
@@ -115,19 +100,15 @@ def _fitting(value: Any, branches: list[Json]) -> list[Json]:
     return [branch for branch in branches if _fits(value, branch)]
 
 
-def _choices(schema: Json) -> list[Any]:
-    return [schema["const"]] if "const" in schema else schema.get("enum", [])
-
-
 def _fits(value: Any, schema: Json) -> bool:
-    if choices := _choices(schema):
+    if choices := allowed_values(schema):
         return any(value == choice and isinstance(value, bool) == isinstance(choice, bool) for choice in choices)
     kinds = schema.get("type")
     return not kinds or any(kind in kinds for kind in TYPES.get(type(value), ()))
 
 
-def _readings(value: Any) -> Iterator[Any]:
-    """What else a value may mean. A fraction is never text, since 3.10 has already become 3.1."""
+def _conversions(value: Any) -> Iterator[Any]:
+    """The values of other types that this one may mean. A float never becomes text: 3.10 was parsed as 3.1."""
     if isinstance(value, str):
         if (number := _number(value)) is not None and _is_finite(number):
             yield from (number, *_whole(number))
@@ -155,10 +136,10 @@ def _whole(number: float) -> list[int]:
     return [int(number)] if abs(number) < 2**53 and number == int(number) else []
 
 
-def _misread(value: Any, branches: list[Json], fitting: list[Json]) -> str | None:
+def _expected_instead(value: Any, branches: list[Json], fitting: list[Json]) -> str | None:
     """What to send instead, if pydantic would take true for 1, "nan" for a number or 2026 for seconds since 1970."""
     if isinstance(value, bool) and not fitting:
-        return " or ".join(dict.fromkeys(map(kind_of, branches)))
+        return " or ".join(dict.fromkeys(map(describe_type, branches)))
     number = _number(value) if isinstance(value, str) else value if type(value) in (int, float) else None
     if number is None:
         return None
@@ -171,19 +152,3 @@ def _misread(value: Any, branches: list[Json], fitting: list[Json]) -> str | Non
 
 def _is_finite(number: float) -> bool:
     return isinstance(number, int) or math.isfinite(number)
-
-
-def kind_of(schema: Any) -> str:
-    """A schema in a few words."""
-    if not isinstance(schema, dict):
-        return "any"
-    if choices := _choices(schema):
-        return " or ".join(map(jsontext.dumps, choices))
-    if branches := schema.get("anyOf") or schema.get("oneOf"):
-        return " or ".join(dict.fromkeys(map(kind_of, branches)))
-    kind = schema.get("type", "object" if "$ref" in schema else "any")
-    if kind == "array" and schema.get("items"):
-        return f"array of {kind_of(schema['items'])}"
-    if kind == "string":
-        return str(schema.get("format", kind))
-    return " or ".join(kind) if isinstance(kind, list) else str(kind)
