@@ -6,7 +6,7 @@ from typing import Any
 
 from .._util import jsontext
 from ..errors import ConfigError
-from ..mcp import MCPServer, hub
+from ..mcp.client import MCPServer, list_definitions
 from ..tools.tool import as_tool
 
 Fault = tuple[str, str, str, str]  # The rule, the place, the reason and a better wording.
@@ -15,7 +15,7 @@ ROOT = "parameters"  # The place of a tool's schema.
 # Keys are compared in lower case and without underscores, as SDKs spell them either way.
 HOLDERS = ("tools", "functions", "function", "functiondeclarations", "result", "body", "params", "config")
 SCHEMAS = ("inputschema", "parametersjsonschema", "parameters", "schema")
-# The keys of a tool that has no schema. Any other may be a misspelt one.
+# The keys that a tool without a schema may have. Any other key may be a misspelling of the schema's key.
 PLAIN = {"name", "description", "type", "title", "strict", "annotations", "format", "cachecontrol", "response"}
 GOOGLE_HOSTED = {"googlesearch", "googlesearchretrieval", "googlemaps", "codeexecution", "urlcontext", "filesearch"}
 
@@ -26,8 +26,8 @@ class Definition:
     name: Any
     description: Any
     schema: Any
-    strict: str = ""  # The provider in whose shape it asks for strict mode.
-    python: bool = False  # Its schema is ours to write, and we inline it for Ollama.
+    strict: str = ""  # The provider whose strict mode the definition asks for, if any.
+    python: bool = False  # True for a Python function, whose schema toolring writes and inlines for Ollama.
     server: str = ""
     refused: str = ""  # Why the MCP client could not read it.
 
@@ -48,7 +48,7 @@ def definitions(given: Any, at: str = "", depth: int = 0) -> Iterator[Definition
     elif isinstance(given, dict):
         yield from _in_object(given, at, depth)
     elif isinstance(given, MCPServer):
-        yield from _served(given)
+        yield from _from_server(given)
     elif callable(given):
         tool = as_tool(given)
         yield Definition(tool.name, tool.name, tool.description, tool.schema, python=True)
@@ -86,15 +86,10 @@ def _in_object(given: dict[Any, Any], at: str, depth: int) -> Iterator[Definitio
         raise ConfigError(f"{at or 'This'} is not a tool definition, nor a list of them: it has {has}. {hint}.")
 
 
-def _served(server: MCPServer) -> Iterator[Definition]:
-    # list_tools() would log a failure and go on, and so let a dead server pass.
-    asked = hub.submit(server._ask(lambda connection: connection.list_tools(server._start_timeout)))
-    if error := asked.exception():
-        raise ConfigError(f"The MCP server {server.name} did not list its tools: {server._one_line(str(error))}.")
-    listed, problems = asked.result()
-    for name, tool in listed.items():
-        if name not in server._without and name in (server._only or listed):
-            yield Definition(name, name, server._masked(tool["description"]), tool["inputSchema"], server=server.name)
-    for problem in map(server._one_line, problems):
+def _from_server(server: MCPServer) -> Iterator[Definition]:
+    listed, problems = list_definitions(server)
+    for tool in listed:
+        yield Definition(tool["name"], tool["name"], tool["description"], tool["inputSchema"], server=server.name)
+    for problem in problems:
         name, named, _ = problem.partition(" cannot be a tool")
         yield Definition(name if named else server.name, None, None, {}, refused=problem)

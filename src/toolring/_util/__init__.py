@@ -1,1 +1,4 @@
-"""Plumbing that knows nothing of tool calls: threads, JSON, files on disk, and keeping keys out of text."""
+"""Small helpers that know nothing of agents: threads, event loops, forks, files, JSON and keys.
+
+Any part of toolring may import them. They import nothing from toolring but `errors`.
+"""

@@ -34,7 +34,7 @@ def kind_of(status: os.stat_result) -> Kind:
 
 
 def state_of(kind: Kind, chunks: Iterable[bytes]) -> str:
-    """A state as the journal spells it."""
+    """A file's state, in the form in which the journal stores it."""
     digest = hashlib.sha256()
     for chunk in chunks:
         digest.update(chunk)
@@ -51,7 +51,7 @@ def reach(folder: str, path: str) -> Iterator["Place"]:
     *above, name = names = path.split("/")
     if ".." in names or "" in names:
         raise OSError(errno.EINVAL, "It is not a path within the folder")
-    if sys.platform == "win32":  # It cannot open a folder, so there is only the check.
+    if sys.platform == "win32":  # Windows cannot open a folder, so there the path is only checked.
         parent = Path(folder, *above)
         if parent.resolve(strict=True) != parent:
             raise NotADirectoryError(errno.ENOTDIR, "Not a directory")
@@ -138,7 +138,7 @@ class Place:
     ) -> None:
         """Replace the file that was `seen`, all at once or not at all. `mode` is for a new file."""
         draft = self.beside(draft_name)
-        # Private until it has its final mode. With none to keep, the umask decides.
+        # The file is private until it has its final mode. If there is no mode to keep, the umask decides.
         descriptor = os.open(draft.name, CREATE, 0o600 if seen or mode is not None else 0o666, dir_fd=self.at)
         try:
             with os.fdopen(descriptor, "wb") as file:

@@ -7,7 +7,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-MAX_DEPTH = 64  # Of arguments and schemas.
+MAX_DEPTH = 64  # How deeply arguments and schemas may nest.
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 _SORTED = json.JSONEncoder(sort_keys=True)

@@ -15,7 +15,7 @@ KEY_VARIABLES = (
     "HF_TOKEN",
 )
 SHORTEST_KEY = 8  # Shorter ones are placeholders, such as "none", and ordinary words.
-# What people give a server that needs no key. A list, since a real password can look like any other word.
+# What people give a server that needs no key. They are listed, since a real password can look like any word.
 PLACEHOLDER_WORD = re.compile(
     "|sk|api|apikey|key|token|string|value|no|not|none|null|empty|blank|need|needed|notneeded|required|necessary|set"
     "|used|unused|ignored|any|anything|something|nothing|whatever|dummy|dummykey|placeholder|example|default|changeme"
@@ -29,7 +29,7 @@ def known_keys() -> tuple[str, ...]:
 
 
 def real_keys(keys: Iterable[str]) -> list[str]:
-    """Without the placeholders. The longest is first, so that masking one leaves no part of another."""
+    """The keys to mask, without placeholders. The longest is first, so that masking one leaves no part of another."""
     real = (key for key in keys if len(key) >= SHORTEST_KEY and not _is_placeholder(key))
     return sorted(real, key=len, reverse=True)
 

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from .._util.descriptors import no_fork
 from .._util.jsontext import Json, clean, fingerprint, shorten
 from .._util.keys import known_keys, mask
+from .._util.loops import MCP_LOOP
 from ..errors import ConfigError, OutcomeUnknown, ToolError
 from ..messages import Image
 from ..tools.context import Context
 from ..tools.tool import TIMEOUT, Tool
 from ..tools.toolset import SourceTool
-from . import hub
+from .lifetime import CLOSED, close_connections, keep_open
 from .targets import target_of
 
 if TYPE_CHECKING:
@@ -70,8 +71,8 @@ class MCPServer:
         self.name: str = name or self._target.name
         self._timeout, self._start_timeout, self._approval = timeout, start_timeout, approval
         self._only, self._without = None if only is None else _names(only), _names(without)
-        # The rest is touched only on the hub's loop.
-        self._tools: dict[str, Tool] = {}  # By the fingerprint of their definitions.
+        # The attributes below are changed only on MCP_LOOP, so they need no lock.
+        self._tools: dict[str, Tool] = {}  # The key is the fingerprint of the tool's definition.
         self._instructions = ""
         self._connection: Connection | None = None
         self._listing: asyncio.Task[None] | None = None
@@ -84,12 +85,12 @@ class MCPServer:
 
     async def list_tools(self) -> list[Tool]:
         """Its tools. If it cannot be reached, this logs a warning and gives those last known."""
-        return await asyncio.wrap_future(hub.submit(self._list()))
+        return await MCP_LOOP.run(self._list())
 
     def close(self) -> None:
         """End the connection and the server's processes. A later call starts it again."""
         if self._connection:
-            hub.submit(hub.close_all(self)).result()
+            MCP_LOOP.submit(close_connections(self)).result()
 
     def __enter__(self) -> Self:
         return self
@@ -101,25 +102,39 @@ class MCPServer:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.wrap_future(hub.submit(hub.close_all(self)))
+        await MCP_LOOP.run(close_connections(self))
 
     async def _list(self) -> list[Tool]:
-        self._listing, self._retry = _unless_stranded(self._listing), _unless_stranded(self._retry)
+        self._listing, self._retry = _unless_inherited(self._listing), _unless_inherited(self._retry)
         changed = self._connection and self._connection.ready and self._connection.changed
         if self._listing is None or (changed and self._listing.done() and self._retry_at == math.inf):
             self._listing = asyncio.create_task(self._refresh())
         elif time.monotonic() > self._retry_at and (self._retry is None or self._retry.done()):
-            self._retry = asyncio.create_task(self._refresh())  # No step waits for a server that failed before.
+            # The retry is not awaited, so that a server that failed before does not hold up a run again.
+            self._retry = asyncio.create_task(self._refresh())
         if self._listing.get_loop() is asyncio.get_running_loop():
             await asyncio.shield(self._listing)
         return list(self._tools.values())
 
+    async def _list_definitions(self) -> tuple[list[Json], list[str]]:
+        try:
+            listed, problems = await self._request(lambda connection: connection.list_tools(self._start_timeout))
+        except ToolError as error:
+            reason = self._one_line(str(error))
+            raise ConfigError(f"The MCP server {self.name} did not list its tools: {reason}.") from None
+        definitions = [
+            definition | {"description": self._masked(definition["description"])}
+            for name, definition in listed.items()
+            if name not in self._without and name in (self._only or listed)
+        ]
+        return definitions, [self._one_line(problem) for problem in problems]
+
     async def _refresh(self) -> None:
         try:
-            definitions, problems = await self._ask(lambda connection: connection.list_tools(self._start_timeout))
+            definitions, problems = await self._request(lambda connection: connection.list_tools(self._start_timeout))
         except ToolError as error:
             self._retry_at = time.monotonic() + RETRY_SECONDS
-            if str(error) != hub.CLOSED:
+            if str(error) != CLOSED:
                 self._warn(f"its tools could not be listed: {error}", once_for="listing")
             return
         self._retry_at = math.inf
@@ -130,7 +145,8 @@ class MCPServer:
             self._warn(problem, once_for=problem)
         names = (definitions.keys() if self._only is None else self._only) - self._without
         wanted = {fingerprint(definition): definition for name, definition in definitions.items() if name in names}
-        # A restart alone keeps the old instructions: new words, such as a time, would cost every session its cache.
+        # The instructions are replaced only when the tools change. A server may word them differently at each start,
+        # and a changed system prompt would cost every session its prompt cache.
         if wanted.keys() != self._tools.keys() and (latest := self._labelled_instructions()) != self._instructions:
             self._instructions, self._tools = latest, {}
         self._tools = {key: self._tools.get(key) or self._tool(definition) for key, definition in wanted.items()}
@@ -142,7 +158,7 @@ class MCPServer:
         if (excess := len(text) - LONGEST_INSTRUCTIONS) > 0:
             self._warn(f"only the first {LONGEST_INSTRUCTIONS:,} characters of its instructions are sent", "long")
             text = f"{text[:LONGEST_INSTRUCTIONS]}\n[{excess:,} more characters are left out.]"
-        # The server's words must not be able to end the element, and pass for the user's.
+        # The tag is escaped so that the server's text cannot close the element and pass for the user's.
         text = re.sub(r"<(?=\s*/?\s*mcp_instructions)", "&lt;", text, flags=re.IGNORECASE)
         return f'<mcp_instructions server="{html.escape(self.name)}">\n{text}\n</mcp_instructions>'
 
@@ -151,21 +167,21 @@ class MCPServer:
             self._warned.add(once_for)
             log.warning("MCP server %r: %s.", self.name, self._one_line(problem))
 
-    async def _ask(self, request: Callable[["Connection"], Awaitable[T]]) -> T:
+    async def _request(self, send: Callable[["Connection"], Awaitable[T]]) -> T:
         with no_fork:  # The SDK is slow to import, and a child that is forked meanwhile would wait for it for ever.
             from .connection import TryAgain
 
         try:
-            return await request(await self._connect())
+            return await send(await self._connect())
         except TryAgain:
-            return await request(await self._connect())
+            return await send(await self._connect())
 
     async def _connect(self) -> "Connection":
         from .connection import Connection
 
         if self._connection is None or not self._connection.usable:
             self._connection = Connection(self._target, self._start_timeout, self._connection)
-            hub.hold(self._connection, self)
+            keep_open(self._connection, self)
         return await self._connection.opened()
 
     def _tool(self, definition: Json) -> Tool:
@@ -177,7 +193,7 @@ class MCPServer:
                 if _toolring_context:
                     _toolring_context.progress(self._masked(message), done, total)
 
-            return await asyncio.wrap_future(hub.submit(self._call(name, arguments, report)))
+            return await MCP_LOOP.run(self._call(name, arguments, report))
 
         tool = SourceTool(
             function=call,
@@ -194,7 +210,9 @@ class MCPServer:
 
     async def _call(self, name: str, arguments: Json, report: Callable[..., None]) -> str | list[str | Image]:
         try:
-            parts, failed = await self._ask(lambda connection: connection.call(name, arguments, self._timeout, report))
+            parts, failed = await self._request(
+                lambda connection: connection.call(name, arguments, self._timeout, report)
+            )
         except OutcomeUnknown as error:
             raise OutcomeUnknown(self._one_line(f"the MCP server {self.name} gave no result: {error}")) from None
         except ToolError as error:
@@ -212,8 +230,17 @@ class MCPServer:
         return "".join(filter(str.isprintable, shorten(self._masked(text), 700))).rstrip(".")
 
 
-def _unless_stranded(task: asyncio.Task[None] | None) -> asyncio.Task[None] | None:
-    """A task that was under way when this process was forked goes on only in the parent."""
+def list_definitions(server: MCPServer) -> tuple[list[Json], list[str]]:
+    """The tools as the server defines them, and the reason why each of the others cannot be used. Keys are masked.
+
+    Unlike `MCPServer.list_tools`, this raises ConfigError if the server cannot be reached. It is a function so that
+    the linter can use it without its being a public method.
+    """
+    return MCP_LOOP.submit(server._list_definitions()).result()
+
+
+def _unless_inherited(task: asyncio.Task[None] | None) -> asyncio.Task[None] | None:
+    """None for a task that was running when this process was forked, since it goes on only in the parent."""
     return task if task and (task.done() or task.get_loop() is asyncio.get_running_loop()) else None
 
 

@@ -17,23 +17,24 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
 from .._util.jsontext import Json
+from .._util.loops import MCP_LOOP
 from ..errors import OutcomeUnknown, ToolError
 from ..messages import Image
 from ..tools.outcomes import describe_error
-from . import hub
+from .lifetime import CLOSED
 from .process import LONGEST_MESSAGE, spawned
-from .reading import Seen, noted, read_leniently
+from .reading import Exchange, current_exchange, read_leniently
 from .targets import Target
 
 MOST_PAGES = 1000
-GOODBYE_SECONDS = 2.0
+SHUTDOWN_SECONDS = 2.0
 LISTEN_AGAIN_SECONDS = 10.0
-# How the SDK words an answer that never came whole. It has no class for these.
+# How the SDK's errors begin when an answer never arrived in full. It has no exception class for these.
 UNANSWERED = ("Connection closed", "SSE stream", "Unexpected content type", "server answered a request with 202")
 
-# For our connections we report failures ourselves: these would add tracebacks, and URLs that hold keys.
+# We report the failures of our own connections. These loggers would add tracebacks, and URLs that hold keys.
 for _name in ("client", "mcp.client.streamable_http", "mcp.client.sse", "httpx2"):
-    logging.getLogger(_name).addFilter(lambda record: record.threadName != hub.THREAD)
+    logging.getLogger(_name).addFilter(lambda _: not MCP_LOOP.is_current())
 
 
 class TryAgain(ToolError):
@@ -42,22 +43,28 @@ class TryAgain(ToolError):
 
 class Connection:
     def __init__(self, target: Target, seconds: float, earlier: "Connection | None") -> None:
-        self.changed = True  # Its tools are not as last listed.
+        self.changed = True  # True when the server's tools may differ from the last listing.
         self.instructions = ""  # What the server says of how to use its tools.
         self._target = target
         self._handshake_only: bool = bool(earlier and earlier.needs_handshake)
         self._client: Client | None = None
         self._calls = 0
-        self._problem = ""  # Why it takes no more calls.
+        self._problem = ""  # Once set, this is the reason why the connection takes no more calls.
         self._settled, self._closing = asyncio.Event(), asyncio.Event()
         self._scope = anyio.CancelScope(deadline=anyio.current_time() + seconds)
-        # The server before it may hold a port or a lock.
-        ending = [earlier.task] if earlier and earlier._is_ours and not earlier._calls else []
-        self.task: asyncio.Task[None] = asyncio.create_task(self._live(seconds, ending))
+        # The earlier server may still hold a port or a lock, so the new one starts after it has ended.
+        ending = [earlier.task] if earlier and earlier.idle else []
+        self.task: asyncio.Task[None] = asyncio.create_task(self._run(seconds, ending))
 
     @property
     def _is_ours(self) -> bool:
-        return self.task.get_loop() is asyncio.get_running_loop()  # Not so after a fork.
+        """False in a forked child, for a connection that its parent made."""
+        return self.task.get_loop() is asyncio.get_running_loop()
+
+    @property
+    def idle(self) -> bool:
+        """Whether it belongs to this process and has no call under way."""
+        return self._is_ours and not self._calls
 
     @property
     def usable(self) -> bool:
@@ -69,7 +76,7 @@ class Connection:
 
     @property
     def needs_handshake(self) -> bool:
-        """Servers on Python SDKs of early 2025 die of the question which versions they speak."""
+        """Whether to use the older handshake. Servers on Python SDKs of early 2025 exit at a discovery request."""
         if self._client or self._handshake_only:
             return bool(self._client and self._handshake_only)
         return self._problem.startswith(("it exited", "Connection closed"))
@@ -80,15 +87,15 @@ class Connection:
             raise (TryAgain if self.needs_handshake else ToolError)(self._problem)
         return self
 
-    def close(self, why: str = hub.CLOSED) -> None:
+    def close(self, why: str = CLOSED) -> None:
         self._problem = self._problem or why
         if not self._closing.is_set():
             self._closing.set()
-            # Not the clock of anyio: with sniffio installed, it fails outside a task.
-            self._scope.deadline = asyncio.get_running_loop().time() + (GOODBYE_SECONDS if self._client else 0)
+            # This uses the loop's clock, because with sniffio installed anyio's clock fails outside a task.
+            self._scope.deadline = asyncio.get_running_loop().time() + (SHUTDOWN_SECONDS if self._client else 0)
 
-    async def _live(self, seconds: float, ending: list[asyncio.Task[None]]) -> None:
-        noted.set(seen := Seen())
+    async def _run(self, seconds: float, ending: list[asyncio.Task[None]]) -> None:
+        current_exchange.set(exchange := Exchange())
         try:
             with self._scope:
                 if ending:
@@ -97,7 +104,7 @@ class Connection:
                     self._transport(),
                     client_info=types.Implementation(name="toolring", version=version("toolring")),
                     mode="legacy" if self._handshake_only else "auto",
-                    message_handler=self._hear,
+                    message_handler=self._on_message,
                     middleware=[read_leniently],
                     validate_tool_results=False,
                     cache=None,
@@ -111,7 +118,7 @@ class Connection:
                     await self._closing.wait()
                     group.cancel_scope.cancel()
         except Exception as error:
-            self.close(_reason(error, seen.status))
+            self.close(_reason(error, exchange.status))
         finally:
             self.close(f"it did not answer within {seconds:g} seconds of its start")
             self._settled.set()
@@ -127,40 +134,40 @@ class Connection:
             return StdioServerParameters(command=program, args=args, env=target.env, cwd=target.cwd)
         return spawned(target, self.close) if target.command else target.server
 
-    async def _hear(self, message: object) -> None:
+    async def _on_message(self, message: object) -> None:
         self.changed |= isinstance(message, types.ToolListChangedNotification)
 
     async def _listen(self, client: Client) -> None:
-        """A server without the handshake tells of changes only those who ask."""
+        """Subscribe to changes of the tool list. A server of the newer protocol sends them only to subscribers."""
         tools = client.server_capabilities.tools
         while client.session.discover_result and tools and tools.list_changed:
             with suppress(Exception):
                 async with client.listen(tools_list_changed=True) as events:
-                    self.changed = True  # It may have, while we were not listening.
+                    self.changed = True  # The tools may have changed while we were not subscribed.
                     async for _ in events:
                         self.changed = True
             await anyio.sleep(LISTEN_AGAIN_SECONDS)
 
     @asynccontextmanager
-    async def _asking(self, seconds: float | None) -> AsyncIterator[tuple[Client, Seen]]:
+    async def _requesting(self, seconds: float | None) -> AsyncIterator[tuple[Client, Exchange]]:
         if not (self._client and self.usable):
             raise TryAgain(self._problem)
         legacy = self._client.session.initialize_result is not None
-        noted.set(seen := Seen())
+        current_exchange.set(exchange := Exchange())
         self._calls += 1
         try:
             async with asyncio.timeout(seconds) as limit:
-                yield self._client, seen
+                yield self._client, exchange
         except Exception as error:
-            why = _reason(error, seen.status)
+            why = _reason(error, exchange.status)
             if limit.expired():
                 why = f"it did not answer within {seconds:g} seconds, and the next call connects afresh"
                 self._problem = self._problem or why
                 raise OutcomeUnknown(why) from None
-            raise self._failure(error, why, seen.status, legacy) from None
+            raise self._failure(error, why, exchange.status, legacy) from None
         finally:
             self._calls -= 1
-            if self._problem and not self._calls:  # Calls that were under way have had their time.
+            if self._problem and not self._calls:  # A failed connection closes when its last call has ended.
                 self.close()
 
     def _failure(self, error: Exception, why: str, status: int, legacy: bool) -> ToolError:
@@ -179,35 +186,35 @@ class Connection:
         """The definitions by name, and what was wrong with the rest."""
         self.changed = False
         cursors: list[str | None] = [None]
-        async with self._asking(seconds) as (client, seen):
+        async with self._requesting(seconds) as (client, exchange):
             while (cursor := (await client.list_tools(cursor=cursors[-1])).next_cursor) and cursor not in cursors:
                 if len(cursors) == MOST_PAGES:
-                    seen.problems.append(f"only the first {MOST_PAGES:,} pages of its tools were read")
+                    exchange.problems.append(f"only the first {MOST_PAGES:,} pages of its tools were read")
                     break
                 cursors.append(cursor)
-        return seen.tools, seen.problems
+        return exchange.tools, exchange.problems
 
     async def call(
         self, name: str, arguments: Json, seconds: float | None, report: Callable[..., None]
     ) -> tuple[list[str | Image], bool]:
         """The result, and whether it is an error."""
 
-        async def hear(progress: float, total: float | None, message: str | None) -> None:
+        async def on_progress(progress: float, total: float | None, message: str | None) -> None:
             report(message or "", progress, total)
 
-        async with self._asking(seconds) as (client, seen):
-            result = await client.call_tool(name, arguments, progress_callback=hear)
-        return seen.parts, result.is_error
+        async with self._requesting(seconds) as (client, exchange):
+            result = await client.call_tool(name, arguments, progress_callback=on_progress)
+        return exchange.parts, result.is_error
 
 
 @asynccontextmanager
 async def _streamable(target: Target) -> AsyncIterator[Any]:
-    async def note(response: httpx2.Response) -> None:
+    async def record_status(response: httpx2.Response) -> None:
         if response.request.method == "POST":
-            noted.get().status = response.status_code
+            current_exchange.get().status = response.status_code
 
     timeout, limits = httpx2.Timeout(None, connect=30), httpx2.Limits(max_connections=None)
-    hooks = {"response": [note]}
+    hooks = {"response": [record_status]}
     async with (
         httpx2.AsyncClient(headers=target.headers, timeout=timeout, limits=limits, event_hooks=hooks) as http,
         streamable_http_client(

@@ -1,6 +1,6 @@
 """The stdio transport on POSIX.
 
-The SDK's own leaves a server's children behind when the server exits first, and the server itself when we are
+The SDK's transport leaves a server's children behind when the server exits first, and the server itself when we are
 killed. It also logs each stray line with a traceback, and cannot say why a server ended.
 """
 
@@ -25,7 +25,7 @@ from .targets import Target
 
 LONGEST_MESSAGE = 64_000_000
 GRACE_SECONDS = 1.0
-# Its input closes when this process ends, by whatever means.
+# A shell script that ends the server's process group when its own input closes, which happens however we end.
 WATCHDOG = 'read line; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"'
 
 
@@ -33,11 +33,11 @@ class _Child(asyncio.subprocess.SubprocessStreamProtocol):
     def __init__(self) -> None:
         super().__init__(LONGEST_MESSAGE, asyncio.get_running_loop())
         self.exited = asyncio.Event()  # Process.wait would also wait for its children to close the pipes.
-        self.said = b""
+        self.stderr_tail = b""
 
     def pipe_data_received(self, fd: int, data: Any) -> None:
         if fd == 2:
-            self.said = (self.said + data)[-20_000:]
+            self.stderr_tail = (self.stderr_tail + data)[-20_000:]
         else:
             super().pipe_data_received(fd, data)
 
@@ -76,7 +76,7 @@ async def spawned(target: Target, lost: Callable[[str], None]) -> AsyncIterator[
         await asyncio.wait([reading, exiting], return_when=asyncio.FIRST_COMPLETED)
         await asyncio.wait([reading, exiting], timeout=GRACE_SECONDS / 4)
         why = f"it exited with status {process.get_returncode()}" if exiting.done() else reading.result()
-        said = mask(child.said.decode(errors="replace"), [*target.secrets, *known_keys()]).strip()[-400:]
+        said = mask(child.stderr_tail.decode(errors="replace"), [*target.secrets, *known_keys()]).strip()[-400:]
         lost(f"{why}. Its last output: {said}" if said else why)
         to_client.close()
 

@@ -17,7 +17,7 @@ from ..schema.walk import rewrite
 
 
 @dataclass
-class Seen:
+class Exchange:
     """What one task's requests brought, beyond what the SDK hands back."""
 
     status: int = 0
@@ -26,24 +26,24 @@ class Seen:
     problems: list[str] = field(default_factory=list)
 
 
-noted: ContextVar[Seen] = ContextVar("seen")
+current_exchange: ContextVar[Exchange] = ContextVar("exchange")
 
 
 async def read_leniently(message: Any, call_next: Any) -> Json:
     """Take the tools or the content out of an answer, before the SDK checks it."""
     result: Json = await call_next(message)
-    seen = noted.get()
+    exchange = current_exchange.get()
     if message.method == "tools/call" and result.get("resultType") != "input_required":
-        seen.parts = _parts_in(result)
+        exchange.parts = _parts_in(result)
         return result | {"content": [], "structuredContent": None, "isError": bool(result.get("isError"))}
     if message.method == "tools/list" and isinstance(result.get("tools"), list):
         kept = []
         for listed in result["tools"]:
             try:
                 kept.append(definition := _definition_of(listed))
-                seen.tools.setdefault(definition["name"], definition)
+                exchange.tools.setdefault(definition["name"], definition)
             except ValueError as error:
-                seen.problems.append(str(error))
+                exchange.problems.append(str(error))
         return result | {"tools": kept}
     return result
 
@@ -91,7 +91,7 @@ def _repeats(data: Any, blocks: list[Any], texts: list[str]) -> bool:
     # Structured content must be an object, so the SDKs wrap other values. They show a list as one block an item.
     is_wrapper = isinstance(data, dict) and list(data) in (["result"], ["content"])
     forms = [data, *data.values()] if is_wrapper else [data]
-    # As JSON, because to Python True equals 1.
+    # The values are compared as JSON, because in Python True equals 1.
     return any(form == one and _canonical(form) == _canonical(one) for form in forms for one in shown)
 
 
@@ -129,7 +129,7 @@ def _binary(what: str, encoded: str, label: object) -> str | Image:
         data = base64.b64decode(encoded.rpartition(",")[2] + "==")  # Some send a data: URL.
     except ValueError:
         return f"[{what}: its data is damaged.]"
-    if (image := Image(data)).media_type:  # Its bytes decide, not its label.
+    if (image := Image(data)).media_type:  # The type is read from the bytes, since the label may be wrong.
         return image
     if re.match(r"text/|.*(json|xml)$", str(label)):
         return f"[{what}, {label}]\n{data.decode(errors='replace')}"

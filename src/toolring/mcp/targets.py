@@ -97,7 +97,7 @@ def _program(words: list[str]) -> str:
 
 
 def _secrets(settings: list[tuple[Any, ...]]) -> list[str]:
-    """Not every value: a folder or a time zone must stay readable in results."""
+    """The values that look like secrets. Others, such as a folder or a time zone, must stay readable in results."""
     whole = [value.strip() for name, value in settings if SECRET_NAME.search(name) or TOKEN.fullmatch(value)]
     passwords = [found for _, value in settings for found in PASSWORD.findall(value)]
     return [*whole, *passwords, *map(unquote, passwords)]

@@ -21,7 +21,7 @@ class Listing:
 
 
 class Store(Protocol):
-    """Any number of journals, by id. Every method may be called from any event loop."""
+    """Keeps the journals of any number of sessions. Every method may be called from any event loop."""
 
     def claim(self, session: str) -> AbstractAsyncContextManager[object]:
         """Become the one writer, or raise SessionBusy at once. A claim ends with its process."""

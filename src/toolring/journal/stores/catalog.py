@@ -24,7 +24,7 @@ _ENDS_WAITING = Decided | ToolResult | CallRevised | StepClosed | Reply | Wiped
 class PromptRow(NamedTuple):
     position: int
     title: str
-    words: str  # Each once, with its case folded, and with spaces between them.
+    words: str  # The prompt's distinct words, case-folded and joined with spaces.
 
 
 def prompt_rows(entries: Sequence[Entry], start: int) -> Iterator[PromptRow]:

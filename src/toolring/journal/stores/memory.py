@@ -14,7 +14,7 @@ class MemoryStore:
     def __init__(self) -> None:
         self._journals: dict[str, list[Entry]] = {}
         self._updated: dict[str, float] = {}
-        self._claims: dict[tuple[int, str], threading.Lock] = {}  # By process, since a fork copies the store.
+        self._claims: dict[tuple[int, str], threading.Lock] = {}  # A fork copies the store, so the key has the pid.
 
     @asynccontextmanager
     async def claim(self, session: str) -> AsyncIterator[object]:

@@ -105,7 +105,7 @@ class Anthropic(Rules):
             self._gather(reply, [call.partner.node if call.partner else self._stand_in(call) for call in calls])
         for entry in self.document.messages:
             if not blocks_of(entry) and (entry in self.empty or entry not in was_empty):
-                # A message that only lost its results goes, unless other fields would go with it.
+                # A message that held nothing but results is removed, unless it has other fields.
                 entry.dropped = entry not in self.empty and entry.value.keys() == {"role", "content"}
                 entry.message["content"] = EMPTY
 
@@ -123,7 +123,7 @@ class Anthropic(Rules):
 
     def _as_text(self, result: Piece) -> list[Json]:
         blocks = self.as_user_content(result)
-        # Only these may stand outside a result. Any other block is kept as its JSON.
+        # Only these blocks are valid outside a result. Any other block is kept as its JSON.
         free = ("image", "document", "search_result") if result.in_place else ()
         return [
             block | (self.other_fields(result) if number == 0 else {})

@@ -1,4 +1,4 @@
-"""A private copy of a conversation: its messages, their form, and the way back to its shape."""
+"""A working copy of a conversation. It knows which API's form the messages have, and rebuilds the original shape."""
 
 import json
 from collections.abc import Iterator
@@ -107,7 +107,7 @@ class Document:
             raise ConfigError(f"No API takes a mix of forms: {mixed}.")
         if signs:
             return next(iter(signs))
-        # With no tool in sight the forms differ only over empty text, where Anthropic is the stricter.
+        # Without tool calls, the APIs' rules differ only on empty text, and Anthropic's are the stricter.
         kinds = {block["type"] for entry in self.messages for block in _blocks(entry.message)}
         model = str(self.body.value.get("model", ""))
         if "system" in self.body.value or model.startswith("claude") or kinds.intersection(ANTHROPIC_BLOCKS):

@@ -15,7 +15,7 @@ MAX_BYTES = 256 * 2**20
 class File:
     text: str
     conversation: Any
-    lines: list[int] | None = None  # Of JSON Lines: each entry's line number.
+    lines: list[int] | None = None  # Each entry's line number, if the file is JSON Lines.
 
     def rewritten(self, conversation: Any) -> str:
         if conversation == self.conversation:

@@ -17,7 +17,8 @@ class Finding:
     cure: str
 
 
-# By form and rule, as users report them, less the path that an API may put first. No report, no entry.
+# Each API's error message for each rule, as its users have reported it, without the path that may come first.
+# A rule with no reported message has no entry.
 API_ERRORS = {
     "anthropic": {
         "missing-result": "`tool_use` ids were found without `tool_result` blocks immediately after: {id}. "

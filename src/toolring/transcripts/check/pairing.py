@@ -7,7 +7,7 @@ from ..._util.jsontext import Json
 from .document import Entry
 from .spelling import is_misspelling
 
-MOST_CANDIDATES = 32  # Unanswered calls of one reply. Past that no id is guessed, which keeps the time linear.
+MOST_CANDIDATES = 32  # If a reply has more unanswered calls, no id is guessed. That keeps the time linear.
 
 
 @dataclass(eq=False, slots=True)
@@ -20,9 +20,9 @@ class Piece:
     id: str
     reply: int
     name: object = None
-    in_place: bool = True  # Of a result: it stands where the answers to that reply belong.
+    in_place: bool = True  # Whether a result stands where the answers to its reply belong.
     partner: "Piece | None" = None
-    repeats: "Piece | None" = None  # Of a result: the one that answers its call already.
+    repeats: "Piece | None" = None  # For a duplicate result, the earlier result of the same call.
 
     @property
     def position(self) -> str:
@@ -30,7 +30,7 @@ class Piece:
 
 
 def pair(calls: list[Piece], results: list[Piece]) -> None:
-    """The surest matches go first, so that a doubtful one never takes their place."""
+    """Match results to calls. Certain matches are made first, so that a doubtful one never takes their place."""
     waiting: dict[tuple[int, str], deque[Piece]] = defaultdict(deque)
     for call in calls:
         waiting[call.reply, call.id].append(call)

@@ -1,4 +1,4 @@
-"""One pass finds the breaks and cures them, so the two cannot disagree."""
+"""Check and repair a conversation in one pass, so that the findings and the repair cannot disagree."""
 
 from typing import Any
 
@@ -17,7 +17,8 @@ def review(conversation: object, lines: list[int] | None = None) -> tuple[list[F
     rules = FORMS[document.form](document)
     findings, repaired = rules.apply(), document.rebuilt()
     if findings and not rules.calls and (plain := Document(repaired)).form != document.form:
-        # The repair took away the last sign of the form. What is left must pass as the form that it now looks like.
+        # The repair removed the last thing that showed which API the conversation is for. It will now be taken for
+        # another API's, so it must pass that API's rules too.
         FORMS[plain.form](plain).apply()
         repaired = plain.rebuilt()
     return findings, repaired

@@ -1,4 +1,4 @@
-"""The rules that the forms share. Each one reports a break and cures it on the spot, in the private copy."""
+"""The rules that all the APIs share. Each one reports a violation and repairs it in a copy of the conversation."""
 
 import json
 import re
@@ -20,7 +20,7 @@ def quoted(text: str) -> str:
 
 
 def as_arguments(value: object) -> Json:
-    """The object that was meant or, failing that, one that keeps what was written."""
+    """A call's arguments as an object. A value that cannot be read as one is wrapped in one, so that it is kept."""
     parsed = {} if value in (None, []) else value
     if isinstance(value, str):
         try:
@@ -61,7 +61,7 @@ class Rules(ABC):
         return result.in_place and result.reply == call.reply
 
     def refusal(self, result: Piece) -> str:
-        """Which of the API's errors a result earns where it answers nothing."""
+        """Which error the API gives for this result, which answers no call."""
         return "orphaned-result"
 
     def apply(self) -> list[Finding]:
@@ -134,7 +134,7 @@ class Rules(ABC):
                 call.partner.node[self.result_key] = call.node[self.call_key]
 
     def as_user_content(self, result: Piece) -> list[Json]:
-        """What a result that answers no call says, under a label. An exact repeat says nothing."""
+        """The content of a result that answers no call, with a label. An exact duplicate has none."""
         output = result.node.get(self.output_key)
         if result.repeats and output == result.repeats.node.get(self.output_key):
             return []

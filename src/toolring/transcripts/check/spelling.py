@@ -1,4 +1,4 @@
-"""Whether one call id is another one misspelt. A wrong yes gives a call somebody else's result, so doubt is no."""
+"""Whether a call id is a misspelling of another. In doubt it is not, since a wrong match gives a wrong result."""
 
 import re
 from functools import lru_cache
@@ -12,8 +12,8 @@ LETTER = re.compile(r"(?<=[_:.-])\d{0,2}[a-z]\d{0,2}$")
 
 
 class Spelling(NamedTuple):
-    letters: str  # With no case, punctuation or lookalikes.
-    series: str  # The same for call_1 and call_2.
+    letters: str  # The id without case, punctuation or look-alike characters.
+    series: str  # What numbered ids such as call_1 and call_2 have in common.
     tail: str  # What follows the last separator.
     pairs: frozenset[tuple[str, str]]
 
@@ -24,7 +24,7 @@ def is_misspelling(written: str, meant: str) -> bool:
     one, other = _spelling(written), _spelling(meant)
     if one.letters == other.letters or (one.tail == other.tail and len(one.tail) >= 12):
         return True
-    # A slip changes at most three pairs of neighbours, which rules out most ids quickly.
+    # A typo changes at most three pairs of adjacent characters, which rules out most ids quickly.
     if len(one.pairs - other.pairs) > 6 and len(other.pairs - one.pairs) > 6:
         return False
     short, long = sorted((one.letters, other.letters), key=len)
@@ -42,11 +42,11 @@ def _spelling(call_id: str) -> Spelling:
     return Spelling(letters, LETTER.sub("@", NUMBER.sub("#", lower)), words[-1], frozenset(pairwise(letters)))
 
 
-def _within(slips: int, one: str, other: str) -> bool:
-    """A slip is a character changed, added or lost, or two that swapped places."""
-    if one == other or not slips or abs(len(one) - len(other)) > slips:
+def _within(typos: int, one: str, other: str) -> bool:
+    """A typo is a character changed, added or lost, or two that swapped places."""
+    if one == other or not typos or abs(len(one) - len(other)) > typos:
         return one == other
     start = next(at for at in count() if one[at : at + 1] != other[at : at + 1])
     one, other = one[start:], other[start:]
     rests = [(one[1:], other[1:]), (one[1:], other), (one, other[1:]), (one[1::-1] + one[2:], other)]
-    return any(_within(slips - 1, *rest) for rest in rests)
+    return any(_within(typos - 1, *rest) for rest in rests)

@@ -8,7 +8,6 @@ import math
 import os
 import secrets
 import sys
-import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
@@ -19,6 +18,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg_pool import AsyncConnectionPool
 
 from ...._util.jsontext import shorten
+from ...._util.loops import DATABASE_LOOP
 from ....errors import ConfigError, SessionError
 from ..address import URL, shown_store
 
@@ -26,8 +26,8 @@ Rows = list[tuple[Any, ...]]
 
 CONNECTIONS = 8
 PATIENCE_SECONDS = 60
-PASSING = ("08", "40", "57")  # Classes of error: a lost connection, a rollback, a shutdown.
-# So that a server that has vanished is noticed. The URL may say otherwise.
+TRANSIENT = ("08", "40", "57")  # The SQLSTATE classes of a lost connection, a rollback and a shutdown.
+# These timeouts let us notice a server that has vanished. The URL may override them.
 DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 1, "tcp_user_timeout": 10_000}
 SETUP = """SELECT set_config('default_transaction_isolation', 'read committed', false),
     set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)"""
@@ -41,7 +41,7 @@ def settings_of(url: str) -> str:
             given: dict[str, Any] = conninfo_to_dict("postgresql://" + url.partition("://")[2])
             return make_conninfo("", **DEFAULTS | given | {"client_encoding": "utf8"})
     except (psycopg.Error, UnicodeError):
-        pass  # Its message quotes the URL.
+        pass  # The error is dropped because it quotes the URL, with its password.
     raise ConfigError(
         "The store's URL cannot be read. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with only libpq's"
         " parameters after it. In a name or a password, write @ / ? % & and a space as %40 %2F %3F %25 %26 %20."
@@ -61,7 +61,7 @@ _connected: weakref.WeakSet[psycopg.AsyncConnection[Any]] = weakref.WeakSet()
 
 
 def _let_go_of_inherited_sockets() -> None:
-    """While a child held them, the server would take a dead parent for alive, and keep its claims."""
+    """If a forked child kept the sockets open, the server would think a dead parent alive and keep its claims."""
     with open(os.devnull, "rb") as nothing:  # noqa: PTH123
         for connection in _connected:
             # Closing the connection would end it for the parent too. Its descriptor must not be reused, either.
@@ -80,13 +80,12 @@ async def _set_up(connection: psycopg.AsyncConnection[Any]) -> None:
 
 
 class Pool:
-    """It has a loop of its own, so that any loop can use it, and none can starve it."""
+    """The connections live on DATABASE_LOOP, so any event loop can use them, and a blocked one cannot stall them."""
 
     def __init__(self, url: str) -> None:
         self.name = f"toolring {secrets.token_hex(8)}"  # The server lists our connections under it.
-        self.loop = asyncio.SelectorEventLoop()  # psycopg cannot use the default one of Windows.
         self._url = url
-        self._turns = asyncio.Semaphore(CONNECTIONS - 1)  # One is kept for what is urgent.
+        self._slots = asyncio.Semaphore(CONNECTIONS - 1)  # One connection is kept free for renewing claims.
         self._connections = AsyncConnectionPool(
             settings_of(url),
             kwargs={"autocommit": True, "application_name": self.name},
@@ -95,14 +94,15 @@ class Pool:
             min_size=0,
             max_size=CONNECTIONS,
             max_idle=60,
-            max_lifetime=math.inf,  # A process with no connection counts as dead.
+            max_lifetime=math.inf,  # A process with no connection loses its claims, so none is retired.
             timeout=1,
-            reconnect_timeout=0.5,  # Its own waits would double, and miss the server's return.
+            reconnect_timeout=0.5,  # The pool's own backoff doubles, and would notice a restart late.
         )
-        threading.Thread(target=self.loop.run_forever, name="toolring-postgres", daemon=True).start()
 
-    async def _persist(self, statement: str, values: dict[str, Any], turn: AbstractAsyncContextManager[None]) -> Rows:
-        async with asyncio.timeout(PATIENCE_SECONDS), turn:
+    async def _execute_with_retries(
+        self, statement: str, values: dict[str, Any], slot: AbstractAsyncContextManager[None]
+    ) -> Rows:
+        async with asyncio.timeout(PATIENCE_SECONDS), slot:
             await self._connections.open()
             while True:
                 try:
@@ -110,15 +110,15 @@ class Pool:
                         cursor = await connection.execute(statement, values)
                         return await cursor.fetchall() if cursor.description else []
                 except psycopg.OperationalError as error:
-                    if error.sqlstate and not error.sqlstate.startswith(PASSING):
+                    if error.sqlstate and not error.sqlstate.startswith(TRANSIENT):
                         raise
                 await asyncio.sleep(0.05)
 
     def start(self, statement: str, *, urgent: bool = False, **values: Any) -> concurrent.futures.Future[Rows]:
         """A statement is a transaction of its own, so a frozen process holds no lock. It may run more than once."""
-        work = self._persist(statement, values, nullcontext() if urgent else self._turns)
-        # The pool's tasks would keep the first caller's context alive.
-        return contextvars.Context().run(asyncio.run_coroutine_threadsafe, work, self.loop)
+        work = self._execute_with_retries(statement, values, nullcontext() if urgent else self._slots)
+        # The context is empty, or the pool's long-lived tasks would keep the first caller's variables alive.
+        return contextvars.Context().run(DATABASE_LOOP.submit, work)
 
     async def run(self, statement: str, **values: Any) -> Rows:
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import contextvars
 import os
 import secrets
 import threading
@@ -10,7 +11,9 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ...._util.threads import in_thread, uninterrupted
+from ...._util.cancellation import uninterrupted
+from ...._util.loops import DATABASE_LOOP
+from ...._util.threads import in_thread
 from ....entries import Entry
 from ....errors import SessionError
 from ... import format
@@ -23,8 +26,9 @@ from .tables import prepare
 LEASE_SECONDS = 10
 RENEW_SECONDS = 2
 RELEASE_SECONDS = 2
-FIRST_LOOK_BACK = 16  # Entries. Most steps have fewer.
-# A restart cuts off the living too, so it gives every writer a whole lease in which to come back.
+FIRST_LOOK_BACK = 16  # How many entries to read first when looking for a waiting call. Most steps have fewer.
+# A claim can be taken when its lease has run out or its writer has no connection. A restart of the server disconnects
+# live writers too, so after one every writer has a whole lease in which to reconnect.
 CLAIM = """
     INSERT INTO toolring_claims AS old VALUES (%(session)s, %(token)s, %(writer)s, now())
     ON CONFLICT (session) DO UPDATE SET token = excluded.token, writer = excluded.writer, renewed = now()
@@ -77,8 +81,8 @@ DELETE = """
 class _Claim:
     token: str
     process: int
-    may_be_waiting: bool = True  # For approval. Until an append shows otherwise, it may be.
-    failure: SessionError | None = None  # So that a run gives up once, and not again for each of its calls.
+    may_be_waiting: bool = True  # False once an append has shown that no call waits for approval.
+    failure: SessionError | None = None  # After one append has failed, later ones fail at once with its error.
 
 
 class _Writer:
@@ -86,8 +90,9 @@ class _Writer:
 
     def __init__(self, url: str) -> None:
         self.pool = Pool(url)
-        self.claims: dict[str, str] = {}  # Tokens by session.
-        self._renewing = asyncio.run_coroutine_threadsafe(self._renew(), self.pool.loop)
+        self.claims: dict[str, str] = {}  # The token of each session that this process has claimed.
+        # The context is empty, or this endless task would keep the first caller's variables alive.
+        self._renewing = contextvars.Context().run(DATABASE_LOOP.submit, self._renew())
 
     async def _renew(self) -> None:
         while True:
@@ -110,8 +115,9 @@ def open_postgres(url: str) -> "PostgresStore":
 class PostgresStore:
     def __init__(self, url: str) -> None:
         self._url = url
-        self._is_current = prepare(url)  # If not, it can only be read.
-        # By process. A forked child keeps its parent's, because closing those connections would end them for both.
+        self._is_current = prepare(url)  # Tables in an older format can only be read.
+        # The key is the process id. A forked child keeps its parent's writer, because collecting it would close
+        # the connections for both.
         self._writers: dict[int, _Writer] = {}
         self._starting: dict[int, threading.Lock] = {}
 
@@ -139,13 +145,13 @@ class PostgresStore:
             raise busy(session)
         try:
             claiming = pool.run(CLAIM, session=session, token=token, writer=pool.name, lease=LEASE_SECONDS)
-            if not await uninterrupted(claiming):  # Or it might land after its release.
+            if not await uninterrupted(claiming):  # An interrupted claim might reach the server after its release.
                 raise busy(session)
             yield _Claim(token, os.getpid())
         finally:
             del claims[session]
             if pool is self._writer.pool:  # A forked child leaves its parent's claims alone.
-                # If the server is away, this goes on trying behind the caller's back.
+                # If the server is down, the release keeps retrying in the background after the caller has gone on.
                 released = pool.start(RELEASE, session=session, token=token)
                 await in_thread(lambda: concurrent.futures.wait([released], RELEASE_SECONDS))
 
@@ -166,7 +172,7 @@ class PostgresStore:
             "title": None if title is None else title.encode(),  # As bytes, because text cannot hold a NUL.
             "prompts": [row.position for row in prompts],
             "words": [row.words for row in prompts],
-            "waiting": None,  # As it was.
+            "waiting": None,  # None leaves the stored value as it is.
             "texts": texts,
             "checksums": [format.checksum(session, at, text) for at, text in enumerate(texts, position)],
         }

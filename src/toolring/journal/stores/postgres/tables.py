@@ -50,7 +50,7 @@ def prepare(url: str) -> bool:
     with explained(url), psycopg.connect(settings_of(url), autocommit=True) as db:
         if (version := _version(db, url)) == format.VERSION:
             return True
-        db.isolation_level = psycopg.IsolationLevel.READ_COMMITTED  # So that we see what happened while we waited.
+        db.isolation_level = psycopg.IsolationLevel.READ_COMMITTED  # We must see what was done while we waited.
         try:
             with db.transaction():
                 db.execute("SELECT pg_advisory_xact_lock(%s)", [LOCK])
@@ -93,7 +93,7 @@ def _migrate_to_2(db: Connection) -> None:
 
 
 def _fill_prompts(db: Connection) -> None:
-    with db.cursor("prompts") as stored:  # On the server, since prompts hold images.
+    with db.cursor("prompts") as stored:  # The cursor is server-side, since prompts with images are large.
         stored.execute(
             "SELECT session, position, entry, checksum FROM toolring_entries WHERE entry LIKE %s", [catalog.PROMPTS]
         )

@@ -35,7 +35,7 @@ def may_write(path: Path) -> bool:
 class SqliteFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         self._db: sqlite3.Connection | None = None
         self._read_only = False
         self._snapshot: object = None  # How the files stood when a read-only connection was opened.
@@ -58,8 +58,8 @@ class SqliteFile:
             )
 
     def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """Run `work` with the connection to itself. It makes its own transactions."""
-        with self._turn:
+        """Run `work` with sole use of the connection. `work` begins and commits its own transactions."""
+        with self._lock:
             if self._db is None or self._read_only:
                 self._close()
                 self.refuse_if_read_only()
@@ -67,7 +67,7 @@ class SqliteFile:
 
     def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Run `work` on one consistent state of the file. It may run more than once."""
-        with self._turn:
+        with self._lock:
             for _ in range(READ_TRIES):
                 if self._read_only and self._snapshot != self._state():
                     self._close()
@@ -141,28 +141,32 @@ class SqliteFile:
             self._db = None
 
     def discard(self) -> None:
-        if self._turn.acquire(blocking=False):  # At exit, an abandoned thread may still be using it.
+        if self._lock.acquire(blocking=False):  # At exit, an abandoned thread may still be using it.
             self._close()
-            self._turn.release()
+            self._lock.release()
             _files.discard(self)
 
-    @staticmethod
-    def pause_all() -> None:
-        """Wait for the transactions that are under way, close every connection, and let none be opened."""
-        _registering.acquire()
-        for file in _files.copy():
-            file._turn.acquire()
-            _paused.append(file)
-            file._close()
+    def pause(self) -> None:
+        """Wait for the transaction that is under way, close the connection, and keep it closed until `resume`."""
+        self._lock.acquire()
+        _paused.append(self)
+        self._close()
 
-    @staticmethod
-    def resume_all() -> None:
-        while _paused:
-            _paused.pop()._turn.release()
-        _registering.release()
+    def resume(self) -> None:
+        self._lock.release()
+
+
+def _pause_all() -> None:
+    _registering.acquire()
+    for file in _files.copy():
+        file.pause()
+
+
+def _resume_all() -> None:
+    while _paused:
+        _paused.pop().resume()
+    _registering.release()
 
 
 if sys.platform != "win32":
-    os.register_at_fork(
-        before=SqliteFile.pause_all, after_in_parent=SqliteFile.resume_all, after_in_child=SqliteFile.resume_all
-    )
+    os.register_at_fork(before=_pause_all, after_in_parent=_resume_all, after_in_child=_resume_all)
