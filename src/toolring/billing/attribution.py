@@ -10,12 +10,12 @@ import itertools
 from dataclasses import dataclass, field
 
 from ..journal.conversation import Conversation
-from ..messages import Message, Note, Reply, Results
+from ..messages import Message, Note, Price, Reply, Results
 from ..messages.sizes import message_size, parts_size, text_size, tool_size
-from .prices import bands, cost_of, price_of
+from .prices import bands
 
 
-@dataclass
+@dataclass(slots=True)
 class Account:
     """What one message or result has cost so far."""
 
@@ -31,35 +31,35 @@ class Account:
     carried_by: list[tuple[int, int]] = field(default_factory=list)
 
 
-@dataclass
+@dataclass(slots=True)
 class Piece:
     """An account's place in the prompts of one segment."""
 
     account: Account
-    size: int  # Our estimate,
-    whole_size: int  # and the same before trimming.
+    size: int  # Our estimate of its tokens, as it is sent.
+    whole_size: int  # Our estimate of its tokens before any trimming.
     message: int  # The index of the message that it is part of. The tools and the system prompt have -1.
     first_request: int
     is_new: bool
     written: int | None = None  # For a reply, the tokens that it took to write.
     tokens: int | None = None  # Its share of the provider's count.
-    dollars: float = 0  # For the requests in which a price changed within it.
+    dollars: float = 0  # Its cost in the requests where a cache boundary fell inside it.
     # What each token has cost in the other requests. It is owed by all earlier pieces too, and is handed down to
     # them only when this piece is settled, so that a request need not visit every piece.
     rate: float = 0
 
 
 class Segment:
-    """`accounts` outlives it, so that a message is new only once."""
+    """Requests that share a prefix. `accounts` is shared between segments, so a message is new only once."""
 
     def __init__(self, accounts: dict[object, Account], conversation: Conversation, model: str) -> None:
         self._accounts, self._messages, self._model = accounts, conversation.messages, model
         self._pieces: list[Piece] = []
         self._ends = [0]  # The prompt's start, and then where each piece that has its share ends, in tokens.
         self._seen = -1  # The number of messages that have their pieces.
-        self._indexes: list[int] = []  # Of the requests, in the bill.
-        self._runs: list[tuple[int, int]] = []  # The same, as first and last of each unbroken run.
-        # Before each request, and after the last: how many had a count, and how many had no cost.
+        self._indexes: list[int] = []  # The index in the bill of each of this segment's requests.
+        self._runs: list[tuple[int, int]] = []  # Those indexes as ranges, each with its first and last.
+        # Running totals over the requests: how many reported their usage, and how many had an unknown cost.
         self._counted, self._unpriced = [0], [0]
         if tools := conversation.setup.tools:
             self._add(tuple(tool.name for tool in tools), Account("tools"), sum(map(tool_size, tools)))
@@ -67,11 +67,13 @@ class Segment:
             self._add(("system", system), Account("system"), text_size(system))
         self._seen = 0
 
-    def goes_on_with(self, reply: Reply, conversation: Conversation) -> bool:
+    def continues_with(self, reply: Reply, conversation: Conversation) -> bool:
         shrank = reply.usage is not None and reply.usage.input_tokens < self._ends[-1]
         return conversation.messages is self._messages and reply.model == self._model and not shrank
 
-    def carry(self, index: int, reply: Reply, conversation: Conversation) -> int | None:
+    def add_request(
+        self, index: int, reply: Reply, conversation: Conversation, price: Price | None, cost: float | None
+    ) -> int | None:
         """Take in the pieces of the request that brought `reply`, and return how many of its tokens are new."""
         if reply.usage and self._seen == len(conversation.messages) and len(self._ends) > len(self._pieces):
             self._settle_from(self._seen - 1)  # The same prompt again: its last message takes up any difference.
@@ -79,14 +81,14 @@ class Segment:
             self._add_message(message, conversation)
             self._seen += 1
         request = len(self._indexes)
-        self._count(index, reply)
+        self._count(index, reply, cost)
         if reply.usage is None:
             return None
         fresh = self._pieces[len(self._ends) - 1 :]
         _share_out(reply.usage.input_tokens - self._ends[-1], fresh)
         for piece in fresh:
             self._ends.append(self._ends[-1] + (piece.tokens or 0))
-        if price := price_of(reply):
+        if price:
             start = 0
             for tokens, rate in bands(reply.usage, price):
                 self._charge_prefix(start + tokens, rate)
@@ -103,12 +105,12 @@ class Segment:
         """Put what each piece cost on its account."""
         self._settle_from(-1)
 
-    def _count(self, index: int, reply: Reply) -> None:
+    def _count(self, index: int, reply: Reply, cost: float | None) -> None:
         follows_on = self._runs and self._runs[-1][1] == index - 1
         self._runs.append((self._runs.pop()[0] if follows_on else index, index))
         self._indexes.append(index)
         self._counted.append(self._counted[-1] + (reply.usage is not None))
-        self._unpriced.append(self._unpriced[-1] + (cost_of(reply) is None))
+        self._unpriced.append(self._unpriced[-1] + (cost is None))
 
     def _charge_prefix(self, tokens: int, rate: float) -> None:
         """Charge each of the prompt's first `tokens` tokens `rate` dollars."""
@@ -124,7 +126,7 @@ class Segment:
                 whole = conversation.results[result.call_id]
                 account = Account("results", result.call_id, result.name)
                 piece = self._add(result.call_id, account, parts_size(result.parts))
-                piece.whole_size = parts_size(whole.parts)
+                piece.whole_size = piece.size if result is whole else parts_size(whole.parts)
                 piece.account.trimmed |= result is not whole
         elif isinstance(message, Reply):
             piece = self._add((message.at, id(message.parts)), Account("replies"), message_size(message))
@@ -165,7 +167,10 @@ class Segment:
 
 
 def _share_out(tokens: int, pieces: list[Piece]) -> None:
-    """By size. A reply gets what it took to write, if that leaves enough: its thinking may not be resent."""
+    """Divide `tokens` among `pieces` in proportion to their sizes.
+
+    A reply gets its output count instead, unless that leaves too few for the rest, as when its thinking is not resent.
+    """
     replies = [piece for piece in pieces if piece.written is not None]
     rest = [piece for piece in pieces if piece.written is None]
     left = tokens - sum(piece.written or 0 for piece in replies)
@@ -176,4 +181,4 @@ def _share_out(tokens: int, pieces: list[Piece]) -> None:
     whole = sum(piece.size for piece in pieces) or 1
     marks = [round(tokens * size / whole) for size in itertools.accumulate((p.size for p in pieces), initial=0)]
     for piece, (start, end) in zip(pieces, itertools.pairwise(marks), strict=True):
-        piece.tokens = end - start  # So that rounding loses no token.
+        piece.tokens = end - start  # Rounding the boundaries, and not the shares, loses no token.

@@ -13,7 +13,7 @@ RUNS_A_DAY = 1000
 
 @dataclass(frozen=True)
 class RequestCost:
-    """From the provider's own counts. None is unknown."""
+    """One request's cost, from the provider's own counts. None means unknown."""
 
     model: str
     purpose: str  # "step", "summary", or the name of a tool that is an agent.
@@ -30,9 +30,9 @@ class ResultCost:
 
     call_id: str
     tool: str
-    tokens: int  # As it was first sent.
+    tokens: int  # Its size when it was first sent.
     resends: int  # The requests that carried it after the first.
-    billed_tokens: int  # Over all of them.
+    billed_tokens: int  # Summed over all the requests that carried it.
     dollars: float | None
     trimmed: bool
     carried_by: list[tuple[int, int]]  # Runs of requests, as first and last index.
@@ -59,8 +59,8 @@ class Bill:
     total: float | None
     usage: Usage
     requests: list[RequestCost]
-    results: list[ResultCost]  # The dearest first.
-    tools: list[ToolCost]  # The dearest first.
+    results: list[ResultCost]  # The most expensive first.
+    tools: list[ToolCost]  # The most expensive first.
     parts: dict[str, Share]  # They add up to the total.
     saved_by_caching: float | None
     saved_by_trimming: float | None
@@ -79,6 +79,16 @@ class Bill:
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """For a notebook, where the fields of every request would fill the screen."""
         printer.text(str(self))
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The parts of a bill that are added up across sessions. They take less work than a whole `Bill`."""
+
+    total: float | None
+    usage: Usage
+    requests: int
+    tools: list[ToolCost]  # One for each result and each request of a child agent. `by_tool` groups them.
 
 
 def money(dollars: float | None) -> str:
@@ -107,19 +117,19 @@ def advise(results: list[ResultCost], parts: dict[str, Share]) -> str | None:
     weight = (worst.dollars or 0, worst.billed_tokens) if worst else (0, 0)
     if tools.tokens and ((tools.dollars or 0) / 2, tools.tokens / 2) > weight:
         what, share = "The tool list", tools
-        cure = "Offer fewer tools, or shorten their descriptions."
+        advice = "Offer fewer tools, or shorten their descriptions."
     elif worst and worst.billed_tokens:
         what = f"The {worst.results} results of {worst.tool}, billed as {worst.billed_tokens:,} tokens,"
-        share, cure = Share(worst.billed_tokens, worst.dollars), f"Make {worst.tool} return only what is needed."
-        dearest = next(one for one in results if one.tool == worst.tool)
-        if dearest.billed_tokens > worst.billed_tokens / 2:  # This one is most of it.
-            sent = f"{dearest.resends + 1} times" if dearest.resends else "once"
-            what = f"The result of {worst.tool} ({dearest.call_id}), {dearest.tokens:,} tokens sent {sent},"
-            share = Share(dearest.billed_tokens, dearest.dollars)
+        share, advice = Share(worst.billed_tokens, worst.dollars), f"Make {worst.tool} return only what is needed."
+        costliest = next(one for one in results if one.tool == worst.tool)
+        if costliest.billed_tokens > worst.billed_tokens / 2:  # This one is most of it.
+            sent = f"{costliest.resends + 1} times" if costliest.resends else "once"
+            what = f"The result of {worst.tool} ({costliest.call_id}), {costliest.tokens:,} tokens sent {sent},"
+            share = Share(costliest.billed_tokens, costliest.dollars)
     else:
         return None
     if share.dollars:
         each, daily = money(share.dollars), money(share.dollars * RUNS_A_DAY)
     else:
         each, daily = f"{share.tokens:,} tokens", f"{share.tokens * RUNS_A_DAY:,} tokens"
-    return f"{what} cost about {each}: {daily} a day at {RUNS_A_DAY:,} runs. {cure}"
+    return f"{what} cost about {each}: {daily} a day at {RUNS_A_DAY:,} runs. {advice}"

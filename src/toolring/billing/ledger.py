@@ -1,30 +1,39 @@
 """Work out who caused which part of a session's bill, by replaying its journal."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from ..entries import ByHand, Compacted, Cut, Entry, Forked, Setup, Spent, StepClosed, Undone, Wiped
 from ..journal.conversation import Conversation
 from ..messages import Note, Price, Prompt, Reply, ToolResult, ToolsChanged, Usage
 from .attribution import Account, Segment
-from .bill import Bill, RequestCost, ResultCost, Share, ToolCost, advise, by_tool
-from .prices import Charge, bands, cost_of, price_of, total
+from .bill import Bill, RequestCost, ResultCost, Share, Summary, ToolCost, advise, by_tool
+from .prices import Charge, bands, cost_at, price_of, total
 
 PARTS = ("tools", "system", "prompts", "replies", "results")
+STARTS_TURN = (Prompt, Wiped, ByHand)
 # The entries that change what a request holds.
 BILLED = (Setup, ToolsChanged, Cut, Compacted, Prompt, Note, Reply, ToolResult, StepClosed)
 
 
 def bill_of(entries: Sequence[Entry], price: Price | None = None) -> Bill:
     """`price` is for the requests whose price is unknown."""
+    return _replay(entries, price).bill()
+
+
+def summary_of(entries: Sequence[Entry], price: Price | None = None) -> Summary:
+    """The same totals as in `bill_of`, for a caller that adds up many sessions."""
+    return _replay(entries, price).summary()
+
+
+def _replay(entries: Sequence[Entry], price: Price | None) -> "Ledger":
     conversation, ledger = Conversation(), Ledger({})
-    turn_starts: list[Callable[[], Conversation]] = []  # So that an undo need not replay the turns before it.
+    turn_starts: list[Callable[[], Conversation]] = []  # Bookmarks, so that an undo need not replay earlier turns.
     for entry in entries:
-        if isinstance(entry, Reply | Spent):
-            ledger.charge(replace(entry, price=price_of(entry) or price), conversation)
-        elif isinstance(entry, Forked):  # Forget what was paid so far, but not what was sent.
+        if isinstance(entry, Charge):
+            ledger.charge(entry, price_of(entry) or price, conversation)
+        elif isinstance(entry, Forked):  # A fork owes nothing so far, but its messages are not new.
             ledger = Ledger({key: Account(one.part, one.call_id, one.tool) for key, one in ledger.accounts.items()})
-        elif isinstance(entry, Prompt | Wiped | ByHand):
+        elif isinstance(entry, STARTS_TURN):
             turn_starts.append(conversation.bookmark())
         if isinstance(entry, Undone):
             conversation = turn_starts.pop()() if turn_starts else Conversation()
@@ -33,53 +42,60 @@ def bill_of(entries: Sequence[Entry], price: Price | None = None) -> Bill:
             conversation = Conversation()
         elif isinstance(entry, BILLED):
             conversation.apply(entry)
-    return ledger.bill()
+    return ledger
 
 
 class Ledger:
     def __init__(self, accounts: dict[object, Account]) -> None:
         self.accounts = accounts
-        self._others: list[Account] = []  # Output, and what cannot be shared out.
+        self._others: list[Account] = []  # Output tokens, and requests that are not shared among messages.
         self._requests: list[RequestCost] = []
-        self._cache_saving: list[float | None] = []
+        self._prices: list[Price | None] = []  # The price of each request.
         self._segment: Segment | None = None
 
-    def charge(self, charge: Charge, conversation: Conversation) -> None:
-        usage, price, cost = charge.usage, charge.price, cost_of(charge)
+    def charge(self, charge: Charge, price: Price | None, conversation: Conversation) -> None:
+        usage, cost = charge.usage, cost_at(charge.usage, price)
         sent, output = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
         if isinstance(charge, Spent):
             purpose, new = charge.purpose, sent if usage else None
             part = "agents" if charge.call_id else "cancelled" if purpose == "cancelled" else "summaries"
             other = Account(part, tokens=sent + output, dollars=cost or 0)
         else:
-            purpose, new = "step", self._carry(charge, conversation)
+            segment = self._segment_for(charge, conversation)
+            purpose, new = "step", segment.add_request(len(self._requests), charge, conversation, price, cost)
             other = Account("replies", tokens=output, dollars=output * price.output / 1e6 if price else 0)
-        self._others.append(replace(other, tool=purpose, unknown=cost is None))
+        other.tool, other.unknown = purpose, cost is None
+        self._others.append(other)
         resent = None if new is None else sent - new
         self._requests.append(RequestCost(charge.model, purpose, usage, new, resent, total([cost]), charge.at))
-        if usage and price:
-            self._cache_saving.append(sum(n * (price.input / 1e6 - rate) for n, rate in bands(usage, price)))
-        else:
-            self._cache_saving.append(cost)
+        self._prices.append(price)
 
     def rewind(self, conversation: Conversation) -> None:
         """After an undo, the messages that are left keep their places and their shares."""
         if self._segment:
             self._segment.rewind(conversation)
 
-    def _carry(self, reply: Reply, conversation: Conversation) -> int | None:
-        if not (self._segment and self._segment.goes_on_with(reply, conversation)):
+    def _segment_for(self, reply: Reply, conversation: Conversation) -> Segment:
+        if not (self._segment and self._segment.continues_with(reply, conversation)):
             self._settle()
             self._segment = Segment(self.accounts, conversation, reply.model)
-        return self._segment.carry(len(self._requests), reply, conversation)
+        return self._segment
 
     def _settle(self) -> None:
         if self._segment:
             self._segment.settle()
         self._segment = None
 
-    def bill(self) -> Bill:
+    def summary(self) -> Summary:
         self._settle()
+        results = [one for one in self.accounts.values() if one.carried_by]
+        tools = [ToolCost(one.tool, 1, one.tokens, _dollars(one)) for one in results]
+        tools += [ToolCost(one.tool, 0, one.tokens, _dollars(one)) for one in self._others if one.part == "agents"]
+        usage = sum((request.usage for request in self._requests if request.usage), Usage())
+        return Summary(total([request.dollars for request in self._requests]), usage, len(self._requests), tools)
+
+    def bill(self) -> Bill:
+        summary = self.summary()
         accounts = [*self.accounts.values(), *self._others]
         results = [_result_cost(account) for account in accounts if account.carried_by]
         results.sort(key=lambda result: (-(result.dollars or 0), -result.billed_tokens))
@@ -87,19 +103,23 @@ class Ledger:
         for part in dict.fromkeys((*PARTS, *(account.part for account in self._others))):
             own = [account for account in accounts if account.part == part]
             parts[part] = Share(sum(account.tokens for account in own), total(list(map(_dollars, own))))
-        tools = [ToolCost(result.tool, 1, result.billed_tokens, result.dollars) for result in results]
-        tools += [ToolCost(one.tool, 0, one.tokens, _dollars(one)) for one in self._others if one.part == "agents"]
         return Bill(
-            total([request.dollars for request in self._requests]),
-            sum((request.usage for request in self._requests if request.usage), Usage()),
+            summary.total,
+            summary.usage,
             self._requests,
             results,
-            by_tool(tools),
+            by_tool(summary.tools),
             parts,
-            total(self._cache_saving),
+            total(list(map(_saved_by_caching, self._requests, self._prices))),
             total([None if account.unknown else account.saved for account in accounts if account.trimmed]),
             advise(results, parts),
         )
+
+
+def _saved_by_caching(request: RequestCost, price: Price | None) -> float | None:
+    if request.usage and price:
+        return sum(tokens * (price.input / 1e6 - rate) for tokens, rate in bands(request.usage, price))
+    return request.dollars  # Without usage or a price, the saving is unknown, or zero for a free model.
 
 
 def _dollars(account: Account) -> float | None:

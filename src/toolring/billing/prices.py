@@ -10,19 +10,19 @@ from ..messages import Price, Reply, Usage
 
 Charge = Reply | Spent
 
-# Current models that genai-prices lacks, with their windows. Its own entry wins once it has one.
-OURS = {
+# The prices and context windows of current models that genai-prices lacks. Its entry is used once it has one.
+UNLISTED = {
     "claude-opus-5-6": (Price(4, 20, cache_read=0.2, cache_write=5), 1_000_000),
     "claude-sonnet-5-6": (Price(2, 10, cache_read=0.1, cache_write=2.5), 1_000_000),
 }
-LONG_WRITE = 2  # Times the input price, for a cache that lasts an hour or more.
+LONG_WRITE = 2  # Writing to a cache that lasts an hour or more costs this many times the input price.
 HOW_TO_GIVE = "Give one in dollars a million tokens: price=Price(input=2, output=10), or --price 2,10."
 
 
 @cache
 def _listed(model: str) -> Any:
     name = model.partition(":")[2]
-    if model.startswith(("local:", "ollama:")) or ":" in name:  # A tag marks someone's own copy of open weights.
+    if model.startswith(("local:", "ollama:")) or ":" in name:  # A name with a tag is a self-hosted model.
         return None
     from genai_prices.data_snapshot import get_snapshot
 
@@ -33,20 +33,21 @@ def _listed(model: str) -> Any:
         return None
 
 
-def _ours(model: str) -> tuple[Price, int] | tuple[None, None]:
+@cache
+def _unlisted(model: str) -> tuple[Price, int] | tuple[None, None]:
     name = re.sub(r"-\d{8}$", "", re.split("[:/]", model)[-1].lower()).replace(".", "-")
-    return OURS.get(name, (None, None))
+    return UNLISTED.get(name, (None, None))
 
 
 def listed_window(model: str) -> int | None:
-    window: int | None = info.context_window if (info := _listed(model)) else _ours(model)[1]
+    window: int | None = info.context_window if (info := _listed(model)) else _unlisted(model)[1]
     return window
 
 
 def listed_price(model: str, input_tokens: int, at: float) -> Price | None:
     """The list price, which may depend on the prompt's size and on the time."""
     if (info := _listed(model)) is None:
-        return _ours(model)[0]
+        return _unlisted(model)[0]
     prices = info.get_prices(datetime.fromtimestamp(at, UTC))
 
     def rate(name: str) -> float | None:
@@ -74,7 +75,7 @@ def bands(usage: Usage, price: Price) -> list[tuple[int, float]]:
         (written - long, price.input if price.cache_write is None else price.cache_write),
         (usage.input_tokens - read - written, price.input),
     )
-    return [(tokens, rate / 1e6) for tokens, rate in per_million]
+    return [(tokens, rate / 1e6) for tokens, rate in per_million if tokens]
 
 
 def dollars(usage: Usage, price: Price) -> float:
@@ -82,11 +83,16 @@ def dollars(usage: Usage, price: Price) -> float:
 
 
 def cost_of(charge: Charge) -> float | None:
-    if (price := price_of(charge)) is None:
+    return cost_at(charge.usage, price_of(charge))
+
+
+def cost_at(usage: Usage | None, price: Price | None) -> float | None:
+    """The cost of a request, or None if it is unknown. A free model costs nothing even if its usage is unknown."""
+    if price is None:
         return None
-    if charge.usage is None:
+    if usage is None:
         return None if price.input or price.output else 0.0
-    return dollars(charge.usage, price)
+    return dollars(usage, price)
 
 
 def total(amounts: "list[float | None]") -> float | None:

@@ -8,7 +8,7 @@ import click
 from .._util.jsontext import counted, shorten
 from .._util.threads import wait_for
 from ..billing.bill import Bill, RequestCost, ToolCost, by_tool, money
-from ..billing.ledger import bill_of
+from ..billing.ledger import bill_of, summary_of
 from ..billing.prices import HOW_TO_GIVE, total
 from ..entries import Entry
 from ..errors import SessionError
@@ -125,14 +125,14 @@ def _across_sessions(where: str, price: Price | None, every_row: bool, as_json: 
     amounts: list[float | None] = []
     for listing in wait_for(store.sessions()):
         try:
-            bill = bill_of(_entries(store, listing.id), price)
+            summary = summary_of(_entries(store, listing.id), price)
         except SessionError as error:
             say(f"warning: {error}", "yellow")
             amounts.append(None)
             continue
-        sessions.append((listing, len(bill.requests), bill.usage, bill.total))
-        tools += bill.tools
-        amounts.append(bill.total)
+        sessions.append((listing, summary.requests, summary.usage, summary.total))
+        tools += summary.tools
+        amounts.append(summary.total)
     sessions.sort(key=lambda row: -(row[3] or 0))
     if as_json:
         listed = [
