@@ -5,6 +5,7 @@ python benchmarks/growth.py [CASE ...] [--scale 1]
 
 import argparse
 import asyncio
+import os
 import sqlite3
 import subprocess
 import sys
@@ -29,6 +30,14 @@ def seconds(work):
 
 def command(*args):
     subprocess.run([sys.executable, "-m", "toolring", *map(str, args)], check=True, capture_output=True)
+
+
+def command_cpu_seconds(*args):
+    """A command's processor time, which depends less on what else the machine is doing. Windows reports 0."""
+    before = os.times()
+    command(*args)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
 
 
 def weather(city: str) -> str:
@@ -57,7 +66,7 @@ def store(folder, sessions):
     yield "file", f"{path.stat().st_size / 1e6:.0f} MB"
     yield "Session.delete", f"{seconds(Session.open(path, 's1').delete) * 1000:.0f} ms"
     yield "toolring delete", f"{seconds(lambda: command('delete', 's2', '--store', path)):.2f} s"
-    yield "toolring cost", f"{seconds(lambda: command('cost', '--store', path)):.1f} s"
+    yield "toolring cost (CPU)", f"{command_cpu_seconds('cost', '--store', path):.1f} s"
 
 
 # A case takes an empty folder and a size, and yields its figures by name. Here each has its smaller size and its unit.

@@ -190,6 +190,23 @@ def test_a_live_process_keeps_its_claim_and_a_killed_one_does_not(url, monkeypat
 
 
 @slow
+def test_an_async_tool_that_blocks_its_loop_can_use_the_store_and_keeps_its_claim(url):
+    renewed = "SELECT renewed FROM toolring_claims WHERE session = 's'"
+
+    async def block() -> str:
+        """Run another agent, then block until the outer run's claim is renewed."""
+        inner = Agent(ScriptedModel(["inner answer"])).run("Go.", session=Session.open(url, "inner"))
+        first = sql(url, renewed)
+        while sql(url, renewed) == first:
+            time.sleep(0.2)
+        return inner.text
+
+    session = Session.open(url, "s")
+    Agent(ScriptedModel([call("block"), "Done."]), tools=[block]).run("Go.", session=session)
+    assert "inner answer" in str(session.messages)
+
+
+@slow
 @posix
 def test_a_writer_that_froze_and_lost_its_claim_never_appends(url, monkeypatch):
     monkeypatch.setattr(module, "LEASE_SECONDS", 1)
