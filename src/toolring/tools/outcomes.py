@@ -7,41 +7,41 @@ from typing import Any
 from .._util.jsontext import clean
 from .._util.threads import in_thread
 from ..messages import Image, Part, Text
-from .returned import MOST_ITEMS, Converter, limited, text_of
+from .returned import MAX_ITEMS, Converter, text_of, truncated
 from .returned import describe_error as describe_error
 
 NOTHING = "(no output)"  # Providers reject blank content, and models misread it.
-MOST_CHARACTERS = 64_000_000
+MAX_CHARACTERS = 64_000_000
 
 
 async def drained(value: Any) -> Any:
     """The items of a generator, which may be endless. Any other value as it is."""
     items: list[Any] = []
     if isinstance(value, Iterator):
-        items = await in_thread(lambda: list(itertools.islice(value, MOST_ITEMS + 1)))
+        items = await in_thread(lambda: list(itertools.islice(value, MAX_ITEMS + 1)))
     elif isinstance(value, AsyncIterator):
         async for item in value:
             items.append(item)
-            if len(items) > MOST_ITEMS:
+            if len(items) > MAX_ITEMS:
                 break
     else:
         return value
-    return limited(items)
+    return truncated(items)
 
 
 def parts_of(value: Any) -> tuple[Part, ...]:
-    """The value's text, then the images that it marks. A plain list of images and other items keeps its order."""
+    """The value's text, then the images in it. A plain list of images and other items keeps its order."""
     converter = Converter()
     items = [value] if isinstance(value, Image) else value
     is_list = isinstance(items, list | tuple) and not hasattr(items, "_fields")
     if not (is_list and any(isinstance(item, Image) for item in items)):
         return (_text(converter.convert(value)), *converter.images)
-    shown, deeper = [], False
+    shown, has_nested_image = [], False
     for item in items:
-        before = converter.marks
+        before = converter.placeholders
         shown.append(converter.convert(item))
-        deeper |= converter.marks > before and not isinstance(item, Image)
-    if deeper:
+        has_nested_image |= converter.placeholders > before and not isinstance(item, Image)
+    if has_nested_image:
         return (_text(shown), *converter.images)
     pairs = zip(items, shown, strict=True)
     return tuple(item if isinstance(item, Image) and not item.problem else _text(data) for item, data in pairs)
@@ -49,6 +49,6 @@ def parts_of(value: Any) -> tuple[Part, ...]:
 
 def _text(data: object) -> Text:
     text = "" if data is None else clean(text_of(data))
-    if len(text) > MOST_CHARACTERS:
-        text = f"{text[:MOST_CHARACTERS]}\n[The rest of its {len(text):,} characters was not kept.]"
+    if len(text) > MAX_CHARACTERS:
+        text = f"{text[:MAX_CHARACTERS]}\n[The rest of its {len(text):,} characters was not kept.]"
     return Text(text if text and not text.isspace() else NOTHING)

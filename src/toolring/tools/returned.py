@@ -8,6 +8,7 @@ import datetime
 import enum
 import itertools
 import json
+import marshal
 import math
 from collections import UserList, deque
 from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
@@ -18,69 +19,84 @@ from typing import Any
 from .._util.jsontext import shorten
 from ..errors import ToolError
 from ..messages import Image, Text
+from .plain_data import MAX_INT_BITS, is_plain_data
 from .serializers import cycle_note, fields_of, serialized, serializer_of
 
-MOST_ITEMS = 100_000
-MOST_LEVELS = 100
-# The own text of a data frame or an array leaves most of it out, so these methods come before it.
+MAX_ITEMS = 100_000
+MAX_DEPTH = 100
+# A nested container with fewer items than this is converted sooner than it is checked for plain data.
+MIN_ITEMS_TO_CHECK = 32
+# The `str` of a data frame or an array leaves most of it out, so these methods are tried first.
 TABLE_METHODS = ("to_csv", "to_dicts", "to_pylist", "tolist")
 RECORD_METHODS = ("__json__", "to_dict", "_asdict")
 
 
 class Converter:
-    """Converts the values of one result. Each image is replaced by a mark, `[image 1]`, and kept in `images`."""
+    """Converts the values of one result. Each image is kept in `images`, and `[image 1]` takes its place."""
 
     def __init__(self) -> None:
         self.images: list[Image] = []
-        self.marks = 0  # An image may be marked in several places.
+        self.placeholders = 0  # One image may have a placeholder in several places.
         self._numbers: dict[Image, int] = {}
-        self._enclosing: list[int] = []  # The ids of the values that hold the one in hand.
+        self._enclosing: list[int] = []  # These are the ids of the values that contain the one being converted.
 
     def convert(self, value: Any) -> Any:
         if type(value) in (str, bool, NoneType):
             return value
         if type(value) is int:
-            return value if value.bit_length() < 2000 else str(Decimal(value))  # Python limits the digits of str(int).
+            return value if value.bit_length() < MAX_INT_BITS else str(Decimal(value))
         if type(value) is float:
             return value if math.isfinite(value) else json.dumps(value)
         if id(value) in self._enclosing:
             return cycle_note(value)
-        if len(self._enclosing) >= MOST_LEVELS:
-            return f"(left out: nested more than {MOST_LEVELS} deep)"
+        if len(self._enclosing) >= MAX_DEPTH:
+            return f"(left out: nested more than {MAX_DEPTH} deep)"
         self._enclosing.append(id(value))
         try:
             return self._structure(value)
         except Exception as error:
-            return _note(type(value).__name__, error)
+            return _failure_note(type(value).__name__, error)
         finally:
             self._enclosing.pop()
 
     def _structure(self, value: Any) -> Any:
+        if type(value) in (dict, list, tuple) and self._is_plain(value):
+            # It is copied because code that runs later, such as a generator in the same result, may change it.
+            return marshal.loads(marshal.dumps(value))
         if type(value) is dict:
             return self._mapping(value)
         if type(value) in (list, tuple):
             return list(map(self.convert, value))
         if isinstance(value, Image):
-            return self._mark(value)
+            return self._placeholder(value)
         if isinstance(value, Text):
             return value.text
         if serializer := serializer_of(value.__class__):
-            return self.convert(serialized(value, serializer, self.convert, _note))
-        return self._structure(plainer) if type(plainer := _plainer(value)) in (dict, list) else self.convert(plainer)
+            return self.convert(serialized(value, serializer, self.convert, _failure_note))
+        return (
+            self._structure(builtin) if type(builtin := _to_builtin(value)) in (dict, list) else self.convert(builtin)
+        )
+
+    def _is_plain(self, container: Any) -> bool:
+        """Whether the container can skip conversion. Only the whole result and large containers are checked."""
+        depth = len(self._enclosing) - 1
+        return (depth == 0 or len(container) >= MIN_ITEMS_TO_CHECK) and is_plain_data(container, MAX_DEPTH - depth)
 
     def _mapping(self, value: dict[Any, Any]) -> Any:
+        if set(map(type, value)) <= {str}:
+            return dict(zip(value, map(self.convert, value.values()), strict=True))
         keys, members = list(map(self.convert, value)), list(map(self.convert, value.values()))
         named = dict(zip(map(text_of, keys), members, strict=True))
         # Keys such as 1 and "1" have one name in JSON. As pairs, neither is lost.
         return named if len(named) == len(keys) else list(zip(keys, members, strict=True))
 
-    def _mark(self, image: Image) -> str:
+    def _placeholder(self, image: Image) -> str:
         if image.problem:
             return f"(The image was left out: it {image.problem}.)"
         if image not in self._numbers:
             self.images.append(image)
             self._numbers[image] = len(self.images)
-        self.marks += 1
+        self.placeholders += 1
         return f"[image {self._numbers[image]}]"
 
 
@@ -91,12 +107,12 @@ def text_of(data: Any) -> str:
     return json.dumps(data, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace").decode()
 
 
-def limited(items: list[Any]) -> list[Any]:
-    """The first items of a generator, of which one more than the limit was read."""
-    return items if len(items) <= MOST_ITEMS else [*items[:MOST_ITEMS], f"(stopped after {MOST_ITEMS:,} items)"]
+def truncated(items: list[Any]) -> list[Any]:
+    """The items that were read from a generator, cut to the limit with a note if there were more."""
+    return items if len(items) <= MAX_ITEMS else [*items[:MAX_ITEMS], f"(stopped after {MAX_ITEMS:,} items)"]
 
 
-def _plainer(value: Any) -> Any:
+def _to_builtin(value: Any) -> Any:
     """The value as a built-in type. What it holds is not yet converted."""
     kind = type(value)
     if isinstance(value, enum.Enum):
@@ -119,12 +135,12 @@ def _plainer(value: Any) -> Any:
         return fields_of(value)
     if method := next((name for name in TABLE_METHODS if hasattr(kind, name)), None):
         return getattr(value, method)()
-    if hasattr(kind, "keys") and hasattr(kind, "__getitem__"):  # Any mapping, and a database's row.
+    if hasattr(kind, "keys") and hasattr(kind, "__getitem__"):  # This matches mappings and database rows.
         return dict(value) if isinstance(value, Mapping) else _from_row(value)
-    if isinstance(value, set | frozenset):  # Sorted, so that equal results read the same.
+    if isinstance(value, set | frozenset):  # Sets are sorted, so that equal results read the same.
         return sorted(value) if {*map(type, value)} in ({int}, {str}) else sorted(value, key=_safe_str)
     if isinstance(value, Iterator):
-        return limited(list(itertools.islice(value, MOST_ITEMS + 1)))
+        return truncated(list(itertools.islice(value, MAX_ITEMS + 1)))
     if isinstance(value, list | tuple | deque | UserList):
         return list(value)
     return _from_object(value)
@@ -135,7 +151,7 @@ def _from_object(value: Any) -> Any:
     if kind.__str__ is not object.__str__:
         return str(value)
     if isinstance(value, Sequence | Set | ValuesView) and not isinstance(value, range):
-        return limited(list(itertools.islice(value, MOST_ITEMS + 1)))
+        return truncated(list(itertools.islice(value, MAX_ITEMS + 1)))
     if method := next((name for name in RECORD_METHODS if hasattr(kind, name)), None):
         return getattr(value, method)()
     if hasattr(kind, "__attrs_attrs__"):
@@ -156,7 +172,7 @@ def _from_array(array: Any) -> Any:
 
 
 def _from_row(row: Any) -> Any:
-    """A query may give two columns one name."""
+    """A database row as a dict, or as pairs if the query gave two columns the same name."""
     names = list(row.keys())
     return dict(row) if len(set(names)) == len(names) else [[name, row[n]] for n, name in enumerate(names)]
 
@@ -171,12 +187,12 @@ def _decoded(data: bytes) -> str:
 def _iso(value: datetime.date | datetime.time | datetime.timedelta) -> Any:
     if type(value).__module__ != "datetime" and hasattr(value, "isoformat"):  # A subclass may be more exact.
         return value.isoformat()
-    import pydantic_core  # Late, since most tools return text.
+    import pydantic_core  # It is imported here because it is slow to load and most tools return text.
 
     return pydantic_core.to_jsonable_python(value)
 
 
-def _note(what: str, error: Exception) -> str:
+def _failure_note(what: str, error: Exception) -> str:
     return f"({what} cannot be shown: {shorten(describe_error(error), 200)})"
 
 
