@@ -8,7 +8,7 @@ from cli_driver import toolring as command
 from paths import ROOT, SUPPORT
 
 from toolring import ConfigError, lint, toolbox
-from toolring._lint import RULES, twins
+from toolring._lint import RULES, similarity
 
 CITY = {"type": "object", "properties": {"city": {"type": "string", "description": "Such as Oslo."}}}
 BARE = {"type": "object", "properties": {"city": {"type": "string"}}}
@@ -160,7 +160,7 @@ def test_a_shared_preamble_makes_no_twins():
 
 def test_each_tool_meets_a_bounded_number_of_others(monkeypatch):
     compared = []
-    monkeypatch.setattr(twins, "_alike", lambda a, b: compared.append(a.tool.name))
+    monkeypatch.setattr(similarity, "_alike", lambda a, b: compared.append(a.tool.name))
     lint([made(name=f"weather_{n}", schema={}) for n in range(300)])
     assert 0 < compared.count("weather_299") == compared.count("weather_99")
 

@@ -4,6 +4,7 @@ import datetime
 import enum
 import functools
 import importlib
+import inspect
 import sqlite3
 import textwrap
 from collections.abc import Callable
@@ -15,8 +16,8 @@ import pytest
 from pydantic import BaseModel, Field
 
 from toolring import Agent, ConfigError, Context, Tool, tool
-from toolring.tools import plain, typed
-from toolring.tools.signature import Kind, Parameter
+from toolring.tools import pydantic_types, simple_types
+from toolring.tools.signature import Parameter
 from toolring.tools.tool import as_tool
 
 
@@ -95,8 +96,8 @@ def test_numpy_choices_and_shared_entries_are_kept():
     [str, int, float, bool, Any, list[str], list[list[int]], Literal["a", "b"], None | int, int | str, Optional[str]],  # noqa: UP045
 )
 def test_plain_types_get_the_schema_that_pydantic_gives(hint):
-    model = typed.Model("f", [Parameter("x", hint, Kind.empty, "", False)])
-    assert plain.schema_of(hint) == model.schema["properties"]["x"]
+    model = pydantic_types.ArgumentsModel("f", [Parameter("x", hint, inspect.Parameter.empty, "", False)])
+    assert simple_types.schema_of(hint) == model.schema["properties"]["x"]
 
 
 class Unit(enum.Enum):

@@ -17,7 +17,7 @@ PROVIDERS = ("anthropic", "openai", "gemini", "ollama")
 class LintFinding:
     tool: str
     rule: str
-    place: str  # "name", "description", "parameters", or a path such as "parameters.stops[].city".
+    place: str  # This is "name", "description", "parameters", or a path such as "parameters.stops[].city".
     message: str
     better: str
 
@@ -25,9 +25,10 @@ class LintFinding:
 def lint(tools: object, *, ignore: Iterable[str] = (), provider: str | None = None) -> list[LintFinding]:
     """The faults of functions, `Tool`s, MCP servers or parsed JSON definitions, in the order of the tools.
 
-    `ignore` switches rules off. With `provider`, it reports all that this one drops, and nothing that others drop.
+    `ignore` switches rules off. With `provider`, it reports the keywords that this provider drops, and no others.
     """
-    from . import reading, schema, twins, wording  # Not at the top, to keep `import toolring` fast.
+    # The rules are imported here to keep `import toolring` fast.
+    from . import reading, schema, similarity, wording
 
     ignored = {ignore} if isinstance(ignore, str) else set(ignore)
     if unknown := ignored - set(RULES):
@@ -35,7 +36,7 @@ def lint(tools: object, *, ignore: Iterable[str] = (), provider: str | None = No
     if provider not in (None, *PROVIDERS):
         raise ConfigError(f"provider must be one of {', '.join(PROVIDERS)}, not {provider!r}.")
     found, findings = list(reading.definitions(tools)), []
-    for tool, clashes in zip(found, twins.faults(found), strict=True):
+    for tool, clashes in zip(found, similarity.faults(found), strict=True):
         if tool.refused:
             faults = [("invalid-schema", reading.ROOT, f"{tool.refused}.", "Give it a name and an object's schema.")]
         else:

@@ -5,26 +5,27 @@ from collections.abc import Iterator
 
 from .._util.jsontext import Json, dumps
 from .reading import Fault
-from .words import listed, split
+from .words import split, word_set
 
-EXPLAINED = r"""(?:[`'":：]|\*\*| \(\w| - )"""  # What follows a name in "city: ...", "city (str) ..." or "`city`".
-DATE_WORDS = listed("date dates datetime time timestamp deadline birthday birthdate dob due since until")
-# A description that starts as "The check-in date" or "出发日期" does.
+# This matches what follows a name that is being explained, as in "city: ...", "city (str) ..." or "`city`".
+EXPLAINED = r"""(?:[`'":：]|\*\*| \(\w| - )"""
+DATE_WORDS = word_set("date dates datetime time timestamp deadline birthday birthdate dob due since until")
+# This matches a description that starts like "The check-in date" or "出发日期".
 DATE_TEXT = re.compile(r"(?i)(the )?([\w-]+ ){0,2}date([.,]|$| (of|to|for|on|when|and|the) )|\w{0,8}(日期|时间)\b")
 FORMAT = re.compile(r"(?i)yy|\bdd\b|hh:?mm|%[ymd]|\biso\b|8601|rfc ?\d|unix|epoch|\d[-/:年]\d|natural.language")
 FORMAT_OR_DURATION = re.compile(r"(?i)\bformat|\d{4}|seconds|minutes|hours|duration|how long|格式|秒|分钟|小时|超时")
 EXAMPLE = re.compile(r"(?i)\be\.?g\b|such as|example|for instance|(?<!ould )\blike\b|如(?![果何下])|例[:：]")
 
-# A list is not of all the values if it trails off, or is of the parts of one value.
+# These words show that a list is incomplete, or that it names the parts of one value.
 OPEN_LIST = re.compile(r"(?i)\betc\b|includ|\.\.\.|…|or (any|other)|等(?![级待于座])|starts? with|separat|tuple|分隔")
-CHOICE_NAMES = listed("""type kind unit units mode order sort by status state level priority format method size scale
+CHOICE_NAMES = word_set("""type kind unit units mode order sort by status state level priority format method size scale
     direction category action operation class style role color colour tier""")
-FREE_VALUES = listed("""id uuid name username host url path file directory email number address city country null empty
-    hash tag query text content message ip 姓名 名称 邮箱 路径 编号 地址 手机号""")
+FREE_VALUES = word_set("""id uuid name username host url path file directory email number address city country null
+    empty hash tag query text content message ip 姓名 名称 邮箱 路径 编号 地址 手机号""")
 QUOTED = r"""(?<![A-Za-z])['"`‘“「]([^'"`’”」,]{1,30})['"`’”」]"""
 OR = r"\bor\b|或者?"
 BETWEEN = rf"\s*(?:[,，]\s*)?(?:{OR}|\band\b|[|/、])\s*|[,，]\s*"
-# What comes before a list: words that only choices follow, words that other lists follow too, and mere breaks.
+# Only a list of choices follows ANNOUNCED. Other lists may follow INTRODUCED, and anything may follow BREAK.
 ANNOUNCED = r"one of( the following)?|(options|values|choices)( are|:)|choose (from|between)|可选值|取值|只能是"
 INTRODUCED = r"either|(can|must|should) be|[:：]|可以是|必须是|可选|支持"
 BREAK = r"^(?!\w+，)|[,，(（]| in | by |\buse "
@@ -32,17 +33,17 @@ LIST_START = re.compile(rf"(?i)((?P<announced>{ANNOUNCED})|(?P<introduced>{INTRO
 LIST_END = re.compile(r"(?i)[.。;；()（）]|[,，] ?(?:default|默认)|之一|$")
 
 
-def faults(place: str, name: str, forms: list[Json], context: str) -> Iterator[Fault]:
-    """`forms` are the parameter's schema, its branches and its items. `context` describes whatever holds it."""
-    text = " ".join(description(forms)[:1000].split())
-    keywords = {key for form in forms for key in form}
+def faults(place: str, name: str, schemas: list[Json], context: str) -> Iterator[Fault]:
+    """`schemas` are the parameter's schema, its branches and its items. `context` describes whatever holds it."""
+    text = " ".join(description(schemas)[:1000].split())
+    keywords = {key for schema in schemas for key in schema}
     explained = text or (name in context and re.search(rf"\b{re.escape(name)}{EXPLAINED}", context))
     if not explained and not keywords & {"const", "properties"}:
         yield "undescribed-parameter", place, f"{name} has no description.", '"<What it is>, such as <an example>."'
-    is_text = "type" not in keywords or any("str" in str(form.get("type")) for form in forms)
+    is_text = "type" not in keywords or any("str" in str(schema.get("type")) for schema in schemas)
     if not is_text or keywords & {"enum", "const", "properties", "format", "pattern"}:
         return
-    nearby = f"{text} {[form.get('default') for form in forms]} {context}"
+    nearby = f"{text} {[schema.get('default') for schema in schemas]} {context}"
     shown = keywords & {"examples", "example"} or EXAMPLE.search(text)
     if values := _choices(name, text):
         reason = f"{name} lists its choices in prose, where nothing enforces them."
@@ -52,8 +53,8 @@ def faults(place: str, name: str, forms: list[Json], context: str) -> Iterator[F
         yield "date-format", place, f"{name} is a date or time with no format, so a model will guess one.", better
 
 
-def description(forms: list[Json]) -> str:
-    return next((text for form in forms if isinstance(text := form.get("description"), str) and text.strip()), "")
+def description(schemas: list[Json]) -> str:
+    return next((text for schema in schemas if isinstance(text := schema.get("description"), str) and text.strip()), "")
 
 
 def _is_date(name: str, text: str) -> bool:
@@ -63,7 +64,7 @@ def _is_date(name: str, text: str) -> bool:
 
 
 def _choices(name: str, text: str) -> list[str]:
-    """The values of a closed list in a description. The less that announces a list, the more else must point to one."""
+    """The values of a closed list in a description. A weak lead-in needs more evidence, such as the name."""
     if EXAMPLE.search(text) or OPEN_LIST.search(text) or FORMAT.search(text):
         return []
     last_word = "".join(split(name)[-1:])

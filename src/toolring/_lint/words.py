@@ -1,25 +1,25 @@
-"""Which words of a description carry meaning. A language with no words listed here has only meaningful ones."""
+"""Which words of a description carry meaning. In a language that is not listed here, every word counts."""
 
 import re
 import unicodedata
 
 
-def listed(text: str) -> set[str]:
+def word_set(text: str) -> set[str]:
     return set(text.split())
 
 
-GRAMMAR = listed("""a an the this that these it its their s is are be of for to from with and or in on at by as into if
-    when you your can will which one some any given specified specific provided certain based using about matching
+GRAMMAR = word_set("""a an the this that these it its their s is are be of for to from with and or in on at by as into
+    if when you your can will which one some any given specified specific provided certain based using about matching
     relevant data info information details up un una el la de para une le des pour ein eine der das für zum
     一个 一個 一款 某个 这个 这是 用于 用於 用来 可以 进行 進行 指定 给定 根据 通过 信息 資訊 数据 資料 情况 详情
     的 是 和 并 与 或 了 对 该 此 データ 情報""")
-# Words that stand in for saying what a tool does.
-HEDGES = listed("""tool helper utility utilities wrapper stuff thing things something various misc miscellaneous handle
-    handles handling manage manages management managing operations related functionality deals interacts
+# These words are used in place of saying what a tool does.
+HEDGES = word_set("""tool helper utility utilities wrapper stuff thing things something various misc miscellaneous
+    handle handles handling manage manages management managing operations related functionality deals interacts
     herramienta cosas outil choses werkzeug dinge ferramenta инструмент 도구 도구입니다
     工具 助手 辅助 功能 东西 事情 各种 各種 各类 一些 相关 相關 操作 ツール""")
-# Words that are true of every tool.
-GENERAL = listed("""use used uses do does doing perform performs performing process processes processing work works
+# These words are true of every tool.
+GENERAL = word_set("""use used uses do does doing perform performs performing process processes processing work works
     working help helps run runs execute executes get gets fetch fetches retrieve retrieves return returns provide
     provides what says function input inputs output result results value values operation action
     actions need needed necessary appropriate useful simple basic general generic powerful flexible handy
@@ -37,7 +37,7 @@ SYNONYM_GROUPS = (
 SYNONYMS = {word: group.split()[0] for group in SYNONYM_GROUPS for word in group.split()}
 
 HAN = "\u3400-\u9fff"
-HIRAGANA = "\u3041-\u309f"  # Mostly endings and particles, so left out.
+HIRAGANA = "\u3041-\u309f"  # Hiragana is ignored, since it mostly writes endings and particles.
 WORD = re.compile(f"[{HAN}]+|[^\\W_{HAN}{HIRAGANA}]+")
 # Chinese has no spaces, so it is cut at the words that are listed above.
 _UNSPACED = [word for word in (*GRAMMAR, *HEDGES, *GENERAL, *SYNONYMS) if re.match(f"[{HAN}ァ-ー]", word)]
@@ -50,8 +50,8 @@ def split(text: str) -> list[str]:
     return WORD.findall(re.sub("(?<=[a-z])(?=[A-Z])", " ", spaced).lower())
 
 
-def gist(text: str) -> frozenset[str]:
-    """What a text says, whatever its plurals and synonyms. "A to B" differs from "B to A"."""
+def keywords(text: str) -> frozenset[str]:
+    """The meaningful words of a text, with plurals and synonyms unified. "A to B" differs from "B to A"."""
     found, towards = set(), ""
     for word in split(text):
         if word in GRAMMAR:

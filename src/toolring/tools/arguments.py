@@ -13,22 +13,24 @@ from ..schema.coercion import Coercion, Path, Problem
 from ..schema.standard import standard, stated_default
 from ..schema.summary import usage
 from ..schema.walk import alternatives
-from . import plain
+from . import simple_types
 from .context import Context
 from .hints import is_context
 from .signature import OMITTED, Signature, context_parameters, defaults_of
 
 if TYPE_CHECKING:
-    from .typed import Model
+    from .pydantic_types import ArgumentsModel
 
 MAX_PROBLEMS = 8
 
 
 @dataclass(frozen=True, slots=True)
 class Checked:
-    arguments: Json  # Coerced, and still JSON.
-    values: dict[str, Any]  # What the function is given.
-    meaning: Json  # Equal for calls that differ only in spelling, or in arguments that repeat a default.
+    """A call's arguments after validation."""
+
+    arguments: Json  # These are coerced, and are still JSON.
+    values: dict[str, Any]  # The function is given these Python values.
+    meaning: Json  # This is equal for calls that differ only in spelling, or in arguments that repeat a default.
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,11 +38,13 @@ class Names:
     """The names under which the function gets its arguments. With an alias, the schema has another."""
 
     declared: frozenset[str]
-    takes_more: bool  # It invites names that it does not declare.
-    defaults: dict[str, Any]  # What stands for an argument that the checked values lack.
+    takes_more: bool  # The tool also accepts names that it does not declare.
+    defaults: dict[str, Any]  # These apply to the arguments that the checked values lack.
 
 
 class Checker(Protocol):
+    """Validates a tool's arguments, and turns them into the positional and keyword arguments of its function."""
+
     schema: Json
     names: Names
 
@@ -50,16 +54,16 @@ class Checker(Protocol):
 
 
 def validate(tool: str, checker: Checker, arguments: Json) -> Checked:
-    """The arguments as the function takes them, or a ToolError that says what would do."""
+    """The arguments as the function takes them, or a ToolError that says how to correct them."""
     outcome = checker.check(arguments)
     if isinstance(outcome, Checked):
         return outcome
-    lines = list(dict.fromkeys(f"{_place(problem.path)}: {problem.message}" for problem in outcome))
+    lines = list(dict.fromkeys(f"{_path_text(problem.path)}: {problem.message}" for problem in outcome))
     more = f"; and {len(lines) - MAX_PROBLEMS} more" if len(lines) > MAX_PROBLEMS else ""
     raise ToolError(f"{tool} was not run. {'; '.join(lines[:MAX_PROBLEMS])}{more}. {usage(checker.schema)}")
 
 
-def _place(path: Path) -> str:
+def _path_text(path: Path) -> str:
     text = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).lstrip(".")
     return jsontext.shorten(text, 100) or "arguments"
 
@@ -70,44 +74,46 @@ class FunctionChecker:
     def __init__(self, signature: Signature) -> None:
         self._signature = signature
         self._contexts = [p.name for p in signature.parameters if is_context(p.hint)]
-        self._offered = {p.name: p for p in signature.parameters if p.name not in self._contexts}
-        optional = {name: p.default for name, p in self._offered.items() if p.has_default}
+        self._parameters = {p.name: p for p in signature.parameters if p.name not in self._contexts}
+        optional = {name: p.default for name, p in self._parameters.items() if p.has_default}
         self._defaults = {name: default for name, default in optional.items() if default is not OMITTED}
-        properties = {name: None if p.has_field else plain.schema_of(p.hint) for name, p in self._offered.items()}
-        self._is_plain = None not in properties.values()
-        if self._is_plain:
+        properties = {
+            name: None if p.has_field else simple_types.schema_of(p.hint) for name, p in self._parameters.items()
+        }
+        self._is_simple = None not in properties.values()
+        if self._is_simple:
             self.schema: Json = {"type": "object", "properties": properties}
-            if required := [name for name in self._offered if name not in optional]:
+            if required := [name for name in self._parameters if name not in optional]:
                 self.schema["required"] = required
         else:
             self.schema = self._model.schema
         self._complete_schema()
-        self.names = Names(frozenset(self._offered), signature.takes_more, {})
+        self.names = Names(frozenset(self._parameters), signature.takes_more, {})
 
     @cached_property
-    def _model(self) -> "Model":
-        from .typed import Model
+    def _model(self) -> "ArgumentsModel":
+        from .pydantic_types import ArgumentsModel
 
-        return Model(self._signature.name, list(self._offered.values()))
+        return ArgumentsModel(self._signature.name, list(self._parameters.values()))
 
     def _complete_schema(self) -> None:
         if self._signature.takes_more:
             self.schema["additionalProperties"] = True
         for name, part in self.schema["properties"].items():
-            if parameter := self._offered.get(name):
+            if parameter := self._parameters.get(name):
                 if parameter.has_default:
                     part |= stated_default(parameter.default)
                 if parameter.description and parameter.description not in part.get("description", ""):
                     part["description"] = f"{parameter.description} {part.get('description', '')}".strip()
 
     def check(self, arguments: Json) -> Checked | list[Problem]:
-        if arguments.keys() <= self._offered.keys() and self._is_exact(arguments):  # As most calls are.
+        if arguments.keys() <= self._parameters.keys() and self._is_exact(arguments):  # Most calls need no coercion.
             return Checked(_copy(arguments), self._defaults | _copy(arguments), self._meaning(arguments))
         coercion = Coercion(arguments, self.schema)
         properties = self.schema["properties"]
         given = _copy(coercion.arguments)
         more = {name: given.pop(name) for name in arguments if name not in properties}
-        taken = {*self._signature.fixed, *self._contexts, *self._offered}
+        taken = {*self._signature.fixed, *self._contexts, *self._parameters}
         unknown = [name for name in more if name in taken or not self._signature.takes_more]
         problems = [*(Problem([name], "no such argument") for name in unknown), *coercion.problems]
         parsed = given if self._is_exact(given) else self._model.parse(given)
@@ -119,30 +125,30 @@ class FunctionChecker:
         return Checked(coercion.arguments, self._defaults | parsed | more, self._meaning(coercion.arguments))
 
     def _is_exact(self, given: Json) -> bool:
-        return self._is_plain and all(
-            plain.is_exactly(given[name], p.hint) if name in given else p.has_default
-            for name, p in self._offered.items()
+        return self._is_simple and all(
+            simple_types.is_exactly(given[name], p.hint) if name in given else p.has_default
+            for name, p in self._parameters.items()
         )
 
     def _meaning(self, arguments: Json) -> Json:
         def is_default(name: str, value: Any) -> bool:
             if value is None:
-                return name in self._offered and self._offered[name].default is None
+                return name in self._parameters and self._parameters[name].default is None
             return bool(value == self.schema["properties"].get(name, {}).get("default"))
 
-        return {name: _one_spelling(value) for name, value in arguments.items() if not is_default(name, value)}
+        return {name: _canonical(value) for name, value in arguments.items() if not is_default(name, value)}
 
     def bind(self, values: dict[str, Any], ctx: Context) -> tuple[list[Any], dict[str, Any]]:
         keywords = values | dict.fromkeys(self._contexts, ctx)
         return [keywords.pop(p.name) for p in self._signature.parameters if p.positional], keywords
 
 
-def _one_spelling(value: Any) -> Any:
-    """With 2.0 as 2."""
+def _canonical(value: Any) -> Any:
+    """The value with whole floats as integers, so that 2.0 and 2 give the same JSON."""
     if isinstance(value, dict):
-        return {name: _one_spelling(item) for name, item in value.items()}
+        return {name: _canonical(item) for name, item in value.items()}
     if isinstance(value, list):
-        return list(map(_one_spelling, value))
+        return list(map(_canonical, value))
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -180,7 +186,7 @@ class SchemaChecker:
             arguments = Coercion(arguments, self.schema).arguments
             if errors := list(self._validator.iter_errors(arguments)):
                 errors += [inner for error in errors for inner in error.context or () if _names_a_field(inner)]
-                return [Problem(list(error.absolute_path), _ending(error.message)) for error in errors]
+                return [Problem(list(error.absolute_path), _shortened(error.message)) for error in errors]
         return Checked(_copy(arguments), _copy(arguments), arguments)
 
     def bind(self, values: dict[str, Any], ctx: Context) -> tuple[list[Any], dict[str, Any]]:
@@ -192,6 +198,6 @@ def _names_a_field(error: Any) -> bool:
     return bool(error.relative_path) or error.validator in ("additionalProperties", "unevaluatedProperties")
 
 
-def _ending(message: str) -> str:
-    """jsonschema quotes the whole value first, and gives the reason last."""
+def _shortened(message: str) -> str:
+    """Cut the middle out of a long message, since jsonschema quotes the value first and gives the reason last."""
     return message if len(message) <= 300 else f"{message[:100]}…{message[-200:]}"

@@ -19,22 +19,22 @@ def is_context(hint: Any) -> bool:
 
 
 def resolve(annotation: Any, function: Any) -> Any:
-    """The type that one annotation of `function` stands for. Raises NameError if a name in it is nowhere."""
+    """The type that one annotation of `function` stands for. Raises NameError if it uses an undefined name."""
     if type(annotation) is type:
         return annotation
     if not (inspect.isroutine(function) or inspect.isclass(function)):
         function = function.__call__
     module = sys.modules.get(getattr(function, "__module__", ""))
     scope = getattr(function, "__globals__", vars(module) if module else {})
-    nearer = _enclosing_names(function)
+    local_names = _enclosing_names(function)
     while True:
         try:
             holder = SimpleNamespace(__annotations__={"hint": annotation})
-            return typing.get_type_hints(holder, scope, nearer, include_extras=True)["hint"]
+            return typing.get_type_hints(holder, scope, local_names, include_extras=True)["hint"]
         except NameError as error:
-            if not error.name or error.name in nearer:
+            if not error.name or error.name in local_names:
                 raise
-            nearer[error.name] = _imported_for_type_checking(error.name, function, scope.get("__package__"))
+            local_names[error.name] = _imported_for_type_checking(error.name, function, scope.get("__package__"))
 
 
 def _enclosing_names(function: Any) -> dict[str, Any]:
@@ -47,7 +47,7 @@ def _enclosing_names(function: Any) -> dict[str, Any]:
             frame = frame.f_back
         names |= frame.f_locals if frame else {}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            with contextlib.suppress(ValueError):  # It has no value yet.
+            with contextlib.suppress(ValueError):  # The variable has not been assigned yet.
                 names[name] = cell.cell_contents
     if inspect.ismethod(function):
         owner = function.__self__ if inspect.isclass(function.__self__) else type(function.__self__)

@@ -1,6 +1,7 @@
 """Let pydantic write the values that have instructions for it: serializers, aliases, hidden and computed fields.
 
-It would spoil a few things that such a value may hold, such as images and cycles. Those are held back from it.
+Pydantic mishandles a few things that such a value may contain, such as images and cycles. Those are wrapped first, so
+that it passes them to our own converter.
 """
 
 import contextlib
@@ -26,7 +27,7 @@ def serializer_of(kind: Any) -> Any:
 
     try:
         adapter = pydantic.TypeAdapter(kind)
-    except pydantic.PydanticSchemaGenerationError:  # A dataclass with a field of a type that pydantic does not know.
+    except pydantic.PydanticSchemaGenerationError:  # A field has a type that pydantic does not know.
         adapter = pydantic.TypeAdapter(kind | None, config=pydantic.ConfigDict(arbitrary_types_allowed=True))
     return adapter.serializer if adapter.pydantic_complete or not dataclasses.is_dataclass(kind) else None
 
@@ -57,12 +58,12 @@ def serialized(
         mode="json",
         by_alias=getattr(value, "model_config", {}).get("serialize_by_alias", True),
         warnings=False,
-        fallback=lambda unknown: convert(unknown.held if type(unknown) is _Held else unknown),
+        fallback=lambda unknown: convert(unknown.wrapped if type(unknown) is _Opaque else unknown),
     )
     with contextlib.suppress(Exception):
-        return dump(_with_held(value, _is_spoilt))
-    # Binary data is held back only after a failure, since the type may have its own way to write it.
-    prepared = _with_held(value, lambda inner: _is_spoilt(inner) or _is_binary(inner))
+        return dump(_wrap_inside(value, _is_mishandled))
+    # Binary data is wrapped only after a failure, since the type may have its own way to write it.
+    prepared = _wrap_inside(value, lambda inner: _is_mishandled(inner) or _is_binary(inner))
     computed = list(getattr(type(value), "model_computed_fields", ()))
     try:
         return dump(prepared)
@@ -76,8 +77,8 @@ def serialized(
         except Exception as error:
             fields[name] = note(name, error)
             with contextlib.suppress(Exception):
-                # What a computed field returns could not be held back beforehand.
-                if name in computed and _with_held(made := getattr(value, name), _is_spoilt) is not made:
+                # What a computed field returns could not be wrapped beforehand.
+                if name in computed and _wrap_inside(made := getattr(value, name), _is_mishandled) is not made:
                     fields[name] = convert(made)
     return fields
 
@@ -86,30 +87,30 @@ def cycle_note(value: object) -> str:
     return f"(a cycle: the {type(value).__name__} that holds this)"
 
 
-class _Held:
-    """Stands in for a value that pydantic would spoil. It does not know this type, and so hands it back.
+class _Opaque:
+    """Wraps a value that pydantic would mishandle. Pydantic does not know this type, and so calls our fallback.
 
     Attributes pass through, for the computed fields and serializers that read them.
     """
 
-    __slots__ = ("held",)
+    __slots__ = ("wrapped",)
 
-    def __init__(self, held: Any) -> None:
-        self.held = held
+    def __init__(self, wrapped: Any) -> None:
+        self.wrapped = wrapped
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return getattr(self.held, name)
+        return getattr(self.wrapped, name)
 
     def __bool__(self) -> bool:
-        return bool(self.held)
+        return bool(self.wrapped)
 
     def __len__(self) -> int:
-        return len(self.held)
+        return len(self.wrapped)
 
 
-def _is_spoilt(value: Any) -> bool:
+def _is_mishandled(value: Any) -> bool:
     """Pydantic would write an image as bytes, read a generator for ever, merge the keys 1 and "1", and lose NaN."""
     if isinstance(value, dict):
         return len(set(map(str, value))) < len(value)
@@ -120,24 +121,26 @@ def _is_binary(value: Any) -> bool:
     return isinstance(value, bytes | bytearray) and value.decode(errors="replace").encode() != value
 
 
-def _with_held(value: Any, hold: Callable[[Any], bool], enclosing: tuple[int, ...] = (), typed: bool = False) -> Any:
-    """The value, or a copy of it in which cycles and what `hold` selects are `_Held`.
+def _wrap_inside(
+    value: Any, select: Callable[[Any], bool], enclosing: tuple[int, ...] = (), typed: bool = False
+) -> Any:
+    """The value, or a copy of it in which cycles and the values that `select` picks are wrapped.
 
     In a field that is `typed` as float, pydantic keeps NaN, and the class's own code may calculate with it.
     """
     if type(value) in (str, int, bool, NoneType) or (typed and isinstance(value, float)):
         return value
-    if hold(value):
-        return _Held(value)
+    if select(value):
+        return _Opaque(value)
     if id(value) in enclosing:
-        return _Held(cycle_note(value))
+        return _Opaque(cycle_note(value))
     is_sequence = isinstance(value, list | tuple | set | frozenset | deque)
     members: Iterable[tuple[Any, Any]] = (
         enumerate(value) if is_sequence else (value if isinstance(value, dict) else fields_of(value)).items()
     )
     floats, inner, changed = _float_fields(value.__class__), (*enclosing, id(value)), {}
     for key, old in members:
-        if (new := _with_held(old, hold, inner, typed if floats is None else key in floats)) is not old:
+        if (new := _wrap_inside(old, select, inner, typed if floats is None else key in floats)) is not old:
             changed[key] = new
     if not changed:
         return value

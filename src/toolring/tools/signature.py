@@ -12,9 +12,9 @@ from ..errors import ConfigError
 from .docstrings import Docstring, read_docstring
 from .hints import is_context, resolve
 
-Kind = inspect.Parameter
-OMITTED = object()  # The default of an optional key of **kwargs, which is then not passed at all.
-# For a parameter with no annotation, whose docstring names a type.
+# This is the default of an optional key of **kwargs. If the model leaves the key out, it is not passed at all.
+OMITTED = object()
+# A parameter with no annotation gets one of these types if its docstring entry names it.
 DOCUMENTED_TYPES: dict[str, Any] = {
     **{kind.__name__: kind for kind in (str, int, float, bool, list, dict)},
     **{"string": str, "integer": int, "number": float, "boolean": bool},
@@ -32,12 +32,12 @@ class Parameter:
 
     @property
     def has_field(self) -> bool:
-        """Its default is a pydantic `Field`. This is told without importing pydantic."""
+        """Whether the default is a pydantic `Field`. The check avoids importing pydantic."""
         return any(base.__name__ == "FieldInfo" for base in type(self.default).__mro__)
 
     @property
     def has_default(self) -> bool:
-        return self.default is not Kind.empty and not self.has_field
+        return self.default is not inspect.Parameter.empty and not self.has_field
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Signature:
     name: str
     description: str
     parameters: list[Parameter]
-    takes_more: bool  # It has **kwargs.
-    fixed: frozenset[str]  # Given by a partial or a method's instance, and so not the model's to set.
+    takes_more: bool  # The function has **kwargs that accept any name.
+    fixed: frozenset[str]  # A partial or a method's instance supplies these, so the model cannot set them.
 
 
 def layers(function: Any) -> Iterator[Any]:
@@ -72,7 +72,9 @@ def context_parameters(function: Any) -> list[str]:
 
 
 def defaults_of(function: Any) -> dict[str, Any]:
-    return {found.name: found.default for found in _declared(function) or () if found.default is not Kind.empty}
+    return {
+        found.name: found.default for found in _declared(function) or () if found.default is not inspect.Parameter.empty
+    }
 
 
 def read_signature(function: Callable[..., Any], name: str | None = None) -> Signature:
@@ -83,7 +85,7 @@ def read_signature(function: Callable[..., Any], name: str | None = None) -> Sig
     fixed = {keyword for layer in stack if isinstance(layer, functools.partial) for keyword in layer.keywords}
     if len(stack) > 1:
         fixed |= {found.name for found in _declared(stack[-1]) or ()} - {found.name for found in declared}
-    named = [found for found in declared if found.kind is not Kind.VAR_KEYWORD]
+    named = [found for found in declared if found.kind is not inspect.Parameter.VAR_KEYWORD]
     doc = read_docstring(_docstring(stack), fixed | {found.name for found in named})
     # The hints of a decorated method may name what its class defines.
     method = next((layer for layer in stack[:-1] if inspect.ismethod(layer)), None)
@@ -95,7 +97,7 @@ def read_signature(function: Callable[..., Any], name: str | None = None) -> Sig
 
 
 def _unpacked(kwargs: inspect.Parameter, innermost: Any) -> list[Parameter] | None:
-    """The parameters of `**kwargs: Unpack[SomeTypedDict]`. None: it takes any name."""
+    """The parameters of `**kwargs: Unpack[SomeTypedDict]`, or None if **kwargs accepts any name."""
     try:
         hint = resolve(kwargs.annotation, innermost)
     except Exception:
@@ -107,7 +109,7 @@ def _unpacked(kwargs: inspect.Parameter, innermost: Any) -> list[Parameter] | No
         mark = get_origin(member)
         required = mark is Required or (mark is not NotRequired and name in keys.__required_keys__)
         bare = get_args(member)[0] if mark in (Required, NotRequired) else member
-        parameters.append(Parameter(name, bare, Kind.empty if required else OMITTED, "", False))
+        parameters.append(Parameter(name, bare, inspect.Parameter.empty if required else OMITTED, "", False))
     return parameters
 
 
@@ -120,12 +122,12 @@ def _declared(function: Any) -> list[inspect.Parameter] | None:
 
 def _check_kinds(tool: str, declared: list[inspect.Parameter]) -> None:
     for found in declared:
-        if found.kind is Kind.VAR_POSITIONAL:
+        if found.kind is inspect.Parameter.VAR_POSITIONAL:
             raise ConfigError(
                 f"{tool} cannot be a tool: a model names each argument, so *{found.name} gets none. "
                 "Take a list or, if this is a decorator's wrapper, use functools.wraps."
             )
-        if found.name == "self" and found.annotation is Kind.empty:
+        if found.name == "self" and found.annotation is inspect.Parameter.empty:
             raise ConfigError(f"{tool} cannot be a tool: it takes self. Pass the method of an instance.")
 
 
@@ -145,9 +147,10 @@ def _docstring(stack: list[Any]) -> str:
 def _parameter(tool: str, found: inspect.Parameter, innermost: Any, doc: Docstring) -> Parameter:
     description, documented = doc.texts.get(found.name, ""), doc.types.get(found.name, "")
     named = _documented_type(documented)
-    if documented and not named and documented != "optional":  # Such as {"mean", "median"}.
+    # A documented type that is no Python type, such as {"mean", "median"}, still helps the model as text.
+    if documented and not named and documented != "optional":
         description = f"{description} ({documented})" if description else documented
-    if found.annotation is Kind.empty:
+    if found.annotation is inspect.Parameter.empty:
         hint = named or _type_of_default(found.default)
     else:
         try:
@@ -157,7 +160,7 @@ def _parameter(tool: str, found: inspect.Parameter, innermost: Any, doc: Docstri
                 f"{tool} cannot be a tool: the type of {found.name} cannot be read ({error}). "
                 "Import or define it at the top of the module."
             ) from None
-    return Parameter(found.name, hint, found.default, description, found.kind is Kind.POSITIONAL_ONLY)
+    return Parameter(found.name, hint, found.default, description, found.kind is inspect.Parameter.POSITIONAL_ONLY)
 
 
 def _documented_type(text: str) -> Any:

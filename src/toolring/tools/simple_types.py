@@ -1,4 +1,4 @@
-"""The types that most tools use, handled without pydantic, whose import would be much of a program's start."""
+"""Schemas and checks for the simple types that most tools use. They avoid pydantic, which is slow to import."""
 
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -9,7 +9,7 @@ SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", None
 
 
 def schema_of(hint: Any) -> Json | None:
-    """The schema that pydantic would give, or None for a type that is not plain."""
+    """The schema that pydantic would give, or None for a type that is not simple."""
     origin, members = get_origin(hint), get_args(hint)
     if hint is Any:
         return {}
@@ -25,7 +25,7 @@ def schema_of(hint: Any) -> Json | None:
 
 
 def is_exactly(value: Any, hint: Any) -> bool:
-    """Whether a JSON value is of a plain type as it stands."""
+    """Whether a JSON value is of a simple type, with no conversion needed."""
     origin, members = get_origin(hint), get_args(hint)
     if origin is Literal:
         return value in members

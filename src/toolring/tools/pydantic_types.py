@@ -21,7 +21,7 @@ from ..schema.standard import tidy
 from .signature import Parameter
 
 CONFIG = pydantic.ConfigDict(extra="forbid")
-NOT_SCHEMAS = ("default", "expected", "members", "metadata", "serialization")
+DATA_KEYS = ("default", "expected", "members", "metadata", "serialization")
 MESSAGES = {
     "missing": "missing",
     "extra_forbidden": "no such argument",
@@ -29,16 +29,16 @@ MESSAGES = {
 }
 
 
-class Model:
+class ArgumentsModel:
     """A function's parameters, as one type."""
 
     def __init__(self, tool: str, parameters: list[Parameter]) -> None:
         try:
             adapter, self.schema = _build(parameters)
             # A model's prebuilt validator would be used in place of the changed schema.
-            self._validator = SchemaValidator(_refusing_extras(adapter.core_schema), _use_prebuilt=False)
+            self._validator = SchemaValidator(_forbid_extra_fields(adapter.core_schema), _use_prebuilt=False)
         except Exception as error:
-            raise _refusal(tool, parameters, error) from None
+            raise _config_error(tool, parameters, error) from None
 
     def parse(self, arguments: Json) -> dict[str, Any] | list[Problem]:
         try:
@@ -48,24 +48,24 @@ class Model:
 
 
 def _build(parameters: list[Parameter]) -> tuple[pydantic.TypeAdapter[dict[str, Any]], Json]:
-    made: dict[Any, Any] = {}
-    fields = {parameter.name: _field(parameter, made) for parameter in parameters}
-    # A TypedDict, since a parameter may be called `schema`, `_id` or `model_config`.
+    rebuilt_types: dict[Any, Any] = {}
+    fields = {parameter.name: _field(parameter, rebuilt_types) for parameter in parameters}
+    # A BaseModel would not do, since a parameter may be called `schema`, `_id` or `model_config`.
     adapter = pydantic.TypeAdapter(pydantic.with_config(CONFIG)(_typed_dict("Arguments", fields)))
-    return adapter, tidy(adapter.json_schema(schema_generator=_Schema))
+    return adapter, tidy(adapter.json_schema(schema_generator=_SchemaGenerator))
 
 
-def _refusing_extras(node: Any) -> Any:
+def _forbid_extra_fields(node: Any) -> Any:
     """A copy of a core schema in which each class refuses unknown fields, unless it sets `extra` itself.
 
     Pydantic's default is to drop them. Its `extra` argument to validation would overrule the classes that allow them.
     """
     if type(node) in (list, tuple):
-        return type(node)(map(_refusing_extras, node))
+        return type(node)(map(_forbid_extra_fields, node))
     if type(node) is not dict:
         return node
-    is_schema = isinstance(node.get("type"), str)  # Otherwise its keys are the names of fields, or tags.
-    copied = {key: part if is_schema and key in NOT_SCHEMAS else _refusing_extras(part) for key, part in node.items()}
+    is_schema = isinstance(node.get("type"), str)  # Any other dict maps field names or union tags to schemas.
+    copied = {key: part if is_schema and key in DATA_KEYS else _forbid_extra_fields(part) for key, part in node.items()}
     if node.get("type") in ("model", "dataclass", "typed-dict"):
         copied["config"] = {"extra_fields_behavior": "forbid", **node.get("config", {})}
         if node.get("extra_behavior") == "ignore":  # A TypedDict spells out the default here, over its config.
@@ -77,29 +77,31 @@ def _typed_dict(name: str, fields: dict[str, Any]) -> Any:
     return typing_extensions.TypedDict(name, fields)  # type: ignore[operator]
 
 
-def _field(parameter: Parameter, made: dict[Any, Any]) -> Any:
-    hint: Any = _for_pydantic(parameter.hint, made)
+def _field(parameter: Parameter, rebuilt_types: dict[Any, Any]) -> Any:
+    hint: Any = _for_pydantic(parameter.hint, rebuilt_types)
     if parameter.has_field:
         return Annotated[hint, parameter.default]
     return NotRequired[hint] if parameter.has_default else hint
 
 
-def _for_pydantic(hint: Any, made: dict[Any, Any]) -> Any:
+def _for_pydantic(hint: Any, rebuilt_types: dict[Any, Any]) -> Any:
     """The hint with text in `Annotated` as a description, and with TypedDicts that pydantic takes on Python 3.11."""
     origin, members = get_origin(hint), get_args(hint)
     if origin is Annotated:
         notes = [pydantic.Field(description=text) if (text := _text(note)) else note for note in members[1:]]
-        return Annotated[(_for_pydantic(members[0], made), *notes)]
+        return Annotated[(_for_pydantic(members[0], rebuilt_types), *notes)]
     if typing.is_typeddict(hint):
-        if hint not in made:
-            made[hint] = twin = _typed_dict(hint.__name__, {})  # Filled afterwards, since it may hold itself.
+        if hint not in rebuilt_types:
+            rebuilt_types[hint] = rebuilt = _typed_dict(
+                hint.__name__, {}
+            )  # It may refer to itself, so its fields come later.
             declared = typing.get_type_hints(hint, localns={hint.__name__: hint}, include_extras=True)
-            twin.__annotations__ = {key: _for_pydantic(member, made) for key, member in declared.items()}
+            rebuilt.__annotations__ = {key: _for_pydantic(member, rebuilt_types) for key, member in declared.items()}
             for name in ("__doc__", "__required_keys__", "__optional_keys__", "__pydantic_config__"):
                 if hasattr(hint, name):
-                    setattr(twin, name, getattr(hint, name))
-        return made[hint]
-    changed = tuple(_for_pydantic(member, made) for member in members)
+                    setattr(rebuilt, name, getattr(hint, name))
+        return rebuilt_types[hint]
+    changed = tuple(_for_pydantic(member, rebuilt_types) for member in members)
     if origin is Iterable:  # pydantic would check its items only while the tool runs.
         return GenericAlias(list, changed or (Any,))
     if changed == members:
@@ -113,7 +115,7 @@ def _text(note: Any) -> str | None:
     return note if isinstance(note, str) else getattr(note, "documentation", None)
 
 
-class _Schema(GenerateJsonSchema):
+class _SchemaGenerator(GenerateJsonSchema):
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
     def sort(self, value: Any, parent_key: str | None = None) -> Any:
@@ -127,7 +129,7 @@ class _Schema(GenerateJsonSchema):
 
 
 def _described(schema: Json, owner: type) -> Json:
-    """With the text that the class's fields have in `Annotated`."""
+    """The schema with each field's `Annotated` text as its description."""
     with contextlib.suppress(NameError):
         for name, hint in typing.get_type_hints(owner, include_extras=True).items():
             for text in filter(None, map(_text, getattr(hint, "__metadata__", ()))):
@@ -135,7 +137,7 @@ def _described(schema: Json, owner: type) -> Json:
     return schema
 
 
-def _refusal(tool: str, parameters: list[Parameter], error: Exception) -> ConfigError:
+def _config_error(tool: str, parameters: list[Parameter], error: Exception) -> ConfigError:
     for parameter in parameters:
         try:
             _build([parameter])
@@ -155,14 +157,14 @@ def _reason(error: Exception) -> str:
 
 
 def _problem(found: Any, arguments: Json) -> Problem:
-    path = list(_in_the_data(found["loc"], arguments))
+    path = list(_data_path(found["loc"], arguments))
     if found["type"] == "missing":
-        path = [*_in_the_data(found["loc"][:-1], arguments), found["loc"][-1]]
+        path = [*_data_path(found["loc"][:-1], arguments), found["loc"][-1]]
     sent = got(found["input"]) if isinstance(found["input"], str | int | float | None) else ""
     return Problem(path, MESSAGES.get(found["type"]) or found["msg"] + sent)
 
 
-def _in_the_data(location: tuple[str | int, ...], value: Any) -> Iterator[str | int]:
+def _data_path(location: tuple[str | int, ...], value: Any) -> Iterator[str | int]:
     """The location without the branches of unions, which the model knows nothing of."""
     for key in location:
         if key in value if isinstance(value, dict) else isinstance(value, list) and key in range(len(value)):
