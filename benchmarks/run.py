@@ -15,7 +15,7 @@ import lineup
 import report
 from lineup import CLIENTS
 from referee.contender import Unfinished
-from referee.server import Referee
+from scripted import Server
 from trials import TRIALS
 
 SAVED = lineup.HERE.parent / ".dev" / "benchmarks.json"
@@ -54,7 +54,7 @@ def measure(args: argparse.Namespace) -> dict:
         sys.exit(f"{pythons[missing[0]]} does not have {CLIENTS[missing[0]].package}.")
     for python in set(pythons.values()):
         lineup.compile_bytecode(python)
-    results, referee = {"versions": versions}, Referee()
+    results, referee = {"versions": versions}, Server()
     for name in args.trials:
         print(f"{name} ... ", end="", file=sys.stderr, flush=True)
         began = time.monotonic()

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from lineup import CLIENTS
 from referee import case
 from referee.contender import Child, Contender
-from referee.server import Referee
+from scripted import Server
 
 Pythons = dict[str, str]
 Figures = dict[str, dict]
@@ -34,12 +34,12 @@ def medians(samples: Iterable[Sample]) -> Figures:
     }
 
 
-def contenders(pythons: Pythons, referee: Referee) -> list[Contender]:
+def contenders(pythons: Pythons, referee: Server) -> list[Contender]:
     """Those that can run the workloads, which are on Anthropic's wire."""
     return [Contender(name, python, referee) for name, python in pythons.items() if "anthropic" in CLIENTS[name].wires]
 
 
-def faults(pythons: Pythons, referee: Referee) -> Figures:
+def faults(pythons: Pythons, referee: Server) -> Figures:
     def judge(client: str) -> dict:
         wires = CLIENTS[client].wires
         tried = [(name, wire) for name, found in case.load("faults").items() for wire in found.wires if wire in wires]
@@ -51,7 +51,7 @@ def faults(pythons: Pythons, referee: Referee) -> Figures:
         return dict(zip(pythons, pool.map(judge, pythons), strict=True))
 
 
-def bills(pythons: Pythons, referee: Referee) -> Figures:
+def bills(pythons: Pythons, referee: Server) -> Figures:
     figures = {}
     for contender in contenders(pythons, referee):
         with contender:
@@ -59,7 +59,7 @@ def bills(pythons: Pythons, referee: Referee) -> Figures:
     return figures
 
 
-def start(pythons: Pythons, referee: Referee) -> Figures:
+def start(pythons: Pythons, referee: Server) -> Figures:
     def samples() -> Iterator[Sample]:
         for contender in contenders(pythons, referee) * ROUNDS:
             with contender:
@@ -70,7 +70,7 @@ def start(pythons: Pythons, referee: Referee) -> Figures:
     return medians(samples())
 
 
-def steps(pythons: Pythons, referee: Referee) -> Figures:
+def steps(pythons: Pythons, referee: Server) -> Figures:
     def samples(warm: list[Contender]) -> Iterator[Sample]:
         for count in (20, 20, 20, 200) * ROUNDS:
             for contender in warm:
@@ -88,7 +88,7 @@ def server_cpu(url: str) -> float:
         return json.load(response)["cpu"]
 
 
-def crowd(pythons: Pythons, referee: Referee) -> Figures:
+def crowd(pythons: Pythons, referee: Server) -> Figures:
     def samples(url: str) -> Iterator[Sample]:
         # The plain loop can take a minute, so it has one round.
         for client in ["ours", *pythons.keys() & {"plain_loop"}, *["ours"] * (ROUNDS - 1)]:
@@ -100,7 +100,7 @@ def crowd(pythons: Pythons, referee: Referee) -> Figures:
         return medians(samples(server.answer()["url"]))
 
 
-def long(pythons: Pythons, referee: Referee) -> Figures:
+def long(pythons: Pythons, referee: Server) -> Figures:
     def samples() -> Iterator[Sample]:
         for _ in range(ROUNDS):
             with Child(sys.executable, "load.server") as server:

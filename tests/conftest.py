@@ -1,7 +1,7 @@
 import signal
 
 import pytest
-from scripted import EVERY_WIRE, WIRES, Server
+from scripted import EVERY_WIRE, WIRES, Canned, Server
 
 from toolring._util.keys import KEY_VARIABLES
 
@@ -49,6 +49,13 @@ def serve(scripted_server):
     yield host
     if faults := [fault for model in models for fault in model.faults]:
         pytest.fail("The scripted server found fault:\n" + "\n".join(faults), pytrace=False)
+
+
+@pytest.fixture
+def canned():
+    """A server of the test's own, with set answers by path."""
+    with Canned() as server:
+        yield server
 
 
 @pytest.fixture(params=WIRES)

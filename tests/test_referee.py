@@ -9,7 +9,7 @@ sys.path.insert(0, str(ROOT / "benchmarks"))
 
 from referee import case
 from referee.contender import Contender
-from referee.server import Referee
+from scripted import Server
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the referee waits on a pipe with select")
 
@@ -18,9 +18,8 @@ FAULTS = [(name, wire) for name, found in case.load("faults").items() for wire i
 
 @pytest.fixture(scope="module")
 def ours():
-    with Referee() as referee, Contender("ours", sys.executable, referee) as contender:
+    with Server() as referee, Contender("ours", sys.executable, referee) as contender:
         yield contender
-        referee.shutdown()
 
 
 @pytest.mark.parametrize(("name", "form"), FAULTS)

@@ -1,19 +1,21 @@
-"""A model server on one event loop. Its first line of output is its URL, and the path picks the script."""
+"""The scripted server in a process of its own. Its first line of output is its URL, and the path picks the script."""
 
-import asyncio
-import contextlib
 import json
 import resource
+import threading
 import time
 
-from referee import wire
-from referee.wire import Call, Reply, Request
+import referee  # noqa: F401  (It puts `scripted` on the path.)
+from scripted import Call, Raw, Reply, Request, Server, anthropic_wire, sse
+from scripted.billing import Tokens
+from scripted.script import text_of
 
 REPLY_SECONDS = 2
 LONG_STEPS = 2000
-USAGE = {"input_tokens": 1, "output_tokens": 1}  # So no client sees a reason to compact.
+USAGE = Tokens(fresh=1, written=0, read=0, output=1)  # With so few tokens, no client sees a reason to compact.
+NO_HISTORY = Request("anthropic", {"model": "claude-opus-5", "messages": []}, {}, anthropic_wire)
 
-sizes: list[int] = []  # Of the long session's requests.
+sizes: list[int] = []  # The size of each request of the long session.
 
 
 def allow_many_sockets() -> None:
@@ -22,23 +24,23 @@ def allow_many_sockets() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-def rendered(reply: Reply, streamed: bool = True) -> tuple[str, str]:
-    body = wire.anthropic_body(reply, "claude-opus-5", USAGE, 1)
+def rendered(reply: Reply, streamed: bool = True) -> Raw:
+    body = anthropic_wire.render(reply, NO_HISTORY, USAGE, 1, set())
     if streamed:
-        return "text/event-stream", "".join(wire.anthropic_events(reply, body))
-    return "application/json", json.dumps(body)
+        return sse(*anthropic_wire.events(reply, body))
+    return Raw(json.dumps(body), content_type="application/json")
 
 
-async def crowd(raw: bytes) -> tuple[str, str]:
+def crowd(raw: bytes) -> Raw:
     """Ask for the order in the prompt. Then repeat all that the request holds, so that a mix-up shows."""
-    request = Request("anthropic", json.loads(raw), 0)
+    request = Request("anthropic", json.loads(raw), {}, anthropic_wire)
     messages = request.body["messages"]
-    order = wire.text_of(messages[0])
+    order = text_of(messages[0])
     if len(messages) == 1:
         reply = Reply("Looking.", [Call("track", {"order": order}, f"toolu_{order}")])
     else:
         reply = Reply(" | ".join([order, str(len(messages)), *(f"{r.id}: {r.text}" for r in request.results)]))
-    await asyncio.sleep(REPLY_SECONDS)
+    time.sleep(REPLY_SECONDS)
     return rendered(reply, request.body.get("stream"))
 
 
@@ -46,7 +48,7 @@ def fetching(step: int) -> Reply:
     return Reply("Next.", [Call("fetch", {"name": f"report-{step}", "tokens": 256}, f"toolu_{step:08d}")])
 
 
-async def long(raw: bytes) -> tuple[str, str]:
+def long(raw: bytes) -> Raw:
     """Parsing megabytes on each step would take longer than the trial, so this only searches them."""
     done = len(sizes)
     sizes.append(len(raw))
@@ -55,35 +57,23 @@ async def long(raw: bytes) -> tuple[str, str]:
     return rendered(fetching(done + 1) if done < LONG_STEPS else Reply("done"))
 
 
-async def sink(raw: bytes) -> tuple[str, str]:
+def sink(raw: bytes) -> Raw:
     return rendered(fetching(1))
 
 
-async def report(raw: bytes) -> tuple[str, str]:
-    return "application/json", json.dumps({"sizes": sizes, "cpu": time.process_time()})
+def report(raw: bytes) -> Raw:
+    return Raw(json.dumps({"sizes": sizes, "cpu": time.process_time()}), content_type="application/json")
 
 
 SCRIPTS = {script.__name__: script for script in (crowd, long, sink, report)}
 
 
-async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    with contextlib.closing(writer), contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
-        while True:
-            first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().lower().strip().splitlines()
-            headers = dict(line.split(":", 1) for line in lines)
-            raw = await reader.readexactly(int(headers.get("content-length", 0)))
-            kind, text = await SCRIPTS[first.split()[1].split("/")[1]](raw)
-            payload = text.encode()
-            head = f"HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\ncontent-length: {len(payload)}\r\n\r\n"
-            writer.write(head.encode() + payload)
-
-
-async def main() -> None:
-    server = await asyncio.start_server(serve, "127.0.0.1", 0, backlog=4096, limit=2**22)
-    print(json.dumps({"url": f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"}), flush=True)
-    await server.serve_forever()
+class LoadServer(Server):
+    def respond(self, received) -> Raw:
+        return SCRIPTS[received.path.split("/")[1]](received.body)
 
 
 if __name__ == "__main__":
     allow_many_sockets()
-    asyncio.run(main())
+    print(json.dumps({"url": LoadServer().url}), flush=True)
+    threading.Event().wait()

@@ -6,11 +6,16 @@ import select
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
+
+from scripted import Model, Server
 
 from . import case
-from .server import Conversation, Referee
-from .wire import Json
+from .models import Judged, Timed
 
+Json = dict[str, Any]
+
+SCRIPTED_WIRES = {"anthropic": "anthropic", "openai": "openai-chat"}
 PATIENCE = 90  # seconds for one job
 # No client reports to its makers, and no proxy stands between it and the referee.
 QUIET = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "AGNO_TELEMETRY": "false", "LANGSMITH_TRACING": "false"}
@@ -64,15 +69,14 @@ class Child:
 class Contender:
     """One file of clients/. Its process starts with the first job, and lives until `stop`."""
 
-    def __init__(self, client: str, python: str, referee: Referee) -> None:
+    def __init__(self, client: str, python: str, referee: Server) -> None:
         self.client, self.python, self.referee = client, python, referee
         self.child: Child | None = None
 
-    def play(self, suite: str, name: str, wire: str, strict: bool, tuned: bool) -> tuple[Json, Conversation]:
+    def play(self, suite: str, name: str, wire: str, strict: bool, tuned: bool) -> tuple[Json, Model]:
         self.child = self.child or Child(self.python, "referee.player", self.client)
-        seen = Conversation(case.load(suite)[name].script, strict)
-        url = self.referee.host(seen, wire)
-        self.child.tell({"suite": suite, "name": name, "wire": wire, "url": url, "tuned": tuned})
+        seen = self.referee.host(case.load(suite)[name].script, SCRIPTED_WIRES[wire], Judged if strict else Timed)
+        self.child.tell({"suite": suite, "name": name, "wire": wire, "url": seen.url, "tuned": tuned})
         return self.child.answer(), seen
 
     def fault_in(self, name: str, wire: str) -> str:
@@ -84,16 +88,16 @@ class Contender:
             self.stop()
             return str(error)
         if seen.faults:
-            return seen.faults[0]
+            return seen.faults[0].strip().rpartition("\n")[2].removeprefix("AssertionError: ")
         if chosen.never_runs in outcome["ran"]:
             return f"{chosen.never_runs} ran"
-        if chosen.most_requests and seen.requests > chosen.most_requests:
-            return f"{seen.requests} requests"
+        if chosen.most_requests and len(seen.requests) > chosen.most_requests:
+            return f"{len(seen.requests)} requests"
         if not seen.requests or (chosen.answers and not outcome["text"].endswith("done")):
             return f"ended with {outcome['text'][:110]!r}"
         return ""
 
-    def finish(self, workload: str, billed: bool = False) -> tuple[Json, Conversation]:
+    def finish(self, workload: str, billed: bool = False) -> tuple[Json, Model]:
         outcome, seen = self.play("workloads", workload, "anthropic", strict=billed, tuned=billed)
         if seen.faults or not outcome["text"].endswith("done"):
             raise Unfinished(f"{self.client} did not finish {workload}: {seen.faults or outcome['text']}")

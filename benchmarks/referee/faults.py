@@ -2,9 +2,12 @@
 
 import time
 
-from .billing import prompt_blocks, unmarked
+from scripted import Call, Failure, Reply
+from scripted.anthropic_wire import prompt_blocks
+from scripted.billing import unmarked
+from scripted.script import blocks_of
+
 from .case import RAN, case
-from .wire import Call, Failure, Reply, blocks_of
 
 BOTH = "anthropic openai"
 
@@ -85,7 +88,7 @@ def one_trip(request):
 def tool_raises(request):
     request = yield Reply(calls=[Call("open_note", {"path": "paris.md"})])
     assert request.results[0].text, "the model is told nothing"
-    assert request.wire == "openai" or request.results[0].is_error, "the result is not marked as an error"
+    assert request.wire == "openai-chat" or request.results[0].is_error, "the result is not marked as an error"
     yield Reply("done")
 
 
@@ -123,7 +126,7 @@ def missing_argument(request):
 def three_at_once(asked):
     request = yield Reply(calls=[Call("nap", {"label": label}) for label in "abc"])
     assert [r.text for r in request.results] == list("abc"), "results are missing or out of order"
-    assert request.wire == "openai" or len(request.after) == 1, "results are split over messages"
+    assert request.wire == "openai-chat" or len(request.after) == 1, "results are split over messages"
     assert request.at - asked.at < 1.3, "the calls ran one after another"
     yield Reply("done")
 
@@ -143,10 +146,10 @@ def thinking_goes_back(request):
 def history_only_grows(request):
     """The newest Claude models sign tools, system and all earlier messages, and reject an edit to any."""
     for reply in Reply(calls=[Call("recent_log", {})]), paris(), Reply("done"), Reply(calls=[Call("recent_log", {})]):
-        before = unmarked(prompt_blocks(request))
+        before = unmarked(prompt_blocks(request.body))
         reply.blocks = [{"type": "thinking", "thinking": "", "signature": f"c2ln{len(before):04d}"}]
         request = yield reply
-        assert unmarked(prompt_blocks(request))[: len(before)] == before, "an earlier part of the prompt changed"
+        assert unmarked(prompt_blocks(request.body))[: len(before)] == before, "an earlier part of the prompt changed"
         assert blocks_of(request.assistant)[0] == reply.blocks[0], "an empty signed thinking block was dropped"
     yield Reply("done")
 
@@ -175,7 +178,7 @@ def same_call_forever(request):
 @case(BOTH, [save_note], prompts=("Go.", "Go on."), never_runs="save_note")
 def cut_off_mid_call(request):
     half = '{"path": "a.md", "text": "first ha'
-    if request.wire == "openai":
+    if request.wire == "openai-chat":
         yield Reply(calls=[Call("save_note", half)], stop="length")
     else:
         args = half if request.body.get("stream") else {"path": "a.md"}

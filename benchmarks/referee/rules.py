@@ -1,34 +1,17 @@
-"""What a hosted API rejects with a 400. Each check raises Rejected with the reason."""
+"""What counts against a client: requests that a hosted API rejects with a 400, whatever the model.
+
+The tests hold toolring to more than this, including rules that only some models or servers have.
+"""
 
 import json
 import re
 from itertools import groupby
 
-from .wire import Json, Request, blocks_of
+from scripted import Request
+from scripted.rules import NAME, Rejected, require
+from scripted.script import blocks_of
 
-NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
-
-
-class Rejected(Exception):
-    pass
-
-
-def require(holds: object, reason: str) -> None:
-    if not holds:
-        raise Rejected(reason)
-
-
-def parse(raw: bytes) -> Json:
-    def no_constant(name: str) -> None:
-        raise Rejected(f"the body is not JSON: {name}")
-
-    try:
-        body = json.loads(raw.decode(), parse_constant=no_constant)
-        json.dumps(body, ensure_ascii=False).encode()  # fails on an escaped lone surrogate
-    except ValueError as error:
-        raise Rejected(f"the body is not JSON: {error}") from error
-    return body
 
 
 def check(request: Request) -> None:
@@ -41,7 +24,7 @@ def check(request: Request) -> None:
     (check_anthropic if request.wire == "anthropic" else check_openai)(request.body)
 
 
-def check_anthropic(body: Json) -> None:
+def check_anthropic(body: dict) -> None:
     require(body.get("max_tokens"), "max_tokens is required")
     messages = [m for m in body["messages"] if m["role"] != "system"]
     for message in messages:
@@ -71,7 +54,7 @@ def check_anthropic(body: Json) -> None:
     require(not waiting, f"tool_use {waiting} has no tool_result")
 
 
-def check_openai(body: Json) -> None:
+def check_openai(body: dict) -> None:
     waiting: list[str] = []
     for message in body["messages"]:
         if message["role"] == "tool":

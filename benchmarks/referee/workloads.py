@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from scripted import Call, Reply
+
 from .case import Case, case
-from .wire import Call, Reply
 
 
 def fetch(name: str, tokens: int) -> str:

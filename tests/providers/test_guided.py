@@ -3,9 +3,9 @@ import json
 
 import jsonschema
 import pytest
-from canned_server import canned, ollama_model, ollama_says  # noqa: F401
 from hypothesis import given
 from hypothesis import strategies as st
+from scripted.canned import ollama_model, ollama_says
 from yarl import URL
 
 from toolring import Agent, Call, Image, Tool, ToolResult
@@ -24,7 +24,7 @@ def call(name, need=None, **arguments):
 
 
 @pytest.fixture
-def small(canned):  # noqa: F811
+def small(canned):
     """Runs a scripted small model, and checks that the grammar allowed each thing that it said."""
 
     def run(tools, *said, prompt="See to the order of my friend", **settings):
@@ -121,14 +121,14 @@ def test_read_result_appears_when_a_result_names_it(small):
     assert "read_result(call_id" in second["messages"][-1]["content"]
 
 
-def test_a_cut_off_call_is_not_run(canned, shop):  # noqa: F811
+def test_a_cut_off_call_is_not_run(canned, shop):
     begun = '{"kind": "task", "need": "x", "name": "cancel_order", "arguments": {"order_id": "A'
     canned.routes["/api/chat"] = ollama_says(begun, done_reason="length")
     result = Agent("ollama:m", base_url=canned.url, tools=shop[0], guided=True).run("Cancel it")
     assert (result.stop, result.text, shop[1]) == ("cut_off", "", [])
 
 
-def test_with_no_tools_it_is_a_plain_chat(canned):  # noqa: F811
+def test_with_no_tools_it_is_a_plain_chat(canned):
     canned.routes["/api/chat"] = ollama_says("Hello.")
     assert Agent("ollama:m", base_url=canned.url, guided=True).run("Hi").text == "Hello."
     (body,) = canned.sent("/api/chat")
@@ -223,14 +223,14 @@ def test_a_raw_schema_with_any_keys_stays_open(small):
         (ollama_model(capabilities=["completion"]), {}, True),
     ],
 )
-def test_when_ollama_is_guided(canned, shop, shown, settings, guided):  # noqa: F811
+def test_when_ollama_is_guided(canned, shop, shown, settings, guided):
     canned.routes = {"/api/show": shown, "/api/chat": ollama_says("Hi")}
     Agent("ollama:m", base_url=canned.url, tools=shop[0], **settings).run("Hi, 1")
     (body,) = canned.sent("/api/chat")
     assert ("format" in body, "tools" in body) == (guided, not guided)
 
 
-def test_a_model_that_turns_out_to_take_no_tools_is_guided(canned, shop):  # noqa: F811
+def test_a_model_that_turns_out_to_take_no_tools_is_guided(canned, shop):
     canned.routes["/api/chat"] = [(400, {"error": "m does not support tools"}), ollama_says('{"answer": "Hi"}')]
     assert Agent("ollama:m", base_url=canned.url, tools=shop[0]).run("Hi, 1").text == "Hi"
 
@@ -249,7 +249,7 @@ def props(tools):
         ((500, b"no"), 1e9, False, None),
     ],
 )
-def test_llama_cpp_is_recognised_once(canned, shop, found, parameters, guided, window):  # noqa: F811
+def test_llama_cpp_is_recognised_once(canned, shop, found, parameters, guided, window):
     canned.routes = {
         "/props": found,
         "/v1/models": {"data": [{"meta": {"n_params": parameters}}]},

@@ -8,7 +8,6 @@ import sys
 import gguf
 import numpy as np
 import pytest
-from canned_server import canned  # noqa: F401
 from huggingface_hub import constants, hf_api
 from safetensors.numpy import save_file
 
@@ -132,7 +131,7 @@ def test_a_missing_quantisation_names_the_others():
 
 
 @pytest.fixture
-def hub(canned, monkeypatch):  # noqa: F811
+def hub(canned, monkeypatch):
     monkeypatch.setattr(hf_api.api, "endpoint", canned.url)
     template = canned.url + "/{repo_id}/resolve/{revision}/{filename}"
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)

@@ -1,8 +1,8 @@
 import socket
 
 import pytest
-from canned_server import canned, ollama_model, ollama_says  # noqa: F401
 from pydantic import BaseModel, Field
+from scripted.canned import ollama_model, ollama_says
 from yarl import URL
 
 from toolring import Agent, ConfigError, Image, ProviderError
@@ -13,7 +13,7 @@ PICTURE = Image(b"\x89PNG\r\n\x1a\n", "image/png")
 
 
 @pytest.fixture
-def server(canned, monkeypatch, pytestconfig):  # noqa: F811
+def server(canned, monkeypatch, pytestconfig):
     monkeypatch.delenv("OLLAMA_CONTEXT_LENGTH", raising=False)
     canned.routes = {"/api/show": ollama_model(), "/api/chat": ollama_says("Done.")}
     yield canned

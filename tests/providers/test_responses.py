@@ -2,7 +2,6 @@ import copy
 import json
 
 import pytest
-from canned_server import canned  # noqa: F401
 from scripted import Call, Failure, Reply, sse
 
 from toolring import Agent, Image, ProviderError, Usage
@@ -183,7 +182,7 @@ def test_a_picture_stays_in_its_result(serve):
     assert "data:image/png;base64," in json.dumps(model.requests[1].body["input"][-1]["output"])
 
 
-def test_a_llama_cpp_that_would_drop_the_tools_is_not_asked(canned):  # noqa: F811
+def test_a_llama_cpp_that_would_drop_the_tools_is_not_asked(canned):
     canned.routes["/props"] = {"default_generation_settings": {"n_ctx": 4096}, "chat_template": "{{ messages }}"}
     with pytest.raises(ProviderError, match="Use openai-chat:small"):
         Agent("openai:small", base_url=f"{canned.url}/v1", tools=[ping]).run("Go.")

@@ -1,8 +1,6 @@
 import json
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from cli_driver import flags_for, process
@@ -107,20 +105,11 @@ def test_nothing_is_loaded_when_it_is_off():
 
 
 @pytest.mark.slow
-def test_the_command_line_sends_spans_to_the_collector_that_the_environment_names(serve, monkeypatch):
-    received = []
-
-    class Collector(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append((self.path, self.rfile.read(int(self.headers["content-length"]))))
-            self.send_response(200)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Collector) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        with process("run", "Hi.", *flags_for(serve([Reply("Hello.")]), monkeypatch)) as child:
-            assert child.wait() == 0
-        server.shutdown()
+def test_the_command_line_sends_spans_to_the_collector_that_the_environment_names(serve, canned, monkeypatch):
+    canned.routes["/v1/traces"] = b""
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", canned.url)
+    with process("run", "Hi.", *flags_for(serve([Reply("Hello.")]), monkeypatch)) as child:
+        assert child.wait() == 0
+    received = [(one.path, one.body) for one in canned.received]
     assert {path for path, _ in received} == {"/v1/traces"}
     assert any(b"invoke_agent" in body for _, body in received)

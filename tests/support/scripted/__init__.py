@@ -11,10 +11,27 @@ A script is one of:
 - a plain function from a request to its answer, which suits many conversations at once.
 
 A rejected request, a request after the script's end or an exception in the script fails the test.
+
+The fixture `canned` gives the same server with set answers by path. The benchmarks use this package too, also
+from Pythons that lack toolring, so importing it needs only the standard library.
 """
 
+from .canned import Canned
 from .model import EVERY_WIRE, WIRES, Model
 from .script import Call, Failure, Raw, Reply, Request, Result, sse
 from .server import Server
 
-__all__ = ["EVERY_WIRE", "WIRES", "Call", "Failure", "Model", "Raw", "Reply", "Request", "Result", "Server", "sse"]
+__all__ = [
+    "EVERY_WIRE",
+    "WIRES",
+    "Call",
+    "Canned",
+    "Failure",
+    "Model",
+    "Raw",
+    "Reply",
+    "Request",
+    "Result",
+    "Server",
+    "sse",
+]

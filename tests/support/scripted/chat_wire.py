@@ -3,7 +3,7 @@
 import json
 
 from .rules import NAME, Rejected, require
-from .script import Result, pieces, raw_args, text_of
+from .script import Result, pieces, raw_args, sse, text_of
 
 MODEL, BASE, ROUTE = "some-model", "/v1", "/v1/chat/completions"
 KEY_VARIABLE, URL_VARIABLE = "OPENAI_API_KEY", "OPENAI_BASE_URL"
@@ -100,6 +100,11 @@ def events(reply, body):
     for delta in _deltas(reply, body["choices"][0]["message"]):
         yield _chunk(body, delta)
     yield from ending(body)
+
+
+def stream(events):
+    """Gateways send comments between the events, to keep the connection open."""
+    return sse(*events[:1]).body + ": keep-alive\n\n" + sse(*events[1:]).body
 
 
 def _deltas(reply, message):

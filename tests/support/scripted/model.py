@@ -8,15 +8,14 @@ import traceback
 from dataclasses import replace
 from itertools import count
 
-from toolring import Agent
-
 from . import anthropic_wire, chat_wire, gemini_wire, ollama_wire, responses_wire, rules
 from .billing import Bill
-from .script import Failure, Raw, Request, raw_args, sse
+from .script import NOT_FOUND, Failure, Raw, Request, raw_args, sse
 
 WIRES = {"anthropic": anthropic_wire, "openai-chat": chat_wire}  # For tests that read `body["messages"]`.
 EVERY_WIRE = WIRES | {"openai": responses_wire, "gemini": gemini_wire, "ollama": ollama_wire}
 KEY = "scripted-key-0123456789"
+OVERLOADED = Failure(529, "overloaded_error", "Overloaded")
 serials = count(1)
 
 
@@ -41,6 +40,8 @@ class Model:
         self._lock = threading.Lock()
 
     def agent(self, **settings):
+        from toolring import Agent
+
         return Agent(self.name, **{"base_url": self.url, "api_key": self.key, **settings})
 
     @property
@@ -50,15 +51,12 @@ class Model:
 
     def answer(self, path, headers, raw):
         if path.split("?")[0] in ("/api/show", "/api/version"):  # Ollama's adapter does without these.
-            return Raw("Not found", 404, "text/plain")
+            return NOT_FOUND
         try:
-            request = Request(self.wire, rules.parse(raw), headers, self.form, path)
+            request = Request(self.wire, self.parse(raw), headers, self.form, path)
             with self._lock:
                 self.requests.append(request)
-                rules.require(path.split("?")[0] == self.form.ROUTE, f"no such route: {path}")
-                rules.require(self.form.key(headers) or not self.key, "the request has no key")
-                rules.check(request)
-                self.form.check(request, self._issued)
+                self.check(request)
             return self._encode(self._advance(request), request)
         except rules.Rejected as error:
             fault = str(error)
@@ -66,6 +64,19 @@ class Model:
             fault = traceback.format_exc()
         self.faults.append(fault)
         return self._encode(Failure(400, "invalid_request_error", fault), None)
+
+    def parse(self, raw):
+        return rules.parse(raw)
+
+    def check(self, request):
+        """Raise `Rejected` for a request that the hosted API would reject."""
+        rules.require(request.path.split("?")[0] == self.form.ROUTE, f"no such route: {request.path}")
+        rules.require(self.form.key(request.headers) or not self.key, "the request has no key")
+        rules.check(request)
+        self.form.check(request, self._issued)
+
+    def charge(self, request, output):
+        return self.bill.charge(request, output)
 
     def _advance(self, request):
         if self._playing is None and not inspect.isgenerator(started := self._script(request)):
@@ -89,15 +100,17 @@ class Model:
         reply = replace(answer, calls=[self._with_id(call) for call in answer.calls])
         output = (len(reply.text) + sum(80 + len(raw_args(call)) for call in reply.calls)) // 4 + 1
         with self._lock:
-            body = self.form.render(reply, request, self.bill.charge(request, output), next(serials), self._issued)
+            body = self.form.render(reply, request, self.charge(request, output), next(serials), self._issued)
             self.replies.append(body)
+        if reply.quirk == "error-event" and not request.body.get("stream"):
+            return self._encode(OVERLOADED, request)
         if reply.quirk == "whole" or not request.body.get("stream"):
             return Raw(json.dumps(body), content_type="application/json", cut=reply.quirk == "cut")
         events = list(self.form.events(reply, body))
         if reply.quirk in ("unfinished", "error-event"):
             del events[-len(self.form.ending(body)) :]
         if reply.quirk == "error-event":
-            events.append(self.form.error_body(Failure(529, "overloaded_error", "Overloaded")))
+            events.append(self.form.error_body(OVERLOADED))
         raw = Raw(self.form.stream(events)) if hasattr(self.form, "stream") else sse(*events)
         return replace(raw, cut=reply.quirk == "cut")
 

@@ -4,8 +4,6 @@ import json
 import re
 from functools import cache
 
-from jsonschema import Draft202012Validator, SchemaError
-
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
@@ -48,6 +46,8 @@ def check(request):
 
 @cache
 def _check_schema(text):
+    from jsonschema import Draft202012Validator, SchemaError
+
     schema = json.loads(text)
     require(schema.get("type") == "object", f"the schema's type must be object: {text}")
     require(not schema.keys() & {"anyOf", "oneOf", "allOf", "not", "enum"}, f"a combinator at the root: {text}")

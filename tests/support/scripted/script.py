@@ -43,9 +43,12 @@ class Raw:
 
     body: bytes | str
     status: int = 200
-    content_type: str = "text/event-stream"
-    headers: dict[str, str] = field(default_factory=dict)
+    content_type: str | None = "text/event-stream"
+    headers: dict[str, str | None] = field(default_factory=dict)  # A value of None leaves that header out.
     cut: bool = False  # The connection drops half way.
+
+
+NOT_FOUND = Raw("Not found", 404, "text/plain")
 
 
 @dataclass

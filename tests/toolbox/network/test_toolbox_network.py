@@ -1,14 +1,12 @@
 """The network tools, against mocks on loopback. No test connects to anything else."""
 
 import asyncio
-import contextlib
 import gzip
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 import pytest
+from scripted import Raw, Server
 from toolbox_driver import Driver
 
 from toolring import ConfigError
@@ -17,37 +15,20 @@ from toolring.toolbox.network import tools as network
 from toolring.toolbox.network.guard import Guard
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        url = urlsplit(self.path)
-        self.server.asked.append((url.path, dict(parse_qsl(url.query)), self.headers))
-        status, body, headers = self.server.replies[url.path]
-        self.send_response(status)
-        for name, value in headers.items():
-            self.send_header(name.replace("_", "-"), value)
-        self.end_headers()
-        with contextlib.suppress(OSError):
-            self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
-            if "content_length" in headers:  # It promised more: wait until the client hangs up.
-                self.rfile.read()
-
-    def log_message(self, *_):
-        pass
-
-
-class Mock(ThreadingHTTPServer):
-    def __init__(self, host):
-        super().__init__((host, 0), Handler)
-        self.url, self.asked, self.replies = f"http://{host}:{self.server_port}", [], {}
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+class Mock(Server):
+    def __init__(self, address):
+        super().__init__(address)
+        self.asked, self.replies = [], {}
 
     def on(self, path, body=b"", status=200, **headers):
-        self.replies[path] = status, body, headers
+        """No length is stated unless it is given. A length above the body's leaves the client waiting."""
+        headers = {"content-length": None} | {name.replace("_", "-"): value for name, value in headers.items()}
+        self.replies[path] = Raw(body if isinstance(body, bytes) else json.dumps(body), status, None, headers)
         return self.url + path
 
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+    def respond(self, received):
+        self.asked.append((received.path, dict(parse_qsl(received.query)), received.headers))
+        return self.replies[received.path]
 
 
 @pytest.fixture
