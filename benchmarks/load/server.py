@@ -1,12 +1,17 @@
-"""The scripted server in a process of its own. Its first line of output is its URL, and the path picks the script."""
+"""Scripted replies under load. The first line of output is the URL, and the path picks the script.
 
+This has an event loop of its own. With a thread for each of 1,000 connections, the scripted server would use more
+of the processor than the client that is being measured.
+"""
+
+import asyncio
+import contextlib
 import json
 import resource
-import threading
 import time
 
 import referee  # noqa: F401  (It puts `scripted` on the path.)
-from scripted import Call, Raw, Reply, Request, Server, anthropic_wire, sse
+from scripted import Call, Raw, Reply, Request, anthropic_wire, sse
 from scripted.billing import Tokens
 from scripted.script import text_of
 
@@ -31,7 +36,7 @@ def rendered(reply: Reply, streamed: bool = True) -> Raw:
     return Raw(json.dumps(body), content_type="application/json")
 
 
-def crowd(raw: bytes) -> Raw:
+async def crowd(raw: bytes) -> Raw:
     """Ask for the order in the prompt. Then repeat all that the request holds, so that a mix-up shows."""
     request = Request("anthropic", json.loads(raw), {}, anthropic_wire)
     messages = request.body["messages"]
@@ -40,7 +45,7 @@ def crowd(raw: bytes) -> Raw:
         reply = Reply("Looking.", [Call("track", {"order": order}, f"toolu_{order}")])
     else:
         reply = Reply(" | ".join([order, str(len(messages)), *(f"{r.id}: {r.text}" for r in request.results)]))
-    time.sleep(REPLY_SECONDS)
+    await asyncio.sleep(REPLY_SECONDS)
     return rendered(reply, request.body.get("stream"))
 
 
@@ -48,7 +53,7 @@ def fetching(step: int) -> Reply:
     return Reply("Next.", [Call("fetch", {"name": f"report-{step}", "tokens": 256}, f"toolu_{step:08d}")])
 
 
-def long(raw: bytes) -> Raw:
+async def long(raw: bytes) -> Raw:
     """Parsing megabytes on each step would take longer than the trial, so this only searches them."""
     done = len(sizes)
     sizes.append(len(raw))
@@ -57,23 +62,35 @@ def long(raw: bytes) -> Raw:
     return rendered(fetching(done + 1) if done < LONG_STEPS else Reply("done"))
 
 
-def sink(raw: bytes) -> Raw:
+async def sink(raw: bytes) -> Raw:
     return rendered(fetching(1))
 
 
-def report(raw: bytes) -> Raw:
+async def report(raw: bytes) -> Raw:
     return Raw(json.dumps({"sizes": sizes, "cpu": time.process_time()}), content_type="application/json")
 
 
 SCRIPTS = {script.__name__: script for script in (crowd, long, sink, report)}
 
 
-class LoadServer(Server):
-    def respond(self, received) -> Raw:
-        return SCRIPTS[received.path.split("/")[1]](received.body)
+async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with contextlib.closing(writer), contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
+        while True:
+            first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().lower().strip().splitlines()
+            headers = dict(line.split(":", 1) for line in lines)
+            raw = await reader.readexactly(int(headers.get("content-length", 0)))
+            answer = await SCRIPTS[first.split()[1].split("/")[1]](raw)
+            payload = answer.body.encode()
+            head = f"HTTP/1.1 200 OK\r\ncontent-type: {answer.content_type}\r\ncontent-length: {len(payload)}\r\n\r\n"
+            writer.write(head.encode() + payload)
+
+
+async def main() -> None:
+    server = await asyncio.start_server(serve, "127.0.0.1", 0, backlog=4096, limit=2**22)
+    print(json.dumps({"url": f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"}), flush=True)
+    await server.serve_forever()
 
 
 if __name__ == "__main__":
     allow_many_sockets()
-    print(json.dumps({"url": LoadServer().url}), flush=True)
-    threading.Event().wait()
+    asyncio.run(main())

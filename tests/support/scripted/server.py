@@ -1,4 +1,4 @@
-"""The one HTTP server behind every mock in the tests and the benchmarks."""
+"""The HTTP server behind the mocks in the tests, and behind the benchmarks' referee."""
 
 import threading
 from dataclasses import dataclass
