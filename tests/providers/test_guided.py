@@ -12,8 +12,8 @@ from toolring import Agent, Call, Image, Tool, ToolResult
 from toolring.events import TextDelta
 from toolring.messages import Note, Prompt, Reply, Results, Text, ToolSpec
 from toolring.providers.base import Request
-from toolring.providers.guided import guided_reply
 from toolring.providers.guided.prompt import conversation
+from toolring.providers.guided.reply import guided_reply
 from toolring.providers.transport.probes import is_private
 from toolring.schema.grammar import grammar_schema
 from toolring.schema.simplified import simplify

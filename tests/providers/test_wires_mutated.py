@@ -13,7 +13,7 @@ from toolring._util import jsontext
 from toolring.providers import connect
 from toolring.providers.base import Request
 from toolring.providers.transport.http import Endpoint
-from toolring.providers.transport.recorder import Tap, tap
+from toolring.providers.transport.recorder import Recorder, current_recorder
 from toolring.providers.transport.streams import DONE, StreamParser
 
 ODD = (
@@ -35,9 +35,9 @@ def sound_streams(serve, wire):
     call = Call("add", {"a": 1})
     written = '<think>Hm.</think><tool_call>{"name": "add", "arguments": {"a": 1}}</tool_call>'
     script = [Reply("Adding.", [call], thinking="Hm."), Reply("More.", [call], quirk="whole"), Reply(written)]
-    undo = tap.set(seen := Tap())
+    undo = current_recorder.set(seen := Recorder())
     serve([*script, Reply("done")], wire).agent(tools=[add]).run("Go.")
-    tap.reset(undo)
+    current_recorder.reset(undo)
     streams = []
     for exchange in seen.exchanges:
         streams.append([])

@@ -43,7 +43,7 @@ FINISHES: dict[str | None, Finish] = {
     **dict.fromkeys(("pause_turn", "compaction"), "paused"),
     "refusal": "refused",
 }
-# Which field of a block each kind of delta extends.
+# This maps each kind of delta to the field of the content block that it extends.
 DELTA_FIELDS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 
 
@@ -88,14 +88,15 @@ class Anthropic(Remote):
             head["system"] = [{"type": "text", "text": request.system}]
         if mark := self._mark:
             member = b',"cache_control":' + jsontext.encode(mark)
-            # One mark ends the part that all conversations of this agent share.
+            # One cache breakpoint goes after the tools and system prompt, which all of an agent's conversations share.
             if request.system:
                 head["system"][0]["cache_control"] = mark
             elif tools:
                 tools = tools[:-2] + member + b"}]"
             messages = messages.copy()
             for index in _mark_places(request):
-                messages[index] = messages[index][:-3] + member + b"}]}"  # Into its last block.
+                # This splices the cache breakpoint into the message's last block.
+                messages[index] = messages[index][:-3] + member + b"}]}"
         return body(request, head, tools, "messages", with_tool_changes(request, messages, self._change_forms))
 
     def _change_forms(self, change: ToolsChanged, declared: Container[str]) -> list[Json]:
@@ -115,14 +116,17 @@ class Anthropic(Remote):
             if not (isinstance(reply, Reply) and reply.finish == "paused" and reply.source == self.source):
                 continue
             if reply.native and isinstance(request.messages[index], Prompt | Note):
-                # The user moved on, so what the server had begun will get no result.
+                # The paused reply was not resumed, so the server-side calls that it began will never get results.
                 native = {"content": _without_open_server_calls(reply.native["content"])}
                 encoded[index - 1] = members(message_forms(replace(reply, native=native), self.source))
         return encoded
 
 
 def _mark_places(request: Request) -> list[int]:
-    """The end of this request, and of the one before: a mark looks back only 20 blocks for a hit."""
+    """Choose the messages that get a cache breakpoint: the last of this request and the last of the one before.
+
+    Both are needed because the API looks back only 20 blocks from a breakpoint for a cache hit.
+    """
     places: list[int] = []
     ends_request = True
     for index in reversed(range(len(request.messages))):
@@ -150,7 +154,8 @@ def message_forms(message: Message, source: str | None = None) -> list[Json]:
             return [{"role": "user", "content": [*map(_result_form, message.results), *pictures]}]
         case Reply():
             blocks = _reply_blocks(message, source)
-            return [{"role": "assistant", "content": blocks}] if blocks else []  # The API rejects an empty one.
+            # The API rejects a message with no content.
+            return [{"role": "assistant", "content": blocks}] if blocks else []
     assert_never(message)
 
 
@@ -162,7 +167,7 @@ def _reply_blocks(reply: Reply, source: str | None) -> list[Json]:
 
 
 def _without_open_server_calls(blocks: list[Json]) -> list[Json]:
-    """The API rejects a call to one of its own tools that ended with no result."""
+    """Drop the calls to server-side tools that have no result, because the API rejects them."""
     answered = {str(block.get("tool_use_id")) for block in blocks}
     return [b for b in blocks if not str(b["type"]).endswith("_tool_use") or str(b.get("id")) in answered]
 
@@ -189,8 +194,10 @@ class _Reader(Reader):
     def __init__(self, emit: Emit) -> None:
         super().__init__(emit)
         self._blocks: list[Json] = []
-        self._pieces: dict[tuple[int, str], list[str]] = {}  # By the block's place, and its field.
-        self._places: dict[int, int] = {}  # By the stream's index, which may be used again.
+        # The streamed pieces are kept by the block's position and the field's name.
+        self._pieces: dict[tuple[int, str], list[str]] = {}
+        # This maps a stream's index to a block's position, because a server may reuse an index.
+        self._places: dict[int, int] = {}
         self._dropped: set[int] = set()
         self._ending: Json = {}
         self._counts: dict[str, int] = {}
@@ -211,7 +218,7 @@ class _Reader(Reader):
                 self._update(event["delta"], event)
             case "message_stop":
                 self.finished = True
-            case "message":  # The server ignored `stream`.
+            case "message":  # The server ignored `stream` and sent the whole reply at once.
                 self._open(event)
                 self.finished = True
             case kind if kind == "error" or event.get("error"):
@@ -273,15 +280,15 @@ class _Reader(Reader):
             if block["type"] == "text":
                 parts.append(Text(clean(block.get("text") or "")))
                 if not (block.get("text") or "").strip():
-                    continue  # The API sends blank blocks, and rejects them.
+                    continue  # The API sends blank text blocks, but rejects them when they are sent back.
             elif block["type"] == "thinking":
                 parts.append(Thinking(clean(block.get("thinking") or "")))
                 if finish != "complete" and not block.get("signature"):
-                    continue  # It ended before it was signed.
+                    continue  # The reply ended before this thinking block was signed, so it cannot be sent back.
             elif block["type"] == "tool_use":
                 parts.append(call := calls.read(block.get("id"), block.get("name"), streamed or block.get("input")))
                 block |= _call_fields(call)
-            elif streamed:  # A tool that the server runs itself.
+            elif streamed:  # This belongs to a tool that the server runs itself.
                 block["input"] = calls.read(None, None, streamed).arguments
             blocks.append(block)
         return parts, _without_open_server_calls(blocks) if finish in ("cut_off", "refused") else blocks

@@ -19,27 +19,27 @@ WIRE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """One request, in no provider's form."""
+    """One request to a model, in a form that belongs to no provider."""
 
     system: str | None
     tools: tuple[ToolSpec, ...]
     messages: Sequence[Message]
     used_ids: Container[str] = ()
-    output: Json | None = None  # The schema of the final answer, if it has one.
+    output: Json | None = None  # The final answer must match this schema, if there is one.
     is_output: Callable[[str], bool] = lambda text: False
-    # An adapter's own notes on this conversation, dropped whenever anything but an append changes it.
+    # An adapter caches its work on this conversation here. Any change but an append empties the cache.
     memo: dict[object, Any] = field(default_factory=dict)
-    # By the index of the message that they go before. Only for a provider whose `appends_tools` is true.
+    # Each key is the index of the message that the changes precede. It is filled only if `appends_tools` is true.
     tool_changes: Mapping[int, Sequence[ToolsChanged]] = field(default_factory=dict)
-    writing: Container[str] = ()  # The tools that are known to change something.
-    # Called if the request is cancelled once the server has begun to answer, with its count so far.
+    writing: Container[str] = ()  # These are the names of the tools that are known to change something.
+    # This is called with the usage so far if the request is cancelled after the server has begun to answer.
     on_interrupt: Callable[[Usage | None], None] = lambda usage: None
 
 
 class Provider(ABC):
     """A model, as the rest of the library sees it. Everything that a caller may rely on is declared here."""
 
-    name: str  # The name as the user wrote it, such as "anthropic:claude-sonnet-5-6".
+    name: str  # This is the name as the user wrote it, such as "anthropic:claude-sonnet-5-6".
     window: int | None = None  # The size of the context window in tokens, or None while it is unknown.
     secrets: tuple[str, ...] = ()  # These keys and passwords are masked in results and errors.
     free: bool = False  # True if requests cost nothing, so that no price is needed.
@@ -79,7 +79,7 @@ class CustomModel(Protocol):
 
 
 def wire_name(name: str) -> str:
-    """A tool name that every provider takes."""
+    """Return the tool's name, changed if need be so that every provider accepts it."""
     if WIRE_NAME.fullmatch(name):
         return name
     safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)
@@ -89,14 +89,14 @@ def wire_name(name: str) -> str:
 
 
 def wire_id(call_id: str, longest: int = 64) -> str:
-    """Another provider's call id, in a form that this one takes."""
+    """Return the call's id, replaced by a hash if it is too long or has characters that some providers reject."""
     if len(call_id) <= longest and WIRE_ID.fullmatch(call_id):
         return call_id
     return f"call_{jsontext.fingerprint(call_id)}"
 
 
 class CallReader:
-    """Turns the calls of one reply, as they came, into calls that can go back to the provider."""
+    """Repairs the ids and arguments of one reply's calls, so that the provider accepts them when they are sent back."""
 
     def __init__(self, request: Request) -> None:
         self._earlier = request.used_ids
@@ -105,7 +105,7 @@ class CallReader:
     def read(self, call_id: object, name: object, arguments: object) -> Call:
         call_id = jsontext.clean(str(call_id or "")).strip()
         while not call_id or call_id in self._earlier or call_id in self._seen:
-            # Nine letters and digits: the only form that Mistral's templates take.
+            # Mistral's chat templates accept only ids of nine letters and digits.
             call_id = "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(9))
         self._seen.add(call_id)
         name = jsontext.clean(str(name or "")).strip()
@@ -118,7 +118,7 @@ class CallReader:
 
 
 def _arguments(value: object) -> Json:
-    for _ in range(2):  # Some servers encode them twice.
+    for _ in range(2):  # Some servers encode the arguments as JSON twice.
         if isinstance(value, str):
             try:
                 value = jsontext.loads(value) if value.strip() else {}

@@ -36,7 +36,7 @@ class Gemini(Remote):
 
     def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
-        self.source += f"/{model}"  # A signature is good only for the model that made it.
+        self.source += f"/{model}"  # A thought signature is valid only for the model that made it.
         version = self.settings.pop("api_version", None) or ("v1beta" if model.endswith("-latest") else "v1")
         self._path = f"{version}/interactions"
         self.settings.setdefault("max_output_tokens", self._number("max_tokens", int, 1))
@@ -53,7 +53,7 @@ class Gemini(Remote):
         return (self.settings["generation_config"] or {}).get("max_output_tokens")
 
     def tool_form(self, tool: ToolSpec) -> Json:
-        # It takes only a part of JSON Schema, and few references.
+        # Gemini accepts only a subset of JSON Schema, and few references.
         schema = rewrite(simplify(tool.schema), _for_gemini)
         return {"type": "function", "name": tool.name, "description": tool.description, "parameters": schema}
 
@@ -86,7 +86,7 @@ def _for_gemini(part: Json) -> Json:
 
 
 def _steps(message: Message, source: str, names: dict[str, str]) -> list[Json]:
-    """`names` keeps each call's name for its result, which must repeat it, alias or not."""
+    """Convert a message to steps. `names` records each call's name by id, since its result must repeat that name."""
     match message:
         case Prompt() | Note():
             return [{"type": "user_input", "content": _content(message.parts)}]
@@ -102,7 +102,7 @@ def _steps(message: Message, source: str, names: dict[str, str]) -> list[Json]:
 
 
 def _signed(steps: list[Json]) -> list[Json]:
-    """The API refuses calls that no signature comes before, unless the first says that there is none."""
+    """Add a placeholder signature where needed, because the API rejects calls that follow no thought signature."""
     for at, step in enumerate(steps):
         if step.get("signature"):
             break
@@ -131,7 +131,7 @@ def _result_step(result: ToolResult, name: str) -> Json:
 
 
 def _joined(pieces: list[Json]) -> list[Json]:
-    """Content as it is when not streamed: text that came in pieces is one part."""
+    """Join text that was streamed in pieces into one part, as an unstreamed response would have it."""
     content: list[Json] = []
     for is_text, run in groupby(pieces, lambda piece: piece["type"] == "text" and len(piece) == 2):
         if not is_text:
@@ -146,10 +146,11 @@ class _Reader(Reader):
 
     def __init__(self, emit: Emit) -> None:
         super().__init__(emit)
-        self.token: str | None = None  # For the next response, if the reply goes on.
+        self.token: str | None = None  # If the reply is unfinished, the next request continues it with this token.
         self._status: str | None = None
         self._steps: list[Json] = []
-        self._open: dict[int, Json] = {}  # By the stream's index, which starts again in each response.
+        # Unfinished steps are kept by the stream's index, which restarts in each response.
+        self._open: dict[int, Json] = {}
 
     def feed(self, event: Any) -> None:
         if isinstance(event, list) or (isinstance(event, dict) and event.get("error")):
@@ -161,12 +162,13 @@ class _Reader(Reader):
                 self._extend(self._open[event["index"]], event["delta"])
             case {"event_type": "interaction.completed"}:
                 self._end(event["interaction"])
-            case {"status": _} if "event_type" not in event:  # The server ignored `stream`.
+            # The server ignored `stream` and sent the whole reply at once.
+            case {"status": _} if "event_type" not in event:
                 self._end(event)
 
     def _start(self, index: int, step: Json) -> None:
         self._open[index] = step
-        if step["type"] != "user_input":  # A whole response may begin with what we sent.
+        if step["type"] != "user_input":  # An unstreamed response may begin by repeating our input.
             self._steps.append(step)
             for field, kind in ("content", "text"), ("summary", "thinking"):
                 self.show(kind, _text(step, field))
@@ -183,7 +185,7 @@ class _Reader(Reader):
                 step.setdefault("signed", []).append(delta.get("signature") or "")
             case "arguments_delta":
                 step.setdefault("pieces", []).append(delta.get("arguments") or "")
-            case kind if kind == step["type"]:  # A tool that the server runs itself.
+            case kind if kind == step["type"]:  # This belongs to a tool that the server runs itself.
                 step |= delta
 
     def _end(self, interaction: Json) -> None:

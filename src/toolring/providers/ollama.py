@@ -15,8 +15,8 @@ from ..errors import ConfigError, ProviderError
 from ..events import Emit
 from ..messages import Image, Message, Note, Prompt, Reply, Results, Thinking, ToolSpec, without_images
 from ..schema.simplified import simplify
-from . import guided
 from .base import Request
+from .guided import reply as guided
 from .openai.chat_forms import function_form, result_text, system_forms
 from .openai.chat_reader import ChatReader
 from .text_calls import HeldText
@@ -26,10 +26,11 @@ from .transport.probes import guided_setting
 from .transport.remote import Remote
 
 DEFAULT_WINDOW = 16384  # Ollama's own default, 4,096 on most machines, is too small for work with tools.
-REFUSES_SINCE = (0, 12, 6)  # Older servers ignore `truncate`.
-BODY_SETTINGS = ("think", "keep_alive", "format", "logprobs", "top_logprobs", "extra_body")  # Others are `options`.
+REFUSES_SINCE = (0, 12, 6)  # Servers before this version ignore `truncate` and silently cut a long prompt.
+# These settings go at the top of the request's body. All others go under `options`.
+BODY_SETTINGS = ("think", "keep_alive", "format", "logprobs", "top_logprobs", "extra_body")
 GUIDED_OPTIONS = {"temperature": 0, "repeat_penalty": 1, "num_predict": guided.MAX_TOKENS}
-TOKEN = re.compile(r"[A-Za-z]{1,6}|\S")  # Errs on the high side.
+TOKEN = re.compile(r"[A-Za-z]{1,6}|\S")  # Counting these matches estimates a text's tokens, and errs on the high side.
 
 
 class Ollama(Remote):
@@ -55,7 +56,7 @@ class Ollama(Remote):
         self._sees = True
 
     def _parse(self, address: str) -> URL:
-        """As Ollama's client reads it: without a scheme, the host and the port are optional."""
+        """Parse the address as Ollama's own client does: with no scheme, the host and the port are optional."""
         address = address.strip().strip("\"'")
         bare = "://" not in address
         url = super()._parse(f"http://{'127.0.0.1' * address.startswith(':')}{address}" if bare else address)
@@ -89,7 +90,7 @@ class Ollama(Remote):
         try:
             if self.guided:
                 return await guided.guided_reply(request, emit, partial(self._send, emit))
-            # A format would rule out calls.
+            # A response format would stop the model from calling tools, so it is sent only when there are none.
             return await self._send(emit, request, None if request.tools else request.output, HeldText(emit))
         except ProviderError as error:
             if "does not support tools" in str(error) and self._may_choose and not self.guided:
@@ -109,13 +110,14 @@ class Ollama(Remote):
         messages = [members(system_forms(request.system)), *encoded_once(request, self, self._forms)]
         await self._check_fit(sent := body(request, head, self.encoded_tools(request), "messages", messages))
         await self.stream(request, "api/chat", sent, reader := _Reader(emit, text))
-        reply = replace(self.reply_of(reader, request), native=None)  # Its parts hold all that goes back.
+        # No native form is kept, because the reply's parts hold all that is sent back.
+        reply = replace(self.reply_of(reader, request), native=None)
         if reply.usage and self.window and reply.usage.input_tokens >= self.window:
             raise ProviderError(f"the prompt filled the window of {self.window} tokens", kind="overflow")
         return reply
 
     async def _check_fit(self, sent: list[bytes]) -> None:
-        """An old server drops messages without a word, so it gets no prompt that may be too long."""
+        """Refuse a prompt that may be too long if the server is an old one, which would silently drop messages."""
         if not self.window or not self.free or sum(map(len, sent)) < self.window:
             return
         tokens = len(TOKEN.findall(re.sub(r'"images":\[[^]]*]|\\.|["{}:,]', " ", b"".join(sent).decode())))
@@ -173,9 +175,9 @@ def _user_form(text: str, images: list[Image]) -> Json:
 
 
 class _Reader(ChatReader):
-    """Each line is read as the Chat Completions chunk that says the same."""
+    """Translates each line of Ollama's stream into the equivalent Chat Completions chunk."""
 
-    _numbers = itertools.count()  # Each call comes whole.
+    _numbers = itertools.count()  # Ollama sends each call in one piece, so each gets a new index.
 
     def feed(self, line: Any) -> None:
         if line.get("error"):

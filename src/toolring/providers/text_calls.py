@@ -9,25 +9,26 @@ from ..events import Emit, TextDelta, ThinkingDelta
 from .base import Request
 
 THINK, END_THINK = "<think>", "</think>"
-# How a reply that is a call can begin, in lower case.
+# A reply that is a tool call begins with one of these, compared in lower case.
 OPENINGS = ("{", "[", "<tool", "<function", "<|", *(f"```{word}" for word in ("json", "tool", "xml", *" \r\n")))
 TAG = r"(?:tool_calls?|function_calls?|function|tools?|toolcall)"
-# All that may stand around and between calls.
+# Only this markup may stand around and between calls.
 MARKUP = re.compile(
     rf"(?P<tag><{TAG}>|\[TOOL_CALLS\]|<\|(?:python_tag|tool_call)\|>)"
     rf"|</{TAG}>|```(?:json|tool_call|tool_code|xml)?|[\s,;]+",
     re.IGNORECASE,
 )
-NAMED = re.compile(r"<function=([^>\s]+)>\s*|([\w.-]+)\[ARGS\]\s*")  # The arguments follow.
+# This matches a tool's name in the formats where the arguments follow it.
+NAMED = re.compile(r"<function=([^>\s]+)>\s*|([\w.-]+)\[ARGS\]\s*")
 PARAMETER = re.compile(r"<parameter=([^>\s]+)>\n?(.*?)\n?</parameter>\s*", re.DOTALL)
 ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 _json_at = json.JSONDecoder(strict=False).raw_decode
 
-Written = tuple[str, Any]  # A tool's name and its arguments.
+Written = tuple[str, Any]  # A call that was written as text is a tool's name and its arguments.
 
 
 def split_thinking(text: str) -> tuple[str, str]:
-    """The reasoning that some servers leave in <think> tags at the start, and the rest."""
+    """Split the text into the reasoning that some servers leave in leading <think> tags, and the rest."""
     if not text.lstrip().startswith(THINK):
         return "", text
     thinking, _, rest = text.lstrip().removeprefix(THINK).partition(END_THINK)
@@ -35,7 +36,7 @@ def split_thinking(text: str) -> tuple[str, str]:
 
 
 def written_calls(text: str, request: Request) -> list[Written]:
-    """The calls in a reply that is nothing but calls to offered tools. Anything else gives none."""
+    """Return the calls in a reply that consists only of calls to offered tools. Any other reply gives none."""
     text = text.strip()
     if not text.lower().startswith(OPENINGS) or request.is_output(text):
         return []
@@ -48,7 +49,7 @@ def written_calls(text: str, request: Request) -> list[Written]:
 
 
 def _parse(text: str) -> list[Written]:
-    """Reads from left to right, so that a tag inside an argument is only text."""
+    """Parse from left to right, so that a tag inside an argument is treated as plain text."""
     calls: list[Written] = []
     position, tagged = 0, False
     while position < len(text):
@@ -82,7 +83,7 @@ def _call(value: Any, tagged: bool) -> Written:
     rest = list(value.keys() - {"name", "id", "type"})
     if not rest and tagged:
         return value["name"], {}
-    # Other keys make it data that happens to hold a tool's name.
+    # An object with other keys is not a call, but data that happens to hold a tool's name.
     if len(rest) != 1 or rest[0] not in ARGUMENT_KEYS:
         raise ValueError("not a call")
     arguments = value[rest[0]]
@@ -123,7 +124,8 @@ class HeldText:
             thinking, closed, text = text.partition(END_THINK)
             if closed:
                 self._state = "after thinking"
-            elif (cut := thinking.rfind("<", -len(END_THINK))) >= 0:  # This may begin the closing tag.
+            # The end of the text may be the start of the closing tag, so it is held back.
+            elif (cut := thinking.rfind("<", -len(END_THINK))) >= 0:
                 thinking, text = thinking[:cut], thinking[cut:]
             if thinking:
                 self._emit(ThinkingDelta(jsontext.clean(thinking)))
@@ -141,6 +143,6 @@ class HeldText:
         return jsontext.clean("".join(self._pieces))
 
     def release(self, shown: str) -> None:
-        """End the reply, of which `shown` is the part that is prose."""
+        """End the reply, and emit its prose, `shown`, if that was held back."""
         if self._state != "prose" and shown:
             self._emit(TextDelta(shown))

@@ -14,7 +14,7 @@ from ..journal.journal import conversation_of
 from ..messages import Reply
 from ..providers import connect
 from ..providers.base import Provider, Request
-from ..providers.transport.recorder import Exchange, NotSent, Tap, tap
+from ..providers.transport.recorder import Exchange, NotSent, Recorder, current_recorder
 
 MOST_BYTES = 128 * 2**20
 
@@ -55,19 +55,19 @@ def shown(exchanges: list[Exchange], keys: Sequence[str]) -> list[Json]:
 
 async def _rebuilt(reply: Reply, before: Sequence[Entry], current: Provider) -> list[Exchange]:
     """Have a new adapter make the request again, and catch it on its way out."""
-    view, dry = conversation_of(before), Tap(dry=True)
+    view, dry = conversation_of(before), Recorder(dry=True)
     request = Request(view.setup.system, view.setup.tools, view.messages, tool_changes=view.tool_changes)
     settings = copy.deepcopy(getattr(current, "settings", {})) if current.name == reply.model else {}
     if reply.source == "guided":
         settings["guided"] = True
-    undo = tap.set(dry)
+    undo = current_recorder.set(dry)
     try:
         with contextlib.suppress(NotSent, ToolringError):
             adapter = connect(reply.model.replace("local:", "openai-chat:", 1), None, "unused", settings)
             vars(adapter)["source"] = reply.source
             await adapter.ask(request, lambda event: None)
     finally:
-        tap.reset(undo)
+        current_recorder.reset(undo)
     for exchange in dry.exchanges:
         exchange.url = reply.model  # The journal does not keep the address.
     return dry.exchanges or [Exchange(reply.model, {}, b"This model has no wire form to show.")]

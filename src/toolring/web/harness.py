@@ -18,7 +18,7 @@ from ..messages import Reply
 from ..providers import connect
 from ..providers.base import Provider
 from ..providers.transport.addresses import keys_in, require_whole, shown_url
-from ..providers.transport.recorder import Tap, tap
+from ..providers.transport.recorder import Recorder, current_recorder
 from ..providers.transport.remote import Remote
 from ..session import Session
 from ..tools.context import Context
@@ -166,8 +166,8 @@ class Harness:
         watched.notify()
 
     async def _take_turn(self, watched: Watched, base: Base, prompt: Asked) -> None:
-        loop, wire = asyncio.get_running_loop(), Tap()
-        tap.set(wire)
+        loop, wire = asyncio.get_running_loop(), Recorder()
+        current_recorder.set(wire)
 
         def emit(event: Event) -> None:
             if isinstance(event, Reply):

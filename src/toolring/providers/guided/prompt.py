@@ -16,9 +16,9 @@ from ..base import Request
 from . import cues
 from .turn import Turn
 
-FEW_TOOLS = 12  # Up to so many of the user's are shown with their parameters' descriptions.
+FEW_TOOLS = 12  # With at most this many tools, their parameters' descriptions are shown too.
 TASK = "task"
-TALK = ("small talk", "general knowledge")  # The kinds of request that need no tool.
+TALK = ("small talk", "general knowledge")  # These kinds of request need no tool.
 
 SYSTEM = (
     "You complete the user's request with tools, one step at a time. "
@@ -27,7 +27,7 @@ SYSTEM = (
 # Without an example, a small model puts any text on one line.
 WRITE_FILE = r'write_file(path, content): Write lines of text to a file, as in content="One.\nTwo."'
 RULES = "Do not run.\nKeep the exits clear."
-# Any new tools, the request, what is needed first, each call with its result, and the answer.
+# Each example holds its new tools, the request, what is needed first, the calls with results, and the answer.
 EXAMPLES: list[tuple[list[str], str, str, list[tuple[str, Json, str]], str]] = [
     (
         [
@@ -86,7 +86,7 @@ EXAMPLES: list[tuple[list[str], str, str, list[tuple[str, Json, str]], str]] = [
         "It costs 8.45 to zone 2 and 13.07 to zone 5.",
     ),
 ]
-# With tools before it, a small model uses one for anything. With none, it tells these two apart well.
+# A small model that sees tools uses one for anything. Without them, it tells these two kinds of request apart.
 LIVE, KNOWN = "live data", "general knowledge"
 SORTED = {
     "Where is parcel 4471?": LIVE,
@@ -107,17 +107,17 @@ SORTED = {
     "Are the hens fed?": LIVE,
 }
 
-Line = tuple[bool, str]  # Whether the model says it, and the text.
+Line = tuple[bool, str]  # A line is its text, preceded by whether the model is the speaker.
 
 
 def conversation(request: Request) -> tuple[list[Message], Turn]:
-    """The request as prompts and replies in turn, which is all that some chat templates take, and its last turn."""
+    """Return the request as alternating prompts and replies, which some chat templates require, and its last turn."""
     script = _Script(request)
     return _messages([*(_examples() if request.tools else ()), *script.lines()]), script.turn
 
 
 def to_sort(asked: str) -> list[Message]:
-    """A conversation whose next reply is LIVE or KNOWN. It opens as the others do, which keeps that in the cache."""
+    """Build a conversation whose next reply is LIVE or KNOWN. It has the usual opening, to keep the prompt cache."""
     shown = [line for other, source in SORTED.items() for line in ((False, other), (True, _json(source)))]
     return _messages([*_examples(), *shown, (False, asked)])
 
@@ -145,7 +145,7 @@ def _examples() -> Iterator[Line]:
 
 
 class _Script:
-    """The conversation, line by line. What was said is never reworded, so that the server reads it only once."""
+    """The conversation as lines of text. Earlier lines never change, so that the server's prompt cache stays valid."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -182,7 +182,8 @@ class _Script:
                         answer = json.loads(message.text) if _is_json(request, message.text) else message.text
                         yield True, _json(opening | {"answer": answer}) if request.tools else message.text
                 case Results():
-                    # Another model's calls of one reply are shown one by one, as this one must make them.
+                    # Several calls in another model's reply are shown one by one, since a guided model makes one at a
+                    # time.
                     for call, result in zip(calls, message.results, strict=False):
                         yield True, _json(opening | {"name": call.name, "arguments": call.arguments})
                         yield from self._tell(result.text)
@@ -230,7 +231,7 @@ def _tool_line(tool: ToolSpec, in_full: bool) -> str:
 
 
 def _type_of(schema: Json, named: bool = False) -> str:
-    """A type in a few signs. Unless `named`, nothing for a simple one, which the grammar sees to."""
+    """Return a short notation for a type. A simple type gives nothing unless `named`, since the grammar enforces it."""
     if "enum" in schema:
         return shorten("|".join(map(_json, schema["enum"])), 120)
     if schema.get("properties"):

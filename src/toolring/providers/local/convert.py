@@ -22,7 +22,7 @@ LLAMA_3_SPLIT = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-# llama.cpp knows each way of splitting text by a name, and a wrong one spoils the model without an error.
+# llama.cpp identifies each pre-tokenizer by a name, and a wrong name spoils the model without an error.
 SPLITTERS = {
     ("ByteLevel",): "gpt-2",
     ("Digits", "ByteLevel"): "smollm",
@@ -53,7 +53,7 @@ def check_architecture(path: Path) -> Json:
 
 
 class Checkpoint:
-    """A model's folder. Making one checks everything but the weights."""
+    """A model's folder in the Hugging Face layout. The constructor checks everything but the weights."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -132,7 +132,7 @@ class Checkpoint:
             token = self.options.get(f"{role}_token")
             number = numbers.get(token["content"] if isinstance(token, dict) else token or "")
             add(int(np.ravel(self.config[f"{role}_token_id"])[-1]) if number is None else number)
-        writer.add_add_bos_token(False)  # A model that needs one has it in its chat template.
+        writer.add_add_bos_token(False)  # A model that needs a BOS token has it in its chat template.
         writer.add_chat_template(self.template)
 
     def _shards(self) -> Iterator[Any]:
@@ -168,7 +168,7 @@ class Checkpoint:
             writer.write_tensor_data(stretch)
 
     def _stretches(self) -> NDArray[np.float32]:
-        """How far Llama 3 stretches each rotary wave: short ones not at all, long ones fully."""
+        """Return Llama 3's RoPE scaling factors: short wavelengths are not scaled, and long ones fully."""
         waves = 2 * np.pi * self.theta ** (np.arange(0, self.head_size, 2) / self.head_size)
         turns = self.rope["original_max_position_embeddings"] / waves
         kept = np.interp(turns, (self.rope["low_freq_factor"], self.rope["high_freq_factor"]), (0, 1))
@@ -180,5 +180,5 @@ def _quantised(shape: tuple[int, ...]) -> bool:
 
 
 def _interleaved(weight: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
-    """Put each head's rotary pairs side by side; the source keeps them in halves."""
+    """Interleave each head's rotary pairs, as llama.cpp expects. The checkpoint stores them in two halves."""
     return weight.reshape(heads, 2, -1, *weight.shape[1:]).swapaxes(1, 2).reshape(weight.shape)

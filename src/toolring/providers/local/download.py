@@ -15,11 +15,12 @@ from ..._util.jsontext import fingerprint, shorten
 from ...errors import ProviderError
 from ...events import Progress
 
-Report = Callable[[Progress], None]  # It raises to stop the work.
+Report = Callable[[Progress], None]  # A progress callback may raise an exception to stop the work.
 
 REPOSITORY = re.compile(r"(?:https://)?(?:huggingface\.co/|hf\.co/)?(\w[\w.-]*/\w[\w.-]*)/?(?::([\w./-]+))?")
 SPLIT = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$", re.IGNORECASE)
-QUANTISATIONS = ("Q4_K_M", "Q4_K_S", "Q5_K_M", "Q6_K", "Q8_0", "Q4_0", "F16", "BF16")  # Best default first.
+# With no quantisation named, the first of these that the repository has is used.
+QUANTISATIONS = ("Q4_K_M", "Q4_K_S", "Q5_K_M", "Q6_K", "Q8_0", "Q4_0", "F16", "BF16")
 DESCRIPTIONS = (
     "config.json",
     "generation_config.json",
@@ -53,7 +54,7 @@ def find_model(name: str, report: Report) -> Path:
 
 
 def choose_gguf(files: list[str], wanted: str | None) -> list[str]:
-    """One model among a repository's files: all its parts, in order. None, if it has no GGUF."""
+    """Choose one model among a repository's files, and return its parts in order. The list is empty with no GGUF."""
     ggufs = sorted(file for file in files if file.lower().endswith(".gguf") and "mmproj" not in file.lower())
     models = sorted({SPLIT.sub(".gguf", file) for file in ggufs}, key=lambda model: (len(model), model))
     matches = [
@@ -77,10 +78,14 @@ def _sources(files: list[str]) -> list[str]:
 
 
 def _once(key: str, report: Report, make: Callable[[Path], list[Path]]) -> Path:
-    """The model kept under `key`. Its folder is whole or absent, and only one process makes it."""
+    """Return the model cached under `key`, making it if need be.
+
+    Its folder is complete or absent, and only one process makes it.
+    """
     home = cache_folder() / "models" / key
     if not any(home.glob("*.gguf")):
-        work = home.with_name(f"{key}.partial")  # It outlives a failure, so that whole files are not fetched again.
+        # This folder survives a failure, so that finished files are not fetched again.
+        work = home.with_name(f"{key}.partial")
         home.parent.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(home.with_name(f"{key}.lock"))
         while not _acquired(lock):
@@ -164,11 +169,12 @@ def _progress_bar(message: str, report: Report) -> Any:
 
         def update(self, n: float | None = 1) -> None:
             self.n += n or 0
-            if self.total is None or self.total > 2**23:  # Small files are done before anyone could read of it.
+            # Small files download too quickly to be worth a progress report.
+            if self.total is None or self.total > 2**23:
                 report(Progress(message, self.n, self.total))
 
         def update_transfer(self, *_: object, **__: object) -> None:
-            """Having this keeps the hub from opening a second bar for the same file."""
+            """Do nothing. Without this method, the hub's client opens a second progress bar for the same file."""
 
         set_transfer_postfix_str = update_transfer
 

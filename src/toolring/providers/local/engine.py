@@ -26,26 +26,27 @@ from ..transport.probes import Served
 from .download import Report, cache_folder
 
 DEFAULT_WINDOW = 16384
-TRAINED_WINDOW = re.compile(rb"\.context_length\x04\0\0\0(.{4})", re.DOTALL)  # A key, its type, its value.
+# This matches the context length in a GGUF header: the key, its type and its value.
+TRAINED_WINDOW = re.compile(rb"\.context_length\x04\0\0\0(.{4})", re.DOTALL)
 
 _engines: dict[str, "Engine"] = {}
 _loading = threading.Lock()
 
 
 def engine_for(path: Path, window: int | None, options: Json, report: Report) -> "Engine":
-    """The loaded model, which all Agents share."""
+    """Return the engine for this model and these options, loading it the first time. All Agents share it."""
     identity = fingerprint([str(path.resolve()), path.stat().st_mtime_ns, window, options])
     with _loading:
         if identity not in _engines:
             report(Progress("Loading the model"))
-            time.sleep(0.05)  # Lets that be shown: loading holds the GIL.
+            time.sleep(0.05)  # Loading holds the GIL, so other threads get a moment to show the message first.
             _engines[identity] = Engine(path, window, options)
         return _engines[identity]
 
 
 @atexit.register
 def _unload() -> None:
-    # Left to the end of the process, llama.cpp's threads would outlive what they use.
+    # llama.cpp's threads must be stopped before the process frees the memory that they use.
     for engine in _engines.values():
         engine.server = None
 
@@ -77,7 +78,7 @@ class Engine:
         params = xllamacpp.CommonParams()
         params.model.path = str(path)
         params.n_ctx = window
-        params.cache_ram_mib = 2048  # For the prompts of other conversations.
+        params.cache_ram_mib = 2048  # This memory caches the prompts of other conversations.
         params.warmup = False
         params.verbosity = -1
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -85,8 +86,10 @@ class Engine:
             cpu.n_threads = options.get("n_threads") or min(max(cores // 2, 4), cores, 16)
             cpu.poll = 0
         if all(device["name"] in ("CPU", "BLAS") for device in xllamacpp.get_device_info()):
-            params.n_batch = params.n_ubatch = 64  # Work stops only between batches, and a CPU is slow.
-        with contextlib.suppress(OSError):  # Without this folder, each process reads the examples anew.
+            # Batches are small because a request can be cancelled only between two.
+            params.n_batch = params.n_ubatch = 64
+        # Without this folder, each process has to process the guided examples again.
+        with contextlib.suppress(OSError):
             self._prompts.mkdir(0o700, parents=True, exist_ok=True)
             params.slot_save_path = f"{self._prompts}{os.sep}"
         for name in options.keys() - {"n_threads"}:
@@ -95,7 +98,8 @@ class Engine:
             except (AttributeError, TypeError) as error:
                 raise ProviderError(f"llama_cpp[{name!r}] cannot be set ({error})") from None
         params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [self.key]
-        params.model_alias = {"local"}  # Otherwise it is the file's path, and listed without a key.
+        # The default alias is the file's path, which the server lists without asking for a key.
+        params.model_alias = {"local"}
         params.ui = params.endpoint_slots = False
         params.cors_origins = "http://toolring.invalid"
         return params
@@ -107,7 +111,7 @@ class Engine:
             return json.load(connection.getresponse())
 
     def restore_prompt(self) -> None:
-        """Take up what an earlier process read. If that fails, it is only read again."""
+        """Load the prompt cache that an earlier process saved. If that fails, the prompt is simply processed again."""
         if (self._prompts / self._saved).exists():
             self._call("/slots/0?action=restore", {"filename": self._saved})
 

@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from ..openai.chat import OpenAIChat
     from .engine import Engine
 
-# Apache-licensed, 2.5 GB, trained to call tools, and it spends no time on thinking.
+# The default model is Apache-licensed, takes 2.5 GB, is trained to call tools and spends no time on thinking.
 DEFAULT_MODEL = "local:unsloth/Qwen3-4B-Instruct-2507-GGUF"
 EXTRA = ("xllamacpp", "huggingface_hub", "filelock", "gguf", "safetensors", "ml_dtypes")
 PROGRESS_SECONDS = 0.1
-WORTH_SAVING = 64  # Tokens.
+WORTH_SAVING = 64  # The prompt cache is saved to disk only if more than this many tokens were new to it.
 
 
 class Local(Provider):
@@ -86,7 +86,8 @@ class Local(Provider):
                 emit(progress)
 
         def load() -> "Engine":
-            # Read when llama.cpp is imported. By default its threads wait by spinning, and crawl on a busy machine.
+            # llama.cpp reads this on import. By default its threads spin while they wait, which is slow on a busy
+            # machine.
             os.environ.setdefault("GOMP_SPINCOUNT", "5000")
             from .download import find_model
             from .engine import engine_for
@@ -110,7 +111,10 @@ class Local(Provider):
         return chat
 
     async def _prime(self, engine: "Engine", request: Request, emit: Emit) -> None:
-        """Read the examples and the tool list, which takes a CPU many seconds, once for all processes."""
+        """Have the model process the guided examples and the tool list, and save its cache for other processes.
+
+        This takes many seconds on a CPU.
+        """
         emit(Progress("Reading the tool list"))
         await in_thread(engine.restore_prompt)
         opening = replace(request, messages=[Prompt((Text(""),))], memo={})

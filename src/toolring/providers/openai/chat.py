@@ -6,8 +6,8 @@ from ..._util.jsontext import Json
 from ...errors import ProviderError
 from ...events import Emit
 from ...messages import Message, Reply, ToolSpec, without_images
-from .. import guided
 from ..base import Request
+from ..guided import reply as guided
 from ..text_calls import HeldText
 from ..transport.bodies import body, encoded_once, members
 from ..transport.probes import Served, guided_setting

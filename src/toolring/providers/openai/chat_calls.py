@@ -8,15 +8,15 @@ from itertools import pairwise
 from ..._util import jsontext
 from ..._util.jsontext import Json
 
-MOST_CHECKS = 200  # Of whether one call is whole. Each reads all of it.
+MOST_CHECKS = 200  # A call is checked for completeness at most this often, since each check parses all its arguments.
 
 
 @dataclass(slots=True)
 class _Draft:
-    follows: "_Draft | None"  # The call that held its index before.
+    follows: "_Draft | None"  # This is the earlier call that had the same index, if any.
     id: str = ""
     name: str = ""
-    pieces: list[str] = field(default_factory=list)  # Of the arguments.
+    pieces: list[str] = field(default_factory=list)  # These are the fragments of the arguments' JSON text.
     others: Json = field(default_factory=dict)
     checks: int = 0
 
@@ -34,15 +34,16 @@ class _Draft:
         *before, last = self.pieces
         repeats = "".join(before) == last or all(b.startswith(a) for a, b in pairwise(self.pieces))
         readings = (
-            "".join(self.pieces[1:]) if self.pieces[0] == "{}" else "",  # A placeholder came first,
-            "".join(before) if last == "{}" else "",  # or last,
-            last if repeats else "",  # or a piece holds all that came before it.
+            # Some servers send "{}" before the real arguments.
+            "".join(self.pieces[1:]) if self.pieces[0] == "{}" else "",
+            "".join(before) if last == "{}" else "",  # Some send it after them.
+            last if repeats else "",  # Some repeat all the earlier fragments in each new one.
         )
         return next(filter(_is_json, readings), joined)
 
     @property
     def is_echo(self) -> bool:
-        """Nothing, or the call before it once more, as some servers send to close it."""
+        """Tell whether this is empty or repeats the call before it, which is how some servers close a call."""
         if (earlier := self.follows) is None:
             return not (self.id or self.name or self.pieces)
         if not self.pieces:
@@ -55,7 +56,8 @@ class _Draft:
 
 def join_calls(fragments: Iterable[Json], offered: Collection[str]) -> list[Json]:
     drafts: list[_Draft] = []
-    latest: dict[tuple[object, str], _Draft] = {}  # By index and id, either of which may be missing.
+    # The newest draft is kept for each index and id, either of which may be missing.
+    latest: dict[tuple[object, str], _Draft] = {}
     for fragment in fragments:
         function = fragment.get("function") or {}
         index, call_id = fragment.get("index"), str(fragment.get("id") or "")
@@ -63,7 +65,7 @@ def join_calls(fragments: Iterable[Json], offered: Collection[str]) -> list[Json
         if not isinstance(piece, str):
             piece = "" if piece is None else json.dumps(piece, ensure_ascii=False)
         draft = latest.get((index, call_id)) or latest.get((index, ""))
-        if draft is None and not name and piece:  # A new index that only goes on with a call.
+        if draft is None and not name and piece:  # Some servers continue a call under a new index.
             draft = latest.get((None, call_id))
             draft = None if draft and draft.is_whole() else draft
         if draft is None or _begins_another(draft, index, call_id, name, piece, offered):
@@ -88,10 +90,10 @@ def _begins_another(
         return False
     if call_id and draft.id and call_id != draft.id:
         return bool(name) or (not piece and draft.is_whole())  # Some servers give each fragment a new id.
-    if name and name != draft.name:  # Unless it is the rest of the name.
+    if name and name != draft.name:  # A different name starts a new call, unless it is the rest of a streamed name.
         return bool(draft.pieces) or not any(tool.startswith(draft.name + name) for tool in offered)
     if draft.pieces == ["{}"] and call_id and index is not None:
-        return False  # Perhaps a placeholder.
+        return False  # The arguments so far may be only a placeholder.
     return bool(name) and piece.lstrip()[:1] in "{" and draft.is_whole()
 
 

@@ -17,7 +17,7 @@ def function_form(tool: ToolSpec) -> Json:
 
 
 def result_text(result: ToolResult) -> str:
-    """A result for a wire that has no error flag."""
+    """Return a result's text, with an error marked in words because this wire has no error flag."""
     text = result.text or "(an image, which follows)"
     return f"Error: {text}" if result.is_error else text
 
@@ -40,13 +40,13 @@ def message_forms(message: Message, source: str | None = None) -> list[Json]:
                 forms.append({"role": "tool", "tool_call_id": call_id, "content": result_text(result)})
                 if result.images:
                     pictures += [Text(f"From the result of {call_id}:"), *result.images]
-            # A tool message holds only text.
+            # A tool message holds only text, so the images follow in a user message.
             return [*forms, _user_form(tuple(pictures))] if pictures else forms
     assert_never(message)
 
 
 def _chat_id(call_id: str) -> str:
-    # Any sign passes here, and some models need ids such as functions.add:0 back as they were.
+    # This wire accepts any character in an id, and some models need ids such as functions.add:0 back unchanged.
     return call_id if len(call_id) <= LONGEST_ID else wire_id(call_id, LONGEST_ID)
 
 
@@ -68,7 +68,7 @@ def _reply_forms(reply: Reply, source: str | None) -> list[Json]:
         if reply.before_cut:
             form = {key: value for key, value in form.items() if not key.startswith("reasoning")}
             if "reasoning_content" in reply.native:
-                form["reasoning_content"] = ""  # Servers that send it insist on getting the key back.
+                form["reasoning_content"] = ""  # A server that sends this field requires it back, even if it is empty.
     else:
         form = {"role": "assistant", "content": reply.text or None}
         if reply.calls:
@@ -77,7 +77,7 @@ def _reply_forms(reply: Reply, source: str | None) -> list[Json]:
 
 
 def call_form(call: Call, received: Json | None = None) -> Json:
-    """A call as it goes back: as it was received, where that is valid."""
+    """Return a call in the form in which it is sent back, keeping what was received wherever that is valid."""
     received = received or {}
     arguments = received.get("function", {}).get("arguments")
     if not _spells(arguments, call.arguments):

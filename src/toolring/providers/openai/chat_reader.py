@@ -14,7 +14,7 @@ from .chat_calls import join_calls
 from .chat_forms import call_form
 
 REASONING = ("reasoning_content", "reasoning")
-# Gateways pass on the words of the provider behind them.
+# These finish reasons all mean a cut-off reply. Gateways pass on the word of the provider behind them.
 CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
 REFUSED = {"content_filter", "refusal", "safety", "recitation", "prohibited_content"}
 FAILED = {"error", "abort", "network_error", "insufficient_system_resource"}
@@ -25,18 +25,19 @@ class ChatReader(Reader):
         super().__init__(emit)
         self._text = text
         self._fragments: list[Json] = []
-        self._strings: dict[str, list[str]] = {}  # Reasoning, a refusal, and fields that we do not know.
+        # These are the streamed pieces of the reasoning, a refusal and unknown fields.
+        self._strings: dict[str, list[str]] = {}
         self._others: Json = {}
-        self._details: list[list[Json]] = []  # Each of `reasoning_details`, in its fragments.
+        self._details: list[list[Json]] = []  # Each inner list holds the fragments of one block of `reasoning_details`.
         self._thoughts: list[str] = []
         self._reasons: set[str] = set()
-        self._began = False  # A choice has come.
-        self._said = False  # It was not empty.
+        self._began = False  # True once a chunk with a choice has arrived.
+        self._said = False  # True once a choice has had some content.
 
     def feed(self, chunk: Any) -> None:
         if chunk is DONE:
             self.finished = True
-        elif isinstance(chunk, list):  # Gemini puts its errors in one.
+        elif isinstance(chunk, list):  # Gemini wraps its errors in a list.
             for item in chunk:
                 self.feed(item)
         elif isinstance(chunk, dict):
@@ -53,7 +54,8 @@ class ChatReader(Reader):
         if choice.get("error") or reason in FAILED:
             raise failure(choice.get("error") or "the model failed in the middle of its reply")
         self._extend(choice.get("delta") or {})
-        if (message := choice.get("message")) and not self._said:  # The server ignored `stream`.
+        # The server ignored `stream` and sent the whole reply at once.
+        if (message := choice.get("message")) and not self._said:
             calls = [call | {"index": index} for index, call in enumerate(message.get("tool_calls") or [])]
             self._extend(message | {"tool_calls": calls})
             reason = reason or ("" if "delta" in choice else "stop")
@@ -61,7 +63,7 @@ class ChatReader(Reader):
             self._reasons.add(reason)
 
     def _extend(self, delta: Json) -> None:
-        # Some servers send the same reasoning under both names.
+        # Some servers send the same reasoning in two fields, so only the first is read.
         self._think(next((delta[key] for key in REASONING if isinstance(delta.get(key), str) and delta[key]), ""))
         for key, value in delta.items():
             if value is None or key in ("role", "index"):
@@ -73,7 +75,7 @@ class ChatReader(Reader):
                     self._text.add(part.get("text") or "")
             elif key == "tool_calls":
                 self._fragments += value
-            elif key == "function_call":  # The older form, with one call and no id.
+            elif key == "function_call":  # This is the API's older form, with one call and no id.
                 self._fragments.append({"index": -1, "function": value})
             elif key == "reasoning_details" and isinstance(value, list):
                 self._add_details(value)
@@ -90,7 +92,10 @@ class ChatReader(Reader):
             self.show("thinking", piece)
 
     def _add_details(self, details: list[Json]) -> None:
-        """A signature covers a whole block, so a block that came in pieces must go back as one."""
+        """Group the fragments of reasoning into blocks.
+
+        A signature covers a whole block, so it must go back in one piece.
+        """
         if details and self._details and _continues(self._details[-1][-1], details[0]):
             self._details[-1].append(details[0])
             details = details[1:]
@@ -124,7 +129,7 @@ class ChatReader(Reader):
     def _fields(self) -> Json:
         fields = dict(self._others)
         for key, pieces in self._strings.items():
-            # Only reasoning comes in pieces for certain; another field may be a label that each chunk repeats.
+            # Reasoning and refusals come in pieces. Another field may be a label that every chunk repeats.
             is_label = key not in (*REASONING, "refusal") and len(set(pieces)) == 1
             fields[key] = clean(pieces[0] if is_label else "".join(pieces))
         if self._details:

@@ -40,7 +40,7 @@ class Responses(OpenAIServer):
         self.settings.setdefault("max_output_tokens", self._number("max_tokens", int, 1))
 
     def tool_form(self, tool: ToolSpec) -> Json:
-        # Left unsaid, `strict` would make the model fill in every optional argument.
+        # `strict` must be sent as false, or the model fills in every optional argument.
         form = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
         return {"type": "function", **form, "strict": False}
 
@@ -57,23 +57,26 @@ class Responses(OpenAIServer):
         return replace(reply, finish="cut_off") if is_cut else reply
 
     def _is_at_limit(self, usage: Usage) -> bool:
-        """llama.cpp and Ollama call a reply that they cut off completed."""
+        """Tell whether the reply hit a token limit. llama.cpp and Ollama report such a reply as completed."""
         room = self.window and self.window - usage.input_tokens - 1
         limits = filter(None, (self.settings["max_output_tokens"], room))
         return not self.at_home and any(usage.output_tokens >= limit for limit in limits)
 
     def _body(self, request: Request) -> list[bytes]:
-        # All conversations that begin alike share the key, in any process.
+        # Conversations with the same system prompt and tools share a cache key, in any process.
         key = jsontext.fingerprint([request.system, [tool.name for tool in request.tools]])
         head = {"model": self.model, "store": False, "prompt_cache_key": key, **self.settings, "stream": True}
         items = encoded_once(request, self, lambda message: _items(message, self.source))
-        # Not `instructions`, which the newest models put last, where it is never cached.
+        # The system prompt is sent as a message, since the newest models put `instructions` last, out of the cache.
         system = members([_message("system", request.system)] if request.system else [])
         items = [system, *with_tool_changes(request, items, self._change_items)]
         return body(request, head, self.encoded_tools(request), "input", items)
 
     def _change_items(self, change: ToolsChanged, declared: Container[str]) -> list[Json]:
-        """The API cannot withdraw a tool. The model is told, and the loop refuses the call."""
+        """Convert a tool change to items.
+
+        The API cannot withdraw a tool, so the model is told and the loop refuses it.
+        """
         new = [self.declaration(tool) for tool in change.added if tool.name not in declared]
         back = [tool.name for tool in change.added if tool.name in declared]
         news = {"No longer available": change.removed, "Available again": back}
@@ -91,7 +94,7 @@ def _items(message: Message, source: str) -> list[Json]:
             own: list[Json] = message.native["output"] if message.native and message.source == source else []
             if own and not message.before_cut:
                 return own
-            # With no item ids, which tie an item to the reasoning before it.
+            # The items are rebuilt without their ids, because an id ties an item to the reasoning before it.
             phase = next(({"phase": item["phase"]} for item in reversed(own) if item.get("phase")), {})
             said = [_message("assistant", message.text) | phase] if message.text.strip() else []
             return said + [_call_item(call, {}) for call in message.calls]
@@ -127,7 +130,7 @@ def _texts(item: Json, field: str = "content") -> list[str]:
 
 
 def _can_go_back(item: Json) -> bool:
-    """Nothing is stored, so reasoning that is only an id cannot be found again."""
+    """Tell whether an item can be sent back. The server stores nothing, so reasoning that is only an id cannot."""
     return item["type"] != "reasoning" or bool(item.get("encrypted_content") or item.get("content"))
 
 
@@ -156,7 +159,7 @@ class _Reader(Reader):
                 self._done.append(event)
             case "response.completed" | "response.incomplete" | "response.failed":
                 self._end(event["response"])
-            case None if "output" in event:  # The server ignored `stream`.
+            case None if "output" in event:  # The server ignored `stream` and sent the whole reply at once.
                 self._end(event)
             case kind if kind == "error" or event.get("error"):
                 raise failure(event)
@@ -176,7 +179,7 @@ class _Reader(Reader):
         self.finished = True
 
     def reply(self, request: Request) -> Reply:
-        # Some servers leave the items out of the last event, and one that is cut off may be only there.
+        # Some servers leave the items out of the last event, while an item that was cut off may appear only there.
         done = [event["item"] for event in sorted(self._done, key=lambda event: event.get("output_index") or 0)]
         items = max(done, list(self._response.get("output") or []), key=len)
         content = [part for item in items if item["type"] == "message" for part in item.get("content") or []]

@@ -16,7 +16,7 @@ class OpenAIServer(Remote):
 
     def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
-        self.source += f"/{model}"  # One host may stand before many vendors.
+        self.source += f"/{model}"  # One host may serve the models of many vendors, whose replies differ.
         self.served: Served | None = None
 
     def headers(self, key: str) -> dict[str, str]:
@@ -24,7 +24,7 @@ class OpenAIServer(Remote):
         return super().headers(key) | {name: value for name, value in account.items() if value}
 
     async def probe(self) -> None:
-        """llama.cpp says nothing when it drops the tools, or when a reply fills its window."""
+        """Ask llama.cpp about its model, since it gives no error when it drops the tools or fills its window."""
         if self.served is None and is_private(self.endpoint.base):
             root = self.endpoint.base.path.rstrip("/").removesuffix("/v1")
             if Served.is_llama_cpp(props := await self.endpoint.probe(f"{root}/props")):
@@ -33,5 +33,5 @@ class OpenAIServer(Remote):
     def adapt_to(self, served: Served) -> None:
         self.served = served
         self.window = self.window or served.window
-        # llama.cpp hangs up after a stream without saying so, which a request that follows at once would run into.
+        # llama.cpp closes the connection after a stream without notice, so a request that reused it would fail.
         self.endpoint.headers["connection"] = "close"

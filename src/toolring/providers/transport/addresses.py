@@ -6,8 +6,8 @@ from urllib.parse import unquote
 
 from ...errors import ConfigError
 
-HIDDEN = "***"  # Valid in every part of a URL, so a browser's form takes it.
-# Any text matches, since a mistyped URL holds a key as well as a sound one does.
+HIDDEN = "***"  # This mask is valid in every part of a URL, so a browser's form accepts it.
+# This splits any text into URL parts, since a mistyped URL can hold a key too.
 PARTS = re.compile(
     r"(?P<scheme>[\w+.-]*://)?(?:(?P<login>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)(?P<query>.*)", re.DOTALL
 )
@@ -24,14 +24,14 @@ def _parts(url: str) -> dict[str, str]:
 
 
 def _is_key(name: str, value: str) -> bool:
-    """`name` is that of a query's parameter, or the part of the path that comes before `value`."""
+    """Guess whether `value` is a key. `name` is its query parameter, or the path segment before it."""
     if PUBLIC_NAME.fullmatch(name):
         return False
     return bool(LIKE_A_KEY.match(value) or (len(value) >= 8 and PRIVATE_NAME.search(f"{name} {value}")))
 
 
 def _segments(path: str) -> Iterator[tuple[str, bool]]:
-    """Each part of the path, and whether it is taken for a key."""
+    """Yield each segment of the path, and whether it looks like a key."""
     segments = path.split("/")
     return ((one, _is_key(before, one)) for before, one in zip(["", *segments], segments, strict=False))
 
@@ -41,7 +41,7 @@ def _shown_path(path: str) -> str:
 
 
 def keys_in(url: str) -> tuple[str, ...]:
-    """Both as they are written and as a server reads them, since it may repeat either."""
+    """Return the keys in a URL, both as written and percent-decoded, since a server may repeat either form."""
     parts = _parts(url)
     user, _, password = parts["login"].partition(":")
     keys = [password, user if not password or _is_key("", user) else ""]
@@ -51,7 +51,7 @@ def keys_in(url: str) -> tuple[str, ...]:
 
 
 def shown_url(url: str) -> str:
-    """With a mark in place of the login, of each key in the path, and of the query's values."""
+    """Return the URL with its login, the keys in its path and its query's values masked."""
 
     def hide(found: re.Match[str]) -> str:
         return found[0] if PUBLIC_NAME.fullmatch(found["name"] or "") else found[0][: -len(found["value"])] + HIDDEN
@@ -62,7 +62,7 @@ def shown_url(url: str) -> str:
 
 
 def bare_url(url: str) -> str:
-    """With no login and no query, and with a mark in place of each key in the path."""
+    """Return the URL without its login and query, and with the keys in its path masked."""
     parts = _parts(url)
     return parts["scheme"] + parts["host"] + _shown_path(parts["path"])
 

@@ -7,11 +7,11 @@ from ..._util.jsontext import Json
 from ...messages import Message, Reply, ToolsChanged
 from ..base import Request
 
-BLOCK = 128  # Messages that are joined into one piece.
+BLOCK = 128  # This many encoded messages are joined into one cached piece of the body.
 
 
 def members(forms: list[Json]) -> bytes:
-    """What stands between the brackets of a list. Empty bytes: nothing to send."""
+    """Encode a list as JSON without its brackets. An empty list gives empty bytes."""
     return jsontext.encode(forms)[1:-1]
 
 
@@ -24,7 +24,10 @@ def encoded_once(request: Request, owner: object, forms: Callable[[Message], lis
 def with_tool_changes(
     request: Request, encoded: list[bytes], forms: Callable[[ToolsChanged, Container[str]], list[Json]]
 ) -> list[bytes]:
-    """`encoded`, with the messages that `forms` makes of each change and the names declared before it."""
+    """Insert the tool changes among the encoded messages.
+
+    `forms` converts one change, given the names of the tools declared before it.
+    """
     if not request.tool_changes:
         return encoded
 
@@ -33,7 +36,7 @@ def with_tool_changes(
 
     merged, declared = encoded.copy(), {tool.name for tool in request.tools}
     for index, changes in sorted(request.tool_changes.items()):
-        # A change may stand only between the user's turn and a reply, so it waits out an empty or a resumed one.
+        # A change must stand between the user's turn and a reply, so it moves past an empty or resumed reply.
         later = filter(before_reply, range(index, len(encoded) + 1))
         if (place := next((at for at in later if not isinstance(request.messages[at - 1], Reply)), None)) is None:
             break
@@ -46,7 +49,7 @@ def with_tool_changes(
 
 
 def body(request: Request, head: Json, tools: bytes, key: str, items: list[bytes]) -> list[bytes]:
-    """In pieces: the object `head` without its nulls, with the member `tools`, and with `items` as its list `key`.
+    """Build a JSON body in pieces: `head` without its nulls, the member `tools`, and `items` as the list `key`.
 
     The members of `head["extra_body"]` replace those of `head`, and are sent even if they are null.
     """

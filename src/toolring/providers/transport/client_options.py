@@ -13,7 +13,7 @@ from yarl import URL
 from ..._util.jsontext import Json
 from ...errors import ConfigError
 
-# What to do instead, and the options that it stands for.
+# This maps a piece of advice to the unsupported options for which it is given.
 INSTEAD = {
     "Give proxy, verify, headers, timeout or retries": (
         "http_client http_options httpx_client httpx_async_client aiohttp_client client_args async_client_args "
@@ -41,7 +41,7 @@ INSTEAD = {
     "Leave it out: toolring receives no webhooks": "webhook_key webhook_secret",
 }
 UNSUPPORTED = {name: advice for advice, names in INSTEAD.items() for name in names.split()}
-# Members of the body that the loop writes, and where the user's own belong.
+# The loop writes these members of the body. Each maps to advice on where the user's own value belongs.
 WRITTEN_BY_LOOP = {
     **dict.fromkeys(("messages", "input"), "Give the prompt to run(), or use a Session"),
     **dict.fromkeys(("system", "system_instruction"), "Give system"),
@@ -51,7 +51,7 @@ WRITTEN_BY_LOOP = {
 
 
 def refuse_unsupported(names: Iterable[str]) -> None:
-    """The error leaves out the value, which is often a secret."""
+    """Raise ConfigError for an unsupported option. The error leaves out the value, which is often a secret."""
     for name in names:
         is_like_proxy = name != "proxy" and re.search(r"prox(y|ies)", name, re.IGNORECASE)
         if advice := 'Give proxy="http://USER:PASSWORD@HOST:PORT"' if is_like_proxy else UNSUPPORTED.get(name):
@@ -70,7 +70,7 @@ def extra_body_of(given: object) -> Json:
 
 
 def tls_of(verify: object) -> ssl.SSLContext | bool:
-    """How to check certificates. True is by the system's store, and False is not at all."""
+    """Turn `verify` into aiohttp's `ssl` argument. True checks certificates by the system's store, False not at all."""
     if verify is None:
         return True
     if isinstance(verify, bool | ssl.SSLContext):
@@ -87,7 +87,7 @@ def tls_of(verify: object) -> ssl.SSLContext | bool:
 
 
 def proxy_url(address: object, setting: str) -> URL:
-    """`setting` names where the address came from. The error leaves out the address, which may hold a password."""
+    """Parse a proxy's address. An error names the `setting` but not the address, which may hold a password."""
     with contextlib.suppress(ValueError):
         if isinstance(address, str):
             url = URL(address.strip() if "://" in address else f"http://{address.strip()}")
@@ -113,7 +113,7 @@ class Proxy:
             self.secrets = tuple(filter(None, (token, url.raw_password, url.password)))
 
     def without_login(self, text: str) -> str:
-        """For errors, in which a proxy may repeat its login. Unlike a key, a short password is hidden too."""
+        """Hide the proxy's login in an error's text. A password is hidden however short it is, unlike a key."""
         for secret in self.secrets:
             text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", "[key hidden]", text)
         return text

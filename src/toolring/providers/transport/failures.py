@@ -26,7 +26,7 @@ STALE_THINKING = re.compile(
     r"|provided without its required|Items are not persisted|thought.?signature",
     re.IGNORECASE,
 )
-# The model takes no images, or cannot read one of them.
+# These errors say that the model takes no images, or cannot read one of them.
 IMAGES = re.compile(
     r"(not|n't|cannot|unable to|failed to) (support|process|accept|decode|load|read) (the |input |your )?"
     r"(image|vision|multi-?modal)|not a multi-?modal model|no endpoints found that support image"
@@ -36,22 +36,22 @@ IMAGES = re.compile(
     r"|Output of tool call should be 'Input text'",
     re.IGNORECASE,
 )
-# The codes with which a filter stops a request or a reply.
+# A content filter stops a request or a reply with one of these codes.
 REFUSALS = re.compile(
     r"(image_)?(safety|recitation|prohibited_content)|language|spii|blocklist|content_(blocked|filter)"
     r"|bio_policy|misalignment_policy_violation"
 )
-# These come as a 429, like a rate limit.
+# An exhausted credit or quota comes as a 429, like a rate limit, but waiting does not cure it.
 OUT_OF_MONEY = re.compile(
     r"spend_limit_(reached|exceeded)|insufficient_quota|credit_balance_exhausted|credit balance is too low"
     r"|billing_hard_limit_reached|organization_usage_limit_exceeded|PerDay|\bquota_exceeded"
     r"|exceeded_current_quota_error|[Ii]nsufficient [Bb]alance"
 )
-# So does one request that is larger than a whole minute's allowance.
+# A request that exceeds a whole minute's token allowance also comes as a 429, and can never succeed.
 OVER_ALLOWANCE = re.compile(r"Request too large for ")
-# Gemini reports this as an error, and its next reply may be sound.
+# Gemini reports a model's malformed call as an error, but a retry may succeed.
 MODELS_SLIP = re.compile(r"malformed_(function|tool)_call")
-# An error inside a stream has no status of its own.
+# An error inside a stream has no HTTP status, so the status is inferred from its type.
 TYPES_OF_STATUS = {
     400: ("invalid_request", "invalid_prompt", "parameter_unknown", "failed_precondition", "data_residency_mismatch"),
     401: ("authentication", "invalid_api_key"),
@@ -69,7 +69,7 @@ class Refusal(ProviderError):
 
 
 def failure(body: Any, status: int | None = None, headers: Mapping[str, str] | None = None) -> ProviderError:
-    """The error for a failed response or, with no `status`, for an error inside a stream."""
+    """Build the error for a failed response or, with no `status`, for an error inside a stream."""
     headers = headers or {}
     error = _innermost(body)
     whole = (body if isinstance(body, str) else json.dumps(body))[:LONGEST_ERROR]
@@ -99,7 +99,7 @@ def failure(body: Any, status: int | None = None, headers: Mapping[str, str] | N
 
 @contextlib.contextmanager
 def reading_reply() -> Iterator[None]:
-    """A reply of the wrong shape is the server's failure, and the next may be sound."""
+    """Turn the errors caused by a malformed reply into a ProviderError that is retried."""
     try:
         yield
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
@@ -117,7 +117,7 @@ def _said(error: Any) -> str:
     if not isinstance(error, dict):
         text = str(error)
         return re.sub(r"<[^<>]{1,200}>", " ", text) if text.startswith("<") else text
-    # A router's own message says little: the reason is what the provider behind it said.
+    # A gateway's own message says little. The real reason is in the error of the provider behind it.
     behind = error["metadata"].get("raw") if isinstance(error.get("metadata"), dict) else None
     return ": ".join(str(part) for part in (error.get("message") or error.get("detail"), behind) if part)
 

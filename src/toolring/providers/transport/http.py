@@ -19,7 +19,7 @@ from .client_options import Proxy, proxy_url
 from .failures import LONGEST_ERROR, failure, reading_reply
 from .pools import pooled_session
 from .reader import Reader
-from .recorder import tap
+from .recorder import current_recorder
 from .streams import StreamParser
 
 CONNECT_SECONDS = 10
@@ -39,11 +39,12 @@ def is_loopback(url: URL) -> bool:
         address = ipaddress.ip_address(url.host or "")
     except ValueError:
         return f".{url.host}".endswith(".localhost")
-    return address.is_loopback or address.is_unspecified  # Servers print 0.0.0.0 as their address.
+    # Servers often print 0.0.0.0 as their address, and users copy it.
+    return address.is_loopback or address.is_unspecified
 
 
 def proxy_for(base: URL) -> URL | None:
-    """Looked up once: aiohttp's trust_env does it on a thread, for every request."""
+    """Find the environment's proxy for this address. aiohttp's trust_env would do so on a thread for every request."""
     if is_loopback(base) or urllib.request.proxy_bypass(f"{base.host}:{base.port}"):
         return None
     proxies = urllib.request.getproxies()
@@ -63,7 +64,7 @@ class Endpoint:
         tls: ssl.SSLContext | bool = True,
     ) -> None:
         self.base = base
-        self.address = bare_url(str(base)).rstrip("/")  # What is safe to show.
+        self.address = bare_url(str(base)).rstrip("/")  # This form of the address holds no keys, so it is safe to show.
         self.headers = {"content-type": "application/json", "user-agent": "toolring", **headers}
         proxy = proxy or proxy_for(base)
         self.proxy = Proxy(proxy) if proxy else None
@@ -77,10 +78,11 @@ class Endpoint:
             url = self.base.join(URL(path)) if path.startswith("/") else self.base / path
             self._urls[path] = url.with_query(self.base.query)
         data: bytes | AsyncIterator[bytes] | None = body[0] if body else None
-        if (size := sum(map(len, body))) > 2**20 or len(body) > 1:  # aiohttp warns of large bytes.
+        # aiohttp warns when it is given a large body in one piece.
+        if (size := sum(map(len, body))) > 2**20 or len(body) > 1:
             data, more = _in_turn(body), {**more, "content-length": str(size)}
         login = self.proxy.headers if self.proxy else {}
-        # A tunnel's login goes with its CONNECT, since what is sent inside it reaches the provider.
+        # For HTTPS the proxy's login goes with the CONNECT, since headers inside the tunnel reach the provider.
         for_tunnel, for_request = (login, {}) if self.base.scheme == "https" else (None, login)
         return await (await pooled_session()).request(
             "POST" if body else "GET",
@@ -95,8 +97,8 @@ class Endpoint:
         )
 
     async def probe(self, path: str, body: bytes | None = None) -> Any:
-        """The JSON at `path`, or None: a server need not offer what we would like to know."""
-        if (tapped := tap.get()) and tapped.dry:
+        """Return the JSON at `path`, or None on any failure, since not every server offers such information."""
+        if (recorder := current_recorder.get()) and recorder.dry:
             return None
         with contextlib.suppress(aiohttp.ClientError, OSError, ValueError, RecursionError):
             async with asyncio.timeout(PROBE_SECONDS), await self._open(path, [body] if body else []) as response:
@@ -104,9 +106,9 @@ class Endpoint:
         return None
 
     async def stream(self, path: str, body: list[bytes], reader: Reader, headers: Mapping[str, str] = {}) -> None:
-        """POST `body`, and feed the response to `reader`. A `path` with no leading / is below the base."""
-        tapped = tap.get()
-        exchange = tapped and tapped.open(f"{self.address}/{path.lstrip('/')}", {**self.headers, **headers}, body)
+        """POST `body` and feed the response to `reader`. A `path` with no leading slash is relative to the base URL."""
+        recorder = current_recorder.get()
+        exchange = recorder and recorder.open(f"{self.address}/{path.lstrip('/')}", {**self.headers, **headers}, body)
         try:
             async with await self._open(path, body, headers) as response:
                 if exchange:
@@ -128,7 +130,7 @@ class Endpoint:
             raise ProviderError(f"cannot reach {self.address}{through}", kind="unreachable") from None
         except (aiohttp.ClientError, OSError) as error:
             if not reader.finished:
-                # Without its cause: aiohttp's errors can hold the request's headers.
+                # The cause is left out, because aiohttp's errors can hold the request's headers.
                 silent = isinstance(error, TimeoutError)
                 what = f"was silent for {self._timeout.sock_read:g} s" if silent else "dropped the connection"
                 raise ProviderError(f"{self.address} {what}", kind="transient") from None
@@ -143,7 +145,8 @@ async def _in_turn(pieces: list[bytes]) -> AsyncIterator[bytes]:
 
 async def _failure_of(response: aiohttp.ClientResponse, copy: list[bytes]) -> ProviderError:
     data = b""
-    with contextlib.suppress(aiohttp.ClientError, OSError):  # The status says enough.
+    # If the body cannot be read, the status alone describes the failure.
+    with contextlib.suppress(aiohttp.ClientError, OSError):
         while len(data) < LONGEST_ERROR and (chunk := await response.content.readany()):
             data += chunk
     copy.append(data)
@@ -171,6 +174,6 @@ async def _read(response: aiohttp.ClientResponse, reader: Reader, copy: list[byt
         if not reader.finished:
             raise
     if not response.content.at_eof():
-        # Only a connection that was read to its end is used again.
+        # Read to the end of the response, since only then can the connection be reused.
         async with asyncio.timeout(0.2):
             await response.content.readany()

@@ -12,10 +12,11 @@ import aiohttp
 
 from ..._util.descriptors import withhold_from_children
 
-NEVER = 10**9  # Seconds.
+NEVER = 10**9  # A timer of this many seconds never fires.
 
 _pools: dict[asyncio.AbstractEventLoop, "_Pool"] = {}
-_inherited: list["_Pool"] = []  # Kept, because aiohttp complains of a session that is collected while open.
+# A forked child keeps its parent's pools, since aiohttp warns when an open session is garbage collected.
+_inherited: list["_Pool"] = []
 
 
 async def pooled_session() -> aiohttp.ClientSession:
@@ -40,12 +41,12 @@ class _Pool:
         return made
 
     async def end_with_loop(self) -> None:
-        """A loop has no shutdown hook, so this watches for what each way of ending one does."""
+        """Close this pool when its event loop ends. A loop has no shutdown hook, so both ways of ending are watched."""
         # asyncio.run closes the async generators that are still open, while the loop can still run.
         self._until_shutdown = self._close_at_shutdown()
         await anext(self._until_shutdown)
 
-        # A bare loop.close() only drops its timers, and with them the one reference to this function.
+        # A bare loop.close() drops its timers. That frees this function, which triggers the finalizer below.
         def held_by_loop() -> None: ...
 
         self._loop.call_later(NEVER, held_by_loop)
@@ -71,7 +72,7 @@ class _Pool:
             del _pools[self._loop]
 
     def abandon(self) -> None:
-        """Close the session as far as that goes with no loop to run it: up to its first wait."""
+        """Close the session without an event loop, by running `close` up to its first await."""
         with contextlib.closing(self.session.close()) as closing, contextlib.suppress(StopIteration, RuntimeError):
             closing.send(None)
 

@@ -1,4 +1,4 @@
-"""Learning what a server on the user's own network has loaded."""
+"""Helpers for finding out which model a server on the user's own network has loaded."""
 
 import asyncio
 import ipaddress
@@ -14,7 +14,7 @@ from .failures import reading_reply
 
 
 class Once:
-    """Work that is done before the first request, once for all that start together."""
+    """Runs a coroutine function once. Callers that arrive while it is running wait for the same run."""
 
     def __init__(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         self._work = work
@@ -51,7 +51,7 @@ def is_private(url: URL) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Served:
-    """The model in a llama.cpp server."""
+    """What a llama.cpp server reports about the model that it has loaded."""
 
     window: int | None
     parameters: int
@@ -64,7 +64,7 @@ class Served:
 
     @classmethod
     def read(cls, props: Json, models: Any) -> "Served":
-        """From the answers to /props and /v1/models."""
+        """Read the server's answers to /props and /v1/models."""
         try:
             parameters = int(models["data"][0]["meta"]["n_params"])
         except (TypeError, LookupError, ValueError):

@@ -1,4 +1,4 @@
-"""What the readers of all wires do alike."""
+"""The base class and helpers for turning a response's events into a Reply."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -14,7 +14,7 @@ MOST_TOKENS = 10**12
 
 
 class Reader(ABC):
-    """Builds one reply from the JSON values of a response. For a value of the wrong shape, any error will do."""
+    """Builds one reply from the JSON values of a response. It may raise any error for a malformed value."""
 
     def __init__(self, emit: Emit) -> None:
         self.emit = emit
@@ -27,7 +27,7 @@ class Reader(ABC):
 
     @abstractmethod
     def reply(self, request: Request) -> Reply:
-        """With its native form as the API will take it back."""
+        """Return the finished reply, with its native form in the shape that the API accepts back."""
 
     def is_whole(self) -> bool:
         return self.finished
@@ -38,12 +38,12 @@ class Reader(ABC):
 
 
 def usage_of(*counts: Any) -> Usage | None:
-    """No request is empty, so an input of zero means that the server did not count."""
+    """Build a Usage from a server's counts. Zero input tokens means that the server did not count, and gives None."""
     numbers = [int(count or 0) for count in counts]
     return Usage(*numbers) if numbers[0] and 0 <= min(numbers) <= max(numbers) < MOST_TOKENS else None
 
 
 def refused(reply: Reply, explanation: str | None) -> Reply:
-    """The provider's explanation stands in for the model's words, if there are none."""
+    """Mark a reply as refused. If it has no text, the provider's explanation becomes its text."""
     said = [Text(clean(explanation))] if explanation and not reply.text.strip() else []
     return replace(reply, parts=(*reply.parts, *said), finish="refused")

@@ -1,4 +1,4 @@
-"""A way to see what goes over the wire, for the browser harness."""
+"""Records the HTTP requests and responses of providers, so that the browser page can show them."""
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -16,12 +16,14 @@ class Exchange:
 
 
 class NotSent(Exception):
-    """A dry run has its request."""
+    """Raised in a dry run once the request is recorded, in place of sending it."""
 
 
 @dataclass
-class Tap:
-    dry: bool = False  # Nothing is sent.
+class Recorder:
+    """Collects every exchange that is made while it is the `current_recorder`."""
+
+    dry: bool = False  # If True, a request is recorded but not sent.
     exchanges: list[Exchange] = field(default_factory=list)
 
     def open(self, url: str, headers: dict[str, str], body: list[bytes]) -> Exchange:
@@ -32,4 +34,4 @@ class Tap:
         return self.exchanges[-1]
 
 
-tap: ContextVar[Tap | None] = ContextVar("tap", default=None)
+current_recorder: ContextVar[Recorder | None] = ContextVar("current_recorder", default=None)

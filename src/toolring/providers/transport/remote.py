@@ -1,4 +1,4 @@
-"""The part of an adapter that is the same for every server: address, key, retries and advice."""
+"""The base class of every adapter that talks to a server. It handles the address, key, retries and advice."""
 
 import itertools
 import math
@@ -31,8 +31,9 @@ from .reader import Reader
 RETRIES = {"transient": 4, "unreachable": 2}
 OUTPUT_CAPS = ("max_output_tokens", "max_completion_tokens", "max_tokens")  # Each wire uses one of these names.
 FIRST_WAIT, LONGEST_WAIT = 0.5, 120
-PRIVATE = re.compile(r"auth|key|token|secret", re.IGNORECASE)  # Names of headers and query parameters.
-# A server names the tool whose schema it rejects, or its place, or neither.
+# A header or query parameter with such a name holds a secret.
+PRIVATE = re.compile(r"auth|key|token|secret", re.IGNORECASE)
+# This matches the rejection of a tool's schema. The server may give the tool's name, its position or neither.
 BAD_SCHEMA = re.compile(
     r"schema for function '(?P<name>[\w-]+)'|JSON schema conversion failed"
     r"|(?:tools|function_declarations)[.\[](?P<place>\d+)\]?\.(?:custom\.|function\.)?(?:input_schema|parameters)"
@@ -44,17 +45,20 @@ class Remote(Provider):
     default_url: ClassVar[str]
     url_variable: ClassVar[str]
     key_variables: ClassVar[tuple[str, ...]]
-    needs_key: ClassVar[bool] = True  # At the default address.
-    own_settings: ClassVar[tuple[str, ...]] = ()  # Its adapter takes these, which other wires refuse.
-    appending_models: ClassVar[str | None] = None  # A pattern for those that take tools in mid-conversation.
+    needs_key: ClassVar[bool] = True  # True if the service at the default address requires a key.
+    # This adapter accepts these settings, although other wires refuse them.
+    own_settings: ClassVar[tuple[str, ...]] = ()
+    # Models whose names match this pattern accept new tools in mid-conversation.
+    appending_models: ClassVar[str | None] = None
 
     def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
         self.model = model
         self.name = f"{self.wire}:{model}"
-        self.settings = dict(settings)  # What is left of these goes into the body.
+        self.settings = dict(settings)  # The settings that no code takes out of this dict go into the request's body.
         refuse_unsupported(name for name in settings if name not in self.own_settings)
         if (extra_body := self.settings.pop("extra_body", None)) is not None:
-            self.settings["extra_body"] = extra_body_of(extra_body)  # `bodies.body` lays it over the rest.
+            # `bodies.body` lets these members override the rest of the body.
+            self.settings["extra_body"] = extra_body_of(extra_body)
         proxy, tls = self.settings.pop("proxy", None), tls_of(self.settings.pop("verify", None))
         self.window = self._number("window", int, 1)
         self.retries: int | None = self._number("retries", int, 0)
@@ -72,7 +76,7 @@ class Remote(Provider):
         named = (*extra.items(), *url.query.items())
         private = [word for name, value in named if PRIVATE.search(name) for word in value.split()[-1:]]
         self.secrets = tuple(filter(None, (key, url.password, *private)))
-        self.at_home = url.host == URL(self.default_url).host  # Not at a compatible server.
+        self.at_home = url.host == URL(self.default_url).host  # This is False for a third party's compatible server.
         self._keyless = self.needs_key and not self.secrets and self.at_home
         self.endpoint = Endpoint(url, headers, silence, None if proxy is None else proxy_url(proxy, "proxy"), tls)
         self.secrets = tuple(dict.fromkeys((*self.secrets, *keys_in(str(url)))))
@@ -81,7 +85,7 @@ class Remote(Provider):
         self.source = f"{self.wire}@{url.host}"
         self.appends_tools = self._appending()
         self._probed = Once(self.probe)
-        self._loose: set[str] = set()  # Fingerprints of the schemas that the server has rejected.
+        self._loose: set[str] = set()  # These are the fingerprints of the schemas that the server has rejected.
         self._latest_tools: tuple[object, bytes] = None, b""
         try:
             jsontext.encode(self.settings)
@@ -107,7 +111,7 @@ class Remote(Provider):
         return value
 
     def take_from_extra_body(self, name: str) -> Json:
-        """An object that the adapter fills too, and so must merge where `extra_body` would replace it."""
+        """Remove an object from `extra_body` and return it, so that the adapter can merge it with its own values."""
         taken = self.settings.get("extra_body", {}).pop(name, {})
         if not isinstance(taken, dict):
             raise ConfigError(f"{name} in extra_body must be a dict, not a {type(taken).__name__}.")
@@ -143,7 +147,7 @@ class Remote(Provider):
 
     @abstractmethod
     def tool_form(self, tool: ToolSpec) -> Json:
-        """One tool as this wire declares it."""
+        """Return one tool's declaration in this wire's form."""
 
     @abstractmethod
     async def attempt(self, request: Request, emit: Emit) -> Reply:
@@ -154,11 +158,12 @@ class Remote(Provider):
         return self.tool_form(loosened(tool) if is_loose else portable(tool))
 
     def encoded_tools(self, request: Request) -> bytes:
-        """The body's `tools` member, with a leading comma. It is made once for each tool list."""
+        """Return the body's `tools` member, with a leading comma. It is encoded once for each tool list."""
         key = (self, "tools", len(self._loose))
         if key not in request.memo:
             made_for, member = self._latest_tools
-            if made_for != (len(self._loose), request.tools):  # Most conversations offer the same ones.
+            # Most conversations offer the same tools, so the last encoding is reused.
+            if made_for != (len(self._loose), request.tools):
                 forms = [*map(self.declaration, request.tools), *self._server_tools]
                 member = b',"tools":' + jsontext.encode(forms) if forms else b""
                 self._latest_tools = (len(self._loose), request.tools), member
@@ -179,7 +184,8 @@ class Remote(Provider):
     def reply_of(self, reader: Reader, request: Request) -> Reply:
         with reading_reply():
             reply = reader.reply(request)
-            jsontext.dumps(reply.native)  # What could not be sent back fails now, and not in every later request.
+            # A reply that cannot be encoded must fail now, and not in every later request.
+            jsontext.dumps(reply.native)
         return replace(reply, model=self.name, source=self.source)
 
     def require_ready(self) -> None:
@@ -211,7 +217,7 @@ class Remote(Provider):
         raise ProviderError(message, kind=failed.kind, status=failed.status, retry_after=failed.retry_after)
 
     async def _attempt_with_tools(self, request: Request, emit: Emit) -> Reply:
-        """A way of declaring tools that the server rejects is given up for a plainer one."""
+        """Send the request. If the server rejects the way that tools are declared, fall back to a plainer way."""
         while True:
             loose = set(self._loose)
             try:
@@ -219,7 +225,8 @@ class Remote(Provider):
             except ProviderError as error:
                 if error.kind != "final" or error.status not in (400, 422) or OUT_OF_MONEY.search(str(error)):
                     raise
-                if request.tool_changes:  # Whatever its words: llama.cpp's do not name the cause.
+                # Any rejection is blamed on the appended tools, as llama.cpp does not name the cause.
+                if request.tool_changes:
                     self.appends_tools, error.kind = False, "stale_thinking"
                     raise
                 rejected = {jsontext.fingerprint(tool.schema) for tool in _rejected(request.tools, str(error))}

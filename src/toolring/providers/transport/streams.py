@@ -9,20 +9,21 @@ from ...errors import ProviderError
 
 DONE = "[DONE]"
 MAX_BYTES = 128 * 2**20
-FIELD = re.compile(rb"([A-Za-z_-]*):")  # No line of JSON begins like this. No name: a comment.
+# This matches a server-sent event's field, and never a line of JSON. A field with no name is a comment.
+FIELD = re.compile(rb"([A-Za-z_-]*):")
 
 _DECODER = json.JSONDecoder(strict=False)
 
 
 class StreamParser:
-    """Fed with chunks as they arrive. The form is told from the lines, since content types often lie."""
+    """Parses chunks as they arrive. It detects the format from the lines, since content types are often wrong."""
 
     def __init__(self, on_value: Callable[[Any], None]) -> None:
         self._on_value = on_value
-        self._chunks: list[bytes] = []  # The start of a line.
-        self._lines: list[bytes] = []  # The start of a value that spans lines.
+        self._chunks: list[bytes] = []  # These chunks hold a line that has not ended yet.
+        self._lines: list[bytes] = []  # These lines hold a JSON value that has not ended yet.
         self._has_events = False
-        self._is_error = False  # Of the current event.
+        self._is_error = False  # True if the current event is marked as an error.
         self._size = 0
 
     def feed(self, chunk: bytes) -> None:
@@ -45,14 +46,15 @@ class StreamParser:
             if not line:
                 if self._has_events and (self._lines or self._is_error):
                     self._flush()
-            elif line.startswith(b"data: {"):  # Nearly every line is of this kind or the next.
+            # This branch and the next come first because they take nearly every line.
+            elif line.startswith(b"data: {"):
                 self._has_events = True
                 self._add(line[6:].rstrip())
             elif line.startswith(b"event:"):
                 self._is_error = line[6:].strip() == b"error"
             elif not (field := FIELD.match(line)):
                 self._add(line.strip())
-            elif field[1] in (b"data", b"error"):  # Older builds of llama.cpp send the latter.
+            elif field[1] in (b"data", b"error"):  # Older builds of llama.cpp send a field named `error`.
                 self._has_events = True
                 self._is_error |= field[1] == b"error"
                 self._add(line[field.end() :].strip())
