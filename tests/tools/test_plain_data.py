@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from toolring.tools import returned
+from toolring.tools import outcomes, returned
 from toolring.tools.outcomes import parts_of
 
 ROWS = [{"id": n, "name": f"row {n}", "score": n / 2, "tags": ("a", None, True)} for n in range(100)]
@@ -44,7 +44,8 @@ def test_plain_rows_are_not_converted_one_by_one(value, monkeypatch):
 def test_one_odd_value_among_plain_rows_reads_as_without_the_fast_path(odd, monkeypatch):
     values = [[*ROWS, odd], {"rows": [*ROWS, odd]}]
     fast = list(map(parts_of, values))
-    monkeypatch.setattr(returned, "is_plain_data", lambda value, max_depth: False)
+    for module in outcomes, returned:
+        monkeypatch.setattr(module, "is_plain_data", lambda value, max_depth: False)
     assert fast == list(map(parts_of, values))
 
 

@@ -1,5 +1,6 @@
 """Turn whatever a tool returns or raises into something that a model can read."""
 
+import contextlib
 import itertools
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 from .._util.jsontext import clean
 from .._util.threads import in_thread
 from ..messages import Image, Part, Text
-from .returned import MAX_ITEMS, Converter, text_of, truncated
+from .plain_data import is_plain_data
+from .returned import MAX_DEPTH, MAX_ITEMS, Converter, text_of, truncated
 from .returned import describe_error as describe_error
 
 NOTHING = "(no output)"  # Providers reject blank content, and models misread it.
@@ -31,6 +33,10 @@ async def drained(value: Any) -> Any:
 
 def parts_of(value: Any) -> tuple[Part, ...]:
     """The value's text, then the images in it. A plain list of images and other items keeps its order."""
+    # Writing can fail only if another thread changes the value after the check. The converter then deals with it.
+    with contextlib.suppress(RuntimeError, TypeError, ValueError):
+        if is_plain_data(value, MAX_DEPTH):
+            return (_text(value),)
     converter = Converter()
     items = [value] if isinstance(value, Image) else value
     is_list = isinstance(items, list | tuple) and not hasattr(items, "_fields")

@@ -24,7 +24,7 @@ from .serializers import cycle_note, fields_of, serialized, serializer_of
 
 MAX_ITEMS = 100_000
 MAX_DEPTH = 100
-# A nested container with fewer items than this is converted sooner than it is checked for plain data.
+# A container with fewer items than this is converted sooner than it is checked for plain data.
 MIN_ITEMS_TO_CHECK = 32
 # The `str` of a data frame or an array leaves most of it out, so these methods are tried first.
 TABLE_METHODS = ("to_csv", "to_dicts", "to_pylist", "tolist")
@@ -78,9 +78,9 @@ class Converter:
         )
 
     def _is_plain(self, container: Any) -> bool:
-        """Whether the container can skip conversion. Only the whole result and large containers are checked."""
+        """Whether the container can skip conversion. Only large containers are checked."""
         depth = len(self._enclosing) - 1
-        return (depth == 0 or len(container) >= MIN_ITEMS_TO_CHECK) and is_plain_data(container, MAX_DEPTH - depth)
+        return len(container) >= MIN_ITEMS_TO_CHECK and is_plain_data(container, MAX_DEPTH - depth)
 
     def _mapping(self, value: dict[Any, Any]) -> Any:
         if set(map(type, value)) <= {str}:
