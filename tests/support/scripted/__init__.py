@@ -16,22 +16,17 @@ The fixture `canned` gives the same server with set answers by path. The benchma
 from Pythons that lack toolring, so importing it needs only the standard library.
 """
 
-from .canned import Canned
-from .model import EVERY_WIRE, WIRES, Model
-from .script import Call, Failure, Raw, Reply, Request, Result, sse
-from .server import Server
+import importlib
 
-__all__ = [
-    "EVERY_WIRE",
-    "WIRES",
-    "Call",
-    "Canned",
-    "Failure",
-    "Model",
-    "Raw",
-    "Reply",
-    "Request",
-    "Result",
-    "Server",
-    "sse",
-]
+from .script import Call, Failure, Raw, Reply, Request, Result, sse
+
+__all__ = ["Call", "Failure", "Raw", "Reply", "Request", "Result", "sse"]
+
+# These are imported on first use. A benchmark's client needs only the names above, and its start is timed.
+SERVER_SIDE = {"Canned": "canned", "EVERY_WIRE": "model", "Model": "model", "Server": "server", "WIRES": "model"}
+
+
+def __getattr__(name):
+    if name not in SERVER_SIDE:
+        raise AttributeError(name)
+    return getattr(importlib.import_module(f".{SERVER_SIDE[name]}", __name__), name)
