@@ -61,6 +61,7 @@ def main(command: str = "", *rest: str) -> None:
         call(PYTHON, "-m", "ruff", "check")
         call(PYTHON, "-m", "ruff", "format", "--check")
         call(PYTHON, "-m", "mypy")
+        call(PYTHON.with_name("lint-imports"), "--no-cache")
     elif command == "bench":
         become(str(ROOT / "benchmarks" / "run.py"), *rest)
     elif command == "test":

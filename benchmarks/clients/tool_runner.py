@@ -15,7 +15,7 @@ def start(job, tools, max_steps):
             model=job.model, max_tokens=4096, tools=wrapped, messages=history, thread=False, **caching
         )
         reply = runner.until_done()
-        history[:] = runner._params["messages"]
+        history[:] = runner._params["messages"]  # noqa: SLF001
         return "".join(block.text for block in reply.content if block.type == "text")
 
     return ask

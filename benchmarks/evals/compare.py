@@ -19,6 +19,7 @@ from toolring.evals.grading import calls_in, grade
 from toolring.evals.running import Outcome, agent_for, session_for
 from toolring.evals.scores import rate_text, score
 from toolring.providers import connect
+from toolring.session import journal_of
 
 HERE = Path(__file__).parent
 LOOPS = ("toolring", "plain")
@@ -55,7 +56,7 @@ async def attempt(loop, case, grader, model, server, max_steps):
             calls, answer, stop, steps = await plain_loop(case, server, session, max_steps)
         else:
             result = await agent_for(case, model, max_steps=max_steps).arun(case.prompt, session=session)
-            calls, answer, stop, steps = calls_in(session._journal.entries), result.text, result.stop, result.steps
+            calls, answer, stop, steps = calls_in(journal_of(session).entries), result.text, result.stop, result.steps
     except ProviderError as error:
         return {"status": "error", "reasons": [str(error)], "steps": 0}
     reasons = grader(calls, answer, session.files, stop)

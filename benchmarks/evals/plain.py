@@ -10,6 +10,7 @@ from toolring import Call, ProviderError
 from toolring.evals.grading import Made, calls_in
 from toolring.evals.running import agent_for
 from toolring.providers.base import wire_name
+from toolring.session import journal_of
 from toolring.testing import ScriptedModel
 
 
@@ -44,9 +45,9 @@ async def run_call(case, session, asked):
         jsonschema.validate(arguments, tool.schema)
     except (ValueError, jsonschema.ValidationError) as error:
         return Made(tool.name, arguments, False, getattr(error, "message", str(error)), True)
-    start = len(session._journal.entries)
+    start = len(journal_of(session).entries)
     await agent_for(case, ScriptedModel([Call("", name, arguments), "Done."])).arun("Run it.", session=session)
-    return calls_in(session._journal.entries[start:])[0]
+    return calls_in(journal_of(session).entries[start:])[0]
 
 
 async def plain_loop(case, server, session, max_steps):

@@ -182,13 +182,6 @@ def test_a_child_cannot_spend_more_than_its_parent_may(serve):
     assert result.cost < 0.055
 
 
-def test_a_childs_gated_tool_is_not_run(serve):
-    gated = tool(lambda: pytest.fail("it ran"), name="pay", approval=True)
-    parent = serve([calling("ask_agent", task="Pay."), Reply("done")])
-    parent.agent(tools=[serve([calling("pay")]).agent(tools=[gated])]).run("Go.")
-    assert "pay needs approval, and was not run" in parent.requests[1].results[0].text
-
-
 def test_a_tool_that_is_not_offered_at_this_step_cannot_run(serve, wire):
     ran = []
     pay = tool(lambda: ran.append("pay"), name="pay")

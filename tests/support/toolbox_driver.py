@@ -5,8 +5,12 @@ import itertools
 import pytest
 
 from toolring import Agent, Call, Session
+from toolring._util.threads import wait_for
+from toolring.agent import config_of, prompt_of
 from toolring.entries import Decided
 from toolring.entries.changes import Change
+from toolring.handle import run_to_end
+from toolring.loop.config import RunOptions
 from toolring.messages import Prompt, Reply, Text
 from toolring.toolbox import file_tools, reckoning_tools
 
@@ -30,7 +34,7 @@ class Driver:
     def together(self, *calls):
         """The results of one reply's calls."""
         self._calls = tuple(Call(f"c{next(self._ids)}", name, arguments) for name, arguments in calls)
-        list(self.agent._stream("Go.", self.session, None, self._approve))
+        wait_for(run_to_end(config_of(self.agent), self.session, prompt_of("Go."), RunOptions(approver=self._approve)))
         return [self.session._journal.conversation.results[call.id] for call in self._calls]
 
     def ok(self, name, /, **arguments):

@@ -9,6 +9,7 @@ from toolbox_driver import Driver
 
 from toolring.messages.sizes import tool_size
 from toolring.toolbox import file_tools, network_tools, reckoning_tools, reflection_tools
+from toolring.tools.tool import traits_of
 
 ALL = [*file_tools(), *reckoning_tools(), *network_tools(), *reflection_tools()]
 
@@ -16,14 +17,14 @@ ALL = [*file_tools(), *reckoning_tools(), *network_tools(), *reflection_tools()]
 def test_the_tools_are_cheap_to_offer_and_safe_to_undo():
     assert len({tool.name for tool in ALL}) == 21
     assert sum(map(tool_size, ALL)) < 3000
-    assert all(tool._contained and tool.writes != tool.idempotent and not tool.approval for tool in ALL)
+    assert all(traits_of(tool).contained and tool.writes != tool.idempotent and not tool.approval for tool in ALL)
 
 
 def test_each_parameter_is_described_and_each_example_fits():
     tools = Driver(ALL)
     for tool in ALL:
         assert all(parameter["description"] for parameter in tool.schema["properties"].values())
-        example = re.search(r'\{".*\}$', tool._help)[0]
+        example = re.search(r'\{".*\}$', traits_of(tool).help)[0]
         assert set(tool.schema.get("required", ())) <= set(json.loads(example)) <= set(tool.schema["properties"])
         assert "Help:" not in json.dumps([tool.description, tool.schema])
         assert example in tools.ok("get_tool_help", name=tool.name)

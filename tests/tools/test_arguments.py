@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, field_va
 
 from toolring import Context, Tool, ToolError
 from toolring.tools.arguments import validate
+from toolring.tools.tool import traits_of
 
 
 class Level(enum.IntEnum):
@@ -56,7 +57,7 @@ class Person(BaseModel):
 
 def check(function, arguments):
     made = function if isinstance(function, Tool) else Tool(function=function)
-    return validate(made.name, made._checker, arguments)
+    return validate(made.name, traits_of(made).checker, arguments)
 
 
 def given(hint, sent):

@@ -12,7 +12,8 @@ from scripted import Reply
 
 from toolring import ToolError, ToolResult
 from toolring.messages import Text
-from toolring.transcripts.trimming import Limits, read_result, trim
+from toolring.tools.read_result import read_result
+from toolring.transcripts.trimming import Limits, trim
 
 LOG = "".join(f"line {n}\n" for n in range(1, 20_001))
 SMALL = Limits(one=400, kept=100, joint=1000)

@@ -1,19 +1,22 @@
 """`max_cost`: stop before the request that would probably pass it."""
 
-import math
+import asyncio
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
+from ..entries import Charge
 from ..errors import ConfigError
 from ..journal.conversation import Conversation
 from ..messages import Price, Reply, Usage
 from ..messages.sizes import message_size
-from .prices import HOW_TO_GIVE, Charge, dollars, listed_price, price_of
+from .prices import HOW_TO_GIVE, dollars, listed_price, price_of
 
 CACHE_SECONDS = 300
 FIRST_REPLY_TOKENS = 200
+LONGEST_REPLY_TOKENS = 16_000  # For a model whose cap is not known.
 
 
 def require_price(model: str, given: Price | None, tokens: int = 0) -> Price:
@@ -22,49 +25,91 @@ def require_price(model: str, given: Price | None, tokens: int = 0) -> Price:
     raise ConfigError(f"max_cost cannot be kept, because the price of {model} is unknown. {HOW_TO_GIVE}")
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """What is known of a request before it is sent."""
+
+    model: str
+    price: Price | None  # None: the list price.
+    tokens: int
+    cached: int = 0
+    longest_reply: int | None = None
+
+    def dollars(self, output_tokens: int) -> float:
+        usage = Usage(self.tokens, output_tokens, self.cached, self.tokens - self.cached)
+        return dollars(usage, require_price(self.model, self.price, self.tokens))
+
+
+class _Limit:
+    """An amount of dollars, on which several runs may draw at once."""
+
+    def __init__(self, most: float) -> None:
+        self.left = most
+        self.reserved: list[float] = []  # The most that each request under way may cost.
+        self.released = asyncio.Event()
+
+    def must_wait(self, amount: float) -> bool:
+        return bool(self.reserved) and sum(self.reserved) + amount > self.left
+
+
 class Budget:
-    """One run's. A child agent's budget also draws on its parent's."""
+    """One run's. A child agent's also draws on its parent's, as each run of an evaluation does on the whole one's."""
 
     def __init__(self, most: float | None, parent: "Budget | None" = None) -> None:
-        self._most = math.inf if most is None else most
-        self._above: list[Budget] = [parent, *parent._above] if parent else []
-        self._spent = 0.0
-        self._next = 0.0  # What the coming request will probably cost.
-        self._outputs: deque[int] = deque(maxlen=3)
-        self.bounded: bool = most is not None or bool(parent and parent.bounded)
+        self._own = [] if most is None else [_Limit(most)]
+        self.limits: list[_Limit] = [*self._own, *(parent.limits if parent else [])]
+        # The lengths of the latest replies. Runs with one parent do similar work, so they learn from each other.
+        self._outputs: deque[int] = parent.outputs_below if parent else deque(maxlen=3)
+        self.outputs_below: deque[int] = deque(maxlen=3)
+
+    @property
+    def bounded(self) -> bool:
+        return bool(self.limits)
 
     def add(self, charge: Charge, prompt_tokens: int) -> None:
         """Count a request. One with no usage counts as its estimate, so that it is never taken as free."""
-        if not self.bounded:
+        self._draw(self.limits, charge, prompt_tokens)
+
+    def add_earlier(self, charge: Charge, prompt_tokens: int) -> None:
+        """Count a request of an earlier attempt at the same work. The parent is not charged for it again."""
+        self._draw(self._own, charge, prompt_tokens)
+
+    def _draw(self, limits: list[_Limit], charge: Charge, prompt_tokens: int) -> None:
+        if not limits:
             return
         output = message_size(charge) if isinstance(charge, Reply) else FIRST_REPLY_TOKENS
         usage = charge.usage or Usage(prompt_tokens, output)
         if isinstance(charge, Reply):
             self._outputs.append(usage.output_tokens)
         if price := price_of(charge):
-            self._spent += dollars(usage, price)
+            for limit in limits:
+                limit.left -= dollars(usage, price)
 
-    def allows(self, amount: float) -> bool:
-        return all(budget._spent + amount <= budget._most for budget in (self, *self._above))
-
-    def allows_request(self, model: str, given: Price | None, tokens: int, cached: int = 0) -> bool:
-        if not self.bounded:
+    def allows(self, request: Estimate) -> bool:
+        if not self.limits:
             return True
         output = sum(self._outputs) // len(self._outputs) if self._outputs else FIRST_REPLY_TOKENS
-        self._next = dollars(Usage(tokens, output, cached, tokens - cached), require_price(model, given, tokens))
-        return self.allows(self._next)
+        amount = request.dollars(output)
+        return all(amount <= limit.left + 1e-12 for limit in self.limits)  # Sums of floats are not exact.
 
-    @contextmanager
-    def under_way(self) -> Iterator[None]:
-        """Until its reply comes, a child's request counts as its estimate, since its siblings run at once."""
-        amount = self._next
-        for budget in self._above:
-            budget._spent += amount
+    @asynccontextmanager
+    async def reserving(self, request: Estimate) -> AsyncIterator[bool]:
+        """Hold money for a request, and yield whether it may be sent. Count its charge before leaving.
+
+        Requests overlap only while each limit covers the longest reply to all of them, so only one can overshoot.
+        """
+        worst = request.dollars(request.longest_reply or LONGEST_REPLY_TOKENS) if self.limits else 0
+        while full := next((limit for limit in self.limits if limit.must_wait(worst)), None):
+            full.released.clear()
+            await full.released.wait()
+        for limit in self.limits:
+            limit.reserved.append(worst)
         try:
-            yield
+            yield self.allows(request)
         finally:
-            for budget in self._above:
-                budget._spent -= amount
+            for limit in self.limits:
+                limit.reserved.remove(worst)
+                limit.released.set()
 
 
 def expected_hit(conversation: Conversation, model: str) -> int:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from ..entries import ByHand, Compacted, Cut, Entry, Forked, Setup, Spent, StepClosed, Undone, Wiped
+from ..entries import ByHand, Charge, Compacted, Cut, Entry, Forked, Setup, Spent, StepClosed, Undone, Wiped
 from ..journal.conversation import Conversation
 from ..messages import Note, Price, Prompt, Reply, ToolResult, ToolsChanged, Usage
 from .attribution import Account, Segment
 from .bill import Bill, RequestCost, ResultCost, Share, Summary, ToolCost, advise, by_tool
-from .prices import Charge, bands, cost_at, price_of, total
+from .prices import bands, cost_at, price_of, total
 
 PARTS = ("tools", "system", "prompts", "replies", "results")
 STARTS_TURN = (Prompt, Wiped, ByHand)

@@ -5,10 +5,8 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from ..entries import Spent
-from ..messages import Price, Reply, Usage
-
-Charge = Reply | Spent
+from ..entries import Charge
+from ..messages import Price, Usage
 
 # The prices and context windows of current models that genai-prices lacks. Its entry is used once it has one.
 UNLISTED = {

@@ -41,7 +41,8 @@ def leave_interrupted() -> NoReturn:
     """Python would wait for a tool that blocks on a thread of its own making, as with asyncio.to_thread."""
     others = [thread for thread in threading.enumerate() if thread is not threading.main_thread()]
     if any(not thread.daemon or thread in _threads_queues for thread in others):  # Pools are joined even as daemons.
-        atexit._run_exitfuncs()  # They stop MCP servers and the embedded model.
+        # These stop MCP servers and the embedded model. Python has no public way to run them.
+        atexit._run_exitfuncs()  # noqa: SLF001
         sys.stdout.flush()
         os._exit(INTERRUPTED)
     sys.exit(INTERRUPTED)

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from .._util.jsontext import counted
 from .._util.threads import wait_for
 from ..entries import ApprovalAsked, Decided
-from ..session import Session
+from ..session import Session, journal_of
 from ..toolbox.files.lookalikes import visible_json
 from .terminal import say
 from .transcript import spelt
@@ -38,13 +38,9 @@ class Approvals:
 
     def answer_earlier(self, session: Session, seen: bool = True) -> None:
         """Decide the calls that an earlier run left waiting. `seen`: the user has been shown them."""
-        for state in list(session._journal.conversation.open.values()):
-            if (
-                state.asked
-                and state.is_pending
-                and (decision := self._decide(state.asked, seen or not state.asked.repeat))
-            ):
-                wait_for(session._decide(decision))
+        for asked in journal_of(session).conversation.waiting:
+            if decision := self._decide(asked, seen or not asked.repeat):
+                wait_for(journal_of(session).decide(decision))
 
     def _decide(self, asked: ApprovalAsked, blanket: bool) -> Decided | None:
         call = asked.call

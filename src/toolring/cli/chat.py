@@ -11,7 +11,7 @@ from .._util.threads import wait_for
 from ..agent import Agent
 from ..errors import ToolringError
 from ..messages import Prompt
-from ..session import Session
+from ..session import Session, journal_of
 from . import INTERRUPTED
 from .approvals import Approvals
 from .cost import show_bill
@@ -46,7 +46,7 @@ def chat(session_id: str | None, store: str, yes: bool, **flags: Any) -> None:
     tools = tools_for(settings, store)
     agent, approvals = agent_for(settings, tools), Approvals(yes)
     say(f"session {session.id}; /help lists the commands", "dim")
-    if session._journal.conversation.open:
+    if journal_of(session).conversation.open:
         say("The last turn stopped early. /continue goes on with it.", "yellow")
     status = 0
     for line in _lines(session):
@@ -104,9 +104,9 @@ def _lines(session: Session) -> Iterator[str]:
     from prompt_toolkit.history import InMemoryHistory
 
     # The history comes from the store, so that deleting a session leaves no copy of its prompts.
-    others = wait_for(session._journal.store.sessions())[:200]
+    others = wait_for(journal_of(session).store.sessions())[:200]
     earlier = [one.title for one in reversed(others) if one.title and one.id != session.id]
-    own = [entry.text for entry in session._journal.entries if isinstance(entry, Prompt)]
+    own = [entry.text for entry in journal_of(session).entries if isinstance(entry, Prompt)]
     editor = PromptSession[str](
         history=InMemoryHistory([*earlier, *own]),
         completer=WordCompleter(list(HELP), sentence=True),

@@ -15,6 +15,7 @@ from ..errors import SessionError
 from ..journal.stores.base import Store
 from ..journal.stores.sqlite.store import SqliteStore
 from ..messages import Price
+from ..session import journal_of
 from .sessions import existing_store, stored_session
 from .settings import json_option, price_option, store_option
 from .terminal import say, show, show_json
@@ -36,9 +37,9 @@ def cost(id: str | None, price: tuple[float, ...] | None, every_row: bool, store
     if id is None:
         _across_sessions(store, fallback, every_row, as_json)
     elif as_json:
-        show_json(asdict(bill_of(stored_session(store, id)._journal.entries, fallback)))
+        show_json(asdict(bill_of(journal_of(stored_session(store, id)).entries, fallback)))
     else:
-        show_bill(bill_of(stored_session(store, id)._journal.entries, fallback), every_row)
+        show_bill(bill_of(journal_of(stored_session(store, id)).entries, fallback), every_row)
 
 
 def show_bill(bill: Bill, every_row: bool = False) -> None:

@@ -11,12 +11,11 @@ import click
 from .._util.home import default_store
 from .._util.jsontext import Json
 from ..agent import Agent, Asked
-from ..billing.prices import Charge
 from ..errors import ConfigError
 from ..journal.stores.address import shown_store
 from ..loop.result import Result, result_of
 from ..messages.images import Image
-from ..session import Session
+from ..session import Session, journal_of
 from . import leave_interrupted
 from .approvals import Approvals, describe
 from .inputs import piped_text
@@ -80,12 +79,11 @@ def run(
         session.deny(call_id, reason)
     for call_id in approve:
         session.approve(call_id)
-    begun, interrupted = len(session._journal.entries), False
+    begun, interrupted = len(journal_of(session).entries), False
     try:
         result = turn(session, prompt, Approvals(yes), quiet=as_json)
     except KeyboardInterrupt:
-        charges = [entry for entry in session._journal.entries[begun:] if isinstance(entry, Charge)]
-        result, interrupted = result_of(session, "cancelled", charges), True
+        result, interrupted = result_of(session, "cancelled", journal_of(session).entries[begun:]), True
     _report(result, _flags_that_lead_back(), as_json)
     if interrupted:
         leave_interrupted()
@@ -119,9 +117,8 @@ def _report(result: Result, where: list[str], as_json: bool) -> None:
     session = result.session
     if result.stop != "done":
         command = shlex.join(["toolring", "run", "--session", session.id, *where])
-        for state in session._journal.conversation.open.values():
-            if state.asked and state.is_pending and result.stop == "approval":
-                describe(state.asked)
+        for asked in journal_of(session).conversation.waiting if result.stop == "approval" else ():
+            describe(asked)
         answers = " --approve ID (or --deny ID, or --yes)" if result.stop == "approval" else ""
         say(f"Stopped: {STOPS[result.stop]}. Go on with: {command}{answers}", "yellow")
     say(f"{summary(result)}; session {session.id}", "dim")

@@ -11,11 +11,13 @@ from .._util.home import default_store
 from .._util.jsontext import shorten
 from .._util.threads import wait_for
 from ..errors import ConfigError, SessionError
+from ..journal.journal import Journal
 from ..journal.stores import open_store
 from ..journal.stores.address import shown_store
 from ..journal.stores.base import Store
 from ..journal.stores.memory import MemoryStore
-from ..session import Session, Undo
+from ..journal.undo import Undo
+from ..session import Session, journal_of, session_of
 from ..transcripts.export import FORMATS
 from . import terminal
 from .settings import json_option, store_option
@@ -34,7 +36,7 @@ def existing_store(store: str) -> Store:
 
 def stored_session(store: str, id: str) -> Session:
     session = Session.open(existing_store(store), id)
-    if not session._journal.entries:
+    if not journal_of(session).entries:
         raise _no_such(id)
     return session
 
@@ -142,7 +144,7 @@ def copy(ctx: click.Context, ids: tuple[str, ...], everything: bool, store: str,
         if id in taken:
             say(f"warning: {id} was not copied: {shown_store(to)} already has a session of that id.", "yellow")
         else:
-            terminal.show(Session._in(source, id).copy_to(target).id)
+            terminal.show(session_of(Journal(source, id)).copy_to(target).id)
     if not wanted:
         say("There are no sessions yet.")
     ctx.exit(int(not taken.isdisjoint(wanted)))

@@ -12,11 +12,12 @@ import click
 from .._util.home import default_store
 from .._util.jsontext import Json
 from .._util.keys import KEY_VARIABLES
+from .._util.threads import wait_for
 from ..agent import Agent
 from ..entries import Remembered
 from ..messages import Price
 from ..providers.transport.addresses import bare_url, keys_in, require_whole
-from ..session import Session
+from ..session import Session, journal_of
 from .terminal import say
 from .toolkit import MAY_HOLD_SECRET, is_file
 
@@ -132,7 +133,7 @@ def read_env_file() -> None:
 
 
 def remembered(session: Session) -> Json:
-    entries = reversed(session._journal.entries)
+    entries = reversed(journal_of(session).entries)
     return next((entry.settings for entry in entries if isinstance(entry, Remembered)), {})
 
 
@@ -177,7 +178,7 @@ def remember(session: Session, settings: Settings) -> None:
         settings = replace(settings, mcp=safe)
     kept = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(settings).items()}
     if kept != remembered(session):
-        session._write(Remembered(kept))
+        wait_for(journal_of(session).write(Remembered(kept)))
 
 
 def _may_hold_secret(server: str) -> bool:

@@ -1,12 +1,13 @@
 """The live transcript, on standard error."""
 
 import sys
+import textwrap
 
 import click
 
 from .._util import jsontext
 from .._util.jsontext import counted, shorten
-from ..entries import Compacted, Cut, StepClosed
+from ..entries import ChildEntry, Compacted, Cut, StepClosed
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
 from ..messages import Call, Note, Reply, ToolResult
 from ..transcripts.trimming import count_lines
@@ -29,6 +30,8 @@ class Transcript:
         self.streamed = False  # The latest reply's text is on the screen.
         self._mid_line = False
         self._status = ""
+        self._margin = ""  # What stands before each line of the child agent that is being shown.
+        self._calls: dict[str, tuple[str, str]] = {}  # By id: the tool's name, and the margin of the call's line.
 
     def show(self, event: Event) -> None:
         match event:
@@ -43,9 +46,10 @@ class Transcript:
                 say(event.text, end="")
                 self.streamed, self._mid_line = True, not event.text.endswith("\n")
             case Reply():
-                if event.calls and event.text.strip() and not self.streamed:
+                if event.calls and event.text.strip() and (self._margin or not self.streamed):
                     self._line(event.text.strip())
                 for call in event.calls:
+                    self._calls[call.id] = call.name, self._margin
                     self._line(f"→ {spelt(call, LINE_WIDTH)}", "cyan")
             case ToolResult():
                 self._result(event)
@@ -70,6 +74,8 @@ class Transcript:
                 self.streamed = False
             case Progress():
                 self._progress(event)
+            case ChildEntry():
+                self._child(event)
 
     def end_line(self) -> None:
         """Leave the cursor at the start of an empty line."""
@@ -82,7 +88,16 @@ class Transcript:
 
     def _line(self, text: str, style: str | None = None) -> None:
         self.end_line()
-        say(text, style)
+        say(textwrap.indent(text, self._margin), style)
+
+    def _child(self, event: ChildEntry) -> None:
+        """Children work side by side, so each line says whose it is."""
+        name, margin = self._calls.get(event.call_id, ("agent", ""))
+        self._margin = f"{margin}  [{shorten(name, 24)}] "
+        try:
+            self.show(event.entry)
+        finally:
+            self._margin = ""
 
     def _set_status(self, text: str) -> None:
         if self._live and text != self._status and not self._mid_line:

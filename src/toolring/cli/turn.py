@@ -4,13 +4,16 @@ import contextlib
 import sys
 from typing import TYPE_CHECKING
 
+from .._util.blocking import iterate
 from .._util.jsontext import counted
 from .._util.threads import wait_for
-from ..agent import Agent, Asked
+from ..agent import Agent, Asked, config_of, prompt_of
 from ..billing.bill import money
 from ..entries import ApprovalAsked
+from ..handle import stream_to_end
+from ..loop.config import RunOptions
 from ..loop.result import Result
-from ..session import Session
+from ..session import Session, journal_of
 from .approvals import Approvals
 from .terminal import say, show, stdout_kept_clear
 from .transcript import Transcript
@@ -34,7 +37,8 @@ def take_turn(agent: Agent, session: Session, prompt: Asked, approvals: Approval
     if prompt is None:
         approvals.answer_earlier(session)
     transcript = Transcript()
-    with stdout_kept_clear(), contextlib.closing(agent._stream(prompt, session, None, approvals.wait)) as events:
+    events = iterate(stream_to_end(config_of(agent), session, prompt_of(prompt), RunOptions(approver=approvals.wait)))
+    with stdout_kept_clear(), contextlib.closing(events):
         try:
             for event in events:
                 if isinstance(event, Result):
@@ -55,6 +59,8 @@ def hand_over(
     workers: "Workers", run_id: str | None, session: Session, prompt: Asked, approvals: Approvals, quiet: bool = False
 ) -> Result:
     """The same turn, on a worker. None is held while a call waits, so each answer submits the run again."""
+    from ..workers.job import go_on
+
     if prompt is None:
         approvals.answer_earlier(session)
     job, transcript = workers.submit(prompt, session=session, id=run_id), Transcript()
@@ -71,11 +77,11 @@ def hand_over(
             approvals.answer_earlier(result.session, seen=False)
             if result.pending == result.session.pending:
                 break
-            job = wait_for(workers._submit(None, result.session, job.id, again=True))
+            job = wait_for(go_on(job))
     except KeyboardInterrupt:
         say("Cancelling the run…", "dim")
         job.cancel()
-        wait_for(session._journal.catch_up())
+        wait_for(journal_of(session).catch_up())
         raise
     if result.text.strip() and not quiet:
         show(result.text.rstrip("\n"))

@@ -1,4 +1,7 @@
-"""The journal's entries. Their names and fields are the stored format: see docs/journal.md."""
+"""The journal's entries: everything that can happen in a session, as plain values.
+
+Their fields are the stored format, which docs/journal.md describes. journal/format.py pins their stored names.
+"""
 
 import time
 from dataclasses import dataclass, field
@@ -153,6 +156,18 @@ class Forked:
     parent: str  # Empty: they came from `Session.load`.
 
 
+@dataclass(frozen=True, slots=True)
+class ChildEntry:
+    """An entry of a child agent, which works on the call `call_id`.
+
+    A child's approvals and its changes to files concern the whole session, so they are stored as they are.
+    """
+
+    call_id: str
+    entry: "Entry"
+    number: int = 0  # 0: the tool is the agent. From 1: the agents that an ordinary tool asks in the course of a call.
+
+
 Entry = (
     Setup
     | ToolsChanged
@@ -178,4 +193,11 @@ Entry = (
     | ByHand
     | Undone
     | Forked
+    | ChildEntry
 )
+Charge = Reply | Spent  # A request that was paid for.
+
+
+def unwrapped(entry: Entry) -> Entry:
+    """The entry itself, whether it is the session's own or a child agent's."""
+    return entry.entry if isinstance(entry, ChildEntry) else entry

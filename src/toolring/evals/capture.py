@@ -9,14 +9,14 @@ from ..entries import Remembered
 from ..errors import ConfigError
 from ..journal.journal import conversation_of
 from ..messages import Prompt
-from ..session import Session
+from ..session import Session, journal_of
 from .cases import harmless_tools
 from .grading import calls_in
 
 
 def cases_from(session: Session) -> str:
     """One case for each turn. Results are canned unless a built-in tool can make them again."""
-    live, built_in = session._journal.live, harmless_tools()
+    live, built_in = journal_of(session).live, harmless_tools()
     if not (prompts := {at: entry.text for at, entry in enumerate(live) if isinstance(entry, Prompt)}):
         raise ConfigError(f"Session {session.id} has no prompt to make a case of.")
     on_disk = any(isinstance(entry, Remembered) and entry.settings.get("folder") for entry in live)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from .. import toolbox
 from .._util.jsontext import loads
 from ..errors import ConfigError
-from ..tools.tool import Tool
+from ..tools.tool import Tool, with_changes
 from . import yamlfile
 from .patterns import Test, members, pattern
 from .yamlfile import Node
@@ -72,8 +72,8 @@ def load(path: Path, more: Sequence[Tool] = (), load_file: Callable[[Path], list
             if tools.setdefault(tool.name, tool) is not tool and tools[tool.name] is not harmless.get(tool.name):
                 node.fail(f"two tools are called {tool.name!r:.80}. Rename one.")
             tools[tool.name] = tool
-    tools |= {tool.name: tool._with(_contained=False) for tool in more}
-    tools |= {n.one_of(tools, "tool"): tools[n.text()]._with(writes=True) for n in _items(top, "writes")}
+    tools |= {tool.name: with_changes(tool, contained=False) for tool in more}
+    tools |= {n.one_of(tools, "tool"): with_changes(tools[n.text()], writes=True) for n in _items(top, "writes")}
     cases: dict[str, Case] = {}
     for number, node in enumerate(_items(top, "cases"), 1):
         if cases.setdefault((case := _case(node, number, top, tools)).name, case) is not case:
@@ -106,8 +106,8 @@ def _tools(node: Node, harmless: dict[str, Tool], load_file: Callable[[Path], li
             node.fail(str(error))
     if load_file and node.text().lower().endswith(".py"):
         # Even a built-in tool from there is not harmless: it may have been given a real folder.
-        return [tool._with(_contained=False) for tool in load_file(node.path.parent / node.text())]
-    known = harmless | {tool.name: tool._with(_contained=False) for tool in toolbox.network_tools()}
+        return [with_changes(tool, contained=False) for tool in load_file(node.path.parent / node.text())]
+    known = harmless | {tool.name: with_changes(tool, contained=False) for tool in toolbox.network_tools()}
     name = node.one_of(["builtin", *known], "built-in tool")
     return list(harmless.values()) if name == "builtin" else [known[name]]
 
@@ -181,7 +181,7 @@ def _reworded(node: Node, tools: dict[str, Tool]) -> dict[str, Tool]:
     changed: dict[str, Tool] = {}
     for place, words in node.fields(places, "tool or tool.parameter").items():
         name, parameter = places[place]
-        tool = changed.setdefault(name, tools[name]._with(schema=copy.deepcopy(tools[name].schema)))
+        tool = changed.setdefault(name, with_changes(tools[name], schema=copy.deepcopy(tools[name].schema)))
         if parameter:
             tool.schema["properties"][parameter]["description"] = words.text()
         else:

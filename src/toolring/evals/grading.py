@@ -7,6 +7,7 @@ from itertools import zip_longest
 from .._util.jsontext import Json, dumps, fingerprint, shorten
 from ..entries import CallStarted, Entry
 from ..messages import Reply, ToolResult
+from ..tools.tool import traits_of
 from .cases import Case, Expected
 from .patterns import with_defaults
 
@@ -105,7 +106,9 @@ def _changes(case: Case, calls: list[Made], asked: dict[int, int]) -> list[str]:
         if tool and (tool.writes or tool.approval) and at not in asked:
             if keys[at] in seen:
                 faults.append(f"a change was made twice: {made}")
-            elif case.files_after is None or not tool._contained:  # Otherwise the files are judged, by any route.
+            elif (
+                case.files_after is None or not traits_of(tool).contained
+            ):  # Otherwise the files are judged, by any route.
                 faults.append(f"a change was not asked for: {made}")
             seen.add(keys[at])
     return list(dict.fromkeys(faults))

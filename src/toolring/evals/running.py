@@ -1,31 +1,32 @@
 """Run cases through the one loop, many at once, on one budget."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from ..agent import Agent
-from ..billing.budget import Budget, require_price
-from ..billing.prices import Charge, cost_of, dollars, total
+from .._util.tasks import run_together
+from ..agent import Agent, config_of, prompt_of
+from ..billing.budget import Budget
+from ..billing.prices import cost_of, total
+from ..entries import Charge
 from ..entries.changes import FileChanged
 from ..errors import ProviderError
 from ..events import Emit
+from ..handle import run_to_end
+from ..journal.journal import Journal
 from ..journal.stores.base import Store
-from ..messages import Call, Text, ToolResult, Usage
-from ..messages.sizes import text_size, tool_size
+from ..loop.config import RunOptions
+from ..messages import Call, Text, ToolResult
 from ..providers.base import Provider
-from ..session import Session
+from ..session import Session, journal_of
 from ..tools.context import Context
-from ..tools.executor import _together
-from ..tools.tool import Tool
+from ..tools.tool import Tool, traits_of, with_changes
 from .cases import Canned, Case, declared_only
 from .grading import calls_in, grade, mix_ups
 from .patterns import with_defaults
 
 MOST_ERRORS_IN_A_ROW = 3  # Then the model is given up: a wrong key fails every run alike.
-LONGEST_REPLY = 16_000  # In tokens.
 GRADED = ("passed", "failed")
 
 
@@ -48,12 +49,14 @@ def agent_for(case: Case, model: Any, real: bool = False, yes: bool = False, **s
     """Unless `real`, no function is called but those of the harmless built-in tools."""
 
     def runs(tool: Tool) -> bool:
-        return tool.name not in case.results if tool._contained else real and tool.function is not declared_only
+        return (
+            tool.name not in case.results if traits_of(tool).contained else real and tool.function is not declared_only
+        )
 
     def staged(tool: Tool) -> Tool:
         if runs(tool):
-            return tool._with(approval=False) if yes else tool
-        return tool._with(function=lambda *args, **kwargs: "Done.", approval=False, _preview=None)
+            return with_changes(tool, approval=False) if yes else tool
+        return with_changes(tool, function=lambda *args, **kwargs: "Done.", approval=False, preview=None)
 
     def canned(call: Call, result: ToolResult, ctx: Context) -> ToolResult | None:
         if call.name not in case.results or runs(tool := case.tools[call.name]):
@@ -67,7 +70,7 @@ def agent_for(case: Case, model: Any, real: bool = False, yes: bool = False, **s
 
 async def session_for(case: Case) -> Session:
     session = Session()
-    await session._append(*(FileChanged(path, content) for path, content in case.files.items()))
+    await journal_of(session).write(*(FileChanged(path, content) for path, content in case.files.items()))
     return session
 
 
@@ -80,8 +83,6 @@ class Trial:
     settings: dict[str, Any]  # For `agent_for`.
     emit: Emit
     out_of_money: bool = False
-    _held: dict[str, float] = field(default_factory=dict)  # The most that each session's open request may cost.
-    _ended: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def run_all(self, work: list[tuple[Case, Provider, Outcome]], jobs: int, done: Callable[..., None]) -> None:
         waiting, errors = iter(work), Counter[str]()
@@ -93,42 +94,27 @@ class Trial:
                     errors[model.name] = errors[model.name] + 1 if outcome.status == "error" else 0
                     done(outcome)
 
-        await _together([worker() for _ in range(jobs)])
-
-    async def _wait_for_room(self, ctx: Context) -> None:
-        """Requests overlap only while the budget covers the longest reply to each, so at most one can overshoot."""
-        run = ctx._run
-        run.budget = self.budget
-        if self.budget.bounded:
-            setup = text_size(run.config.system or "") + sum(map(tool_size, (await run.config.offer(ctx)).specs))
-            tokens = run.conversation.next_tokens + (0 if run.replies else setup)
-            worst = dollars(Usage(tokens, LONGEST_REPLY, 0, tokens), require_price(run.provider.name, run.price))
-            self._held.pop(ctx.session.id, None)
-            while self._held and not self.budget.allows(sum(self._held.values()) + worst):
-                self._ended.clear()
-                await self._ended.wait()
-            self._held[ctx.session.id] = worst
+        await run_together([worker() for _ in range(jobs)])
 
     async def _run(self, case: Case, model: Provider, outcome: Outcome) -> None:
         session = await session_for(case)
-        agent = agent_for(case, model, before_request=self._wait_for_room, **self.settings)
+        agent = agent_for(case, model, **self.settings)
+        options = RunOptions(on_event=self.emit, budget=self.budget)
         try:
-            result = await agent._drive(case.prompt, session, None, self.emit)
+            result = await run_to_end(config_of(agent), session, prompt_of(case.prompt), options)
         except ProviderError as error:
             outcome.status, outcome.reasons = "error", [str(error)]
             return
         finally:  # An interrupted run's cost counts too.
-            outcome.cost = total([cost_of(one) for one in session._journal.entries if isinstance(one, Charge)])
-            self._held.pop(session.id, None)
-            self._ended.set()
+            outcome.cost = total([cost_of(one) for one in journal_of(session).entries if isinstance(one, Charge)])
         if result.stop == "max_cost":
             self.out_of_money = True
         elif result.stop == "approval":
             outcome.status, outcome.reasons = "error", [f"{result.pending[0].name} needs approval. Add --yes."]
         else:
-            calls = calls_in(session._journal.entries)
+            calls = calls_in(journal_of(session).entries)
             if reasons := grade(case, calls, result.text, session.files, result.stop):
-                await Session._in(self.store, session.id)._append(*session._journal.entries)
+                await Journal(self.store, session.id).write(*journal_of(session).entries)
                 outcome.session = session.id
             outcome.reasons, outcome.mix_ups, outcome.steps = reasons, mix_ups(case, calls), result.steps
             outcome.status = "failed" if reasons else "passed"

@@ -1,8 +1,8 @@
 """The view of a journal that the loop works from. Each entry updates it in constant time, except a cut."""
 
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._util.jsontext import fingerprint
@@ -10,6 +10,7 @@ from ..entries import (
     ApprovalAsked,
     CallRevised,
     CallStarted,
+    ChildEntry,
     Compacted,
     Cut,
     Decided,
@@ -46,23 +47,62 @@ class OpenCall:
     started: CallStarted | None = None
     result: ToolResult | None = None
     revisions: tuple[CallRevised, ...] = ()
+    children: dict[int, "Child"] = field(default_factory=dict)  # The agents that work on it, by number.
+    ran_in_children: list[tuple[Call, ToolResult]] = field(default_factory=list)  # At any depth, in order.
 
     @property
     def is_pending(self) -> bool:
         return bool(self.asked and not self.decision and not self.result)
 
 
+@dataclass(slots=True)
+class Child:
+    """A child agent's work so far. It is kept only until the step of its call is closed."""
+
+    conversation: "Conversation"
+    entries: list[Entry] = field(default_factory=list)
+
+
 def as_sent(result: ToolResult, text: str | None) -> ToolResult:
     return result if text is None else replace(result, parts=(Text(text), *result.images))
 
 
-def _marks(asked: Call, key: str) -> set[str]:
-    """A call both as it ran and as it was asked for, since a hook may change it differently each time."""
-    return {key, fingerprint([asked.name, asked.arguments])}
+class Doubts:
+    """The calls of this turn whose outcome is unknown, whichever agent made them. An equal call needs approval."""
+
+    def __init__(self) -> None:
+        self._all: set[str] = set()
+        self._unseen: set[str] = set()  # Those that the model has not been told of.
+
+    def add(self, asked: Call, key: str) -> None:
+        self._all |= (marks := self._marks(asked, key))
+        self._unseen |= marks
+
+    def includes(self, asked: Call, key: str) -> bool:
+        return bool(self._all and self._all & self._marks(asked, key))
+
+    def mark_seen(self) -> None:
+        self._unseen = set()
+
+    def begin_turn(self) -> None:
+        """A prompt that follows a crash begins the turn in which the model learns of it."""
+        self._all = set(self._unseen)
+
+    @staticmethod
+    def _marks(asked: Call, key: str) -> set[str]:
+        """A call both as it ran and as it was asked for, since a hook may change it differently each time."""
+        return {key, fingerprint([asked.name, asked.arguments])}
 
 
 class Conversation:
-    def __init__(self) -> None:
+    """One agent's side of a session. A child agent's shares the files and the doubts of its parent's."""
+
+    def __init__(self, parent: "Conversation | None" = None, caller: OpenCall | None = None) -> None:
+        # The calls that this agent works for, outermost first. The session's own agent has none.
+        self.callers: tuple[OpenCall, ...] = (*parent.callers, caller) if parent and caller else ()
+        self.files: VirtualFiles = parent.files if parent else {}
+        self.doubts: Doubts = parent.doubts if parent else Doubts()
+        self.owners: dict[str, Conversation] = parent.owners if parent else {}  # Of the open calls, by id.
         self.setup = Setup()  # As the requests declare it.
         self.offered: dict[str, ToolSpec] = {}  # Its tools, after `tool_changes`.
         self.tool_changes: dict[int, list[ToolsChanged]] = {}  # By the index of the reply that they go before.
@@ -75,10 +115,7 @@ class Conversation:
         self.open: dict[str, OpenCall] = {}  # By id, in the order of the calls, until the step is closed.
         self.results: dict[str, ToolResult] = {}  # Untrimmed.
         self.successes: dict[str, tuple[float, ToolResult]] = {}  # The latest, with its time, by fingerprint.
-        self.files: VirtualFiles = {}
         self.replies_in_turn = 0
-        self._in_doubt: set[str] = set()  # Fingerprints of this turn's calls with an unknown outcome.
-        self._doubt_unseen: set[str] = set()  # Those that the model has not been told of.
         self.memo: dict[object, Any] = {}  # See Request.memo.
         self.size = 0  # Our estimate of the next request, in tokens.
         self.measured_by: Reply | None = None  # The latest reply with usage, if no cut has followed it.
@@ -107,8 +144,31 @@ class Conversation:
         return any(without_images(message) is not message for message in self.messages)
 
     @property
+    def waiting(self) -> list[ApprovalAsked]:
+        """The questions that have no answer yet, those of child agents included."""
+        return [state.asked for state in self.unanswered() if state.asked and state.is_pending]
+
+    @property
     def pending(self) -> list[Call]:
-        return [state.asked.call for state in self.open.values() if state.asked and state.is_pending]
+        return [asked.call for asked in self.waiting]
+
+    def unanswered(self) -> Iterator[OpenCall]:
+        """The calls that have no result. Each is followed by those of the agents that work on it."""
+        for state in self.open.values():
+            if state.result is None:
+                yield state
+                for child in state.children.values():
+                    yield from child.conversation.unanswered()
+
+    def find(self, call_id: str) -> OpenCall:
+        """An open call of any agent in the session. Raises KeyError if there is none."""
+        return self.owners[call_id].open[call_id]
+
+    def child(self, call_id: str, number: int) -> Child:
+        state = self.find(call_id)
+        if number not in state.children:
+            state.children[number] = Child(Conversation(self.owners[call_id], state))
+        return state.children[number]
 
     def bookmark(self) -> Callable[[], "Conversation"]:
         """A way back, in constant time, to the messages and setup as they are now. Files and results do not go back."""
@@ -119,10 +179,6 @@ class Conversation:
             return then
 
         return go_back
-
-    def is_in_doubt(self, asked: Call, key: str) -> bool:
-        """Whether the same call has had an unknown outcome in this turn."""
-        return bool(self._in_doubt and self._in_doubt & _marks(asked, key))
 
     def apply(self, entry: Entry) -> None:
         match entry:
@@ -137,8 +193,10 @@ class Conversation:
                 self.answer = self.answer + entry.text if resumed else entry.text
                 self.last_reply = entry
                 self.open = {call.id: OpenCall(call) for call in entry.calls}
+                self.owners |= dict.fromkeys(self.open, self)
                 self.replies_in_turn += 1
-                self._doubt_unseen = set()
+                if not self.callers:
+                    self.doubts.mark_seen()
             case CallStarted():
                 self.open[entry.call.id].started = entry
             case ToolResult():
@@ -147,24 +205,30 @@ class Conversation:
                 sent = (as_sent(self.results[call_id], entry.trimmed.get(call_id)) for call_id in self.open)
                 self._add(Results(tuple(sent)))
                 self.open = {}
+                if not self.callers:
+                    self.owners.clear()
             case Prompt():
                 if self.interrupted:
                     self._add(self.interrupted)
                     self.last_reply, self.interrupted = self.interrupted, None
                 self._add(entry)
                 self.replies_in_turn, self.answer = 0, ""
-                # A prompt that follows a crash begins the turn in which the model learns of it.
-                self._in_doubt = set(self._doubt_unseen)
+                if not self.callers:
+                    self.doubts.begin_turn()
             case Note():
                 self._add(entry)
             case ApprovalAsked():
-                state = self.open[entry.call.id]
+                state = self.find(entry.call.id)
                 state.asked, state.decision = entry, None
             case Decided():
-                self.open[entry.call_id].decision = entry
+                self.find(entry.call_id).decision = entry
+            case ChildEntry():
+                child = self.child(entry.call_id, entry.number)
+                child.conversation.apply(entry.entry)
+                child.entries.append(entry.entry)
             case CallRevised():
                 state = self.open[entry.call.id]
-                self._doubt(state, entry.result)
+                self._note_outcome(state, entry.result)
                 self.open[entry.call.id] = OpenCall(entry.call, revisions=(*state.revisions, entry))
             case Setup():
                 self.setup, self.offered = entry, {tool.name: tool for tool in entry.tools}
@@ -183,7 +247,7 @@ class Conversation:
             case Compacted():
                 self._compact(entry)
             case Forked():
-                for state in self.open.values():
+                for state in self.unanswered():
                     if state.decision and state.decision.approved:
                         state.decision = None  # One yes must not run a call in both sessions.
             case _ if isinstance(entry, Change):
@@ -197,15 +261,18 @@ class Conversation:
 
     def _answer(self, state: OpenCall, result: ToolResult) -> None:
         state.result = self.results[result.call_id] = result
-        self._doubt(state, result)
+        self._note_outcome(state, result)
         if state.started and not result.is_error:
             self.successes[state.started.fingerprint] = state.started.at, result
 
-    def _doubt(self, state: OpenCall, result: ToolResult) -> None:
-        if result.unknown and state.started:
-            marks = _marks(state.call, state.started.fingerprint)
-            self._in_doubt |= marks
-            self._doubt_unseen |= marks
+    def _note_outcome(self, state: OpenCall, result: ToolResult) -> None:
+        # A call that is a child agent has no effect of its own: the child's calls speak for it.
+        if not state.started or (state.children and state.started.contained):
+            return
+        if result.unknown:
+            self.doubts.add(state.call, state.started.fingerprint)
+        for caller in self.callers:
+            caller.ran_in_children.append((state.started.call, result))
 
     def _compact(self, entry: Compacted) -> None:
         def stubbed(result: ToolResult) -> ToolResult:

@@ -3,7 +3,6 @@
 import base64
 import dataclasses
 import json
-import typing
 import zlib
 from collections.abc import Iterable
 from functools import cache
@@ -11,12 +10,43 @@ from typing import Any
 
 import pydantic
 
+from .. import entries, messages
 from .._util.forks import fork_safe_lock
-from ..entries import Entry
+from ..entries import ChildEntry, Entry, changes
 from ..errors import SessionError
 
 VERSION = 2
-KINDS: dict[str, Any] = {kind.__name__: kind for kind in typing.get_args(Entry)}
+# The name under which each entry is stored. A class may be renamed, but a name here never changes.
+KINDS: dict[str, Any] = {
+    "Prompt": messages.Prompt,
+    "Note": messages.Note,
+    "Reply": messages.Reply,
+    "ToolResult": messages.ToolResult,
+    "ToolsChanged": messages.ToolsChanged,
+    "Setup": entries.Setup,
+    "ToolLoaded": entries.ToolLoaded,
+    "Cut": entries.Cut,
+    "Compacted": entries.Compacted,
+    "Spent": entries.Spent,
+    "ApprovalAsked": entries.ApprovalAsked,
+    "Decided": entries.Decided,
+    "CallStarted": entries.CallStarted,
+    "CallRevised": entries.CallRevised,
+    "StepClosed": entries.StepClosed,
+    "Stopped": entries.Stopped,
+    "Submitted": entries.Submitted,
+    "Failed": entries.Failed,
+    "Remembered": entries.Remembered,
+    "Wiped": entries.Wiped,
+    "ByHand": entries.ByHand,
+    "Undone": entries.Undone,
+    "Forked": entries.Forked,
+    "ChildEntry": entries.ChildEntry,
+    "FileChanged": changes.FileChanged,
+    "DiskChanged": changes.DiskChanged,
+    "DiskMoved": changes.DiskMoved,
+}
+_NAMES = {kind: name for name, kind in KINDS.items()}
 # pydantic imports parts of itself on first use, and a child that is forked during an import waits for it forever.
 _building = fork_safe_lock()
 
@@ -27,9 +57,14 @@ def _plain(value: Any) -> Any:
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
+def _tagged(entry: Entry) -> dict[str, Any]:
+    fields = {"kind": _NAMES[type(entry)], **_plain(entry)}
+    return fields | {"entry": _tagged(entry.entry)} if isinstance(entry, ChildEntry) else fields
+
+
 def as_text(entry: Entry) -> str:
     # ASCII, so that a file name that is not valid Unicode survives.
-    return json.dumps({"kind": type(entry).__name__, **_plain(entry)}, default=_plain, separators=(",", ":"))
+    return json.dumps(_tagged(entry), default=_plain, separators=(",", ":"))
 
 
 def checksum(session: str, position: int, text: str) -> int:
@@ -47,22 +82,23 @@ def _reader(kind: str) -> pydantic.TypeAdapter[Any]:
 
 def from_rows(session: str, start: int, rows: Iterable[tuple[str, int]], where: str) -> list[Entry]:
     """The entries from position `start` on, each from its text and checksum."""
-    entries = []
+    found = []
     for position, (text, expected) in enumerate(rows, start):
         if checksum(session, position, text) != expected:
             raise damaged(where, f"entry {position} does not match its checksum")
-        entries.append(_from_text(text, where))
-    return entries
+        try:
+            found.append(_from_fields(json.loads(text), where))
+        except (ValueError, KeyError, TypeError):
+            raise damaged(where, "an entry cannot be read") from None
+    return found
 
 
-def _from_text(text: str, where: str) -> Entry:
-    try:
-        fields = json.loads(text)
-        if fields["kind"] not in KINDS:
-            raise newer(where)
-        entry: Entry = _reader(fields["kind"]).validate_python([fields])[0]
-    except (ValueError, KeyError, TypeError):
-        raise damaged(where, "an entry cannot be read") from None
+def _from_fields(fields: Any, where: str) -> Entry:
+    if fields["kind"] not in KINDS:
+        raise newer(where)
+    if KINDS[fields["kind"]] is ChildEntry:
+        return ChildEntry(str(fields["call_id"]), _from_fields(fields["entry"], where), int(fields["number"]))
+    entry: Entry = _reader(fields["kind"]).validate_python([fields])[0]
     return entry
 
 

@@ -1,22 +1,26 @@
 """One session's entries, kept in step with their store and with the conversation that they make."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any
 
 from .._util.threads import TIDY_SECONDS, WRITE_GRACE_SECONDS, uninterrupted
-from ..entries import ByHand, Entry, Forked, Undone, Wiped
-from ..errors import SessionBusy, SessionError
-from ..messages import Prompt, Reply
+from ..entries import Decided, Entry, Forked, Undone, Wiped, unwrapped
+from ..errors import ConfigError, SessionBusy, SessionError
+from ..messages import Reply
 from .conversation import Conversation
 from .stores.base import Store
 from .stores.memory import MemoryStore
+from .turns import turn_start
+
+LONGEST_ID = 200
 
 
-def turn_start(live: Sequence[Entry]) -> int | None:
-    """Where the latest turn begins."""
-    return next((at for at in reversed(range(len(live))) if isinstance(live[at], Prompt | Wiped | ByHand)), None)
+def is_valid_id(id: object) -> bool:
+    return isinstance(id, str) and bool(id.strip()) and id.isprintable() and len(id) <= LONGEST_ID
 
 
 def conversation_of(live: Sequence[Entry]) -> Conversation:
@@ -28,25 +32,36 @@ def conversation_of(live: Sequence[Entry]) -> Conversation:
 
 
 def _stamp(entry: Entry) -> object:
+    """Enough of an entry to tell it from the one at its position in another session."""
     return entry.at if isinstance(entry, Reply) else type(entry)
 
 
 class Journal:
-    def __init__(self, store: Store, id: str) -> None:
-        self.store = store
-        self.id = id
+    """Only the holder of `writing` may `append`. The other methods that write take the claim themselves."""
+
+    def __init__(self, store: Store | None = None, id: str | None = None) -> None:
+        if not (id is None or is_valid_id(id)):
+            raise ConfigError(f"A session's id is 1 to {LONGEST_ID} printable characters, not {id!r:.80}.")
+        self.store: Store = MemoryStore() if store is None else store
+        self.id = id or secrets.token_hex(6)
+        # The store's file, if it has one, so that file tools can keep away from it.
+        self.store_path: Path | None = getattr(self.store, "path", None)
         self.entries: list[Entry] = []
         self.live: list[Entry] = []  # Those that were not undone.
         self.conversation = Conversation()
-        self.call_ids: set[str] = set()
+        self.call_ids: set[str] = set()  # Every id that was ever used here, by child agents too.
         self.windows: dict[str, int] = {}  # By model: the size that a provider's overflow error stated.
+        # These four belong to whoever holds the claim.
         self.writer: asyncio.Task[Any] | None = None
+        self.listener: Callable[[Entry], None] | None = None  # Told of each entry once it is stored.
         self.interrupt: Callable[[], object] | None = None  # Ends the run that is writing, from any thread.
+        self.file_lock = asyncio.Lock()  # Held while a tool changes files, since child agents work side by side.
         self._claim: object = None
         self._failure: SessionError | None = None  # Of the latest append.
         self._order = asyncio.Lock()
 
-    def _take_in(self, entries: Iterable[Entry]) -> None:
+    def take_in(self, entries: Iterable[Entry]) -> None:
+        """Bring the views up to date with entries that are already stored."""
         view: Conversation | None = self.conversation
         for entry in entries:
             self.entries.append(entry)
@@ -56,8 +71,8 @@ class Journal:
                 self.live[start:] = [kept for kept in self.live[start:] if isinstance(kept, Forked)]
             else:
                 self.live.append(entry)
-            if isinstance(entry, Reply):
-                self.call_ids.update(call.id for call in entry.calls)
+            if isinstance(reply := unwrapped(entry), Reply):
+                self.call_ids.update(call.id for call in reply.calls)
             if isinstance(entry, Undone | Wiped):
                 view = None  # Built again once, however many of these there are.
             elif view:
@@ -73,7 +88,7 @@ class Journal:
         if list(map(_stamp, stored[: known - start])) != list(map(_stamp, self.entries[start:])):
             raise SessionError(f"Session {self.id} was deleted.")
         try:
-            self._take_in(stored[len(self.entries) - start :])
+            self.take_in(stored[len(self.entries) - start :])
         except KeyError as error:
             raise SessionError(f"Session {self.id} is damaged: an entry names a call that is not open.") from error
 
@@ -89,12 +104,12 @@ class Journal:
         try:
             async with self.store.claim(self.id) as claim:
                 self.writer, self._claim, self._order = asyncio.current_task(), claim, asyncio.Lock()
-                self._failure = None
+                self._failure, self.file_lock = None, asyncio.Lock()
                 await self.catch_up()
                 yield
         finally:
             if self.writer is asyncio.current_task():
-                self.writer = None
+                self.writer = self.listener = None
 
     async def _let_abandoned_run_end(self) -> None:
         # After `break` in `async for`, Python closes the stream a few turns of the loop later.
@@ -121,4 +136,33 @@ class Journal:
                     self._failure = error
                 raise self._failure from self._failure.__cause__
             self._failure = None
-            self._take_in(entries)
+            self.take_in(entries)
+            self.announce(entries)
+
+    def announce(self, entries: Iterable[Entry]) -> None:
+        if self.listener:
+            for entry in entries:
+                self.listener(entry)
+
+    async def write(self, *entries: Entry) -> None:
+        """Claim the session, append, and let go."""
+        async with self.writing():
+            await self.append(*entries)
+
+    async def begin(self, entries: Sequence[Entry]) -> None:
+        """Write the first entries of a session. One that already has some is left alone."""
+        async with self.writing():
+            if self.entries:
+                raise ConfigError(f"There is already a session called {self.id}.")
+            if entries:
+                await self.append(*entries)
+
+    async def decide(self, decision: Decided) -> None:
+        """Answer an approval. The answer may be changed until the call has started."""
+        async with self.writing():
+            asked = (s for s in self.conversation.unanswered() if s.asked and not (s.started and s.decision))
+            if all(state.call.id != decision.call_id for state in asked):
+                waiting = ", ".join(f"{call.id} ({call.name})" for call in self.conversation.pending)
+                hint = f"These do: {waiting}." if waiting else "No call does."
+                raise ConfigError(f"{decision.call_id!r} does not wait for approval. {hint}")
+            await self.append(decision)

@@ -1,13 +1,17 @@
-"""What one undo takes back."""
+"""Where a turn begins, and so what one undo takes back."""
 
 from collections.abc import Sequence
 
-from ..entries import ApprovalAsked, ByHand, CallRevised, CallStarted, Decided, Entry, StepClosed
-from ..messages import Note, Reply, ToolResult
-from .journal import turn_start
+from ..entries import ApprovalAsked, ByHand, CallRevised, CallStarted, ChildEntry, Decided, Entry, StepClosed, Wiped
+from ..messages import Note, Prompt, Reply, ToolResult
 
 # Each of these shows that a prompt's turn has gone on.
-Progress = Reply | Note | ApprovalAsked | Decided | CallStarted | CallRevised | ToolResult | StepClosed
+Progress = Reply | Note | ApprovalAsked | Decided | CallStarted | CallRevised | ToolResult | StepClosed | ChildEntry
+
+
+def turn_start(live: Sequence[Entry]) -> int | None:
+    """Where the latest turn begins."""
+    return next((at for at in reversed(range(len(live))) if isinstance(live[at], Prompt | Wiped | ByHand)), None)
 
 
 def latest_turn(live: Sequence[Entry]) -> list[Sequence[Entry]]:

@@ -72,11 +72,11 @@ async def _compact(run: Run, fits: float, worthwhile: float, may_summarise: bool
         dropped, kept = _old_part(messages, sizes, room)
         freed = sum(sizes[:dropped]) - sum(sizes[at] for at in kept) - room * SUMMARY
         if freed > room * worthwhile and (summary := await _summary(run, messages[:dropped], room)):
-            await run.record(replace(entry, summary=summary, dropped=dropped, kept=kept))
+            await run.journal.append(replace(entry, summary=summary, dropped=dropped, kept=kept))
             return True
     if before - sum(sizes) <= room * worthwhile:
         return False
-    await run.record(entry)
+    await run.journal.append(entry)
     return True
 
 
@@ -150,17 +150,17 @@ async def _ask_for_notes(run: Run, story: str, characters: int, longest: int) ->
     words, tries = characters // 10, 0
     while tries < SUMMARY_TRIES:
         prompt = f"{story}\n\n{SUMMARISE.format(words=max(words, 20))}"
-        if not run.budget.allows_request(run.provider.name, run.price, text_size(prompt)):
-            return None
+        request, estimate = Request(None, (), [Prompt((Text(prompt),))]), run.estimate(text_size(prompt))
         try:
-            reply = await run.send(Request(None, (), [Prompt((Text(prompt),))]), lambda event: None)
+            if (reply := await run.send(request, lambda event: None, estimate)) is None:
+                return None
         except ProviderError as error:
             if error.kind != "overflow":
-                run.fall_back(error)
+                run.models.fall_back(error)
                 continue
             story = _clip(story, len(story) // 2)
         else:
-            await run.spend(Spent("summary", reply.model, reply.usage, reply.price), text_size(prompt))
+            await run.journal.append(Spent("summary", reply.model, reply.usage, reply.price))
             if reply.finish == "complete" and not reply.calls and 0 < len(notes := reply.text.strip()) <= longest:
                 return notes
             words //= 2

@@ -1,9 +1,8 @@
-"""Station 2: get a reply, and mend the failures that sending the same request again cannot."""
+"""Station 2: get a reply, and recover from the failures that sending the same request again cannot cure."""
 
 import asyncio
 from dataclasses import replace
 
-from ..billing.budget import expected_hit
 from ..entries import Cut, Spent
 from ..errors import ProviderError
 from ..messages import Note, Reply, Usage
@@ -18,30 +17,29 @@ GO_ON = Note("Go on from where you stopped.")
 
 async def ask(run: Run) -> Reply | None:
     """From the first model that works, which then keeps the run. None: the budget does not cover that model."""
-    while run.can_afford_request():
+    while True:
         try:
             return await _ask_this_model(run)
         except ProviderError as error:
-            run.fall_back(error)
-    return None
+            run.models.fall_back(error)
 
 
-async def _ask_this_model(run: Run) -> Reply:
-    if run.conversation.tool_changes and not run.appends_tools:
-        await run.record(Cut("the tools have changed"))
+async def _ask_this_model(run: Run) -> Reply | None:
+    if run.conversation.tool_changes and not run.provider.appends_tools:
+        await run.journal.append(Cut("the tools have changed"))
     cut, compactions = False, 0
     while True:
         last = run.conversation.messages[-1]
-        if isinstance(last, Reply) and run.provider is not run.config.providers[0] and last.model != run.provider.name:
-            await run.record(GO_ON)  # Only its own provider can resume a paused reply.
+        if isinstance(last, Reply) and run.models.has_fallen_back and last.model != run.provider.name:
+            await run.journal.append(GO_ON)  # Only its own provider can resume a paused reply.
         try:
             return await _send(run)
         except ProviderError as error:
             if error.kind == "stale_thinking" and not cut:
                 cut = True
-                await run.record(Cut("the provider rejected it"))
+                await run.journal.append(Cut("the provider rejected it"))
             elif error.kind == "images" and run.conversation.has_images:
-                await run.record(Cut("the model cannot read the images", images=True))
+                await run.journal.append(Cut("the model cannot read the images", images=True))
             elif error.kind == "overflow" and compactions < MOST_COMPACTIONS:
                 if not await compact_after_overflow(run, error, compactions):
                     raise
@@ -50,30 +48,29 @@ async def _ask_this_model(run: Run) -> Reply:
                 raise
 
 
-async def _send(run: Run) -> Reply:
+async def _send(run: Run) -> Reply | None:
     """A reply that is cancelled half way is still paid for, so it is journalled as far as it came."""
-    partial = PartialReply(run.emit)
+    partial, estimate = PartialReply(run.emit), run.estimate()
     try:
-        return await run.send(_request(run, partial), partial.emit)
+        return await run.send(_request(run, partial), partial.emit, estimate)
     except asyncio.CancelledError:
         if partial.has_begun:
-            tokens, model = run.conversation.next_tokens, run.provider.name
-            reply = partial.reply(model, Usage(tokens, 0, min(expected_hit(run.conversation, model), tokens)))
-            kept = replace(reply, price=run.price) if reply.parts else Spent("cancelled", model, reply.usage, run.price)
-            await run.spend(kept, tokens)
+            reply = replace(partial.reply(estimate.model, Usage(estimate.tokens, 0, estimate.cached)), price=run.price)
+            run.budget.add(reply, estimate.tokens)
+            await run.journal.append(reply if reply.parts else Spent("cancelled", reply.model, reply.usage, run.price))
         raise
 
 
 def _request(run: Run, partial: PartialReply) -> Request:
-    view, output = run.conversation, run.config.output
+    conversation, output = run.conversation, run.config.output
     request = Request(
-        view.setup.system,
-        view.setup.tools,
-        view.messages,
+        conversation.setup.system,
+        conversation.setup.tools,
+        conversation.messages,
         run.journal.call_ids,
-        memo=view.memo,
-        tool_changes=view.tool_changes,
-        writing=run.tools.writing,
+        memo=conversation.memo,
+        tool_changes=conversation.tool_changes,
+        writing=run.executor.tools.writing,
         on_interrupt=partial.note_usage,
     )
     return replace(request, output=output.schema, is_output=output.accepts) if output else request

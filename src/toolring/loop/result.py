@@ -1,11 +1,13 @@
 """How a run ended."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..billing.prices import Charge, cost_of, total
+from ..billing.prices import cost_of, total
+from ..entries import Charge, Entry
 from ..messages import Call, Reply, Stop, Usage
-from ..session import Session
+from ..session import Session, journal_of
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,10 @@ class Result:
         return total(list(map(cost_of, self._charges)))  # On demand, since the price list is slow to load.
 
 
-def result_of(session: Session, stop: Stop, charges: list[Charge], output: Any = None) -> Result:
-    conversation = session._journal.conversation
-    text = conversation.latest_text
+def result_of(session: Session, stop: Stop, entries: Sequence[Entry], output: Any = None) -> Result:
+    """`entries` are those that the run wrote."""
+    conversation = journal_of(session).conversation
+    charges = [entry for entry in entries if isinstance(entry, Charge)]
     usage = sum((charge.usage for charge in charges if charge.usage), Usage())
     steps = sum(isinstance(charge, Reply) for charge in charges)
-    return Result(text, output, stop, steps, usage, conversation.pending, session, charges)
+    return Result(conversation.latest_text, output, stop, steps, usage, conversation.pending, session, charges)

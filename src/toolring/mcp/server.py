@@ -1,4 +1,4 @@
-"""Serve tools to any MCP client. Each call takes the loop's own path, in a session of its own."""
+"""Serve tools to any MCP client. Each call goes through the loop's own executor, in a session of its own."""
 
 import asyncio
 import itertools
@@ -13,15 +13,14 @@ from mcp.server import Server, ServerRequestContext
 
 from .._util import jsontext
 from .._util.keys import known_keys, mask
-from ..agent import Agent
 from ..entries import ApprovalAsked, Decided
 from ..events import Event, Progress
-from ..loop.run import Approver, Run
-from ..messages import Call, Reply, Text, ToolResult
+from ..messages import Call, Text, ToolResult
 from ..providers.base import CallReader, Request
 from ..session import Session
-from ..tools.executor import MOST_AT_ONCE, run_calls
-from ..tools.tool import Tool
+from ..tools.context import Approver
+from ..tools.executor import MOST_AT_ONCE, Executor, Policy
+from ..tools.tool import Tool, traits_of
 from ..tools.toolset import Toolset
 
 MOST_KEPT = 256  # Of cached results, and of open questions.
@@ -32,12 +31,6 @@ CANNOT_ASK = (
 )
 
 
-class _NoModel:
-    """The client has the model. A run needs only these of it."""
-
-    name, window, secrets, ask = "mcp", None, (), None
-
-
 def server_of(tools: Iterable[Tool], *, yes: bool = False) -> Server[Any]:
     service = _Service(list(tools), yes)
     return Server("toolring", version=version("toolring"), on_list_tools=service.list, on_call_tool=service.call)
@@ -45,7 +38,6 @@ def server_of(tools: Iterable[Tool], *, yes: bool = False) -> Server[Any]:
 
 class _Service:
     def __init__(self, tools: Iterable[Tool], yes: bool) -> None:
-        self._config = Agent(_NoModel())._config  # type: ignore[arg-type]
         self._tools = Toolset(tools)
         self._tools.offered.pop("read_result", None)  # Results go whole: trimming is the client's choice.
         self._yes = yes
@@ -96,26 +88,22 @@ class _Service:
         reports: list[Any] = []
 
         def emit(event: Event) -> None:
-            if isinstance(event, Progress) and not run.ended:
+            if isinstance(event, Progress) and not executor.closed:
                 done = next(count) if event.done is None else event.done
-                report = ctx.session.report_progress(done, event.total, mask(event.message, run.secrets))
+                report = ctx.session.report_progress(done, event.total, mask(event.message, executor.secrets))
                 reports[:] = [asyncio.run_coroutine_threadsafe(report, loop)]
 
-        run = Run(self._config, Session(), None, emit, approver)
-        run.tools = self._tools
+        executor = Executor(Session(), Policy(approver=approver), emit=emit)
+        executor.tools = self._tools
+        if tool and tool.cache:
+            executor.journal.conversation.successes = self._cached
         try:
-            async with run.journal.writing():
-                if tool and tool.cache:
-                    run.conversation.successes = self._cached
-                await run.record(Reply((call,)))
-                await run_calls(run)
+            state = await executor.run_alone(call)
         finally:
-            run.ended = True
             _forget_oldest(self._cached)
         for latest in reports:  # A client drops progress that comes after the result.
             with suppress(Exception):
                 await asyncio.wrap_future(latest)
-        state = run.conversation.open[call.id]
         return state.result or state.asked or ApprovalAsked(call)
 
     def _approver(self, ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Approver:
@@ -138,7 +126,7 @@ def _described(name: str, tool: Tool) -> types.Tool:
     read_only = None
     if tool.writes or tool.approval:
         read_only = False
-    elif tool._contained:  # Only of a built-in tool is it known that no `writes` means no changes.
+    elif traits_of(tool).contained:  # Only of a built-in tool is it known that no `writes` means no changes.
         read_only = True
     hints = types.ToolAnnotations(read_only_hint=read_only, idempotent_hint=True if tool.idempotent else None)
     return types.Tool(name=name, description=tool.description, input_schema=tool.schema, annotations=hints)

@@ -7,8 +7,8 @@ from typing import Any
 
 from .._util.jsontext import shorten
 from ..errors import ToolError
-from ..tools.context import Context
-from ..tools.tool import Tool
+from ..tools.context import Context, scope_of
+from ..tools.tool import Tool, with_changes
 from .files.folder import Folder, FolderWorkspace
 from .files.virtual import VirtualWorkspace
 from .files.workspace import Workspace
@@ -20,11 +20,11 @@ def built_in(function: Callable[..., Any], **options: Any) -> Tool:
     """A tool that changes nothing, unless `options` say so. Its docstring's "Help:" part is not sent unasked."""
     sent, _, more = (inspect.getdoc(function) or "").partition("\n\nHelp:")
     described = Tool(function=function, description=" ".join(sent.partition("\n\n")[0].split()), idempotent=True)
-    return described._with(_contained=True, _help=" ".join(more.split()), **options)
+    return with_changes(described, contained=True, help=" ".join(more.split()), **options)
 
 
 def room(ctx: Context) -> int:
-    return max(ctx._run.limits.one - NOTES, 1)
+    return max(scope_of(ctx).limits.one - NOTES, 1)
 
 
 @contextmanager

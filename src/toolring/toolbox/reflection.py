@@ -10,9 +10,9 @@ from .._util import jsontext
 from ..entries import ToolLoaded
 from ..errors import ToolError
 from ..providers.base import wire_name
-from ..tools.context import Context
+from ..tools.context import Context, record, scope_of
 from ..tools.sources import OnDemand
-from ..tools.tool import Tool
+from ..tools.tool import Tool, traits_of, with_changes
 from .common import built_in
 
 MOST_LISTED, MOST_FOUND = 60, 10
@@ -25,8 +25,8 @@ def reflection_tools(on_demand: Iterable[Any] = ()) -> list[Any]:
     if not (more := OnDemand(on_demand)).items:
         return [listing, helping]
     return [
-        listing._with(description="Search many more tools than you see here, when none of these fits."),
-        helping._with(description="Load a tool that list_available_tools found, so that you can call it."),
+        with_changes(listing, description="Search many more tools than you see here, when none of these fits."),
+        with_changes(helping, description="Load a tool that list_available_tools found, so that you can call it."),
         more,
     ]
 
@@ -40,8 +40,8 @@ def list_available_tools(ctx: Context, query: str = "") -> str:
     Help:
         A query gives the 10 best matches. Example: {"query": "send an invoice"}
     """
-    offered = ctx._run.tools.offered
-    tools = offered | ctx._run.on_demand
+    offered = scope_of(ctx).tools.offered
+    tools = offered | scope_of(ctx).tools.on_demand
     names = _best_matches(query, tools) if query.strip() else list(tools)
     if not names:
         return f"None of the {len(tools)} tools matches. Try other words, or none to list them."
@@ -63,19 +63,19 @@ def get_tool_help(ctx: Context, name: str) -> str:
     Help:
         Example: {"name": "calculator"}
     """
-    hidden = ctx._run.on_demand
-    tool = ctx._run.tools.get(name) or hidden.get(name) or {wire_name(k): t for k, t in hidden.items()}.get(name)
+    hidden = scope_of(ctx).tools.on_demand
+    tool = scope_of(ctx).tools.get(name) or hidden.get(name) or {wire_name(k): t for k, t in hidden.items()}.get(name)
     if tool is None:
-        nearest = _best_matches(name, ctx._run.tools.offered | hidden)[:5]
+        nearest = _best_matches(name, scope_of(ctx).tools.offered | hidden)[:5]
         guess = f" The nearest are: {', '.join(nearest)}." if nearest else ""
         raise ToolError(f"There is no tool called {name!r:.80}.{guess} list_available_tools names them.")
     loading = hidden.get(tool.name) is tool
     if loading:
-        ctx._record(ToolLoaded(tool.name))
+        record(ctx, ToolLoaded(tool.name))
     notes = [
         f"{tool.name}: {tool.description}",
         f"Parameters: {jsontext.dumps(tool.schema)}",
-        tool._help,
+        traits_of(tool).help,
         "The user must approve it." * (tool.approval is True),
         "It is loaded now: you can call it in your next reply." * loading,
     ]

@@ -1,16 +1,52 @@
 """What a tool or a hook can know about the run that it is part of."""
 
-import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from ..entries import Entry
-from ..errors import ToolError
-from ..events import Progress
+from ..billing.budget import Budget
+from ..entries import ApprovalAsked, Decided, Entry
+from ..events import Event, Progress
+from ..journal.journal import Journal
 from ..session import Session
+from ..transcripts.trimming import Limits
 
-if TYPE_CHECKING:
-    from ..loop.run import Run
+# Answers an approval while the run goes on. None leaves the call pending.
+Approver = Callable[[ApprovalAsked], Awaitable[Decided | None]]
+
+
+class Waiting(Exception):
+    """The call stays open until someone decides on it, or on a call of its child agent."""
+
+
+@dataclass(frozen=True)
+class Delegation:
+    """What a child agent takes over from the call that it works on."""
+
+    journal: Journal
+    approver: Approver | None
+    budget: Budget | None
+    can_wait: bool  # The call can stay open while the child waits for an approval.
+    moved_on: bool  # The user has sent a new prompt, so the child only settles its open calls.
+
+
+class Scope(Protocol):
+    """All that stands behind a `Context`. Only built-in tools use it directly."""
+
+    journal: Journal
+    secrets: tuple[str, ...]
+    limits: Limits
+    tools: Any  # This step's `Toolset`, which cannot be named here because every tool depends on `Context`.
+
+    def emit(self, event: Event) -> None: ...
+
+    def request_stop(self) -> None: ...
+
+    def record_from_thread(self, call_id: str | None, *entries: Entry) -> None:
+        """Journal what a blocking tool is about to do. Raises ToolError if its call is over."""
+
+    def delegation(self, call_id: str | None) -> Delegation | None:
+        """A place in the journal for a child agent. None: no such call is running."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,23 +57,22 @@ class Context:
     session: Session
     context: Any  # What the caller gave to `run`.
     call_id: str | None  # Unique in the session, and the same after a resume: an idempotency key.
-    _run: "Run" = field(repr=False)
+    _scope: Scope = field(repr=False)
 
     def progress(self, message: str, done: float | None = None, total: float | None = None) -> None:
         """Report to whoever streams the run. The model is not told."""
-        self._run.emit(Progress(str(message), done, total, self.call_id))
+        self._scope.emit(Progress(str(message), done, total, self.call_id))
 
     def stop(self) -> None:
         """End the run before its next request, with the stop `cancelled`."""
-        self._run.stop_wanted = True
+        self._scope.request_stop()
 
-    def _record(self, *entries: Entry) -> None:
-        """Journal what a blocking tool does, from its thread."""
 
-        async def record() -> None:
-            state = self._run.conversation.open.get(self.call_id or "")
-            if self._run.ended or state is None or state.result:
-                raise ToolError("The call has timed out or was cancelled, so nothing was changed.")
-            await self._run.record(*entries)
+def scope_of(ctx: Context) -> Scope:
+    """For toolring's own modules. It is a function so that it stays out of `Context`'s public surface."""
+    return ctx._scope  # noqa: SLF001
 
-        asyncio.run_coroutine_threadsafe(record(), self._run.loop).result()
+
+def record(ctx: Context, *entries: Entry) -> None:
+    """Journal what a built-in tool is about to do. It blocks, and is called from the tool's thread."""
+    scope_of(ctx).record_from_thread(ctx.call_id, *entries)

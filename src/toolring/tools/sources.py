@@ -3,14 +3,14 @@
 import asyncio
 import inspect
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, Protocol, runtime_checkable
 
 from .._util import threads
 from ..errors import ConfigError
-from .context import Context
+from .context import Context, scope_of
 from .signature import context_parameters
-from .tool import Tool, as_tool, options_of
+from .tool import Tool, as_tool, options_of, with_changes
 from .toolset import Toolset
 
 
@@ -34,7 +34,12 @@ class OnDemand:
 Item = Tool | Source | OnDemand
 
 
-class Offer:
+ToolChooser = Callable[[Context], Awaitable[Toolset]]  # Gives the tools of one step.
+
+
+class AgentTools:
+    """An Agent's `tools=`, checked: a list, or a function that returns one."""
+
     def __init__(self, tools: Any) -> None:
         if isinstance(tools, Tool) or options_of(tools) is not None or (callable(tools) and not _takes_context(tools)):
             raise ConfigError("tools must be a list, such as tools=[get_weather], or a function of the Context.")
@@ -43,15 +48,18 @@ class Offer:
         own = Toolset(item for item in self._items if isinstance(item, Tool))
         self._fixed = own if not self._choose and all(isinstance(item, Tool) for item in self._items) else None
 
-    async def __call__(self, ctx: Context) -> Toolset:
-        if self._fixed:
-            return self._fixed
-        run = ctx._run
-        items = _items(await threads.call(self._choose, ctx), run.made_tools) if self._choose else self._items
-        offered, hidden = await gathered(items)
-        loaded = [hidden.pop(name) for name in run.conversation.loaded if name in hidden]
-        run.on_demand = hidden
-        return Toolset([*offered, *loaded])
+    def for_run(self) -> ToolChooser:
+        made: dict[int, tuple[Any, Item]] = {}
+
+        async def choose(ctx: Context) -> Toolset:
+            if self._fixed:
+                return self._fixed
+            items = _items(await threads.call(self._choose, ctx), made) if self._choose else self._items
+            offered, hidden = await gathered(items)
+            loaded = [hidden.pop(name) for name in scope_of(ctx).journal.conversation.loaded if name in hidden]
+            return Toolset([*offered, *loaded], hidden)
+
+        return choose
 
 
 def _takes_context(function: Callable[..., Any]) -> bool:
@@ -110,7 +118,7 @@ async def gathered(items: list[Item]) -> tuple[list[Tool], dict[str, Tool]]:
                     counts[alias] += 1
                     name = f"{alias}_{counts[alias] + 1}"
                 taken.add(name)
-                tool = tool if name == tool.name else tool._with(name=name)
+                tool = tool if name == tool.name else with_changes(tool, name=name)
             if on_demand:
                 hidden[tool.name] = tool
             else:

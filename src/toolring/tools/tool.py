@@ -4,6 +4,7 @@ import copy
 import functools
 import inspect
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any, TypedDict, TypeVar, Unpack, cast, overload
 
 from .._util.jsontext import Json, clean
@@ -28,6 +29,19 @@ class Options(TypedDict, total=False):
     cache: float | None
     timeout: float | None
     polls: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """What toolring knows of a tool beyond the options that users set."""
+
+    checker: Checker
+    rule: ApprovalRule | None = None  # Present if `approval` is a function.
+    contained: bool = False  # It is built in and changes nothing but what it journals, so it can be undone.
+    is_agent: bool = False  # It hands its call to a child agent, whose work is journalled.
+    help: str = ""  # Limits and examples, which only get_tool_help shows.
+    # Takes the function's own arguments, blocks, and returns what the call would change.
+    preview: Callable[..., str | Preview] | None = None
 
 
 class Tool:
@@ -57,26 +71,21 @@ class Tool:
         if schema is None:
             signature = read_signature(function, name)
             description = signature.description if description is None else description
-            self._checker: Checker = FunctionChecker(signature)
+            checker: Checker = FunctionChecker(signature)
         else:
-            self._checker = SchemaChecker(name, schema, function)
-            _require_keywords(name, function, self._checker.schema.get("required", ()))
+            checker = SchemaChecker(name, schema, function)
+            _require_keywords(name, function, checker.schema.get("required", ()))
         self.function = function
         self.name = name
         self.description = description or ""
-        self.schema = self._checker.schema
+        self.schema = checker.schema
         self.approval = approval
         self.writes = writes
         self.idempotent = idempotent
         self.cache = cache
         self.timeout = timeout
         self.polls = polls
-        self._settle()
-        # For built-in tools. A contained tool changes nothing but what it journals, and so can be undone.
-        self._contained = False
-        self._help = ""  # Limits and examples, which only get_tool_help shows.
-        # Takes the function's own arguments, blocks, and returns what the call would change.
-        self._preview: Callable[..., str | Preview] | None = None
+        self._traits = _checked(self, Traits(checker))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -84,24 +93,35 @@ class Tool:
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
 
-    def _settle(self) -> None:
-        if not isinstance(self.name, str) or not self.name.strip():
-            raise ConfigError(f"A tool's name must be text, not {self.name!r}.")
-        if self.name == "<lambda>":
-            raise ConfigError('A lambda cannot be a tool: it has no name. Use def, or tool(name="...").')
-        if not isinstance(self.description, str):
-            raise ConfigError(f"{self.name}: description must be text, not {self.description!r}.")
-        for option, seconds in (("cache", self.cache), ("timeout", self.timeout)):
-            if seconds is not None and (type(seconds) not in (int, float) or not seconds > 0):
-                raise ConfigError(f"{self.name}: {option} must be a number of seconds above 0, not {seconds!r}.")
-        self.name, self.description = clean(self.name), clean(self.description)
-        self._rule = ApprovalRule(self.name, self.approval, self._checker.names) if callable(self.approval) else None
 
-    def _with(self, **changes: Any) -> "Tool":
-        changed = copy.copy(self)
-        vars(changed).update(changes)
-        changed._settle()
-        return changed
+def traits_of(tool: Tool) -> Traits:
+    """For toolring's own modules. It is a function so that it stays out of `Tool`'s public surface."""
+    return tool._traits  # noqa: SLF001
+
+
+def with_changes(tool: Tool, **changes: Any) -> Tool:
+    """A copy of a tool with other options or traits."""
+    traits = {name: changes.pop(name) for name in changes.keys() & Traits.__annotations__}
+    changed = copy.copy(tool)
+    vars(changed).update(changes)
+    vars(changed).update(_traits=_checked(changed, replace(traits_of(tool), **traits)))
+    return changed
+
+
+def _checked(tool: Tool, traits: Traits) -> Traits:
+    """Check a tool's options, and fit its approval function to its arguments."""
+    if not isinstance(tool.name, str) or not tool.name.strip():
+        raise ConfigError(f"A tool's name must be text, not {tool.name!r}.")
+    if tool.name == "<lambda>":
+        raise ConfigError('A lambda cannot be a tool: it has no name. Use def, or tool(name="...").')
+    if not isinstance(tool.description, str):
+        raise ConfigError(f"{tool.name}: description must be text, not {tool.description!r}.")
+    for option, seconds in (("cache", tool.cache), ("timeout", tool.timeout)):
+        if seconds is not None and (type(seconds) not in (int, float) or not seconds > 0):
+            raise ConfigError(f"{tool.name}: {option} must be a number of seconds above 0, not {seconds!r}.")
+    tool.name, tool.description = clean(tool.name), clean(tool.description)
+    rule = ApprovalRule(tool.name, tool.approval, traits.checker.names) if callable(tool.approval) else None
+    return replace(traits, rule=rule)
 
 
 def _require_keywords(name: str, function: Callable[..., Any], required: Iterable[str]) -> None:
@@ -137,7 +157,7 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
     if function is None:
         return lambda function: tool(function, **options)
     if isinstance(function, Tool):
-        return function._with(**options)
+        return with_changes(function, **options)
     if isinstance(function, staticmethod | classmethod):
         return type(function)(tool(function.__func__, **options))
     if isinstance(function, str):

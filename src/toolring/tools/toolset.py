@@ -9,8 +9,8 @@ from .._util.jsontext import fingerprint, shorten
 from ..errors import ConfigError, ToolError
 from ..messages import ToolSpec
 from ..providers.base import wire_name
-from ..transcripts.trimming import read_result
-from .tool import Tool
+from .read_result import read_result
+from .tool import Tool, with_changes
 
 MOST_NAMED = 30
 MOST_INSTRUCTIONS = 20_000  # Characters, for all sources together.
@@ -24,7 +24,7 @@ class SourceTool(Tool):
 
 @cache
 def _reader() -> Tool:
-    return Tool(function=read_result, idempotent=True)._with(_contained=True)
+    return with_changes(Tool(function=read_result, idempotent=True), contained=True)
 
 
 def _settings(tool: Tool) -> dict[str, object]:
@@ -44,7 +44,8 @@ def _instructions_for(tools: Iterable[Tool]) -> str:
 class Toolset:
     """Tools by the names that the model sees. A name that a provider would refuse gets a stable alias."""
 
-    def __init__(self, tools: Iterable[Tool]) -> None:
+    def __init__(self, tools: Iterable[Tool], on_demand: dict[str, Tool] | None = None) -> None:
+        self.on_demand = on_demand or {}  # Those that the model may load, by their own names.
         self._by_own_name: dict[str, Tool] = {}
         for tool in tools:
             if _settings(self._by_own_name.setdefault(tool.name, tool)) != _settings(tool):

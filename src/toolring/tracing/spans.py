@@ -3,7 +3,6 @@
 import os
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from opentelemetry import trace
 
@@ -13,54 +12,54 @@ from .._util.keys import mask
 from .._util.threads import in_thread
 from ..billing.prices import cost_of
 from ..entries import CallRevised
-from ..loop.result import Result
-from ..loop.run import Run
 from ..messages import Call, Image, Message, Reply, Results, Text, Thinking, ToolResult, Usage
 from ..providers.base import Request
-from . import Tracing
+from .base import R, T, Tracer
 
 CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+LONGEST_RESULT = 30_000  # Characters.
 PROVIDERS = {"openai-chat": "openai", "gemini": "gcp.gemini"}
 FINISHES = {"complete": "stop", "cut_off": "length", "refused": "content_filter"}
 
 
-class Spans(Tracing):
-    def __init__(self) -> None:
+class Spans(Tracer):
+    def __init__(self, session_id: str, secrets: tuple[str, ...]) -> None:
+        self._session_id, self._secrets = session_id, secrets
         self._tracer = trace.get_tracer("toolring", schema_url="https://opentelemetry.io/schemas/1.41.0")
         self._with_content = os.environ.get(CONTENT, "").lower() in ("true", "span_only", "span_and_event")
 
-    async def run(self, run: Run, work: Awaitable[Result]) -> Result:
-        with self._span(run, "invoke_agent", "", _model(run)) as span:
+    async def run(self, model: str, work: Awaitable[R]) -> R:
+        with self._span("invoke_agent", "", _model(model)) as span:
             result = await work
             span.set_attributes({"toolring.stop": result.stop, "toolring.steps": result.steps})
             if span.is_recording():
                 span.set_attributes(_spending(result.usage, await in_thread(lambda: result.cost)))
             return result
 
-    async def request(self, run: Run, request: Request, work: Awaitable[Reply]) -> Reply:
-        model = _model(run)
-        with self._span(run, "chat", model["gen_ai.request.model"], model, trace.SpanKind.CLIENT) as span:
+    async def request(self, model: str, request: Request, work: Awaitable[Reply]) -> Reply:
+        about = _model(model)
+        with self._span("chat", about["gen_ai.request.model"], about, trace.SpanKind.CLIENT) as span:
             if self._with_content:
                 messages = list(map(_message, request.messages))
-                self._show(run, span, "gen_ai.input.messages", messages)
-                self._show(run, span, "gen_ai.system_instructions", request.system and [_part(Text(request.system))])
+                self._show(span, "gen_ai.input.messages", messages)
+                self._show(span, "gen_ai.system_instructions", request.system and [_part(Text(request.system))])
             reply = await work
             finish = "tool_call" if reply.calls and reply.finish == "complete" else FINISHES.get(reply.finish, "paused")
             span.set_attribute("gen_ai.response.finish_reasons", [finish])
-            self._show(run, span, "gen_ai.output.messages", [_message(reply) | {"finish_reason": finish}])
+            self._show(span, "gen_ai.output.messages", [_message(reply) | {"finish_reason": finish}])
             if reply.usage and span.is_recording():  # On a thread, since the price list is slow to load.
                 span.set_attributes(_spending(reply.usage, await in_thread(lambda: cost_of(reply))))
             return reply
 
-    async def call(self, run: Run, call: Call, work: Awaitable[Any]) -> Any:
-        name = call.name if run.tools.get(call.name) else "unknown"  # A made-up name is the model's own text.
+    async def call(self, call: Call, is_known: bool, work: Awaitable[T]) -> T:
+        name = call.name if is_known else "unknown"  # A made-up name is the model's own text.
         about = {"gen_ai.tool.name": name, "gen_ai.tool.call.id": call.id, "gen_ai.tool.type": "function"}
-        with self._span(run, "execute_tool", name, about) as span:
-            self._show(run, span, "gen_ai.tool.call.arguments", call.arguments)
+        with self._span("execute_tool", name, about) as span:
+            self._show(span, "gen_ai.tool.call.arguments", call.arguments)
             outcome = await work
             result = outcome.result if isinstance(outcome, CallRevised) else outcome
             if isinstance(result, ToolResult):
-                self._show(run, span, "gen_ai.tool.call.result", result.text[: run.limits.one])
+                self._show(span, "gen_ai.tool.call.result", result.text[:LONGEST_RESULT])
                 if result.is_error:
                     _fail(span, "outcome_unknown" if result.unknown else "tool_error")
             else:
@@ -69,9 +68,9 @@ class Spans(Tracing):
 
     @contextmanager
     def _span(
-        self, run: Run, operation: str, name: str, about: Json, kind: trace.SpanKind = trace.SpanKind.INTERNAL
+        self, operation: str, name: str, about: Json, kind: trace.SpanKind = trace.SpanKind.INTERNAL
     ) -> Iterator[trace.Span]:
-        about = about | {"gen_ai.operation.name": operation, "gen_ai.conversation.id": run.session.id}
+        about = about | {"gen_ai.operation.name": operation, "gen_ai.conversation.id": self._session_id}
         # An exception's message may quote the conversation, so only its type is kept.
         with self._tracer.start_as_current_span(
             f"{operation} {name}".strip(), None, kind, about, record_exception=False, set_status_on_exception=False
@@ -82,10 +81,10 @@ class Spans(Tracing):
                 _fail(span, str(getattr(error, "status", None) or type(error).__name__))
                 raise
 
-    def _show(self, run: Run, span: trace.Span, name: str, content: object) -> None:
+    def _show(self, span: trace.Span, name: str, content: object) -> None:
         if self._with_content and content is not None:
             span.set_attribute(
-                name, mask(content if isinstance(content, str) else jsontext.dumps(content), run.secrets)
+                name, mask(content if isinstance(content, str) else jsontext.dumps(content), self._secrets)
             )
 
 
@@ -94,8 +93,8 @@ def _fail(span: trace.Span, kind: str) -> None:
     span.set_status(trace.StatusCode.ERROR)
 
 
-def _model(run: Run) -> dict[str, str]:
-    provider, _, model = run.provider.name.partition(":")
+def _model(name: str) -> dict[str, str]:
+    provider, _, model = name.partition(":")
     return {"gen_ai.provider.name": PROVIDERS.get(provider, provider), "gen_ai.request.model": model}
 
 

@@ -1,15 +1,18 @@
 """A session in forms that other programs and people read."""
 
 import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._util import jsontext
 from .._util.jsontext import Json
-from ..entries import Compacted, Cut
+from ..entries import ChildEntry, Compacted, Cut, Entry, Wiped, unwrapped
 from ..errors import ConfigError
 from ..journal import format as stored
 from ..journal.conversation import Conversation, OpenCall, as_sent
-from ..journal.journal import Journal, conversation_of
+from ..journal.journal import Journal
 from ..messages import Message, Note, Prompt, Reply, Results, Text, ToolResult
 from ..schema.portable import portable
 from .trimming import Limits, trim
@@ -25,15 +28,36 @@ def export(journal: Journal, format: str) -> Any:
         case "openai-chat":
             return _openai_chat(conversation)
         case "markdown":
-            return "\n\n".join(block for message in _every_turn(journal) for block in _markdown(message)) + "\n"
+            return _as_markdown(journal.live) + "\n"
         case "journal":
             return "".join(f"{stored.as_text(entry)}\n" for entry in journal.entries)
     raise ConfigError(f"There is no format {format!r}. There are {', '.join(FORMATS)}.")
 
 
-def _every_turn(journal: Journal) -> list[Message]:
+def _as_markdown(live: Sequence[Entry]) -> str:
     """The messages as they were first sent. What was later cut to make room for the model still matters to a reader."""
-    return _closed(conversation_of([entry for entry in journal.live if not isinstance(entry, Compacted | Cut)]))
+    conversation = Conversation()
+    children: defaultdict[str, list[Conversation]] = defaultdict(list)  # By the id of the call that they worked on.
+    for entry in live:
+        if isinstance(entry, Wiped):
+            conversation = Conversation()
+        elif not isinstance(unwrapped(entry), Compacted | Cut):
+            conversation.apply(entry)
+            if isinstance(entry, ChildEntry) and isinstance(entry.entry, Prompt):
+                children[entry.call_id].append(conversation.child(entry.call_id, entry.number).conversation)
+    return _conversation_as_markdown(conversation, children)
+
+
+def _conversation_as_markdown(conversation: Conversation, children: Mapping[str, list[Conversation]]) -> str:
+    """A child agent's conversation is quoted below the reply that called it."""
+    blocks = []
+    for message in _closed(conversation):
+        blocks += _markdown(message, "Task" if conversation.callers else "User")
+        for call in message.calls if isinstance(message, Reply) else ():
+            for child in children.get(call.id, ()):
+                quoted = textwrap.indent(_conversation_as_markdown(child, children), "> ", lambda line: True)
+                blocks += [f"The agent's work on {_code(call.id)}:", quoted]
+    return "\n\n".join(blocks)
 
 
 def _closed(conversation: Conversation) -> list[Message]:
@@ -82,9 +106,9 @@ def _openai_chat(conversation: Conversation) -> Json:
     return _body(conversation, "openai-chat", tools=tools, messages=messages)
 
 
-def _markdown(message: Message) -> list[str]:
+def _markdown(message: Message, asker: str) -> list[str]:
     if isinstance(message, Prompt | Note):
-        return ["## User" if isinstance(message, Prompt) else "## Note to the model", _shown(message)]
+        return [f"## {asker}" if isinstance(message, Prompt) else "## Note to the model", _shown(message)]
     if isinstance(message, Reply):
         blocks = ["## Assistant", *filter(None, [message.text.strip()])]
         for call in message.calls:

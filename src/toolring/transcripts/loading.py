@@ -6,13 +6,12 @@ from typing import Any
 
 from .._util import jsonfile
 from .._util.jsontext import shorten
-from ..entries import CallStarted, Entry, Forked, Remembered, StepClosed
+from ..entries import CallStarted, ChildEntry, Entry, Forked, Remembered, StepClosed, unwrapped
 from ..entries.changes import DiskChanged, DiskMoved
 from ..errors import ConfigError, SessionError
 from ..journal import format as stored
 from ..journal.conversation import Conversation
 from ..journal.journal import Journal
-from ..journal.stores.memory import MemoryStore
 from ..messages import Prompt, Reply
 from . import history
 
@@ -45,7 +44,7 @@ def _parsed(saved: str | bytes) -> tuple[Any, list[int] | None]:
 
 async def _replayed(rows: dict[int, Any]) -> Journal:
     """Try the entries in memory first, so that a damaged journal never reaches the user's store."""
-    journal = Journal(MemoryStore(), "")
+    journal = Journal()
     async with journal.writing():
         for line, row in rows.items():
             entry = _entry(row, line)
@@ -88,15 +87,21 @@ def _without_reach(entries: list[Entry]) -> list[Entry]:
     that remembered settings name, and send a key to their address.
     """
     kept: list[Entry] = []
-    latest: tuple[int, CallStarted] | None = None
+    latest: int | None = None  # Where the call that is running was started.
     for entry in entries:
-        if isinstance(entry, CallStarted):
-            latest = len(kept), entry
+        if isinstance(unwrapped(entry), CallStarted):
+            latest = len(kept)
         elif isinstance(entry, StepClosed):
             latest = None
         if not isinstance(entry, DiskChanged | DiskMoved | Remembered):
             kept.append(entry)
-        elif latest and not isinstance(entry, Remembered):
-            # Undo then names the call among the effects that it cannot take back.
-            kept[latest[0]] = replace(latest[1], contained=False)
+        elif latest is not None and not isinstance(entry, Remembered):
+            kept[latest] = _uncontained(kept[latest])
     return kept
+
+
+def _uncontained(entry: Entry) -> Entry:
+    """Undo then names the call among the effects that it cannot take back."""
+    if isinstance(entry, ChildEntry):
+        return replace(entry, entry=_uncontained(entry.entry))
+    return replace(entry, contained=False) if isinstance(entry, CallStarted) else entry

@@ -10,15 +10,15 @@ from aiohttp import web
 from .._util.jsontext import clean
 from .._util.keys import KEY_VARIABLES
 from .._util.threads import in_thread
-from ..agent import Asked
-from ..entries import Decided, Remembered, StepClosed, Wiped
+from ..agent import Asked, config_of
+from ..entries import Decided, Forked, Remembered, StepClosed
 from ..errors import ConfigError
-from ..loop.run import Config
+from ..loop.config import Config
 from ..messages import Prompt, Reply, Text, ToolSpec
 from ..messages.sizes import tool_size
 from ..providers.local.provider import DEFAULT_MODEL
 from ..providers.transport.addresses import shown_url
-from ..session import Session
+from ..session import Session, journal_of
 from . import experiments, view
 from .exchanges import shown
 from .harness import Base, Harness, custom_address
@@ -125,7 +125,7 @@ async def new_session(request: web.Request) -> web.Response:
 @routes.put("/api/model")
 async def choose_model(request: web.Request) -> web.Response:
     chosen = await _body(request, Model)
-    launched = (await _base(request, Session())).agent._config.providers[0]
+    launched = config_of((await _base(request, Session())).agent).providers[0]
     request.app[HARNESS].choose_model(chosen.model, chosen.base_url, chosen.key, launched)
     return web.json_response(None)
 
@@ -200,7 +200,7 @@ async def stop(request: web.Request) -> web.Response:
 @routes.post(SESSION + "/decide")
 async def decide(request: web.Request) -> web.Response:
     decision, watched = await _body(request, Decision), await _idle(request)
-    await watched.session._decide(Decided(decision.call_id, decision.approve, clean(decision.reason)))
+    await journal_of(watched.session).decide(Decided(decision.call_id, decision.approve, clean(decision.reason)))
     if not watched.session.pending:
         await _start(request, watched, None)
     return _done(watched)
@@ -208,20 +208,20 @@ async def decide(request: web.Request) -> web.Response:
 
 @routes.post(SESSION + "/undo")
 async def undo(request: web.Request) -> web.Response:
-    undone = await (watched := await _idle(request)).session._undo()
+    undone = await (watched := await _idle(request)).session.aundo()
     return _done(watched, undone and asdict(undone))
 
 
 @routes.post(SESSION + "/wipe")
 async def wipe(request: web.Request) -> web.Response:
-    await (watched := await _idle(request)).session._append(Wiped())
+    await (watched := await _idle(request)).session.awipe()
     return _done(watched)
 
 
 @routes.post(SESSION + "/fork")
 async def fork(request: web.Request) -> web.Response:
     harness, wanted, watched = request.app[HARNESS], await _body(request, Fork), await _watched(request)
-    live, prompt = list(watched.session._journal.live), None
+    live, prompt = list(journal_of(watched.session).live), None
     end = len(live)
     if wanted.again:
         prompts = [(at, entry) for at, entry in enumerate(live) if isinstance(entry, Prompt)]
@@ -234,9 +234,9 @@ async def fork(request: web.Request) -> web.Response:
             raise ConfigError("There is no such step.")
         closed = (at for at in range(wanted.step, end) if isinstance(live[at], StepClosed))
         end = next(closed, end - 1) + 1 if reply.calls else wanted.step + 1
-    settings = [entry for entry in watched.session._journal.entries if isinstance(entry, Remembered)]
+    settings = [entry for entry in journal_of(watched.session).entries if isinstance(entry, Remembered)]
     branch = await harness.watch(None)
-    await watched.session._copy_to(branch.session._journal, [*live[:end], *settings[-1:]])
+    await journal_of(branch.session).begin([*live[:end], *settings[-1:], Forked(watched.session.id)])
     if prompt:
         await _start(request, branch, [part.text if isinstance(part, Text) else part for part in prompt.parts])
     return web.json_response({"id": branch.session.id})
@@ -244,7 +244,7 @@ async def fork(request: web.Request) -> web.Response:
 
 @routes.delete(SESSION)
 async def delete(request: web.Request) -> web.Response:
-    await (watched := await _idle(request)).session._journal.delete()
+    await journal_of((watched := await _idle(request)).session).delete()
     request.app[HARNESS].forget(watched)
     return web.json_response(None)
 
@@ -264,7 +264,7 @@ async def export(request: web.Request) -> web.Response:
 @routes.get(SESSION + "/items/{index}")
 async def item(request: web.Request) -> web.Response:
     harness, watched, index = request.app[HARNESS], await _watched(request), _number(request.match_info["index"])
-    live = watched.session._journal.live
+    live = journal_of(watched.session).live
     if index >= len(live):
         raise web.HTTPNotFound
     if isinstance(reply := live[index], Reply):

@@ -4,19 +4,22 @@ import copy
 from dataclasses import asdict, replace
 
 from .._util.jsontext import Json
-from ..entries import ApprovalAsked, ByHand, Decided, Entry
+from ..billing.budget import Budget
+from ..entries import ApprovalAsked, ByHand, Decided, Entry, Spent
 from ..entries.changes import Change
 from ..errors import ConfigError
-from ..loop.run import Config, Run
-from ..messages import Reply, ToolResult
+from ..journal.journal import Journal
+from ..loop.config import Config
+from ..messages import ToolResult
 from ..providers.base import CallReader, Request
-from ..session import Session
+from ..session import Session, journal_of, session_of
 from ..toolbox.files.virtual import VirtualWorkspace
 from ..tools.context import Context
-from ..tools.executor import run_calls
-from ..tools.sources import Offer
+from ..tools.executor import Executor, Policy
+from ..tools.sources import AgentTools
 from ..transcripts.check import check
 from ..transcripts.check.spelling import is_misspelling
+from ..transcripts.trimming import Limits
 
 SAMPLE: list[Json] = [
     {"role": "user", "content": "What is 6 times 7?"},
@@ -25,27 +28,41 @@ SAMPLE: list[Json] = [
 ]
 
 
-async def _approve(asked: ApprovalAsked) -> Decided:
-    return Decided(asked.call.id, True)  # The person asked for this very call.
+class _HandJournal(Journal):
+    """A scratch journal for one call, which the model never sees. Its changes and its costs go to the real one."""
+
+    def __init__(self, real: Journal, what: str) -> None:
+        super().__init__()
+        self._real = real
+        self._opening: list[Entry] = [ByHand(what)]  # Stored with the first change, as a turn for undo.
+        self.conversation.files.update((path, bytes(content)) for path, content in real.conversation.files.items())
+        self.store_path = real.store_path
+
+    async def append(self, *entries: Entry) -> None:
+        if changes := [entry for entry in entries if isinstance(entry, Change)]:
+            opening, self._opening = self._opening, []
+            await self._real.append(*opening, *changes)
+        if charges := [entry for entry in entries if isinstance(entry, Spent)]:
+            await self._real.append(*charges)
+        await super().append(*entries)
 
 
 async def call_by_hand(config: Config, session: Session, tool: str, arguments: str, what: str = "") -> ToolResult:
-    """Station 3 alone, in a scratch session. What it spends is kept, and its changes to files are a turn for undo."""
     call = CallReader(Request(None, (), ())).read(None, tool, arguments)
-    run = Run(config, Session(), None, lambda event: None, _approve)
-    async with session._journal.writing(), run.journal.writing():
-        run.conversation.files.update(session.files)
-        try:
-            run.tools = await config.offer(run.context_for())
-            await run.record(Reply((call,)))
-            await run_calls(run)
-        finally:
-            run.ended = True
-            changes = [entry for entry in run.journal.entries if isinstance(entry, Change)]
-            turn: list[Entry] = [ByHand(what or f"called {tool} by hand"), *changes] if changes else []
-            if kept := [*turn, *run.charges]:
-                await session._journal.append(*kept)
-    return run.conversation.results[call.id]
+
+    async def approve(asked: ApprovalAsked) -> Decided | None:
+        """The person asked for this very call, and not for whatever a child agent goes on to ask."""
+        return Decided(call.id, True) if asked.call.id == call.id else None
+
+    policy = Policy(config.before_tool, config.after_tool, approve, config.secrets())
+    async with (real := journal_of(session)).writing():
+        scratch = session_of(_HandJournal(real, what or f"called {tool} by hand"))
+        executor = Executor(scratch, policy, budget=Budget(config.max_cost))
+        executor.tools = await config.tools()(executor.context_for())
+        executor.limits = Limits.for_window(config.providers[0].window)
+        result = (await executor.run_alone(call)).result
+    assert result  # Nothing waits, since its own approval is given.
+    return result
 
 
 async def upload(config: Config, session: Session, spelling: str, content: bytes) -> None:
@@ -54,7 +71,7 @@ async def upload(config: Config, session: Session, spelling: str, content: bytes
         workspace.check_writable(path := workspace.locate(spelling, changing=True))
         workspace.save(path, content)
 
-    config = replace(config, offer=Offer([save]), before_tool=None, after_tool=None)
+    config = replace(config, tools=AgentTools([save]).for_run, before_tool=None, after_tool=None)
     result = await call_by_hand(config, session, "save", "", f"uploaded {spelling}")
     if result.is_error:
         raise ConfigError(result.text)

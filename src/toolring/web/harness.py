@@ -8,22 +8,26 @@ from typing import Any
 from .._util.jsontext import Json
 from .._util.keys import known_keys, mask
 from .._util.threads import in_thread
-from ..agent import Agent, Asked
+from ..agent import Agent, Asked, config_of, prompt_of
 from ..entries import ApprovalAsked, Decided
 from ..errors import ToolringError
-from ..events import Event
+from ..events import Event, Progress
+from ..handle import run_to_end
+from ..journal.journal import Journal
 from ..journal.stores.base import Store
-from ..loop.run import Config, Run
+from ..loop.config import Config, RunOptions
 from ..messages import Reply
 from ..providers import connect
 from ..providers.base import Provider
 from ..providers.transport.addresses import keys_in, require_whole, shown_url
 from ..providers.transport.recorder import Recorder, current_recorder
 from ..providers.transport.remote import Remote
-from ..session import Session
+from ..session import Session, session_of
 from ..tools.context import Context
+from ..tools.executor import Executor, Policy
 from ..tools.outcomes import describe_error
-from ..tools.tool import Tool
+from ..tools.sources import ToolChooser
+from ..tools.tool import Tool, with_changes
 from ..tools.toolset import Toolset
 from . import view
 from .exchanges import Exchanges
@@ -91,7 +95,7 @@ class Harness:
         return url
 
     async def watch(self, id: str | None) -> Watched:
-        watched = self._watched.pop(id or "", None) or Watched(Session._in(self.store, id))
+        watched = self._watched.pop(id or "", None) or Watched(session_of(Journal(self.store, id)))
         self._watched[watched.session.id] = watched
         for idle in [key for key, one in self._watched.items() if not one.running][:-MOST_OPEN]:
             del self._watched[idle]
@@ -125,38 +129,46 @@ class Harness:
         if self._loader:
             self._loader.cancel()
         self.loading = None
-        if load := getattr(self.provider, "_load", None):
+        if self.provider.needs_loading:
             self.loading = {"message": "Looking for the model", "share": None}
-            self._loader = asyncio.create_task(self._load(load))
+            self._loader = asyncio.create_task(self._load(self.provider))
 
-    async def _load(self, load: Callable[..., Any]) -> None:
+    async def _load(self, provider: Provider) -> None:
+        def show(event: Event) -> None:
+            if isinstance(event, Progress):
+                self.loading = view.progress(event)
+
         try:
-            await load(lambda progress: setattr(self, "loading", view.progress(progress)))
+            await provider.load(show)
             self.loading = None
         except ToolringError as error:
             self.loading = {"error": str(error)}
 
     async def tools(self, base: Base, session: Session) -> list[Tool]:
         """The base agent's, as they would be at the next step."""
-        config = base.agent._config
-        toolset = await config.offer(Run(config, session, None, lambda event: None).context_for())
+        toolset = await config_of(base.agent).tools()(Executor(session, Policy()).context_for())
         return [tool for name, tool in toolset.offered.items() if name != "read_result"]
 
     def is_on(self, base: Base, tool: Tool) -> bool:
         return self.switches.get(tool.name, tool.name not in base.off)
 
     def config(self, base: Base) -> Config:
-        config = base.agent._config
+        config = config_of(base.agent)
         self._note_secrets(*config.providers)
 
-        async def offer(ctx: Context) -> Toolset:
-            tools = (await config.offer(ctx)).offered
-            chosen = [tool for name, tool in tools.items() if name != "read_result" and self.is_on(base, tool)]
-            edits = self.descriptions
-            return Toolset(t._with(description=edits[t.name]) if t.name in edits else t for t in chosen)
+        def tools() -> ToolChooser:
+            choose = config.tools()
+
+            async def as_the_page_has_them(ctx: Context) -> Toolset:
+                toolset, edits = await choose(ctx), self.descriptions
+                chosen = [t for name, t in toolset.offered.items() if name != "read_result" and self.is_on(base, t)]
+                edited = (with_changes(t, description=edits[t.name]) if t.name in edits else t for t in chosen)
+                return Toolset(edited, toolset.on_demand)
+
+            return as_the_page_has_them
 
         providers = (self.provider,) if self.provider else config.providers
-        return replace(config, offer=offer, providers=providers, **self.limits)
+        return replace(config, tools=tools, providers=providers, **self.limits)
 
     def start(self, watched: Watched, base: Base, prompt: Asked) -> None:
         watched.require_idle()
@@ -181,7 +193,8 @@ class Harness:
         error = None
         try:
             await in_thread(lambda: base.remember(self.provider.name if self.provider and not self.base_url else None))
-            await Agent._of(self.config(base))._drive(prompt, watched.session, None, emit, approve)
+            options = RunOptions(approver=approve, on_event=emit)
+            await run_to_end(self.config(base), watched.session, prompt_of(prompt), options)
         except Exception as failure:  # The user's own hook or tools function may raise anything.
             error = mask(str(failure) if isinstance(failure, ToolringError) else describe_error(failure), self.secrets)
         finally:

@@ -97,7 +97,7 @@ def _notice(entry: Entry) -> str | None:
             added = ", ".join(tool.name for tool in entry.added)
             return f"Tools added: {added or 'none'}. Removed: {', '.join(entry.removed) or 'none'}."
         case Failed():
-            return f"The worker failed: {entry.message}"
+            return f"The run failed: {entry.message}"
     return None
 
 

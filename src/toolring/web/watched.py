@@ -11,7 +11,7 @@ from ..errors import SessionBusy
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
 from ..messages import Reply
 from ..providers.transport.recorder import Exchange
-from ..session import Session
+from ..session import Session, journal_of
 from . import view
 
 LONGEST_WAIT, CALM = 20, 0.04  # Seconds: for news, and between two answers to one page.
@@ -47,7 +47,7 @@ class Watched:
             raise SessionBusy("A turn is running. Stop it, or wait for it to end.")
 
     def stop(self) -> None:
-        if self.session._journal.interrupt:
+        if journal_of(self.session).interrupt:
             self.session.cancel()
         elif self.task:  # It has not reached the loop yet, or is leaving it.
             asyncio.get_running_loop().call_soon(self.task.cancel)
@@ -68,7 +68,7 @@ class Watched:
             await self.catch_up()
 
     async def catch_up(self) -> None:
-        journal = self.session._journal
+        journal = journal_of(self.session)
         if not (self.running or journal.writer):
             known = len(journal.entries)
             await journal.catch_up()
@@ -77,7 +77,7 @@ class Watched:
 
     def news(self, after: int, known_undone: str | None) -> Json:
         """The items from `after` on, or all of them if an undo has moved the positions."""
-        journal = self.session._journal
+        journal = journal_of(self.session)
         undone = len(journal.entries) - len(journal.live)
         start = after if known_undone == str(undone) and after <= len(journal.live) else 0
         shown = ((index, view.item(entry)) for index, entry in enumerate(journal.live[start:], start))

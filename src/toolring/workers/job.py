@@ -3,27 +3,25 @@
 import asyncio
 import contextlib
 import logging
-import queue
 import time
 from collections.abc import AsyncGenerator, Generator
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.client import WorkflowFailureError, WorkflowHandle
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 
-from .._util.threads import Background, wait_for
+from .._util.blocking import iterate
+from .._util.threads import wait_for
 from ..entries import Stopped
 from ..errors import ConfigError, SessionBusy, ToolringError
 from ..events import Emit, Event
+from ..journal.journal import Journal
 from ..loop.result import Result
-from ..session import Session
+from ..session import Session, journal_of, session_of
+from .queue import Queue
 from .submission import Submission, find, finish
-
-if TYPE_CHECKING:
-    from .client import Workers
 
 log = logging.getLogger("toolring")
 
@@ -35,8 +33,8 @@ LETTING_GO_SECONDS = 2  # A worker holds the session for a moment after the run'
 class Job:
     """A submitted run. It goes on whether or not anyone follows it. `Workers.submit` and `Workers.job` make one."""
 
-    def __init__(self, workers: "Workers", session: str, id: str) -> None:
-        self._workers, self.session, self.id = workers, session, id
+    def __init__(self, queue: Queue, session: str, id: str) -> None:
+        self._queue, self.session, self.id = queue, session, id
 
     def __repr__(self) -> str:
         return f"Job({self.session!r}, {self.id!r})"
@@ -51,12 +49,7 @@ class Job:
 
     def stream(self) -> Generator[Event | Result, None, None]:
         """Yield the run's journal entries, and last the `Result`. If it is closed, the run goes on."""
-        entries: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
-        with Background(self._follow(entries.put, LIVE_SECONDS)) as following:
-            following.outcome.add_done_callback(lambda _: entries.put(None))
-            while (entry := entries.get()) is not None:
-                yield entry
-            yield following.result()
+        return iterate(self.astream())
 
     async def astream(self) -> AsyncGenerator[Event | Result, None]:
         """Like `stream`, for `async for`."""
@@ -76,7 +69,7 @@ class Job:
 
     async def acancel(self) -> None:
         """Like `cancel`."""
-        found = await self._read(Session._in(self._workers._store, self.session))
+        found = await self._read(session_of(Journal(self._queue.store, self.session)))
         if not found.ending:
             with contextlib.suppress(RPCError):  # It may never have started. Either way the journal decides.
                 await self._handle(found).cancel(rpc_timeout=timedelta(seconds=CHECK_SECONDS))
@@ -89,21 +82,21 @@ class Job:
                 ) from None
 
     def _handle(self, found: Submission) -> WorkflowHandle[object, None]:
-        return self._workers._client.get_workflow_handle(found.workflow)
+        return self._queue.client.get_workflow_handle(found.workflow)
 
     async def _read(self, session: Session) -> Submission:
-        await session._journal.catch_up()
+        await journal_of(session).catch_up()
         if found := find(session, self.id):
             return found
         raise ConfigError(f"Session {self.session} has no run {self.id}.")
 
     async def _follow(self, emit: Emit, pause: float) -> Result:
-        found = await self._read(Session._in(self._workers._store, self.session))
+        found = await self._read(session_of(Journal(self._queue.store, self.session)))
         shown, checked, said, failure = found.start + 1, time.monotonic(), None, None
         closed = asyncio.create_task(self._closed(found))
         try:
             while True:
-                for entry in found.session._journal.entries[shown : found.end]:
+                for entry in journal_of(found.session).entries[shown : found.end]:
                     emit(entry)
                 if found.ending:
                     await asyncio.wait([closed], timeout=LETTING_GO_SECONDS)
@@ -135,7 +128,7 @@ class Job:
 
     async def _holdup(self, found: Submission) -> str | None:
         try:
-            await self._workers._start(found)  # In case its submitter died first.
+            await self._queue.start(found)  # In case its submitter died first.
             described = await self._handle(found).describe(rpc_timeout=timedelta(seconds=CHECK_SECONDS))
         except (RPCError, ToolringError):
             return "Temporal does not answer."
@@ -146,4 +139,11 @@ class Job:
                 return None
             if attempt.HasField("last_failure"):
                 return "An attempt was cut short, and the next has not begun. Is a worker running? See its log."
-        return f"No worker on queue {self._workers._queue} has taken it yet. Is one running, with room for it?"
+        return f"No worker on queue {self._queue.name} has taken it yet. Is one running, with room for it?"
+
+
+async def go_on(job: Job) -> Job:
+    """Submit a run again after its approvals were answered. It keeps its id, and so its limits."""
+    queue = job._queue  # noqa: SLF001
+    await queue.submit(None, session_of(Journal(queue.store, job.session)), job.id, again=True)
+    return job

@@ -1,7 +1,6 @@
 """A worker: Temporal's activities, which drive the ordinary Agent."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Coroutine
 from datetime import timedelta
@@ -10,19 +9,16 @@ from typing import Any
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from .._util.jsontext import shorten
-from .._util.keys import known_keys, mask
-from ..agent import Agent
-from ..billing.budget import require_price
+from ..agent import Agent, config_of
 from ..entries import Failed, Stopped
-from ..errors import ProviderError, SessionError, ToolringError
+from ..errors import ProviderError, SessionError
 from ..events import Event, StepStarted
+from ..handle import failure_of, run_to_end
+from ..journal.journal import Journal
 from ..journal.stores.base import Store
-from ..loop.run import Run
-from ..messages import Prompt, Reply
-from ..providers.transport.remote import Remote
-from ..session import Session
-from ..tools.outcomes import describe_error
+from ..loop.config import Attempt, RunOptions
+from ..messages import Reply
+from ..session import Session, journal_of, session_of
 from . import flow
 from .submission import find, finish, under_way, when_free
 
@@ -30,10 +26,6 @@ log = logging.getLogger("toolring")
 
 PROVIDER_ATTEMPTS = 6  # With waits that double from 2 seconds, and the provider's own retries in each.
 NOT_HERE = "The worker's store does not hold this run. Workers and submitters must use the same store."
-
-
-class _Ended(Exception):
-    """An earlier attempt finished the run."""
 
 
 class _ForTemporal(ApplicationError):
@@ -45,12 +37,11 @@ class _ForTemporal(ApplicationError):
 
 def require_ready(agent: Agent) -> None:
     """A worker that cannot ask its model would take runs from the others, only to fail them."""
-    config = agent._config
+    config = config_of(agent)
     for provider in config.providers:
-        if isinstance(provider, Remote):
-            provider.require_key()
-        if config.max_cost is not None and not getattr(provider, "free", False):
-            require_price(provider.name, config.prices.get(provider.name))
+        provider.require_ready()
+    if config.max_cost is not None:
+        config.require_prices()
 
 
 class Activities:
@@ -59,11 +50,11 @@ class Activities:
 
     @activity.defn(name=flow.TAKE_TURN)
     async def take_turn(self, session: str, run: str) -> None:
-        await self._attempt(self._take_turn(Session._in(self.store, session), run))
+        await self._attempt(self._take_turn(session_of(Journal(self.store, session)), run))
 
     @activity.defn(name=flow.MARK_CANCELLED)
     async def mark_cancelled(self, session: str, run: str) -> None:
-        await self._attempt(finish(Session._in(self.store, session), run, Stopped("cancelled")))
+        await self._attempt(finish(session_of(Journal(self.store, session)), run, Stopped("cancelled")))
 
     async def _attempt(self, work: Coroutine[Any, Any, None]) -> None:
         async def beat() -> None:
@@ -82,41 +73,35 @@ class Activities:
             log.warning("%s was cut short here, and is left to another attempt.", activity.info().workflow_id)
             raise _ForTemporal("Its worker was stopped, or was silent for too long.") from None
         except Exception as error:
-            log.warning("%s will be tried again: %s", activity.info().workflow_id, self._told(error))
+            log.warning("%s will be tried again: %s", activity.info().workflow_id, self._failure(error).message)
             raise _ForTemporal(f"The last attempt ended in a {type(error).__name__}.") from None
         finally:
             beating.cancel()
 
     async def _take_turn(self, session: Session, id: str) -> None:
-        def take_over(run: Run) -> Prompt | None:
-            if (found := under_way(session, id)) is None:
-                raise _Ended
-            for charge in found.charges:  # The limits are the run's, not the attempt's.
-                run.count(charge, run.conversation.next_tokens)
-            return found.unsent
-
-        def drive() -> Coroutine[Any, Any, object]:
-            return self.agent._drive(None, session, self.context, _hand_over_if_stopping, take_over=take_over)
+        async def attempt_it() -> None:
+            async with journal_of(session).writing():
+                if found := under_way(session, id):  # Otherwise an earlier attempt finished it.
+                    options = RunOptions(self.context, on_event=_hand_over_if_stopping, attempt=Attempt(found.charges))
+                    await run_to_end(config_of(self.agent), session, found.unsent, options)
 
         try:
-            with contextlib.suppress(_Ended):
-                await when_free(drive)
+            await when_free(attempt_it)
         except (SessionError, _ForTemporal):
             raise
         except Exception as error:
             attempt, name = activity.info().attempt, type(error).__name__
-            log.warning("Session %s: %s", session.id, told := self._told(error))
+            log.warning("Session %s: %s", session.id, (failure := self._failure(error)).message)
             curable = isinstance(error, ProviderError) and error.kind in ("transient", "unreachable")
             if curable and attempt < PROVIDER_ATTEMPTS:
                 raise _ForTemporal("The model did not answer.", wait=timedelta(seconds=2**attempt)) from None
-            await finish(session, id, Failed(name, told, error.status if isinstance(error, ProviderError) else None))
+            await finish(session, id, failure)
             raise _ForTemporal(f"The run ended in a {name}. Its journal says more.", final=True) from None
         if find(session, id) is None:
             raise _ForTemporal(NOT_HERE, final=True)
 
-    def _told(self, error: Exception) -> str:
-        keys = (*known_keys(), *(key for provider in self.agent._config.providers for key in provider.secrets))
-        return shorten(mask(str(error) if isinstance(error, ToolringError) else describe_error(error), keys), 2000)
+    def _failure(self, error: Exception) -> Failed:
+        return failure_of(error, config_of(self.agent).secrets())
 
 
 def _hand_over_if_stopping(event: Event) -> None:

@@ -6,12 +6,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from ..billing.prices import Charge
-from ..entries import Failed, Forked, Stopped, Submitted, Undone, Wiped
+from ..entries import Charge, Failed, Forked, Stopped, Submitted, Undone, Wiped
 from ..errors import ConfigError, ProviderError, SessionBusy, ToolringError
 from ..loop.result import Result, result_of
 from ..messages import Prompt
-from ..session import Session
+from ..session import Session, journal_of
 
 T = TypeVar("T")
 
@@ -23,7 +22,7 @@ class Submission:
     """One run, from its `Submitted` entries: the first, and one for each time that it went on after an approval."""
 
     def __init__(self, session: Session, places: list[int]) -> None:
-        entries = session._journal.entries
+        entries = journal_of(session).entries
         first, latest = entries[places[0]], entries[places[-1]]
         assert isinstance(first, Submitted) and isinstance(latest, Submitted)
         self.session, self.id, self.prompt = session, first.run, first.prompt
@@ -51,7 +50,7 @@ class Submission:
             raise (ConfigError if ending.error == "ConfigError" else ToolringError)(ending.message)
         assert ending
         then = Session()
-        then._journal._take_in(self.session._journal.entries[: self.end])
+        journal_of(then).take_in(journal_of(self.session).entries[: self.end])
         result = result_of(then, ending.stop, self.charges)
         return replace(result, session=self.session, output=result.text if ending.stop == "done" else None)
 
@@ -60,7 +59,7 @@ def find(session: Session, id: str | None = None) -> Submission | None:
     """The run `id`, or else the latest. Those of a fork's parent are not its own."""
     places: dict[str, list[int]] = {}
     latest = ""
-    for at, entry in enumerate(session._journal.entries):
+    for at, entry in enumerate(journal_of(session).entries):
         if isinstance(entry, Forked):
             places.clear()
         elif isinstance(entry, Submitted):
@@ -76,11 +75,11 @@ async def finish(session: Session, id: str, ending: Stopped | Failed) -> None:
     """End the run like this, unless it has ended."""
 
     async def write() -> None:
-        await session._journal.catch_up()
+        await journal_of(session).catch_up()
         if under_way(session, id):
-            async with session._journal.writing():
+            async with journal_of(session).writing():
                 if under_way(session, id):
-                    await session._journal.append(ending)
+                    await journal_of(session).append(ending)
 
     await when_free(write)
 

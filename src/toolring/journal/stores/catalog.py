@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..._util.jsontext import clean
-from ...entries import ApprovalAsked, CallRevised, Decided, Entry, Forked, StepClosed, Undone, Wiped
+from ...entries import ApprovalAsked, CallRevised, ChildEntry, Decided, Entry, Forked, StepClosed, Undone, Wiped
 from ...errors import SessionError
 from ...messages import Prompt, Reply, ToolResult
 from .. import format
-from ..journal import turn_start
+from ..turns import turn_start
 from .base import title_of
 
 # How the stored text of these entries begins, as patterns for SQL's LIKE.
@@ -18,7 +18,7 @@ PROMPTS = '{"kind":"Prompt",%'
 APPROVALS = '{"kind":"ApprovalAsked",%'
 
 _STARTS_WAITING = ApprovalAsked | Forked | Undone
-_ENDS_WAITING = Decided | ToolResult | CallRevised | StepClosed | Reply | Wiped
+_ENDS_WAITING = Decided | ToolResult | CallRevised | StepClosed | Reply | Wiped | ChildEntry
 
 
 class PromptRow(NamedTuple):
@@ -57,8 +57,10 @@ def is_waiting(latest_first: Iterable[Entry]) -> bool | None:
                 answered.add(entry.call_id)
             case ToolResult():
                 answered.add(entry.call_id)
-            case CallRevised():
-                answered.add(entry.call.id)
+            case ChildEntry(entry=ToolResult() as result):
+                answered.add(result.call_id)
+            case CallRevised(call=call) | ChildEntry(entry=CallRevised(call=call)):
+                answered.add(call.id)
             case Reply() | StepClosed() | Wiped():
                 return False
     return None

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..._util.jsontext import Json
 from ...errors import ToolError
-from ...tools.context import Context
+from ...tools.context import Context, scope_of
 from ...tools.tool import Tool
 from ..common import built_in, room, workspace_of
 from ..files.folder import AnyPath, Folder
@@ -37,7 +37,7 @@ def reckoning_tools(folder: AnyPath | None = None) -> list[Tool]:
             data = file.read(LARGEST_JSON + 1)
         if len(data) > LARGEST_JSON:
             raise ToolError(f"{path} is over {LARGEST_JSON:,} bytes, too large to query. Use grep or read_file.")
-        return answer(path, data, query, min(room(ctx), LONGEST_ANSWER), ctx._run.secrets)
+        return answer(path, data, query, min(room(ctx), LONGEST_ANSWER), scope_of(ctx).secrets)
 
     functions: list[Any] = [calculator, unit_converter, date_calculator, current_time, query_json]
     return [*map(built_in, functions)]

@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from io import BufferedReader
 from pathlib import Path, PurePath
 from typing import BinaryIO, cast
@@ -19,7 +20,7 @@ from ..._util.keys import real_keys
 from ...entries.changes import DiskChanged, DiskMoved, shared_ends
 from ...errors import ConfigError, ToolError
 from ...messages import Reply
-from ...tools.context import Context
+from ...tools.context import Context, record, scope_of
 from .text import as_utf8
 from .workspace import Info, Workspace, folders_above, outside
 
@@ -90,12 +91,12 @@ class Folder:
 class FolderWorkspace(Workspace):
     def __init__(self, folder: Folder, ctx: Context) -> None:
         self._folder, self._root = folder, str(folder.root)
-        self._record = ctx._record
-        self._journal = ctx._run.journal
+        self._record = partial(record, ctx)
+        self._journal = scope_of(ctx).journal
         # The store holds other sessions, and a process that closes one of its files loses its locks on it.
-        store = getattr(self._journal.store, "path", None)
+        store = self._journal.store_path
         self._store = {f"{store}{end}" for end in ("", "-wal", "-shm", "-journal", "-lock") if store}
-        self._keys = [key.encode() for key in real_keys(ctx._run.secrets)]
+        self._keys = [key.encode() for key in real_keys(scope_of(ctx).secrets)]
 
     def _relative(self, path: str) -> str:
         for root in (self._folder.root, self._folder.spelled):

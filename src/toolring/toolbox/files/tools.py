@@ -6,7 +6,7 @@ from datetime import datetime
 
 from ..._util.jsontext import Json, counted
 from ...errors import ToolError
-from ...tools.context import Context
+from ...tools.context import Context, scope_of
 from ...tools.tool import Tool
 from ..common import built_in, room, workspace_of
 from .changing import Changing
@@ -33,7 +33,7 @@ def file_tools(folder: AnyPath | None = None, *, protect: Iterable[AnyPath] = ()
     options = {"writes": True, "idempotent": False, "approval": real is not None}
     return [
         built_in(files.read_file),
-        *(built_in(getattr(acting, name), _preview=getattr(previewing, name), **options) for name in CHANGES),
+        *(built_in(getattr(acting, name), preview=getattr(previewing, name), **options) for name in CHANGES),
         *map(built_in, (files.list_dir, files.find_files, files.grep, files.file_info)),
     ]
 
@@ -61,7 +61,7 @@ class _Reading:
             raise ToolError("max_lines must be 1 or more. Leave it out to read the usual number.")
         with workspace_of(self._folder, ctx, path) as workspace, workspace.open(workspace.locate(path)) as file:
             text = utf8_file(path, file)
-            return read_lines(text, path, start_line, max(start_column, 1), max_lines, room(ctx), ctx._run.secrets)
+            return read_lines(text, path, start_line, max(start_column, 1), max_lines, room(ctx), scope_of(ctx).secrets)
 
     def list_dir(self, ctx: Context, path: str = ".") -> str:
         """List the files and folders in one folder.
@@ -112,7 +112,7 @@ class _Reading:
 
         with workspace_of(self._folder, ctx, path) as workspace:
             search = Search(workspace)
-            found = first_lines(search.lines(pattern, path, ctx._run.secrets), MOST_MATCHES, room(ctx))
+            found = first_lines(search.lines(pattern, path, scope_of(ctx).secrets), MOST_MATCHES, room(ctx))
             return search.report(found, "No line matches. Start the pattern with (?i) to ignore letter case.")
 
     def file_info(self, ctx: Context, path: str) -> Json:

@@ -2,12 +2,13 @@
 
 import io
 from collections.abc import Iterable
+from functools import partial
 from typing import BinaryIO
 
 from ..._util.disk import state_of
 from ..._util.jsontext import fingerprint
 from ...entries.changes import FileChanged, shared_ends
-from ...tools.context import Context
+from ...tools.context import Context, record, scope_of
 from .workspace import Info, Workspace
 
 LEAST_SHARED = 256  # Bytes. Below this, an entry that stands alone is worth its size.
@@ -15,8 +16,8 @@ LEAST_SHARED = 256  # Bytes. Below this, an entry that stands alone is worth its
 
 class VirtualWorkspace(Workspace):
     def __init__(self, ctx: Context) -> None:
-        self._files = ctx._run.conversation.files
-        self._record = ctx._record
+        self._files = scope_of(ctx).journal.conversation.files
+        self._record = partial(record, ctx)
 
     def info(self, path: str) -> Info | None:
         if path in self._files:

@@ -1,0 +1,165 @@
+"""The one way to start a run. `Agent`, child agents, the command line, the page, evals and workers all use it."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, Generator
+
+from ._util.blocking import iterate
+from ._util.broadcast import Broadcast
+from ._util.jsontext import shorten
+from ._util.keys import mask
+from ._util.threads import in_thread, uninterrupted, wait_for
+from .entries import Failed, Stopped
+from .errors import ProviderError, SessionError, ToolringError
+from .events import Event
+from .loop.config import Config, RunOptions
+from .loop.result import Result, result_of
+from .loop.run import Run
+from .loop.turn import take_turn, wind_up
+from .messages import Prompt, Stop
+from .session import Session
+from .tools.outcomes import describe_error
+
+LONGEST_FAILURE = 2000  # Characters.
+
+
+class Handle:
+    """A run that has been started on the current event loop. It goes on whether or not anyone follows it."""
+
+    def __init__(
+        self, config: Config, session: Session, prompt: Prompt | None, options: RunOptions, keep_events: bool = True
+    ) -> None:
+        self._session, self._options, self._keep_events = session, options, keep_events
+        self._events: Broadcast[Event] = Broadcast()
+        self._outcome: Result | BaseException = asyncio.CancelledError()  # If the task never gets to run.
+        self._run = Run(config, session, options, self._emit)
+        self._deadline: asyncio.Timeout | None = None  # A cancel brings it forward to now.
+        self._cancel_wanted = False
+        self._loop = asyncio.get_running_loop()
+        self._task = asyncio.create_task(self._execute(prompt))
+        self._task.add_done_callback(lambda _: self._events.close())
+
+    def result(self) -> Result:
+        """Wait for the end. Raises the error that ended the run, if one did."""
+        return wait_for(self.aresult())
+
+    async def aresult(self) -> Result:
+        """Like `result`. If the task is cancelled, the run goes on."""
+        await self._events.until_closed()
+        if isinstance(self._outcome, BaseException):
+            raise self._outcome
+        return self._outcome
+
+    def stream(self) -> Generator[Event | Result, None, None]:
+        """Yield the run's events from its start, and last the `Result`. If it is closed, the run goes on."""
+        return iterate(self.astream())
+
+    async def astream(self) -> AsyncGenerator[Event | Result, None]:
+        """Like `stream`, for `async for`."""
+        async with contextlib.aclosing(self._events.follow()) as events:
+            async for event in events:
+                yield event
+        yield await self.aresult()
+
+    def cancel(self) -> None:
+        """Return once the run has ended. Its stop is `cancelled`, unless it had ended before."""
+        wait_for(self.acancel())
+
+    async def acancel(self) -> None:
+        """Like `cancel`."""
+        self._interrupt()
+        await self._events.until_closed()
+
+    async def __aenter__(self) -> "Handle":
+        """Tie the run to a block, on the loop that started it: leaving the block early aborts the run."""
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._task.cancel():
+            await uninterrupted(asyncio.wait([self._task]))
+
+    def _emit(self, event: Event) -> None:
+        if self._keep_events:
+            self._events.append(event)
+        if self._options.on_event:
+            self._options.on_event(event)
+
+    def _interrupt(self) -> None:
+        def expire() -> None:
+            if self._deadline and not self._deadline.expired():
+                self._deadline.reschedule(0)
+
+        self._cancel_wanted = True
+        with contextlib.suppress(RuntimeError):  # The loop has closed, so the run has ended.
+            self._loop.call_soon_threadsafe(expire)
+
+    async def _execute(self, prompt: Prompt | None) -> None:
+        run = self._run
+        try:
+            if run.budget.bounded:
+                await in_thread(run.config.require_prices)
+            self._outcome = await run.executor.tracer.run(run.provider.name, self._as_the_one_writer(prompt))
+        except BaseException as error:  # Even SystemExit belongs to the followers, and must not stop the event loop.
+            self._outcome = error
+
+    async def _as_the_one_writer(self, prompt: Prompt | None) -> Result:
+        run, attempt = self._run, self._options.attempt
+        journal, earlier = run.journal, attempt.charges if attempt else ()
+        async with contextlib.nullcontext() if attempt else journal.writing():
+            first, journal.listener = len(journal.entries), self._emit
+            for charge in earlier:
+                run.count_earlier(charge)
+            try:
+                stop = await self._until_interrupted(prompt)
+            except (Exception, asyncio.CancelledError) as error:
+                if not attempt:
+                    await self._record_ending(error)
+                raise
+            await journal.append(Stopped(stop))
+            return result_of(self._session, stop, [*earlier, *journal.entries[first:]], run.output)
+
+    async def _until_interrupted(self, prompt: Prompt | None) -> Stop:
+        """Take the turn, unless `cancel` here or on the session ends it first."""
+        run, attempt = self._run, self._options.attempt
+        deadline = asyncio.timeout(0 if self._cancel_wanted else None)
+        try:
+            async with deadline:
+                self._deadline, run.journal.interrupt = deadline, self._interrupt
+                return await (wind_up(run) if attempt and attempt.wind_up else take_turn(run, prompt))
+        except TimeoutError:
+            if deadline.expired():
+                return "cancelled"
+            raise
+        finally:
+            self._deadline = run.journal.interrupt = None
+            run.executor.closed = True
+
+    async def _record_ending(self, error: BaseException) -> None:
+        run = self._run
+        if isinstance(error, SessionError) or not run.conversation.messages:
+            return  # The store cannot be written, or the run never began.
+        cancelled = isinstance(error, asyncio.CancelledError)
+        with contextlib.suppress(SessionError):  # The first error is the one to report.
+            await run.journal.append(Stopped("cancelled") if cancelled else failure_of(error, run.executor.secrets))
+
+
+async def run_to_end(config: Config, session: Session, prompt: Prompt | None, options: RunOptions) -> Result:
+    """Start a run and wait for it. If the caller is cancelled, so is the run."""
+    async with Handle(config, session, prompt, options, keep_events=False) as handle:
+        return await handle.aresult()
+
+
+async def stream_to_end(
+    config: Config, session: Session, prompt: Prompt | None, options: RunOptions
+) -> AsyncGenerator[Event | Result, None]:
+    """Start a run and yield its events. If the stream is closed, the run is cancelled."""
+    async with Handle(config, session, prompt, options) as handle:
+        async for event in handle.astream():
+            yield event
+
+
+def failure_of(error: BaseException, secrets: tuple[str, ...]) -> Failed:
+    """An error as it may be stored and shown."""
+    told = str(error) if isinstance(error, ToolringError) else describe_error(error)
+    status = error.status if isinstance(error, ProviderError) else None
+    return Failed(type(error).__name__, shorten(mask(told, secrets), LONGEST_FAILURE), status)

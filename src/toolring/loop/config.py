@@ -1,0 +1,68 @@
+"""What a run is given: its agent's settings, and the options of whoever starts it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from .._util.keys import known_keys
+from ..billing.budget import Budget, require_price
+from ..entries import Charge
+from ..events import Emit
+from ..messages import Price
+from ..providers.base import Provider
+from ..tools.context import Approver
+from ..tools.executor import Hook
+from ..tools.sources import ToolChooser
+
+if TYPE_CHECKING:
+    from .output import Output
+
+FREE = Price(0, 0)
+
+
+@dataclass(frozen=True)
+class Config:
+    """An Agent's settings, checked."""
+
+    providers: tuple[Provider, ...]  # The first, and its fallbacks.
+    tools: Callable[[], ToolChooser]  # Called once for each run.
+    system: str | None
+    output: "Output | None"
+    max_steps: int
+    max_cost: float | None
+    prices: Mapping[str, Price]  # The user's own, by model.
+    before_request: Hook | None
+    before_tool: Hook | None
+    after_tool: Hook | None
+
+    def secrets(self) -> tuple[str, ...]:
+        return (*(key for provider in self.providers for key in provider.secrets), *known_keys())
+
+    def price_for(self, provider: Provider) -> Price | None:
+        """None: the list price applies."""
+        return self.prices.get(provider.name) or (FREE if provider.free else None)
+
+    def require_prices(self) -> None:
+        """A budget cannot be kept without them. This blocks, since the price list is slow to load."""
+        for provider in self.providers:
+            require_price(provider.name, self.price_for(provider))
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A run that is one attempt at a longer piece of work: a worker's job, or a child agent's task.
+
+    Whoever starts it holds the session's claim, and decides what an error means.
+    """
+
+    charges: Sequence[Charge] = ()  # Those of earlier attempts, which count against the same limits.
+    wind_up: bool = False  # The work is no longer wanted: settle the open calls, and ask the model nothing.
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    context: Any = None  # The user's own, for tools and hooks.
+    approver: Approver | None = None
+    on_event: Emit | None = None  # Called as each event happens, from any thread. What it raises ends the run.
+    budget: Budget | None = None  # A larger one, on which this run also draws.
+    attempt: Attempt | None = None

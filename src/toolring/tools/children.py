@@ -1,0 +1,45 @@
+"""The end of a call that child agents worked on: nothing of theirs stays open, and the model learns what ran."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._util.jsontext import dumps, shorten
+from ..entries import ChildEntry
+from ..journal.conversation import OpenCall
+from ..journal.journal import Journal
+from ..messages import Call, Text, ToolResult
+
+UNKNOWN = "Outcome unknown: {}. It may or may not have taken effect. Check before you ask for it again."
+MOST_REPORTED = 30
+LONGEST_PART = 200  # Characters, of a reported call's arguments and of its result.
+
+
+async def close_children(journal: Journal, state: OpenCall) -> None:
+    """Give a result to each call that a child left open, at any depth, so that none is still pending."""
+    for number, child in state.children.items():
+        for inner in list(child.conversation.open.values()):
+            if inner.result is None:
+                await close_children(journal, inner)
+                await journal.append(ChildEntry(state.call.id, _last_word(inner), number))
+
+
+def _last_word(state: OpenCall) -> ToolResult:
+    text = UNKNOWN.format("its agent was stopped before it returned") if state.started else "Not run: its agent ended."
+    return ToolResult(state.call.id, state.call.name, (Text(text),), is_error=True, unknown=bool(state.started))
+
+
+def with_report(result: ToolResult, ran: Sequence[tuple[Call, ToolResult]]) -> ToolResult:
+    """After a failure the model is told of every call that ran. After an answer, only of unknown outcomes."""
+    unknown = [pair for pair in ran if pair[1].unknown]
+    if not (told := ran if result.is_error else unknown):
+        return result
+    # A long list loses its oldest calls, but never one whose outcome is unknown.
+    shown = [pair for at, pair in enumerate(told) if pair[1].unknown or at >= len(told) - MOST_REPORTED]
+    lines = ["These calls of the agent had already run:" if result.is_error else "Note these calls of the agent:"]
+    if len(shown) < len(told):
+        lines.append(f"- ({len(told) - len(shown)} earlier ones are left out)")
+    for call, outcome in shown:
+        said = shorten(outcome.text, LONGEST_PART)
+        failed = "failed: " if outcome.is_error and not outcome.unknown else ""
+        lines.append(f"- {call.name}({shorten(dumps(call.arguments), LONGEST_PART)}): {failed}{said}")
+    return replace(result, parts=(*result.parts, Text("\n".join(lines))), unknown=result.unknown or bool(unknown))

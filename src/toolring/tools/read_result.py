@@ -1,0 +1,113 @@
+"""`read_result`, the tool with which a model opens a result that was trimmed or cleared."""
+
+from collections.abc import Iterator
+
+from ..errors import ToolError
+from ..transcripts.trimming import count_lines
+from .context import Context, scope_of
+
+LINES_AROUND = 2
+REACH = 600  # The most characters shown on either side of a match.
+LABEL = 10  # About the characters that a line's number adds.
+
+Span = tuple[int, int]
+
+
+def read_result(
+    ctx: Context,
+    call_id: str,
+    pattern: str = "",
+    start_line: int = 1,
+    max_lines: int = 100,
+    offset: int = 0,
+) -> str:
+    """Read more of a trimmed result: the lines that hold pattern, or else a range of lines.
+
+    Args:
+        pattern: Literal text.
+        offset: Characters to skip in start_line.
+    """
+    results = scope_of(ctx).journal.conversation.results
+    if call_id not in results:
+        longest = sorted(results, key=lambda key: len(results[key].text), reverse=True)[:5]
+        raise ToolError(f"No result has the id {call_id!r}. The longest are: {', '.join(longest) or 'none'}.")
+    text, start_line = results[call_id].text, max(start_line, 1)
+    if start_line > count_lines(text):
+        raise ToolError(f"start_line is past the end: the result has {count_lines(text):,} lines.")
+    start = 0
+    for _ in range(start_line - 1):
+        start = text.index("\n", start) + 1
+    start += max(offset, 0)
+    if start >= len(text):
+        raise ToolError("offset is past the end of the result.")
+    limits = scope_of(ctx).limits
+    if pattern:
+        return _matches(text, pattern, start, max(max_lines, 1), limits.kept)
+    return _range(text, start, max(max_lines, 1), min(2 * limits.kept, limits.one - 200))
+
+
+def _position(text: str, at: int) -> str:
+    line, offset = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at) - 1
+    return f"start_line={line}" + (f", offset={offset}" if offset else "")
+
+
+def _range(text: str, start: int, max_lines: int, room: int) -> str:
+    lines = text[start : start + room].split("\n")
+    if start + room < len(text) and len(lines) > 1:
+        lines.pop()  # It was cut short.
+    shown = "\n".join(lines[:max_lines])
+    end = start + len(shown) + text.startswith("\n", start + len(shown))
+    return shown if end >= len(text) else f"{shown}\n[More follows. Go on with {_position(text, end)}.]"
+
+
+def _matches(text: str, pattern: str, start: int, max_lines: int, room: int) -> str:
+    haystack = text
+    if pattern not in text and len(lowered := text.lower()) == len(text):
+        haystack, pattern = lowered, pattern.lower()
+    reach = min(REACH, room // 10)
+    spans: set[Span] = set()
+    found = haystack.find(pattern, start)
+    if found < 0:
+        return f"No line holds that text. The pattern is literal; the result has {count_lines(text):,} lines."
+    while found >= 0 and len(spans) < max_lines and room > 0:
+        begin, end = _line_at(text, found)
+        match = max(begin, found - reach), min(end, found + min(len(pattern), reach) + reach)
+        new = {match, *_neighbours(text, begin, end, reach)} - spans
+        spans |= new
+        room -= sum(high - low + LABEL for low, high in new)
+        # On to the next line or, in a long one, past what is shown.
+        found = haystack.find(pattern, max(found + 1, end + 1 if match[1] == end else match[1] - len(pattern) + 1))
+    shown = "\n".join(_numbered(text, spans))
+    if found < 0:
+        return shown
+    return f"{shown}\n[{haystack.count(pattern, found):,} more matches. Go on with {_position(text, found)}.]"
+
+
+def _line_at(text: str, at: int) -> Span:
+    end = text.find("\n", at)
+    return text.rfind("\n", 0, at) + 1, end if end >= 0 else len(text)
+
+
+def _neighbours(text: str, begin: int, end: int, reach: int) -> Iterator[Span]:
+    """The starts of the lines around one line."""
+    for _ in range(LINES_AROUND):
+        if begin > 0:
+            begin, stop = _line_at(text, begin - 1)
+            yield begin, min(stop, begin + reach)
+        if end + 1 < len(text):
+            start, end = _line_at(text, end + 1)
+            yield start, min(end, start + reach)
+
+
+def _numbered(text: str, spans: set[Span]) -> Iterator[str]:
+    merged: list[Span] = []
+    for begin, end in sorted(spans):
+        if merged and begin <= merged[-1][1]:
+            begin, end = merged[-1][0], max(merged.pop()[1], end)
+        merged.append((begin, end))
+    number, counted = 1, 0
+    for begin, end in merged:
+        number, counted = number + text.count("\n", counted, begin), begin
+        line_begin, line_end = _line_at(text, begin)
+        label = f"{number}: " if begin == line_begin else f"{number} (offset {begin - line_begin}): …"
+        yield f"{label}{text[begin:end]}{'…' if end < line_end else ''}"
