@@ -85,10 +85,10 @@ def test_children_that_run_at_once_share_their_parents_budget(serve):
     tasks = Reply(calls=[Call("ask_agent", {"task": str(n)}) for n in range(8)])
     parent = serve([tasks, Reply("done")])
     reader = child.agent(system="Read it all. " * 2000)  # About 4 cents a request.
-    result = parent.agent(tools=[reader], max_cost=0.15).run("Go.")
+    result = parent.agent(tools=[reader], max_cost=0.06).run("Go.")
     assert 0 < len(child.requests) < 8
     assert result.cost == pytest.approx(parent.bill.dollars + child.bill.dollars)
-    assert result.cost <= 0.15
+    assert result.cost <= 0.06
     assert sum("max_cost" in answer.text for answer in parent.requests[1].results) == 8 - len(child.requests)
 
 

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 from . import providers
 from ._util.blocking import iterate
 from ._util.jsontext import clean
-from ._util.threads import wait_for
+from ._util.loops import wait_for
 from .child_agents import agent_tool
 from .errors import ConfigError
 from .events import Event

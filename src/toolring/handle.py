@@ -6,9 +6,11 @@ from collections.abc import AsyncGenerator, Generator
 
 from ._util.blocking import iterate
 from ._util.broadcast import Broadcast
+from ._util.cancellation import uninterrupted
 from ._util.jsontext import shorten
 from ._util.keys import mask
-from ._util.threads import in_thread, uninterrupted, wait_for
+from ._util.loops import wait_for
+from ._util.threads import in_thread
 from .entries import Failed, Stopped
 from .errors import ProviderError, SessionError, ToolringError
 from .events import Event

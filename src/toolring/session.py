@@ -4,7 +4,8 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from ._util.jsontext import clean
-from ._util.threads import in_thread, wait_for
+from ._util.loops import wait_for
+from ._util.threads import in_thread
 from .entries import Decided, Forked, Wiped
 from .journal.journal import Journal
 from .journal.stores import open_store

@@ -151,7 +151,9 @@ def test_the_words_of_every_prompt_are_kept_until_the_session_is_deleted(address
 def test_the_waiting_flag_follows_the_pending_calls(address, seed):  # noqa: F811
     chance, session, seen = random.Random(seed), Session.open(address, "s"), set()
     for _ in range(50):
-        match chance.choice(["ask", "ask many", "decide", "decide", "go on", "undo", "undo", "wipe", "fork"]):
+        match chance.choice(
+            ["ask", "ask many", "ask in a child", "decide", "decide", "go on", "undo", "undo", "wipe", "fork"]
+        ):
             case "ask":
                 ask_to_pay(session)
             case "ask many":
@@ -159,6 +161,11 @@ def test_the_waiting_flag_follows_the_pending_calls(address, seed):  # noqa: F81
             case "decide":
                 for pending in session.pending[: chance.choice([1, 20])]:
                     chance.choice([session.approve, session.deny])(pending.id)
+            case "ask in a child":
+                child = Agent(ScriptedModel([call("pay", cents=1), "Done."]), tools=[pay])
+                Agent(ScriptedModel([call("ask_agent", task="Pay."), "Done."]), tools=[child]).run(
+                    "Go.", session=session
+                )
             case "go on" if session.messages:
                 Agent(ScriptedModel(["Done."]), tools=[pay]).run(session=session)
             case "undo":

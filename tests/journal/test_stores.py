@@ -34,6 +34,7 @@ DEEP = json.loads('{"a":' * MAX_DEPTH + "1" + "}" * MAX_DEPTH)
 CALL = Call("c1", "pay", {"big": 10**400, "tiny": 5e-324, "one": [1, 1.0, True, "1"], ODD: None, "kind": "Note"})
 RESULT = ToolResult("c1", "pay", (Text(ODD), Image(BYTES, "image/png")), True, True, 1.5)
 SAMPLES = [
+    entries.ChildEntry("c1", entries.Stopped("done"), 2),
     entries.Setup(ODD, (ToolSpec("pay", ODD, {"type": "object", "properties": {}}),)),
     entries.Cut(ODD),
     entries.ToolLoaded(ODD),
@@ -226,7 +227,7 @@ def fields_of_the_format():
     found, kinds = {}, list(format.KINDS.values())
     while kinds:
         kinds += typing.get_args(kind := kinds.pop())
-        if dataclasses.is_dataclass(kind):
+        if dataclasses.is_dataclass(kind) and kind.__name__ not in found:
             found[kind.__name__] = [field.name for field in dataclasses.fields(kind)]
             kinds += typing.get_type_hints(kind).values()
     return found

@@ -157,7 +157,7 @@ def test_a_write_that_outlasts_its_time_has_an_unknown_outcome(monkeypatch):
         session.cancel()
         await asyncio.Event().wait()
 
-    monkeypatch.setattr("toolring._util.threads.WRITE_GRACE_SECONDS", 0.05)
+    monkeypatch.setattr("toolring._util.cancellation.WRITE_GRACE_SECONDS", 0.05)
     session, model = Session(), ScriptedModel([call("save"), "Done."])
     agent = Agent(model, tools=[save])
     assert agent.run("Save.", session=session).stop == "cancelled"

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from toolring import Agent, Call, Session
-from toolring._util.threads import wait_for
+from toolring._util.loops import wait_for
 from toolring.agent import config_of, prompt_of
 from toolring.entries import Decided
 from toolring.entries.changes import Change

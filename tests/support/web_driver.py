@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from toolring import Agent
 from toolring._util.home import default_store
-from toolring._util.threads import Background
+from toolring._util.loops import Background
 from toolring.journal.stores import open_store
 from toolring.web.harness import Base, Harness
 from toolring.web.server import listen

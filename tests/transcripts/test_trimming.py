@@ -24,8 +24,9 @@ def stored(text, call_id="c1"):
 
 
 def read(text, limits=None, call_id="c1", **arguments):
-    run = SimpleNamespace(conversation=SimpleNamespace(results={"c1": stored(text)}), limits=limits or Limits())
-    return read_result(SimpleNamespace(_run=run), call_id, **arguments)
+    journal = SimpleNamespace(conversation=SimpleNamespace(results={"c1": stored(text)}))
+    scope = SimpleNamespace(journal=journal, limits=limits or Limits())
+    return read_result(SimpleNamespace(_scope=scope), call_id, **arguments)
 
 
 def pages(text, limits, **arguments):

@@ -281,7 +281,7 @@ def test_the_embedded_model_shows_its_download(visit, serve, monkeypatch):
         emit(Progress("Downloading", 1, 4))
         await asyncio.Event().wait()
 
-    monkeypatch.setattr(Local, "_load", load)
+    monkeypatch.setattr(Local, "load", load)
     page = visit(serve([]))
     tab(page, "Keys").get_by_label("Provider").select_option("local")
     press(page, "Use this model")
@@ -353,3 +353,20 @@ def test_a_key_in_a_base_url_or_one_that_was_replaced_is_not_shown(visit, serve)
     page.get_by_role("button", name="See what was sent").click()
     expect(page.locator("dialog")).to_contain_text("Neither [key hidden] nor [key hidden]")
     assert old not in page.content() and in_url not in page.content()
+
+
+def test_a_childs_work_is_shown_inside_its_call_and_approved_there(visit, serve):
+    @tool(approval=True)
+    def refund(cents: int):
+        return "Refunded."
+
+    script = [["Let me look.", call("fetch", lines=2)], call("refund", cents=500), "It is refunded."]
+    clerk = Agent(ScriptedModel(script), tools=[fetch, refund]).as_tool("clerk", "Handles refunds.")
+    page = visit(serve([Reply(calls=[Call("clerk", {"task": "Refund order 7."})]), Reply("All done.")]), [clerk])
+    say(page, "I want my money back.")
+    work = page.get_by_role("article", name="Call to clerk").get_by_role("group", name="The agent's work")
+    expect(work).to_contain_text("line 1 of the report")
+    expect(work).to_contain_text("needs your approval")
+    work.get_by_role("button", name="Approve").click()
+    expect(work).to_contain_text("Refunded.")
+    expect(page.locator("#transcript")).to_contain_text("All done.")

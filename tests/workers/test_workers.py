@@ -20,7 +20,7 @@ from temporal_server import temporal  # noqa: F401
 from web_driver import Site as Page
 
 from toolring import Agent, ConfigError, Price, ProviderError, Session, SessionBusy, ToolringError, tool
-from toolring._util.threads import Background, wait_for
+from toolring._util.loops import Background, wait_for
 from toolring.journal.stores import open_store
 from toolring.testing import ScriptedModel, call
 from toolring.web import view
@@ -77,7 +77,7 @@ class Site:
 
     def workflows(self, session):
         entries = self.session(session)._journal.entries
-        return [self.workers._client.get_workflow_handle(e.workflow) for e in entries if hasattr(e, "workflow")]
+        return [self.workers._queue.client.get_workflow_handle(e.workflow) for e in entries if hasattr(e, "workflow")]
 
     def history(self, session):
         """Every event, as the bytes that Temporal keeps."""
@@ -291,7 +291,7 @@ def test_a_retry_after_the_end_asks_the_model_nothing(site):
         job = site.workers.submit("Go.", id="r")
         assert job.result().stop == "max_steps"
         entries = site.session("r")._journal.entries
-        again = site.workers._client.execute_workflow(
+        again = site.workers._queue.client.execute_workflow(
             "toolring.loop.run", args=["r", "r"], id="again", task_queue=site.queue
         )
         wait_for(again)
@@ -301,7 +301,7 @@ def test_a_retry_after_the_end_asks_the_model_nothing(site):
 @slow
 def test_a_submitter_that_dies_before_starting_the_workflow_loses_nothing(site, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(site.workers, "_start", lambda found: 1 / 0)
+        patch.setattr("toolring.workers.queue.Queue.start", lambda queue, found: 1 / 0)
         site.workers.submit("Remember me.", session="s")
     with site.serving(Agent(ScriptedModel([lambda seen: seen.prompt]))):
         assert site.run("--session", "s").out == "Remember me.\n"

@@ -5,7 +5,7 @@ import queue
 from collections.abc import AsyncGenerator, Generator
 from typing import TypeVar
 
-from .threads import Background
+from .loops import Background
 
 T = TypeVar("T")
 

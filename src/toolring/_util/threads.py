@@ -10,11 +10,6 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .cancellation import TIDY_SECONDS, WRITE_GRACE_SECONDS, uninterrupted
-from .loops import Background, wait_for
-
-__all__ = ["TIDY_SECONDS", "WRITE_GRACE_SECONDS", "Background", "call", "in_thread", "uninterrupted", "wait_for"]
-
 T = TypeVar("T")
 
 IDLE_SECONDS = 5  # How long a thread waits for more work. Starting a thread takes longer than most tools do.

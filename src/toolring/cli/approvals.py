@@ -6,7 +6,7 @@ import sys
 from concurrent.futures import Future
 
 from .._util.jsontext import counted
-from .._util.threads import wait_for
+from .._util.loops import wait_for
 from ..entries import ApprovalAsked, Decided
 from ..session import Session, journal_of
 from ..toolbox.files.lookalikes import visible_json

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from .._util.threads import wait_for
+from .._util.loops import wait_for
 from ..agent import Agent
 from ..errors import ToolringError
 from ..messages import Prompt

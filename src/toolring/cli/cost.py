@@ -6,7 +6,7 @@ from dataclasses import asdict
 import click
 
 from .._util.jsontext import counted, shorten
-from .._util.threads import wait_for
+from .._util.loops import wait_for
 from ..billing.bill import Bill, RequestCost, ToolCost, by_tool, money
 from ..billing.ledger import bill_of, summary_of
 from ..billing.prices import HOW_TO_GIVE, total

@@ -13,7 +13,7 @@ import click
 
 from .._util.home import default_store
 from .._util.jsontext import Json, counted
-from .._util.threads import wait_for
+from .._util.loops import wait_for
 from ..billing.bill import money
 from ..billing.budget import Budget
 from ..errors import ConfigError, ToolringError
@@ -32,7 +32,7 @@ from .sessions import stored_session
 from .settings import FILE, json_option, price_option, settle, store_option
 from .terminal import say, show, show_json, stdout_kept_clear
 from .toolfile import load_tools
-from .toolkit import _servers, listed
+from .toolkit import listed, mcp_servers
 
 Columns = dict[str, list[Outcome]]  # By title: a model, and its set of descriptions.
 STOPS = {"cancelled": "Stopped early: interrupted.", "max_cost": "Stopped early: the budget covers no more."}
@@ -80,7 +80,7 @@ def eval(file: Path | None, from_session: str | None, threshold: float, as_json:
 
 
 def _run(file: Path, only: str, repeat: int, max_cost: float | None, **flags: Any) -> tuple[Columns, str]:
-    servers = _servers(flags["mcp"])
+    servers = mcp_servers(flags["mcp"])
     if silent := [server.name for server in servers if not listed([server])]:
         raise ConfigError(f"The MCP server {silent[0]} gave no tools, so nothing was run.")
     own = [tool for path in flags["tools"] for tool in load_tools(Path(path))]

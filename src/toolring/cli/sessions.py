@@ -9,7 +9,7 @@ import click
 
 from .._util.home import default_store
 from .._util.jsontext import shorten
-from .._util.threads import wait_for
+from .._util.loops import wait_for
 from ..errors import ConfigError, SessionError
 from ..journal.journal import Journal
 from ..journal.stores import open_store

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
@@ -12,17 +13,21 @@ import click
 from .._util.home import default_store
 from .._util.jsontext import Json
 from .._util.keys import KEY_VARIABLES
-from .._util.threads import wait_for
+from .._util.loops import wait_for
 from ..agent import Agent
 from ..entries import Remembered
 from ..messages import Price
 from ..providers.transport.addresses import bare_url, keys_in, require_whole
 from ..session import Session, journal_of
 from .terminal import say
-from .toolkit import MAY_HOLD_SECRET, is_file
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+MAY_HOLD_SECRET = re.compile(
+    r"://[^/\s]*@|://\S*\?|://\S*/[\w=-]{24}|(key|token|secret|password|authorization)[=:]|bearer\s"
+    r"|\s--?[\w-]*(key|token|secret|password)\s",
+    re.IGNORECASE,
+)
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True)
 MODEL_FOR_KEY = {
@@ -195,3 +200,7 @@ def agent_for(settings: Settings, tools: list[Any]) -> Agent:
         price=Price(*settings.price) if settings.price else None,
         base_url=settings.base_url,
     )
+
+
+def is_file(mcp: str) -> bool:
+    return os.path.isfile(mcp)  # noqa: PTH113  (Path.is_file raises for a command that is too long for a name.)

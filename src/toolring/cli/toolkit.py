@@ -1,26 +1,17 @@
 """The tools that the flags ask for."""
 
-import os
-import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._util.home import home
-from .._util.threads import wait_for
+from .._util.loops import wait_for
 from ..errors import ConfigError
 from ..tools.sources import Source, gathered
 from ..tools.tool import Tool
+from .settings import Settings, is_file
 from .toolfile import load_tools
 
-if TYPE_CHECKING:
-    from .settings import Settings
-
 MOST_OFFERED = 100  # With more, the user's tools are loaded on demand. Some providers refuse over 128.
-MAY_HOLD_SECRET = re.compile(
-    r"://[^/\s]*@|://\S*\?|://\S*/[\w=-]{24}|(key|token|secret|password|authorization)[=:]|bearer\s"
-    r"|\s--?[\w-]*(key|token|secret|password)\s",
-    re.IGNORECASE,
-)
 
 
 class _Without:
@@ -34,14 +25,14 @@ class _Without:
         return [tool for tool in tools if not {tool.name, f"{self.name}__{tool.name}"} & self._names]
 
 
-def tools_for(settings: "Settings", store: str) -> list[Any]:
+def tools_for(settings: Settings, store: str) -> list[Any]:
     """What an Agent takes as `tools`."""
     from .. import toolbox
 
     stored = [store + suffix for suffix in ("", "-wal", "-shm", "-journal", "-lock")]
     protected = [str(home()), *stored, *settings.tools, *filter(is_file, settings.mcp)]
     own = [tool for path in dict.fromkeys(settings.tools) for tool in load_tools(Path(path))]
-    servers = _servers(settings.mcp)
+    servers = mcp_servers(settings.mcp)
     built_in = [*toolbox.file_tools(settings.folder, protect=protected), *toolbox.reckoning_tools(settings.folder)]
     built_in += toolbox.network_tools() if settings.web else []
     replaced = {tool.name for tool in own}
@@ -63,7 +54,7 @@ def require_known(without: tuple[str, ...], tools: list[Tool]) -> None:
         raise ConfigError(f"--without {unknown[0]}: there is no such tool. There are {', '.join(names)}.")
 
 
-def switched_off(settings: "Settings", tools: list[Tool]) -> frozenset[str]:
+def switched_off(settings: Settings, tools: list[Tool]) -> frozenset[str]:
     """Which of all the tools the flags leave out. A user's own `get_weather` needs no --web."""
     from ..toolbox import network_tools
 
@@ -72,7 +63,7 @@ def switched_off(settings: "Settings", tools: list[Tool]) -> frozenset[str]:
     return frozenset({*settings.without, *(network & built_in)})
 
 
-def _servers(given: tuple[str, ...]) -> list[Source]:
+def mcp_servers(given: tuple[str, ...]) -> list[Source]:
     if not given:
         return []
     from ..mcp import servers_from
@@ -84,7 +75,3 @@ def listed(tools: list[Any]) -> list[Tool]:
     """Each tool, with those of servers and those on demand."""
     offered, on_demand = wait_for(gathered(tools))
     return [*offered, *on_demand.values()]
-
-
-def is_file(mcp: str) -> bool:
-    return os.path.isfile(mcp)  # noqa: PTH113  (Path.is_file raises for a command that is too long for a name.)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from .._util.blocking import iterate
 from .._util.jsontext import counted
-from .._util.threads import wait_for
+from .._util.loops import wait_for
 from ..agent import Agent, Asked, config_of, prompt_of
 from ..billing.bill import money
 from ..entries import ApprovalAsked

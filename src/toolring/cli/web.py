@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from .._util.threads import wait_for
+from .._util.loops import wait_for
 from ..journal.stores import open_store
 from ..session import Session
 from ..web.harness import Base, Harness

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from .._util.threads import TIDY_SECONDS, WRITE_GRACE_SECONDS, uninterrupted
+from .._util.cancellation import TIDY_SECONDS, WRITE_GRACE_SECONDS, uninterrupted
 from ..entries import Decided, Entry, Forked, Undone, Wiped, unwrapped
 from ..errors import ConfigError, SessionBusy, SessionError
 from ..messages import Reply

@@ -236,7 +236,7 @@ def list_definitions(server: MCPServer) -> tuple[list[Json], list[str]]:
     Unlike `MCPServer.list_tools`, this raises ConfigError if the server cannot be reached. It is a function so that
     the linter can use it without its being a public method.
     """
-    return MCP_LOOP.submit(server._list_definitions()).result()
+    return MCP_LOOP.submit(server._list_definitions()).result()  # noqa: SLF001
 
 
 def _unless_inherited(task: asyncio.Task[None] | None) -> asyncio.Task[None] | None:

@@ -10,6 +10,8 @@ from .._util.jsontext import Json
 from ..errors import ConfigError
 from .images import Image as Image
 
+NOTHING = "(no output)"  # Stands for an empty result: providers reject blank content, and models misread it.
+
 Stop = Literal["done", "max_steps", "max_cost", "stuck", "approval", "cut_off", "refused", "cancelled"]
 # "paused": the provider wants the reply back as it stands, and will then go on.
 Finish = Literal["complete", "paused", "cut_off", "refused"]

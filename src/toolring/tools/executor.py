@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import tracing
-from .._util import jsontext, threads
+from .._util import cancellation, jsontext, threads
 from .._util.keys import known_keys, mask
 from .._util.tasks import run_together
 from ..billing.budget import Budget
@@ -244,13 +244,13 @@ class _Attempt:
 
         async def let_it_end() -> None:
             with suppress(TimeoutError):
-                await self.journal.append(await asyncio.wait_for(task, threads.WRITE_GRACE_SECONDS))
+                await self.journal.append(await asyncio.wait_for(task, cancellation.WRITE_GRACE_SECONDS))
 
         task = asyncio.create_task(self._run(call, tool, checked))
         try:
             return await asyncio.shield(task)
         except asyncio.CancelledError:
-            await threads.uninterrupted(let_it_end())
+            await cancellation.uninterrupted(let_it_end())
             raise
 
     def _check(self, call: Call) -> tuple[Tool, Call, Checked]:
@@ -366,9 +366,9 @@ class _Attempt:
             if late := not task.done():
                 task.cancel()
                 if self.state.children:  # A child agent may be in the middle of a write.
-                    await threads.uninterrupted(asyncio.wait([task], timeout=threads.WRITE_GRACE_SECONDS + 1))
+                    await cancellation.uninterrupted(asyncio.wait([task], timeout=cancellation.WRITE_GRACE_SECONDS + 1))
                 else:
-                    await asyncio.wait([task], timeout=threads.TIDY_SECONDS / 2)
+                    await asyncio.wait([task], timeout=cancellation.TIDY_SECONDS / 2)
         if late and traits_of(tool).is_agent:
             result = self._result(f"The agent was stopped after {tool.timeout:g} seconds.", is_error=True)
         elif late:

@@ -7,12 +7,11 @@ from typing import Any
 
 from .._util.jsontext import clean
 from .._util.threads import in_thread
-from ..messages import Image, Part, Text
+from ..messages import NOTHING, Image, Part, Text
 from .plain_data import is_plain_data
 from .returned import MAX_DEPTH, MAX_ITEMS, Converter, text_of, truncated
 from .returned import describe_error as describe_error
 
-NOTHING = "(no output)"  # Providers reject blank content, and models misread it.
 MAX_CHARACTERS = 64_000_000
 
 

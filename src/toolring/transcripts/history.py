@@ -6,9 +6,8 @@ from typing import Any
 from .._util.jsontext import Json
 from ..entries import Entry, Setup, StepClosed
 from ..errors import ConfigError
-from ..messages import Image, Part, Prompt, Reply, Text, ToolResult, text_of
+from ..messages import NOTHING, Image, Part, Prompt, Reply, Text, ToolResult, text_of
 from ..providers.base import CallReader, Request
-from ..tools.outcomes import NOTHING
 from .check import repair
 from .trimming import Limits, trim
 

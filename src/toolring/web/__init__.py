@@ -2,7 +2,7 @@
 
 import os
 
-from .._util.threads import wait_for
+from .._util.loops import wait_for
 from ..agent import Agent
 from ..journal.stores import open_store
 from ..journal.stores.base import Store

@@ -15,6 +15,7 @@ from ..messages import Reply
 from ..providers import connect
 from ..providers.base import Provider, Request
 from ..providers.transport.recorder import Exchange, NotSent, Recorder, current_recorder
+from ..providers.transport.remote import Remote
 
 MOST_BYTES = 128 * 2**20
 
@@ -57,14 +58,14 @@ async def _rebuilt(reply: Reply, before: Sequence[Entry], current: Provider) -> 
     """Have a new adapter make the request again, and catch it on its way out."""
     view, dry = conversation_of(before), Recorder(dry=True)
     request = Request(view.setup.system, view.setup.tools, view.messages, tool_changes=view.tool_changes)
-    settings = copy.deepcopy(getattr(current, "settings", {})) if current.name == reply.model else {}
+    settings = copy.deepcopy(current.settings) if isinstance(current, Remote) and current.name == reply.model else {}
     if reply.source == "guided":
         settings["guided"] = True
     undo = current_recorder.set(dry)
     try:
         with contextlib.suppress(NotSent, ToolringError):
             adapter = connect(reply.model.replace("local:", "openai-chat:", 1), None, "unused", settings)
-            vars(adapter)["source"] = reply.source
+            adapter.source = reply.source
             await adapter.ask(request, lambda event: None)
     finally:
         current_recorder.reset(undo)

@@ -10,6 +10,7 @@ from ..entries import (
     ApprovalAsked,
     ByHand,
     CallStarted,
+    ChildEntry,
     Compacted,
     Cut,
     Decided,
@@ -18,6 +19,7 @@ from ..entries import (
     StepClosed,
     Stopped,
     Wiped,
+    unwrapped,
 )
 from ..entries.changes import Change, DiskChanged, FileChanged, apply_change
 from ..errors import ConfigError
@@ -73,6 +75,10 @@ def item(entry: Entry) -> Json | None:
             return {"kind": "trimmed", "sizes": {id: len(text) for id, text in entry.trimmed.items()}}
         case Stopped():
             return {"kind": "stopped", "stop": entry.stop}
+        case ChildEntry(entry=Prompt() | Stopped()):  # The call's own card shows the task, and how it ended.
+            return None
+        case ChildEntry():
+            return (inner := item(entry.entry)) and inner | {"parent": entry.call_id}
         case Wiped():
             return {"kind": "wiped"}
         case ByHand():
@@ -121,10 +127,11 @@ def result(entry: ToolResult, most: int) -> Json:
 
 def detail(live: Sequence[Entry], index: int) -> Json:
     """The whole of a result, with what the model was sent, or what a change did to a virtual file."""
-    entry = live[index]
+    entry = unwrapped(live[index])
     if isinstance(entry, ToolResult):
-        closed = next((later for later in live[index:] if isinstance(later, StepClosed)), StepClosed())
-        return {"text": entry.text, "sent": closed.trimmed.get(entry.call_id)}
+        closed = (later for later in map(unwrapped, live[index:]) if isinstance(later, StepClosed))
+        sent = next((step.trimmed[entry.call_id] for step in closed if entry.call_id in step.trimmed), None)
+        return {"text": entry.text, "sent": sent}
     if isinstance(entry, FileChanged):
         files = conversation_of(live[:index]).files
         before = exact_text(bytes(files[entry.path])) if entry.path in files else None

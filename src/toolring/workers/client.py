@@ -10,7 +10,8 @@ from typing import Any
 
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
-from .._util.threads import in_thread, wait_for
+from .._util.loops import wait_for
+from .._util.threads import in_thread
 from ..agent import Agent, Asked, prompt_of
 from ..errors import ConfigError
 from ..journal.journal import LONGEST_ID, Journal, is_valid_id

@@ -13,7 +13,7 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 
 from .._util.blocking import iterate
-from .._util.threads import wait_for
+from .._util.loops import wait_for
 from ..entries import Stopped
 from ..errors import ConfigError, SessionBusy, ToolringError
 from ..events import Emit, Event

@@ -68,8 +68,6 @@ class Local(Provider):
     async def load(self, emit: Emit) -> None:
         await self._load_engine(emit)
 
-    _load = load  # This is the former name, which the browser page still uses.
-
     async def _load_engine(self, emit: Emit) -> "Engine":
         if not all(map(importlib.util.find_spec, EXTRA)):
             raise ProviderError(f'{self.name} needs the local extra. In a clone of toolring: pip install ".[local]"')

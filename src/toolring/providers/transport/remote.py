@@ -192,8 +192,6 @@ class Remote(Provider):
         if self._keyless:
             raise ProviderError(f"{self.name} needs a key. Set {self.key_variables[0]}.")
 
-    require_key = require_ready  # This is the former name, which the workers still use.
-
     async def ask(self, request: Request, emit: Emit) -> Reply:
         self.require_ready()
         for failures in itertools.count():

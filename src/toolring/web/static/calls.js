@@ -59,6 +59,11 @@ export class CallCard {
     fill(this.outcome, ...children);
   }
 
+  addChildWork(...nodes) {
+    if (!this.childWork) this.outcome.before((this.childWork = el("div.child-work", { role: "group", "aria-label": "The agent's work" })));
+    this.childWork.append(el("div", {}, ...nodes));
+  }
+
   started() {
     this.show("running", el("p.hint", {}, "Running…"));
   }

@@ -32,9 +32,16 @@ function clear() {
   steps.clear();
 }
 
+const cardsFor = (calls) => calls.map((call) => cards.set(call.id, new CallCard(call)).get(call.id).node);
+
+/** A child agent's step goes inside the card of the call that it works on. Its answer is that call's result. */
+function addChildStep({ parent, text, calls }) {
+  if (calls.length) cards.get(parent).addChildWork(text.trim() && markdown(text), el("div.calls", {}, cardsFor(calls)));
+}
+
 function addStep({ index, at, text, thinking, calls, usage, model }) {
   const title = `Step ${++step}`;
-  const own = calls.map((call) => cards.set(call.id, new CallCard(call)).get(call.id).node);
+  const own = cardsFor(calls);
   const head = el(
     "header",
     {},
@@ -56,13 +63,13 @@ const SHOW = {
     step = 0;
     add(el("div.prompt", {}, el("p", {}, text), pictures(images)));
   },
-  reply: addStep,
+  reply: (item) => (item.parent ? addChildStep(item) : addStep(item)),
   started: (item) => cards.get(item.id).started(),
   asked: (item) => cards.get(item.id).asked(item),
   decided: (item) => cards.get(item.id).decided(item),
   result: (item) => cards.get(item.id).answered(item),
   trimmed: ({ sizes }) => Object.entries(sizes).forEach(([id, size]) => cards.get(id).trimmed(size)),
-  note: ({ text }) => notice(text),
+  note: ({ text, parent }) => (parent ? cards.get(parent).addChildWork(el("p.hint", {}, text)) : notice(text)),
   "by-hand": ({ text }) => notice(`You ${text}.`),
   stopped({ stop }) {
     if (STOPS[stop]) notice(STOPS[stop]);
