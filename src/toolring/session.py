@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from ._util.jsontext import clean
 from ._util.loops import wait_for
-from ._util.threads import in_thread
 from .entries import Decided, Forked, Wiped
 from .journal.journal import Journal
-from .journal.stores import open_store
+from .journal.stores import aopen_store
 from .journal.stores.base import Store
 from .journal.undo import Undo, undo_turn
 from .messages import Call, Message
@@ -35,7 +34,7 @@ class Session:
     async def aopen(cls, store: StoreLike, id: str | None = None) -> "Session":
         """Like `open`."""
         session = cls()
-        session._journal = Journal(await _opened(store), id)
+        session._journal = Journal(await aopen_store(store), id)
         await session._journal.catch_up()
         return session
 
@@ -114,7 +113,7 @@ class Session:
 
     async def acopy_to(self, store: StoreLike) -> "Session":
         """Like `copy_to`."""
-        copy = Journal(await _opened(store), self.id)
+        copy = Journal(await aopen_store(store), self.id)
         await copy.begin(await self._journal.store.read(self.id))
         return session_of(copy)
 
@@ -149,11 +148,6 @@ class Session:
         from .billing.ledger import bill_of
 
         return bill_of(list(self._journal.entries))
-
-
-async def _opened(store: StoreLike) -> Store:
-    """Opening a store by its address may load a driver, or make or migrate a file."""
-    return await in_thread(lambda: open_store(store)) if isinstance(store, str | os.PathLike) else open_store(store)
 
 
 # These two are for toolring's own modules. They are functions so that they stay out of `Session`'s public surface.

@@ -7,6 +7,7 @@ when it is first opened, so that a program pays only for the database that it us
 import os
 from pathlib import Path
 
+from ..._util.threads import in_thread
 from ...errors import ConfigError
 from .base import Store
 
@@ -28,3 +29,8 @@ def open_store(where: str | os.PathLike[str] | Store) -> Store:
         advice = 'In a clone of toolring: pip install ".[postgres]"'
         raise ConfigError(f"A PostgreSQL store needs the postgres extra. {advice}") from error
     return open_postgres(address)
+
+
+async def aopen_store(where: str | os.PathLike[str] | Store) -> Store:
+    """Opening a store by its address may load a driver, or make or migrate a file, so it is done off the loop."""
+    return await in_thread(lambda: open_store(where)) if isinstance(where, str | os.PathLike) else open_store(where)

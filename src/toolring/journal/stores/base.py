@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from ..._util.jsontext import clean
 from ...entries import Entry
@@ -18,6 +18,18 @@ class Listing:
     id: str
     updated: float
     title: str  # The start of its first prompt.
+    waiting: bool = False  # A call waits for approval.
+
+
+@dataclass(frozen=True)
+class Letter:
+    """What one process leaves for a session's run, which may be in another."""
+
+    session: str
+    number: int  # Unique in its store, and growing.
+    at: float
+    kind: Literal["text", "cancel"]
+    text: str
 
 
 class Store(Protocol):
@@ -37,6 +49,36 @@ class Store(Protocol):
 
     async def delete(self, *sessions: str) -> None:
         """Remove sessions for good. The caller holds their claims."""
+
+
+@runtime_checkable
+class Searchable(Protocol):
+    """A store that can find sessions without reading their journals. For any other, they are read."""
+
+    async def find(self, prefix: str, words: Sequence[str], limit: int, offset: int) -> list[Listing]:
+        """The sessions whose id begins with `prefix` and whose prompts hold all `words`, the latest first.
+
+        The words are case-folded, and each may be a part of a longer one.
+        """
+
+
+@runtime_checkable
+class Inbox(Protocol):
+    """A store through which any process can reach a session's run. None of these needs the session's claim."""
+
+    async def is_claimed(self, session: str) -> bool:
+        """Whether a live process, this one included, holds the claim. Asking never makes another's claim fail."""
+
+    async def post(self, session: str, kind: Literal["text", "cancel"], text: str) -> None:
+        """Keep a letter durably, even for a session that has no entries yet."""
+
+    async def letters(self, session: str) -> list[Letter]:
+        """The session's letters, the oldest first. This is asked before every request, so it must be cheap."""
+
+    async def cancels(self) -> list[Letter]:
+        """The letters of the kind "cancel", for all sessions."""
+
+    async def discard(self, letters: Sequence[Letter]) -> None: ...
 
 
 def title_of(entries: Sequence[Entry]) -> str | None:

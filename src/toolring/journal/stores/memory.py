@@ -1,13 +1,15 @@
 """A store that lasts as long as its process."""
 
+import itertools
 import os
 import threading
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from typing import Literal
 
 from ...entries import Entry
-from .base import Listing, busy, stale, title_of
+from .base import Letter, Listing, busy, stale, title_of
 
 
 class MemoryStore:
@@ -15,6 +17,8 @@ class MemoryStore:
         self._journals: dict[str, list[Entry]] = {}
         self._updated: dict[str, float] = {}
         self._claims: dict[tuple[int, str], threading.Lock] = {}  # A fork copies the store, so the key has the pid.
+        self._letters: dict[int, Letter] = {}
+        self._numbers = itertools.count(1)
 
     @asynccontextmanager
     async def claim(self, session: str) -> AsyncIterator[object]:
@@ -43,3 +47,21 @@ class MemoryStore:
         for session in sessions:
             self._journals.pop(session, None)
             self._updated.pop(session, None)
+            await self.discard(await self.letters(session))
+
+    async def is_claimed(self, session: str) -> bool:
+        return bool((lock := self._claims.get((os.getpid(), session))) and lock.locked())
+
+    async def post(self, session: str, kind: Literal["text", "cancel"], text: str) -> None:
+        number = next(self._numbers)
+        self._letters[number] = Letter(session, number, time.time(), kind, text)
+
+    async def letters(self, session: str) -> list[Letter]:
+        return [letter for letter in self._letters.copy().values() if letter.session == session]
+
+    async def cancels(self) -> list[Letter]:
+        return [letter for letter in self._letters.copy().values() if letter.kind == "cancel"]
+
+    async def discard(self, letters: Sequence[Letter]) -> None:
+        for letter in letters:
+            self._letters.pop(letter.number, None)
