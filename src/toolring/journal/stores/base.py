@@ -11,6 +11,7 @@ from ...errors import SessionBusy
 from ...messages import Prompt
 
 LONGEST_TITLE = 500
+MOST_ROWS = 2**31 - 1  # A limit or an offset that no store reaches, and that every database accepts.
 
 
 @dataclass(frozen=True)

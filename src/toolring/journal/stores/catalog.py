@@ -27,11 +27,21 @@ class PromptRow(NamedTuple):
     words: str  # The prompt's distinct words, case-folded and joined with spaces.
 
 
+def distinct_words(text: str) -> list[str]:
+    """A prompt's words as they are stored, and a search's as they are looked for."""
+    return list(dict.fromkeys(clean(text).replace("\0", " ").casefold().split()))
+
+
 def prompt_rows(entries: Sequence[Entry], start: int) -> Iterator[PromptRow]:
     for position, entry in enumerate(entries, start):
         if isinstance(entry, Prompt):
-            words = clean(entry.text).replace("\0", " ").casefold().split()
-            yield PromptRow(position, title_of([entry]) or "", " ".join(dict.fromkeys(words)))
+            yield PromptRow(position, title_of([entry]) or "", " ".join(distinct_words(entry.text)))
+
+
+def mentions(entries: Iterable[Entry], words: Sequence[str]) -> bool:
+    """Whether the prompts among these entries hold all of the words. Format 1 can be searched only this way."""
+    said = " ".join(row.words for row in prompt_rows(list(entries), 0))
+    return all(word in said for word in words)
 
 
 def may_change_waiting(was_waiting: bool, entries: Sequence[Entry]) -> bool:

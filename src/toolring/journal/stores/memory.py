@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from typing import Literal
 
 from ...entries import Entry
+from . import catalog
 from .base import Letter, Listing, busy, stale, title_of
 
 
@@ -40,7 +41,10 @@ class MemoryStore:
         return self._journals.get(session, [])[start:]
 
     async def sessions(self) -> list[Listing]:
-        found = [Listing(id, at, title_of(self._journals[id]) or "") for id, at in self._updated.items()]
+        found = [
+            Listing(id, self._updated[id], title_of(entries) or "", catalog.waits_after(entries, ()))
+            for id, entries in self._journals.items()
+        ]
         return sorted(found, key=lambda listing: -listing.updated)
 
     async def delete(self, *sessions: str) -> None:

@@ -9,9 +9,10 @@ import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from ...._util.cancellation import uninterrupted
+from ...._util.jsontext import clean
 from ...._util.loops import DATABASE_LOOP
 from ...._util.threads import in_thread
 from ....entries import Entry
@@ -19,7 +20,8 @@ from ....errors import SessionError
 from ... import format
 from .. import catalog
 from ..address import shown_store
-from ..base import Listing, busy, inherited, stale, title_of
+from ..base import MOST_ROWS, Letter, Listing, busy, inherited, stale, title_of
+from . import search
 from .pool import Pool
 from .tables import prepare
 
@@ -29,14 +31,18 @@ RELEASE_SECONDS = 2
 FIRST_LOOK_BACK = 16  # How many entries to read first when looking for a waiting call. Most steps have fewer.
 # A claim can be taken when its lease has run out or its writer has no connection. A restart of the server disconnects
 # live writers too, so after one every writer has a whole lease in which to reconnect.
-CLAIM = """
+ABANDONED = """
+    greatest(old.renewed, pg_postmaster_start_time()) < now() - make_interval(secs => %(lease)s)
+    OR old.renewed > pg_postmaster_start_time()
+        AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = old.writer)"""
+CLAIM = f"""
     INSERT INTO toolring_claims AS old VALUES (%(session)s, %(token)s, %(writer)s, now())
     ON CONFLICT (session) DO UPDATE SET token = excluded.token, writer = excluded.writer, renewed = now()
-    WHERE old.writer = excluded.writer
-        OR greatest(old.renewed, pg_postmaster_start_time()) < now() - make_interval(secs => %(lease)s)
-        OR old.renewed > pg_postmaster_start_time()
-            AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = old.writer)
+    WHERE old.writer = excluded.writer OR {ABANDONED}
     RETURNING true"""
+CLAIMED_ELSEWHERE = f"""
+    SELECT true FROM toolring_claims AS old
+    WHERE session = %(session)s AND writer != %(writer)s AND NOT ({ABANDONED})"""
 RENEW = """
     UPDATE toolring_claims SET renewed = now() WHERE session IN (
         SELECT session FROM toolring_claims WHERE session = ANY(%(sessions)s) AND writer = %(writer)s
@@ -66,7 +72,14 @@ READ = """
     SELECT length, entry, checksum
     FROM (SELECT coalesce(max(length), 0) AS length FROM toolring_sessions WHERE id = %(session)s) AS expected
     LEFT JOIN toolring_entries ON session = %(session)s AND position >= %(start)s ORDER BY position"""
-LIST = "SELECT id, updated, coalesce(title, '') FROM toolring_sessions ORDER BY updated DESC"
+# A statement may run twice. Its time was fixed beforehand, so the second try finds the first one's letter.
+POST = """
+    INSERT INTO toolring_inbox (session, at, kind, text) SELECT %(session)s, %(at)s, %(kind)s, %(text)s
+    WHERE NOT EXISTS (SELECT FROM toolring_inbox
+        WHERE session = %(session)s AND at = %(at)s AND kind = %(kind)s AND text = %(text)s)"""
+LETTERS = "SELECT session, number, at, kind, text FROM toolring_inbox WHERE {} = %(value)s ORDER BY number"
+DISCARD = "DELETE FROM toolring_inbox WHERE number = ANY(%(numbers)s)"
+HAS_INBOX = "SELECT true WHERE to_regclass('toolring_inbox') IS NOT NULL"
 DELETE = """
     WITH held AS (
         SELECT session FROM toolring_claims WHERE session = ANY(%(sessions)s) AND writer = %(writer)s FOR UPDATE
@@ -131,8 +144,7 @@ class PostgresStore:
                 self._writers[pid] = _Writer(self._url)
             return self._writers[pid]
 
-    @asynccontextmanager
-    async def claim(self, session: str) -> AsyncIterator[object]:
+    async def _require_current_format(self) -> None:
         if not self._is_current:
             self._is_current = await in_thread(lambda: prepare(self._url))
         if not self._is_current:
@@ -140,6 +152,10 @@ class PostgresStore:
                 f"Cannot write to {shown_store(self._url)}: it is in an older format, which this connection may not"
                 " change. Run `toolring sessions` on it once as the owner of its tables. Its sessions can be read."
             )
+
+    @asynccontextmanager
+    async def claim(self, session: str) -> AsyncIterator[object]:
+        await self._require_current_format()
         pool, claims, token = self._writer.pool, self._writer.claims, secrets.token_hex(8)
         if claims.setdefault(session, token) != token:
             raise busy(session)
@@ -206,7 +222,43 @@ class PostgresStore:
         return format.from_rows(session, start, rows, where)
 
     async def sessions(self) -> list[Listing]:
-        return [Listing(id, at.timestamp(), title.decode()) for id, at, title in await self._writer.pool.run(LIST)]
+        return await self.find("", (), MOST_ROWS, 0)
+
+    async def find(self, prefix: str, words: Sequence[str], limit: int, offset: int) -> list[Listing]:
+        if not prefix.isprintable():
+            return []
+        find = search.find if self._is_current else search.find_in_format_1
+        wanted = catalog.distinct_words(" ".join(words))
+        return await find(self._writer.pool, prefix, wanted, min(limit, MOST_ROWS), min(offset, MOST_ROWS))
+
+    async def is_claimed(self, session: str) -> bool:
+        pool = self._writer.pool
+        return session in self._writer.claims or bool(
+            await pool.run(CLAIMED_ELSEWHERE, session=session, writer=pool.name, lease=LEASE_SECONDS)
+        )
+
+    async def post(self, session: str, kind: Literal["text", "cancel"], text: str) -> None:
+        await self._require_current_format()
+        [(now,)] = await self._writer.pool.run("SELECT now()")
+        await self._writer.pool.run(POST, session=session, at=now, kind=kind, text=clean(text).encode())
+
+    async def letters(self, session: str) -> list[Letter]:
+        return await self._letters_with("session", session)
+
+    async def cancels(self) -> list[Letter]:
+        return await self._letters_with("kind", "cancel")
+
+    async def _letters_with(self, column: str, value: str) -> list[Letter]:
+        if not (self._is_current or await self._writer.pool.run(HAS_INBOX)):
+            return []
+        rows = await self._writer.pool.run(LETTERS.format(column), value=value)
+        return [
+            Letter(session, number, at.timestamp(), kind, text.decode()) for session, number, at, kind, text in rows
+        ]
+
+    async def discard(self, letters: Sequence[Letter]) -> None:
+        if letters:
+            await self._writer.pool.run(DISCARD, numbers=[letter.number for letter in letters])
 
     async def delete(self, *sessions: str) -> None:
         pool = self._writer.pool

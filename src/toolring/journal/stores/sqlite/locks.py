@@ -5,6 +5,7 @@ loses all of them when it closes any descriptor of the file, so it keeps just on
 """
 
 import os
+import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,11 +25,28 @@ if sys.platform == "win32":
         os.lseek(descriptor, offset, os.SEEK_SET)
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK if locked else msvcrt.LK_UNLCK, 1)
 
+    def _is_held_elsewhere(descriptor: int, offset: int) -> bool:
+        os.lseek(descriptor, offset, os.SEEK_SET)
+        try:
+            os.read(descriptor, 1)  # Windows lets no one else read a locked byte.
+        except PermissionError:
+            return True
+        return False
+
 else:
     import fcntl
 
     def _set(descriptor: int, offset: int, locked: bool) -> None:
         fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if locked else fcntl.LOCK_UN, 1, offset)
+
+    def _is_held_elsewhere(descriptor: int, offset: int) -> bool:
+        # C's `struct flock`, whose fields have one order on Linux and another on macOS and the BSDs.
+        if sys.platform == "linux":
+            layout, type_at, asked = "hhqqi4x", 0, (fcntl.F_WRLCK, os.SEEK_SET, offset, 1, 0)
+        else:
+            layout, type_at, asked = "qqihh8x", 3, (offset, 1, 0, fcntl.F_WRLCK, os.SEEK_SET)
+        found = struct.unpack(layout, fcntl.fcntl(descriptor, fcntl.F_GETLK, struct.pack(layout, *asked)))
+        return bool(found[type_at] != fcntl.F_UNLCK)
 
     def _forget_inherited() -> None:
         # Now, while the child has no locks of its own to lose by closing them.
@@ -38,9 +56,29 @@ else:
     os.register_at_fork(after_in_child=_forget_inherited)
 
 
+def _byte_of(session: str) -> int:
+    return int(fingerprint(session)[:15], 16)
+
+
+def is_locked(file: Path, session: str) -> bool:
+    """This takes no lock, not even for a moment, because that could make a claim fail."""
+    with _guard:
+        if file in _files:
+            descriptor, held = _files[file]
+            return session in held or _is_held_elsewhere(descriptor, _byte_of(session))
+        try:
+            descriptor = os.open(file, os.O_RDONLY)
+        except FileNotFoundError:
+            return False
+        try:
+            return _is_held_elsewhere(descriptor, _byte_of(session))
+        finally:
+            os.close(descriptor)
+
+
 @contextmanager
 def locked(file: Path, session: str) -> Iterator[None]:
-    owner, offset = os.getpid(), int(fingerprint(session)[:15], 16)
+    owner, offset = os.getpid(), _byte_of(session)
     with _guard:
         descriptor, held = _files.get(file) or (os.open(file, os.O_RDWR | os.O_CREAT, 0o600), set())
         if session in held:

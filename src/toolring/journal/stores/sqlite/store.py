@@ -8,19 +8,19 @@ import weakref
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from ...._util.forks import fork_safe_lock
-from ...._util.jsontext import shorten
+from ...._util.jsontext import clean, shorten
 from ...._util.threads import in_thread
 from ....entries import Entry
 from ....errors import SessionError
 from ... import format
 from .. import catalog
-from ..base import Listing, inherited, stale
-from . import tables
+from ..base import MOST_ROWS, Letter, Listing, inherited, stale
+from . import search, tables
 from .file import SqliteFile, may_write
-from .locks import locked
+from .locks import is_locked, locked
 
 T = TypeVar("T")
 log = logging.getLogger("toolring")
@@ -145,11 +145,49 @@ class SqliteStore:
             return self._file.read(work)
 
     async def sessions(self) -> list[Listing]:
+        return await self.find("", (), MOST_ROWS, 0)
+
+    async def find(self, prefix: str, words: Sequence[str], limit: int, offset: int) -> list[Listing]:
         def work(db: sqlite3.Connection) -> list[Listing]:
-            version = tables.version_of(db, self.path)
-            return [Listing(*row) for row in db.execute(tables.LISTINGS[version])] if version else []
+            if not (version := tables.version_of(db, self.path)) or not prefix.isprintable():
+                return []
+            find = search.find_in_format_1 if version == 1 else search.find
+            wanted = catalog.distinct_words(" ".join(words))
+            return find(db, prefix, wanted, min(limit, MOST_ROWS), min(offset, MOST_ROWS))
 
         return await in_thread(lambda: self._read(work))
+
+    async def is_claimed(self, session: str) -> bool:
+        with _explained(self.path):
+            return is_locked(self._file.beside("lock"), session)
+
+    async def post(self, session: str, kind: Literal["text", "cancel"], text: str) -> None:
+        def work(db: sqlite3.Connection) -> None:
+            db.execute("INSERT INTO inbox VALUES (NULL, ?, ?, ?, ?)", (session, time.time(), kind, clean(text)))
+
+        await in_thread(lambda: self._write(work))
+
+    async def letters(self, session: str) -> list[Letter]:
+        return await self._letters_where("session = ?", session)
+
+    async def cancels(self) -> list[Letter]:
+        return await self._letters_where("session > '' AND kind = ?", "cancel")  # The index passes over blank rows.
+
+    async def _letters_where(self, condition: str, value: str) -> list[Letter]:
+        query = (
+            "SELECT session, number, at, kind, text FROM inbox INDEXED BY inbox_by_session"
+            f" WHERE {condition} ORDER BY number"
+        )
+
+        def work(db: sqlite3.Connection) -> list[Letter]:
+            has_inbox = tables.version_of(db, self.path) > 1
+            return [Letter(*row) for row in db.execute(query, (value,))] if has_inbox else []
+
+        return await in_thread(lambda: self._read(work))
+
+    async def discard(self, letters: Sequence[Letter]) -> None:
+        if letters:
+            await in_thread(lambda: self._write(lambda db: tables.erase_letters(db, letters)))
 
     async def delete(self, *sessions: str) -> None:
         def work() -> None:

@@ -13,6 +13,7 @@ from ....entries import Entry
 from ....errors import SessionError
 from ... import format
 from .. import catalog
+from ..base import Letter
 
 APPLICATION_ID = int.from_bytes(b"ring")
 ROW_BYTES = 60  # About what a row takes beside its text, with its index.
@@ -34,11 +35,6 @@ SINCE_FORMAT_2 = (
     "CREATE TABLE erased (bytes INTEGER NOT NULL, rewrite_due INTEGER NOT NULL)",
     "INSERT INTO erased VALUES (0, 0)",
 )
-LISTINGS = {
-    1: "SELECT id, updated, coalesce(title, '') FROM sessions ORDER BY updated DESC, rowid DESC",
-    2: "SELECT id, updated, coalesce((SELECT title FROM prompts WHERE session = id ORDER BY position LIMIT 1), '')"
-    " FROM sessions ORDER BY updated DESC, rowid DESC",
-}
 # For each table that holds text: its size in a row, and how the row is blanked. No session has the empty id.
 BLANKING = {
     "entries": ("length(CAST(entry AS BLOB))", "position = -rowid, at = 0, entry = '', checksum = 0"),
@@ -98,13 +94,22 @@ def latest_first(db: sqlite3.Connection, session: str) -> Iterator[Entry]:
     yield from catalog.readable(session, rows)
 
 
+def _blank(db: sqlite3.Connection, table: str, condition: str, values: Sequence[Sequence[object]]) -> None:
+    size, blank = BLANKING[table]
+    held = f"SELECT total({size} + {ROW_BYTES}) FROM {table} WHERE {condition}"
+    db.executemany(f"UPDATE erased SET bytes = bytes + ({held})", values)
+    db.executemany(f"UPDATE {table} SET session = '', {blank} WHERE {condition}", values)
+
+
+def erase_letters(db: sqlite3.Connection, letters: Sequence[Letter]) -> None:
+    _blank(db, "inbox", "number = ? AND session = ?", [(letter.number, letter.session) for letter in letters])
+
+
 def erase(db: sqlite3.Connection, sessions: Sequence[str]) -> bool:
     """Blank all that these sessions hold. Returns whether the file must now be rewritten."""
     db.executemany("DELETE FROM sessions WHERE id = ?", zip(sessions))
-    for table, (size, blank) in BLANKING.items():
-        held = f"SELECT total({size} + {ROW_BYTES}) FROM {table} WHERE session = ?"
-        db.executemany(f"UPDATE erased SET bytes = bytes + ({held})", zip(sessions))
-        db.executemany(f"UPDATE {table} SET session = '', {blank} WHERE session = ?", zip(sessions))
+    for table in BLANKING:
+        _blank(db, table, "session = ?", list(zip(sessions)))
     (file_bytes,) = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()
     if not db.execute("SELECT 1 FROM erased WHERE rewrite_due OR bytes >= ?", (file_bytes * REWRITE_SHARE,)).fetchall():
         return False

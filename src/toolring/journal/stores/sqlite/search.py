@@ -1,0 +1,41 @@
+"""Listing and searching the sessions of a SQLite store, in either format."""
+
+import itertools
+import sqlite3
+from collections.abc import Sequence
+
+from .. import catalog
+from ..base import Listing
+from . import tables
+
+LATEST_FIRST = "ORDER BY updated DESC, rowid DESC"
+# A range uses the index, and has no wildcards to escape. No id holds the last character, which is not printable.
+HAS_PREFIX = "id >= ? AND id < ? || char(0x10FFFF)"
+HAS_WORDS = (
+    "NOT EXISTS (SELECT 1 FROM (VALUES {}) AS wanted"
+    " WHERE NOT EXISTS (SELECT 1 FROM prompts WHERE session = id AND instr(words, wanted.column1)))"
+)
+TITLE = "coalesce((SELECT title FROM prompts WHERE session = id ORDER BY position LIMIT 1), '')"
+
+
+def find(db: sqlite3.Connection, prefix: str, words: Sequence[str], limit: int, offset: int) -> list[Listing]:
+    conditions, values = ([HAS_PREFIX], [prefix, prefix]) if prefix else (["1"], [])
+    if words:
+        conditions.append(HAS_WORDS.format(", ".join(["(?)"] * len(words))))
+    page = f"SELECT rowid FROM sessions WHERE {' AND '.join(conditions)} {LATEST_FIRST} LIMIT ? OFFSET ?"
+    query = f"SELECT id, updated, {TITLE}, waiting FROM sessions WHERE rowid IN ({page}) {LATEST_FIRST}"
+    rows = db.execute(query, (*values, *words, limit, offset))
+    return [Listing(id, updated, title, bool(waiting)) for id, updated, title, waiting in rows]
+
+
+def find_in_format_1(
+    db: sqlite3.Connection, prefix: str, words: Sequence[str], limit: int, offset: int
+) -> list[Listing]:
+    """That format keeps neither words nor `waiting`, so journals are read until the page is full."""
+    query = f"SELECT id, updated, coalesce(title, '') FROM sessions WHERE {HAS_PREFIX} {LATEST_FIRST}"
+    rows = db.execute(query, (prefix, prefix)).fetchall()
+    matching = (row for row in rows if not words or catalog.mentions(tables.latest_first(db, row[0]), words))
+    return [
+        Listing(id, updated, title, catalog.waits_after((), tables.latest_first(db, id)))
+        for id, updated, title in itertools.islice(itertools.islice(matching, offset, None), limit)
+    ]
