@@ -3,6 +3,7 @@
 from ._lint import lint
 from .agent import Agent
 from .errors import ConfigError, ProviderError, SessionBusy, SessionError, ToolError, ToolringError
+from .handle import Handle
 from .loop.result import Result
 from .mcp import MCPServer
 from .messages import Call, Image, Price, ToolResult, Usage
@@ -17,6 +18,7 @@ __all__ = [
     "ConfigError",
     "Context",
     "Finding",
+    "Handle",
     "Image",
     "MCPServer",
     "Price",

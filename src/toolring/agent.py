@@ -3,18 +3,20 @@
 import contextlib
 import difflib
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping, Sequence
-from typing import Any, Unpack
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Mapping, Sequence
+from types import GenericAlias
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, TypeVar, Unpack, overload
 
 from . import providers
 from ._util.blocking import iterate
+from ._util.generics import Deps, Output
 from ._util.jsontext import clean
 from ._util.loops import wait_for
 from .child_agents import agent_tool
 from .errors import ConfigError
 from .events import Event
-from .handle import run_to_end, stream_to_end
-from .loop.config import Config, RunOptions
+from .handle import Handle, in_background, run_to_end, stream_to_end
+from .loop.config import DEFAULT_MAX_STEPS, Config, RunOptions, require_limits, turn_limits
 from .loop.result import Result
 from .messages import Image, Price, Prompt, Text
 from .providers.base import CustomModel
@@ -35,29 +37,87 @@ OTHER_NAMES = {
 }
 
 
-class Agent:
+Models = str | CustomModel | Sequence[str | CustomModel]
+T = TypeVar("T")
+Tools = Iterable[Callable[Concatenate[Context[T], ...], Any] | object] | Callable[[Context[T]], Any]
+System = str | Callable[[Context[T]], str | Awaitable[str | None] | None] | None
+
+
+class Agent(Generic[Deps, Output]):
     """A model and its tools. It cannot be changed, and is safe to share between threads and tasks.
 
     Args:
         model: PROVIDER:NAME, such as "anthropic:claude-sonnet-5-6". In a list, the next takes over when one fails.
         tools: Functions, `Tool`s, MCP servers and agents, or a function of the `Context` that returns this step's.
+        system: Text, or a function of the `Context` that is called once a turn.
         output: A type for the final answer, which is then validated and given as `Result.output`.
+        check_output: A function of the answer and the `Context`. It raises `ToolError` to send the answer back.
         max_steps: The most requests in one run.
         max_cost: The most dollars for one run. It stops before the request that would probably pass them.
         price: The model's price, where the list price is unknown or is not yours. For a list, a dict by model.
+        hide_errors: Keep a tool's unexpected exceptions in the log, and tell the model only that the call failed.
         settings: Passed to the provider, such as `max_tokens`, `thinking` or `headers`.
     """
 
     __slots__ = ("_config",)
+    if not TYPE_CHECKING:  # Unlike Generic's own, this lets `Agent[Deps]` leave the output out on Python 3.11.
+        __class_getitem__ = classmethod(GenericAlias)
 
+    # For type checkers: the answer is text, or of the given class, or of a form that they cannot follow.
+    @overload
+    def __init__(
+        self: "Agent[Deps, str]",
+        model: Models,
+        *,
+        tools: Tools[Deps] = (),
+        system: System[Deps] = None,
+        output: None = None,
+        check_output: Callable[[str, Context[Deps]], Any] | None = None,
+        max_steps: int = ...,
+        max_cost: float | None = None,
+        price: Price | Mapping[str, Price] | None = None,
+        before_request: Callable[[Context[Deps]], Any] | None = None,
+        **settings: Any,
+    ) -> None: ...
+    @overload
     def __init__(
         self,
-        model: str | Sequence[str] | CustomModel,
+        model: Models,
         *,
-        tools: Iterable[Any] | Callable[[Context], Any] = (),
-        system: str | None = None,
+        tools: Tools[Deps] = (),
+        system: System[Deps] = None,
+        output: type[Output],
+        check_output: Callable[[Output, Context[Deps]], Any] | None = None,
+        max_steps: int = ...,
+        max_cost: float | None = None,
+        price: Price | Mapping[str, Price] | None = None,
+        before_request: Callable[[Context[Deps]], Any] | None = None,
+        **settings: Any,
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Agent[Deps, Any]",
+        model: Models,
+        *,
+        tools: Tools[Deps] = (),
+        system: System[Deps] = None,
+        output: object,
+        check_output: Callable[[Any, Context[Deps]], Any] | None = None,
+        max_steps: int = ...,
+        max_cost: float | None = None,
+        price: Price | Mapping[str, Price] | None = None,
+        before_request: Callable[[Context[Deps]], Any] | None = None,
+        **settings: Any,
+    ) -> None: ...
+    def __init__(
+        self,
+        model: Models,
+        *,
+        tools: Tools[Any] = (),
+        system: System[Any] = None,
         output: Any = None,
-        max_steps: int = 20,
+        check_output: Hook | None = None,
+        max_steps: int = DEFAULT_MAX_STEPS,
         max_cost: float | None = None,
         price: Price | Mapping[str, Price] | None = None,
         base_url: str | None = None,
@@ -65,6 +125,7 @@ class Agent:
         before_request: Hook | None = None,
         before_tool: Hook | None = None,
         after_tool: Hook | None = None,
+        hide_errors: bool = False,
         **settings: Any,
     ) -> None:
         for name in settings:
@@ -73,31 +134,31 @@ class Agent:
                 raise ConfigError("Give each setting as an argument of its own, such as Agent(..., temperature=0).")
             if meant := OTHER_NAMES.get(name) or "".join(near):
                 raise ConfigError(f"Agent has no setting {name}. Did you mean {meant}?")
-        for name, text in {"system": system, "base_url": base_url, "api_key": api_key}.items():
+        for name, text in {
+            "system": None if callable(system) else system,
+            "base_url": base_url,
+            "api_key": api_key,
+        }.items():
             if not isinstance(text, str | None):
                 raise ConfigError(f"{name} must be text, not a {type(text).__name__}.")
         hooks = {"before_request": before_request, "before_tool": before_tool, "after_tool": after_tool}
-        for name, hook in hooks.items():
+        for name, hook in (hooks | {"check_output": check_output}).items():
             if not (hook is None or callable(hook)):
                 raise ConfigError(f"{name} must be a function, not a {type(hook).__name__}.")
-        if type(max_steps) is not int or max_steps < 1:
-            raise ConfigError(f"max_steps must be a whole number of 1 or more, not {max_steps!r}.")
-        if max_cost is not None and not (isinstance(max_cost, int | float) and max_cost >= 0):
-            raise ConfigError(f"max_cost must be a number of dollars from 0 up, not {max_cost!r}.")
+        require_limits(max_steps or 0, max_cost)
         models = providers.connect_all(model, base_url, api_key, settings)
         prices = dict(price) if isinstance(price, Mapping) else {models[0].name: price} if price is not None else {}
         if not all(isinstance(one, Price) for one in prices.values()):
             raise ConfigError(f"price must be a Price, such as Price(input=2, output=10), not {price!r}.")
         typed = None
         if output not in (None, str):
-            from .loop.output import Output
+            from .loop.output import Output as TypedOutput
 
-            typed = Output(output)
-        instructions = [clean(system or "").strip(), typed.instruction if typed else ""]
+            typed = TypedOutput(output)
         self._config = Config(
             models,
             AgentTools(tools).for_run,
-            "\n\n".join(filter(None, instructions)) or None,
+            system,
             typed,
             max_steps,
             max_cost,
@@ -105,6 +166,8 @@ class Agent:
             before_request,
             before_tool,
             after_tool,
+            check_output,
+            bool(hide_errors),
         )
 
     @property
@@ -114,28 +177,85 @@ class Agent:
     def __repr__(self) -> str:
         return f"Agent({self.model!r})"
 
-    def run(self, prompt: Asked = None, *, session: Session | None = None, context: Any = None) -> Result:
-        """Take a turn. With no prompt, go on where the session stopped."""
-        return wait_for(self.arun(prompt, session=session, context=context))
+    def run(
+        self,
+        prompt: Asked = None,
+        *,
+        session: Session | None = None,
+        context: Deps | None = None,
+        max_steps: int | None = None,
+        max_cost: float | None = None,
+    ) -> Result[Output]:
+        """Take a turn. With no prompt, go on where the session stopped. The limits hold for the whole turn."""
+        return wait_for(self.arun(prompt, session=session, context=context, max_steps=max_steps, max_cost=max_cost))
 
-    async def arun(self, prompt: Asked = None, *, session: Session | None = None, context: Any = None) -> Result:
+    async def arun(
+        self,
+        prompt: Asked = None,
+        *,
+        session: Session | None = None,
+        context: Deps | None = None,
+        max_steps: int | None = None,
+        max_cost: float | None = None,
+    ) -> Result[Output]:
         """Like `run`. If the task is cancelled, the session can still go on."""
-        return await run_to_end(self._config, _session(session), prompt_of(prompt), RunOptions(context))
+        options = RunOptions(context, limits=turn_limits(max_steps, max_cost))
+        return await run_to_end(self._config, _session(session), prompt_of(prompt), options)
 
     def stream(
-        self, prompt: Asked = None, *, session: Session | None = None, context: Any = None
-    ) -> Generator[Event | Result, None, None]:
+        self,
+        prompt: Asked = None,
+        *,
+        session: Session | None = None,
+        context: Deps | None = None,
+        max_steps: int | None = None,
+        max_cost: float | None = None,
+    ) -> Generator[Event | Result[Output], None, None]:
         """Like `run`, but yields each event, and last the `Result`. Closing it cancels the run."""
-        return iterate(self.astream(prompt, session=session, context=context))
+        return iterate(self.astream(prompt, session=session, context=context, max_steps=max_steps, max_cost=max_cost))
 
     async def astream(
-        self, prompt: Asked = None, *, session: Session | None = None, context: Any = None
-    ) -> AsyncGenerator[Event | Result, None]:
+        self,
+        prompt: Asked = None,
+        *,
+        session: Session | None = None,
+        context: Deps | None = None,
+        max_steps: int | None = None,
+        max_cost: float | None = None,
+    ) -> AsyncGenerator[Event | Result[Output], None]:
         """Like `stream`, for `async for`."""
-        events = stream_to_end(self._config, _session(session), prompt_of(prompt), RunOptions(context))
+        options = RunOptions(context, limits=turn_limits(max_steps, max_cost))
+        events = stream_to_end(self._config, _session(session), prompt_of(prompt), options)
         async with contextlib.aclosing(events):
             async for event in events:
                 yield event
+
+    def start(
+        self,
+        prompt: Asked = None,
+        *,
+        session: Session | None = None,
+        context: Deps | None = None,
+        max_steps: int | None = None,
+        max_cost: float | None = None,
+    ) -> Handle[Output]:
+        """Claim the session, store the prompt, and leave the run going. A busy session raises here."""
+        return in_background(
+            self.astart(prompt, session=session, context=context, max_steps=max_steps, max_cost=max_cost)
+        )
+
+    async def astart(
+        self,
+        prompt: Asked = None,
+        *,
+        session: Session | None = None,
+        context: Deps | None = None,
+        max_steps: int | None = None,
+        max_cost: float | None = None,
+    ) -> Handle[Output]:
+        """Like `start`. The run lives on the current event loop, and outlives the task that started it."""
+        options = RunOptions(context, limits=turn_limits(max_steps, max_cost))
+        return await Handle[Output](self._config, _session(session), prompt_of(prompt), options)
 
     def as_tool(self, name: str = "ask_agent", description: str | None = None, **options: Unpack[Options]) -> Tool:  # type: ignore[misc]
         """This agent as another's tool. It works in the caller's session, and is paid from the caller's budget."""

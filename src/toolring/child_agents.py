@@ -1,6 +1,7 @@
 """An agent as another agent's tool. Its work is journalled inside its parent's, so the same promises hold for it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ._util.jsontext import clean, shorten
@@ -27,7 +28,7 @@ def agent_tool(config: Config, name: str, description: str | None, options: Mapp
         """
         return await _answer(config, ctx, task)
 
-    if description is None and config.system and not config.output:
+    if description is None and isinstance(config.system, str) and config.system and not config.output:
         description = f"Hand a task to an agent whose instructions begin: {shorten(config.system, 300)}"
     settings: dict[str, Any] = {"timeout": None, **options}  # The child's own limits bound it.
     return with_changes(Tool(function=delegate, name=name, description=description, **settings), is_agent=True)
@@ -63,7 +64,10 @@ async def _run_child(config: Config, ctx: Context, prompt: Prompt, delegation: D
         raise ToolError(f"Agents may call agents only {MOST_NESTED_AGENTS} deep. Do this task yourself.")
     attempt = Attempt([entry for entry in journal.entries if isinstance(entry, Charge)], wind_up=delegation.moved_on)
     options = RunOptions(ctx.context, delegation.approver, relay, delegation.budget, attempt)
+    config = replace(config, hide_errors=config.hide_errors or delegation.hide_errors)
     try:
         return await run_to_end(config, session_of(journal), None if journal.entries else prompt, options)
     except ProviderError as error:
+        if config.hide_errors:
+            raise
         raise ToolError(f"The agent's model failed. {error}") from error

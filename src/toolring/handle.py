@@ -1,19 +1,25 @@
 """The one way to start a run. `Agent`, child agents, the command line, the page, evals and workers all use it."""
 
 import asyncio
+import concurrent.futures
 import contextlib
-from collections.abc import AsyncGenerator, Generator
+import logging
+import secrets
+from collections.abc import AsyncGenerator, Coroutine, Generator
+from typing import Any, Generic
 
 from ._util.blocking import iterate
 from ._util.broadcast import Broadcast
 from ._util.cancellation import uninterrupted
+from ._util.generics import Output
 from ._util.jsontext import shorten
 from ._util.keys import mask
-from ._util.loops import wait_for
+from ._util.loops import Background, wait_for
 from ._util.threads import in_thread
-from .entries import Failed, Stopped
-from .errors import ProviderError, SessionError, ToolringError
+from .entries import Entry, Failed, Steered, Stopped
+from .errors import ConfigError, ProviderError, SessionError, ToolringError
 from .events import Event
+from .journal.inbox import watching_for_cancel
 from .loop.config import Config, RunOptions
 from .loop.result import Result, result_of
 from .loop.run import Run
@@ -22,16 +28,24 @@ from .messages import Prompt, Stop
 from .session import Session
 from .tools.outcomes import describe_error
 
+log = logging.getLogger("toolring")
+
 LONGEST_FAILURE = 2000  # Characters.
 
 
-class Handle:
-    """A run that has been started on the current event loop. It goes on whether or not anyone follows it."""
+_running: set["asyncio.Task[None]"] = set()  # An event loop holds its tasks only weakly.
+
+
+class Handle(Generic[Output]):
+    """A run that has been started. It goes on whether or not anyone follows it. `Agent.start` makes one."""
 
     def __init__(
         self, config: Config, session: Session, prompt: Prompt | None, options: RunOptions, keep_events: bool = True
     ) -> None:
+        self.session, self.id = session.id, secrets.token_hex(6)
         self._session, self._options, self._keep_events = session, options, keep_events
+        self._begun = asyncio.Event()  # The session is claimed and the prompt is stored, or the run is over.
+        self._was_refused = False
         self._events: Broadcast[Event] = Broadcast()
         self._outcome: Result | BaseException = asyncio.CancelledError()  # If the task never gets to run.
         self._run = Run(config, session, options, self._emit)
@@ -39,26 +53,39 @@ class Handle:
         self._cancel_wanted = False
         self._loop = asyncio.get_running_loop()
         self._task = asyncio.create_task(self._execute(prompt))
-        self._task.add_done_callback(lambda _: self._events.close())
+        self._task.add_done_callback(self._end)
+        _running.add(self._task)
 
-    def result(self) -> Result:
+    def __repr__(self) -> str:
+        return f"Handle({self.session!r}, {self.id!r})"
+
+    def __await__(self) -> Generator[Any, None, "Handle[Output]"]:
+        """Wait until the run has begun. Raises what kept it from beginning, such as SessionBusy."""
+        yield from self._begun.wait().__await__()
+        if self._was_refused and isinstance(self._outcome, BaseException):
+            raise self._outcome
+        return self
+
+    def result(self) -> Result[Output]:
         """Wait for the end. Raises the error that ended the run, if one did."""
         return wait_for(self.aresult())
 
-    async def aresult(self) -> Result:
+    async def aresult(self) -> Result[Output]:
         """Like `result`. If the task is cancelled, the run goes on."""
         await self._events.until_closed()
         if isinstance(self._outcome, BaseException):
             raise self._outcome
         return self._outcome
 
-    def stream(self) -> Generator[Event | Result, None, None]:
-        """Yield the run's events from its start, and last the `Result`. If it is closed, the run goes on."""
-        return iterate(self.astream())
+    def stream(self, start: int = 0) -> Generator[Event | Result[Output], None, None]:
+        """Yield the run's events but the first `start`, and last the `Result`. If it is closed, the run goes on."""
+        return iterate(self.astream(start))
 
-    async def astream(self) -> AsyncGenerator[Event | Result, None]:
+    async def astream(self, start: int = 0) -> AsyncGenerator[Event | Result[Output], None]:
         """Like `stream`, for `async for`."""
-        async with contextlib.aclosing(self._events.follow()) as events:
+        if type(start) is not int or start < 0:
+            raise ConfigError(f"start is the number of events to skip, not {start!r}.")
+        async with contextlib.aclosing(self._events.follow(start)) as events:
             async for event in events:
                 yield event
         yield await self.aresult()
@@ -72,13 +99,24 @@ class Handle:
         self._interrupt()
         await self._events.until_closed()
 
-    async def __aenter__(self) -> "Handle":
+    async def __aenter__(self) -> "Handle[Output]":
         """Tie the run to a block, on the loop that started it: leaving the block early aborts the run."""
         return self
 
     async def __aexit__(self, *_: object) -> None:
         if self._task.cancel():
             await uninterrupted(asyncio.wait([self._task]))
+
+    def _end(self, task: "asyncio.Task[None]") -> None:
+        _running.discard(task)
+        self._was_refused = not self._begun.is_set()
+        self._begun.set()
+        self._events.close()
+
+    def _on_entry(self, entry: Entry) -> None:
+        if not isinstance(entry, Steered | Failed):  # Neither shows that the run's own work has begun.
+            self._begun.set()
+        self._emit(entry)
 
     def _emit(self, event: Event) -> None:
         if self._keep_events:
@@ -98,7 +136,7 @@ class Handle:
     async def _execute(self, prompt: Prompt | None) -> None:
         run = self._run
         try:
-            if run.budget.bounded:
+            if run.budget.bounded or (run.new_limits and run.new_limits.max_cost is not None):
                 await in_thread(run.config.require_prices)
             self._outcome = await run.executor.tracer.run(run.provider.name, self._as_the_one_writer(prompt))
         except BaseException as error:  # Even SystemExit belongs to the followers, and must not stop the event loop.
@@ -108,17 +146,24 @@ class Handle:
         run, attempt = self._run, self._options.attempt
         journal, earlier = run.journal, attempt.charges if attempt else ()
         async with contextlib.nullcontext() if attempt else journal.writing():
-            first, journal.listener = len(journal.entries), self._emit
+            first, journal.listener = len(journal.entries), self._on_entry
+            run.since = attempt.since if attempt else first
+            if prompt is None and run.conversation.messages:
+                self._begun.set()
             for charge in earlier:
                 run.count_earlier(charge)
             try:
-                stop = await self._until_interrupted(prompt)
+                with watching_for_cancel(journal, run.since, self._interrupt):
+                    stop = await self._until_interrupted(prompt)
             except (Exception, asyncio.CancelledError) as error:
                 if not attempt:
                     await self._record_ending(error)
                 raise
             await journal.append(Stopped(stop))
-            return result_of(self._session, stop, [*earlier, *journal.entries[first:]], run.output)
+            result = result_of(self._session, stop, [*earlier, *journal.entries[first:]], run.output)
+            if stop == "approval" and any(asked.repeat for asked in run.conversation.waiting):
+                log.warning("Session %s waits. %s", self.session, result.reason)  # Its owner may expect no approvals.
+            return result
 
     async def _until_interrupted(self, prompt: Prompt | None) -> Stop:
         """Take the turn, unless `cancel` here or on the session ends it first."""
@@ -160,8 +205,24 @@ async def stream_to_end(
             yield event
 
 
-def failure_of(error: BaseException, secrets: tuple[str, ...]) -> Failed:
+def in_background(starting: Coroutine[Any, Any, Handle[Output]]) -> Handle[Output]:
+    """Start a run from blocking code. The loop that it gets may be a temporary one, so it is kept until the end."""
+    started: concurrent.futures.Future[Handle[Output]] = concurrent.futures.Future()
+
+    async def start_and_wait() -> None:
+        started.set_result(handle := await starting)
+        await handle.aresult()
+
+    background = Background(start_and_wait())
+    either: list[concurrent.futures.Future[Any]] = [started, background.outcome]
+    concurrent.futures.wait(either, return_when="FIRST_COMPLETED")
+    if not started.done():
+        background.result()  # It raises what kept the run from beginning.
+    return started.result()
+
+
+def failure_of(error: BaseException, keys: tuple[str, ...]) -> Failed:
     """An error as it may be stored and shown."""
     told = str(error) if isinstance(error, ToolringError) else describe_error(error)
     status = error.status if isinstance(error, ProviderError) else None
-    return Failed(type(error).__name__, shorten(mask(told, secrets), LONGEST_FAILURE), status)
+    return Failed(type(error).__name__, shorten(mask(told, keys), LONGEST_FAILURE), status)

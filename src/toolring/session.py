@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from ._util.jsontext import clean
 from ._util.loops import wait_for
 from .entries import Decided, Forked, Wiped
+from .journal import inbox, search
 from .journal.journal import Journal
 from .journal.stores import aopen_store
-from .journal.stores.base import Store
+from .journal.stores.base import Listing, Store
 from .journal.undo import Undo, undo_turn
 from .messages import Call, Message
 
@@ -37,6 +38,18 @@ class Session:
         session._journal = Journal(await aopen_store(store), id)
         await session._journal.catch_up()
         return session
+
+    @staticmethod
+    def find(store: StoreLike, *, prefix: str = "", text: str = "", limit: int = 100, offset: int = 0) -> list[Listing]:
+        """Sessions by the start of their id, and by words in their prompts. The one written last comes first."""
+        return wait_for(Session.afind(store, prefix=prefix, text=text, limit=limit, offset=offset))
+
+    @staticmethod
+    async def afind(
+        store: StoreLike, *, prefix: str = "", text: str = "", limit: int = 100, offset: int = 0
+    ) -> list[Listing]:
+        """Like `find`."""
+        return await search.find(await aopen_store(store), prefix, text, limit, offset)
 
     @property
     def id(self) -> str:
@@ -76,10 +89,24 @@ class Session:
         """Like `deny`."""
         await self._journal.decide(Decided(call_id, False, clean(reason or "")))
 
-    def cancel(self) -> None:
-        """From any thread or task, end the run that is using this object. Its stop is `cancelled`."""
-        if interrupt := self._journal.interrupt:
+    def cancel(self) -> bool:
+        """Stop the session's run, in whichever process it is. Returns whether one was going on, and does not wait."""
+        if interrupt := self._journal.interrupt:  # The run is using this very object, so the store is not needed.
             interrupt()
+            return True
+        return wait_for(self.acancel())
+
+    async def acancel(self) -> bool:
+        """Like `cancel`."""
+        return await inbox.cancel(self._journal)
+
+    def send(self, text: str) -> bool:
+        """Give the model more text at its next step. Returns whether a run was going on; if not, the next gets it."""
+        return wait_for(self.asend(text))
+
+    async def asend(self, text: str) -> bool:
+        """Like `send`."""
+        return await inbox.send(self._journal, text)
 
     def undo(self) -> Undo | None:
         """Take back the latest turn or wipe, files and conversation together. None: there is none."""

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -65,6 +65,12 @@ class Budget:
     @property
     def bounded(self) -> bool:
         return bool(self.limits)
+
+    def restrict(self, most: float, spent: Iterable[Charge], prompt_tokens: int) -> None:
+        """Add a limit, of which these requests have already used a part."""
+        self.limits.append(limit := _Limit(most))
+        for charge in spent:
+            self._draw([limit], charge, prompt_tokens)
 
     def add(self, charge: Charge, prompt_tokens: int) -> None:
         """Count a request. One with no usage counts as its estimate, so that it is never taken as free."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ..entries import ByHand, Charge, Compacted, Cut, Entry, Forked, Setup, Spent, StepClosed, Undone, Wiped
+from ..entries import ByHand, Charge, Compacted, Cut, Entry, Forked, Setup, Spent, Steered, StepClosed, Undone, Wiped
 from ..journal.conversation import Conversation
 from ..messages import Note, Price, Prompt, Reply, ToolResult, ToolsChanged, Usage
 from .attribution import Account, Segment
@@ -12,7 +12,7 @@ from .prices import bands, cost_at, price_of, total
 PARTS = ("tools", "system", "prompts", "replies", "results")
 STARTS_TURN = (Prompt, Wiped, ByHand)
 # The entries that change what a request holds.
-BILLED = (Setup, ToolsChanged, Cut, Compacted, Prompt, Note, Reply, ToolResult, StepClosed)
+BILLED = (Setup, ToolsChanged, Cut, Compacted, Prompt, Steered, Note, Reply, ToolResult, StepClosed)
 
 
 def bill_of(entries: Sequence[Entry], price: Price | None = None) -> Bill:

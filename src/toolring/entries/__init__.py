@@ -17,6 +17,27 @@ class Setup:
 
     system: str | None = None
     tools: tuple[ToolSpec, ...] = ()
+    added: int = 0  # The characters at the end of `system` that are not the agent's own, such as MCP instructions.
+
+    @property
+    def own_system(self) -> str:
+        return (self.system or "")[: -self.added or None]
+
+
+@dataclass(frozen=True, slots=True)
+class TurnLimits:
+    """What the whole of this turn may take, over all of its runs."""
+
+    max_steps: int | None = None
+    max_cost: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Steered:
+    """Text that the user sent from outside the run. It is a message within the turn, and begins no new one."""
+
+    prompt: Prompt
+    letter: str  # Names the letter in the store's inbox, so that it is delivered only once.
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +135,7 @@ class Submitted:
     run: str
     workflow: str
     prompt: Prompt | None = None
+    limits: TurnLimits | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,6 +194,8 @@ Entry = (
     Setup
     | ToolsChanged
     | ToolLoaded
+    | TurnLimits
+    | Steered
     | Cut
     | Compacted
     | Spent

@@ -10,6 +10,7 @@ from ..entries import (
     ApprovalAsked,
     CallRevised,
     CallStarted,
+    Charge,
     ChildEntry,
     Compacted,
     Cut,
@@ -17,8 +18,11 @@ from ..entries import (
     Entry,
     Forked,
     Setup,
+    Spent,
+    Steered,
     StepClosed,
     ToolLoaded,
+    TurnLimits,
 )
 from ..entries.changes import Change, VirtualFiles, apply_change
 from ..messages import (
@@ -116,6 +120,8 @@ class Conversation:
         self.results: dict[str, ToolResult] = {}  # Untrimmed.
         self.successes: dict[str, tuple[float, ToolResult]] = {}  # The latest, with its time, by fingerprint.
         self.replies_in_turn = 0
+        self.turn_limits = TurnLimits()
+        self.turn_charges: list[Charge] = []
         self.memo: dict[object, Any] = {}  # See Request.memo.
         self.size = 0  # Our estimate of the next request, in tokens.
         self.measured_by: Reply | None = None  # The latest reply with usage, if no cut has followed it.
@@ -184,8 +190,10 @@ class Conversation:
         match entry:
             case Reply(interrupted=True):
                 self.interrupted = entry
+                self.turn_charges.append(entry)
             case Reply():
                 self.interrupted = None
+                self.turn_charges.append(entry)
                 if entry.usage:
                     self.measured_by, self._measure = entry, (entry.usage.input_tokens, max(self.size, 1))
                 self._add(entry)
@@ -208,13 +216,17 @@ class Conversation:
                 if not self.callers:
                     self.owners.clear()
             case Prompt():
-                if self.interrupted:
-                    self._add(self.interrupted)
-                    self.last_reply, self.interrupted = self.interrupted, None
-                self._add(entry)
+                self._add_prompt(entry)
                 self.replies_in_turn, self.answer = 0, ""
+                self.turn_limits, self.turn_charges = TurnLimits(), []
                 if not self.callers:
                     self.doubts.begin_turn()
+            case Steered():
+                self._add_prompt(entry.prompt)
+            case TurnLimits():
+                self.turn_limits = entry
+            case Spent():
+                self.turn_charges.append(entry)
             case Note():
                 self._add(entry)
             case ApprovalAsked():
@@ -253,6 +265,12 @@ class Conversation:
             case _ if isinstance(entry, Change):
                 apply_change(self.files, entry)
 
+    def _add_prompt(self, prompt: Prompt) -> None:
+        if self.interrupted:
+            self._add(self.interrupted)
+            self.last_reply, self.interrupted = self.interrupted, None
+        self._add(prompt)
+
     def _add(self, message: Message) -> None:
         if not isinstance(message, Reply) and (unsent := self.tool_changes.pop(len(self.messages), None)):
             self.tool_changes[len(self.messages) + 1] = unsent
@@ -289,7 +307,7 @@ class Conversation:
             replace(message, before_cut=True) if isinstance(message, Reply) and not message.before_cut else message
             for message in self.messages
         ]
-        self.setup = Setup(self.setup.system, tuple(self.offered.values()))
+        self.setup = replace(self.setup, tools=tuple(self.offered.values()))
         self.memo, self.tool_changes, self.measured_by = {}, {}, None
         fixed = sum(map(tool_size, self.setup.tools)) + text_size(self.setup.system or "")
         self.size = fixed + sum(map(message_size, self.messages))

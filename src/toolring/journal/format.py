@@ -42,6 +42,8 @@ KINDS: dict[str, Any] = {
     "Undone": entries.Undone,
     "Forked": entries.Forked,
     "ChildEntry": entries.ChildEntry,
+    "TurnLimits": entries.TurnLimits,
+    "Steered": entries.Steered,
     "FileChanged": changes.FileChanged,
     "DiskChanged": changes.DiskChanged,
     "DiskMoved": changes.DiskMoved,

@@ -2,11 +2,24 @@
 
 from collections.abc import Sequence
 
-from ..entries import ApprovalAsked, ByHand, CallRevised, CallStarted, ChildEntry, Decided, Entry, StepClosed, Wiped
+from ..entries import (
+    ApprovalAsked,
+    ByHand,
+    CallRevised,
+    CallStarted,
+    ChildEntry,
+    Decided,
+    Entry,
+    Steered,
+    StepClosed,
+    Wiped,
+)
 from ..messages import Note, Prompt, Reply, ToolResult
 
 # Each of these shows that a prompt's turn has gone on.
-Progress = Reply | Note | ApprovalAsked | Decided | CallStarted | CallRevised | ToolResult | StepClosed | ChildEntry
+Progress = (
+    Reply | Note | ApprovalAsked | Decided | CallStarted | CallRevised | ToolResult | StepClosed | ChildEntry | Steered
+)
 
 
 def turn_start(live: Sequence[Entry]) -> int | None:

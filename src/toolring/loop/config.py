@@ -1,12 +1,15 @@
 """What a run is given: its agent's settings, and the options of whoever starts it."""
 
+import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .._util.keys import known_keys
 from ..billing.budget import Budget, require_price
-from ..entries import Charge
+from ..entries import Charge, TurnLimits
+from ..errors import ConfigError
 from ..events import Emit
 from ..messages import Price
 from ..providers.base import Provider
@@ -20,20 +23,43 @@ if TYPE_CHECKING:
 FREE = Price(0, 0)
 
 
+class _Default(int):
+    """A number that can be told from the same number given by the user."""
+
+
+DEFAULT_MAX_STEPS: int = _Default(20)  # It gives way to a turn's own cap.
+
+
+def require_limits(max_steps: object, max_cost: object) -> None:
+    if max_steps is not None and not (type(max_steps) in (int, _Default) and max_steps >= 1):  # type: ignore[operator]
+        raise ConfigError(f"max_steps must be a whole number of 1 or more, not {max_steps!r}.")
+    if max_cost is not None and not (isinstance(max_cost, int | float) and max_cost >= 0):
+        raise ConfigError(f"max_cost must be a number of dollars from 0 up, not {max_cost!r}.")
+
+
+def turn_limits(max_steps: int | None, max_cost: float | None) -> TurnLimits | None:
+    require_limits(max_steps, max_cost)
+    if max_cost == math.inf:  # JSON cannot hold it.
+        max_cost = sys.float_info.max
+    return None if max_steps is None and max_cost is None else TurnLimits(max_steps, max_cost)
+
+
 @dataclass(frozen=True)
 class Config:
     """An Agent's settings, checked."""
 
     providers: tuple[Provider, ...]  # The first, and its fallbacks.
     tools: Callable[[], ToolChooser]  # Called once for each run.
-    system: str | None
+    system: str | Hook | None  # A function is given the `Context`, once a turn.
     output: "Output | None"
-    max_steps: int
+    max_steps: int  # For one run. It may be `DEFAULT_MAX_STEPS` itself.
     max_cost: float | None
     prices: Mapping[str, Price]  # The user's own, by model.
     before_request: Hook | None
     before_tool: Hook | None
     after_tool: Hook | None
+    check_output: Hook | None = None
+    hide_errors: bool = False
 
     def secrets(self) -> tuple[str, ...]:
         return (*(key for provider in self.providers for key in provider.secrets), *known_keys())
@@ -56,6 +82,7 @@ class Attempt:
     """
 
     charges: Sequence[Charge] = ()  # Those of earlier attempts, which count against the same limits.
+    since: int | None = None  # The journal's length when the work began. None: a child, which has no inbox.
     wind_up: bool = False  # The work is no longer wanted: settle the open calls, and ask the model nothing.
 
 
@@ -66,3 +93,4 @@ class RunOptions:
     on_event: Emit | None = None  # Called as each event happens, from any thread. What it raises ends the run.
     budget: Budget | None = None  # A larger one, on which this run also draws.
     attempt: Attempt | None = None
+    limits: TurnLimits | None = None  # Those that are given replace the ones that the turn has.

@@ -6,7 +6,7 @@ from typing import Any
 import pydantic
 
 from .._util import jsontext
-from ..errors import ConfigError
+from ..errors import ConfigError, ToolError
 from ..schema.standard import tidy
 from ..tools.outcomes import describe_error
 
@@ -28,7 +28,7 @@ class Output:
         )
 
     def read(self, text: str) -> Any:
-        """The answer in `text`, also from inside a code fence or prose. A ValueError's message is for the model."""
+        """The answer in `text`, also from inside a code fence or prose. A ToolError's message is for the model."""
         text = text.strip()
         opening = re.search(r"[{\[]", text)
         inside = text[opening.start() : text.rfind("}" if opening[0] == "{" else "]") + 1] if opening else ""
@@ -41,8 +41,8 @@ class Output:
             return self._validate(candidate)
         try:
             return self._validate(jsontext.dumps(text))  # Such as an enum's value, with no quotes.
-        except ValueError:
-            raise ValueError(f"That is not JSON. {self.instruction}") from None
+        except ToolError:
+            raise ToolError(f"That is not JSON. {self.instruction}") from None
 
     def _validate(self, candidate: str) -> Any:
         try:
@@ -50,13 +50,13 @@ class Output:
         except pydantic.ValidationError as error:
             found = error.errors(include_url=False)[:MOST_PROBLEMS]
             problems = "; ".join(f"{'.'.join(map(str, one['loc'])) or 'answer'}: {one['msg']}" for one in found)
-            raise ValueError(f"The answer does not fit. {problems}. Send it again, as JSON alone.") from None
+            raise ToolError(f"The answer does not fit. {problems}. Send it again, as JSON alone.") from None
         except Exception as error:  # From the user's own validator.
-            raise ValueError(f"The answer does not fit. {describe_error(error)}") from error
+            raise ToolError(f"The answer does not fit. {describe_error(error)}") from error
 
     def accepts(self, text: str) -> bool:
         try:
             self.read(text)
-        except ValueError:
+        except ToolError:
             return False
         return True

@@ -2,26 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic
 
+from .._util.generics import Output
 from ..billing.prices import cost_of, total
-from ..entries import Charge, Entry
+from ..entries import ApprovalAsked, Charge, Entry
 from ..messages import Call, Reply, Stop, Usage
 from ..session import Session, journal_of
 
+REASONS = {
+    "done": "",
+    "max_steps": "It reached the cap on steps.",
+    "max_cost": "The next request would probably pass the budget.",
+    "stuck": "The model kept repeating itself, or kept giving answers that were not accepted.",
+    "cut_off": "The reply was cut off.",
+    "refused": "The model refused.",
+    "cancelled": "It was cancelled.",
+}
+
 
 @dataclass(frozen=True)
-class Result:
+class Result(Generic[Output]):
     """After any `stop`, the session can go on."""
 
     text: str  # The latest reply's.
-    output: Any  # The answer as the `output` type, or as text. None unless `stop` is "done".
+    output: Output  # The answer as the `output` type, or as text. None unless `stop` is "done".
     stop: Stop
     steps: int  # The requests of this run.
     usage: Usage
     pending: list[Call]  # The calls that wait for approval.
     session: Session
     _charges: list[Charge] = field(repr=False)
+    reason: str = field(default="", repr=False)  # Why it stopped, in words. Empty if it is done.
 
     @property
     def cost(self) -> float | None:
@@ -35,4 +47,15 @@ def result_of(session: Session, stop: Stop, entries: Sequence[Entry], output: An
     charges = [entry for entry in entries if isinstance(entry, Charge)]
     usage = sum((charge.usage for charge in charges if charge.usage), Usage())
     steps = sum(isinstance(charge, Reply) for charge in charges)
-    return Result(conversation.latest_text, output, stop, steps, usage, conversation.pending, session, charges)
+    reason = " ".join(map(_why_waiting, conversation.waiting)) if stop == "approval" else REASONS[stop]
+    return Result(conversation.latest_text, output, stop, steps, usage, conversation.pending, session, charges, reason)
+
+
+def _why_waiting(asked: ApprovalAsked) -> str:
+    if not asked.repeat:
+        return f"{asked.call.name} needs approval."
+    return (
+        f"The model asked for {asked.call.name} again, after the same call timed out or was interrupted. It may have"
+        " taken effect, so a repeat needs approval. If the tool is safe to repeat, as a lookup is, mark it"
+        " @tool(idempotent=True)."
+    )

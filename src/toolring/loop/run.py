@@ -1,18 +1,19 @@
 """One run, as the loop's stations see it. Nothing outside this package holds one, except the run's handle."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from ..billing.budget import Budget, Estimate, expected_hit
-from ..entries import Charge
+from ..entries import Charge, TurnLimits
 from ..events import Emit
+from ..journal import inbox
 from ..journal.conversation import Conversation
-from ..messages import Price, Reply
+from ..messages import Price, Prompt, Reply
 from ..providers.base import Provider, Request
 from ..session import Session, journal_of
 from ..tools.executor import Executor, Policy
 from ..transcripts.trimming import Limits
-from .config import Config, RunOptions
+from .config import DEFAULT_MAX_STEPS, Config, RunOptions
 from .models import Models
 from .replies import with_unique_ids
 from .stuck import Repeats
@@ -23,9 +24,12 @@ class Run:
         self.config, self.journal, self.emit = config, journal_of(session), emit
         self.models = Models(config.providers, emit)
         self.budget = Budget(config.max_cost, options.budget)
-        policy = Policy(config.before_tool, config.after_tool, options.approver, config.secrets())
+        policy = Policy(config.before_tool, config.after_tool, options.approver, config.secrets(), config.hide_errors)
         self.executor = Executor(session, policy, options.context, emit, self.budget)
         self._choose_tools = config.tools()
+        self.new_limits = options.limits
+        self.since: int | None = None  # The journal's length when the run began. None: it has no inbox.
+        self.system: str | None = None  # The agent's own part of the system prompt, once it is known.
         self.steps = 0
         self.calls_by_tool = Counter[str]()
         self.repeats = Repeats()
@@ -60,6 +64,26 @@ class Run:
     async def answer_calls(self, moved_on: bool = False) -> None:
         self.executor.limits = self.limits
         await self.executor.answer_open_calls(moved_on)
+
+    def has_steps_left(self) -> bool:
+        for_run, for_turn = self.config.max_steps, self.conversation.turn_limits.max_steps
+        if for_turn is None:
+            return self.steps < for_run
+        return self.conversation.replies_in_turn < for_turn and (for_run is DEFAULT_MAX_STEPS or self.steps < for_run)
+
+    async def begin(self, prompt: Prompt | None) -> None:
+        """Record the prompt, if there is one, together with its turn's limits, and hold the budget to them."""
+        had = TurnLimits() if prompt else self.conversation.turn_limits
+        given = asdict(self.new_limits or TurnLimits())
+        limits = replace(had, **{name: value for name, value in given.items() if value is not None})
+        if entries := [entry for entry in (prompt, limits if limits != had else None) if entry]:
+            await self.journal.append(*entries)
+        if limits.max_cost is not None:
+            self.budget.restrict(limits.max_cost, self.conversation.turn_charges, self.conversation.next_tokens)
+
+    async def read_inbox(self) -> None:
+        if self.since is not None and await inbox.deliver(self.journal, self.since):
+            self.executor.request_stop()
 
     def count_earlier(self, charge: Charge) -> None:
         """Set a request of an earlier attempt against this run's limits."""

@@ -9,15 +9,16 @@ import logging
 
 from .._util import threads
 from .._util.jsontext import clean
-from ..entries import Setup, StepClosed
+from ..entries import StepClosed
 from ..errors import ConfigError, ToolError
 from ..events import StepStarted
-from ..messages import Note, Prompt, Reply, Stop, ToolsChanged
+from ..messages import Note, Prompt, Reply, Stop
 from ..transcripts.trimming import trim
 from . import stuck
 from .compaction import compact_if_nearly_full
 from .request import GO_ON, ask
 from .run import Run
+from .setup import settle_setup
 
 log = logging.getLogger("toolring")
 
@@ -27,7 +28,7 @@ MOST_WRONG_OUTPUTS = 3
 async def take_turn(run: Run, prompt: Prompt | None) -> Stop:
     if stop := await pick_up(run, prompt):
         return stop
-    while run.steps < run.config.max_steps:
+    while run.has_steps_left():
         # 1. Request.
         if stop := await prepare(run):
             return stop
@@ -61,16 +62,21 @@ async def take_turn(run: Run, prompt: Prompt | None) -> Stop:
 
 async def pick_up(run: Run, prompt: Prompt | None) -> Stop | None:
     """Finish the step that an earlier run left open, and add the prompt."""
+    if prompt is None:
+        if not run.conversation.messages:
+            await run.read_inbox()
+        if not run.conversation.messages:
+            raise ConfigError("There is no prompt, and the session has nothing to go on with.")
+        await run.begin(None)
     if run.conversation.open:
         await run.choose_tools()
         await run.answer_calls(moved_on=prompt is not None)
         if run.conversation.pending:
             return "approval"
         await close_step(run)
+    await run.read_inbox()  # Text that came too late for the last run is older than this prompt.
     if prompt:
-        await run.journal.append(prompt)
-    elif not run.conversation.messages:
-        raise ConfigError("There is no prompt, and the session has nothing to go on with.")
+        await run.begin(prompt)
     elif isinstance(last := run.conversation.messages[-1], Reply):
         if last.finish == "complete":
             return "done" if await is_answer(run, last) else None
@@ -90,6 +96,8 @@ async def prepare(run: Run) -> Stop | None:
     """Settle what the next request holds. Anything new is appended: what was sent never changes."""
     ctx = run.executor.context_for()
     resumes_reply = isinstance(run.conversation.messages[-1], Reply)
+    if run.steps and not resumes_reply:  # Before the first step, `pick_up` has just read it.
+        await run.read_inbox()
     if run.config.before_request and not run.executor.stop_requested:
         try:
             text = await threads.call(run.config.before_request, ctx)
@@ -103,9 +111,7 @@ async def prepare(run: Run) -> Stop | None:
         return "cancelled"
     if run.repeats.steps == stuck.WARN_AFTER and not resumes_reply:
         await run.journal.append(Note(stuck.WARNING))
-    await run.choose_tools()
-    if change := setup_change(run):
-        await run.journal.append(change)
+    await settle_setup(run)
     await compact_if_nearly_full(run)
     if not run.budget.allows(run.estimate()):
         return "max_cost"
@@ -113,41 +119,18 @@ async def prepare(run: Run) -> Stop | None:
     return None
 
 
-def setup_change(run: Run) -> Setup | ToolsChanged | None:
-    conversation, specs = run.conversation, run.executor.tools.specs
-    system = "\n\n".join(filter(None, (run.config.system, run.executor.tools.instructions))) or None
-    same_system = system == conversation.setup.system
-    added = tuple(
-        tool for tool in specs if tool is not (known := conversation.offered.get(tool.name)) and tool != known
-    )
-    removed = tuple(name for name in conversation.offered if name not in run.executor.tools.offered)
-    if same_system and not added and not removed:
-        return None
-    # Only a name that this conversation has not declared in another form can be appended.
-    declared = (
-        *conversation.setup.tools,
-        *(t for changes in conversation.tool_changes.values() for c in changes for t in c.added),
-    )
-    redefined = any(tool.name == other.name and tool != other for tool in added for other in declared)
-    if (
-        same_system
-        and run.provider.appends_tools
-        and conversation.setup.tools
-        and conversation.last_reply
-        and not redefined
-    ):
-        return ToolsChanged(added, removed)
-    return Setup(system, specs)
-
-
 async def is_answer(run: Run, reply: Reply) -> bool:
-    """With `output=`, a reply that does not validate is sent back with the reason."""
+    """A reply that does not fit `output`, or that `check_output` rejects, is sent back with the reason."""
+    config = run.config
     try:
-        run.output = run.config.output.read(reply.text) if run.config.output else run.conversation.answer
-    except ValueError as error:
+        output = config.output.read(reply.text) if config.output else run.conversation.answer
+        if config.check_output and await threads.call(config.check_output, output, run.executor.context_for()) is False:
+            raise ToolError("That answer was not accepted. Give another.")
+    except ToolError as error:
         run.wrong_outputs += 1
-        await run.journal.append(Note(str(error)))
+        await run.journal.append(Note(clean(str(error)).strip() or "That answer was not accepted."))
         return False
+    run.output = output
     return True
 
 

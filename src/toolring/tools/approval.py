@@ -15,9 +15,11 @@ from .._util import threads
 from ..errors import ConfigError
 from .arguments import Names
 from .bytecode import Body
-from .signature import layers
+from .context import Context
+from .signature import context_parameters, layers
 
 Kind = inspect.Parameter
+CONTEXT_NAME = "ctx"
 USUAL_DICT_NAMES = ("args", "arguments", "kwargs")
 
 
@@ -29,6 +31,11 @@ class ApprovalRule:
         self._body = Body(function)
         bound = {key for layer in layers(function) if isinstance(layer, functools.partial) for key in layer.keywords}
         wanted = list(inspect.signature(function).parameters.values())
+        # A lambda cannot annotate, so the usual name will do. Alone, that name may also be meant for the dict.
+        by_name = [p.name for p in wanted if p.name == CONTEXT_NAME and p.name not in {*names.declared, *bound}]
+        self._contexts = context_parameters(function) or (by_name if len(wanted) > 1 else [])
+        self._positions = [p.name for p in wanted if p.kind is not Kind.KEYWORD_ONLY]
+        wanted = [p for p in wanted if p.name not in self._contexts]
         self._named = [p for p in wanted if p.kind not in (Kind.VAR_KEYWORD, Kind.VAR_POSITIONAL)]
         self._rest = next((p.name for p in wanted if p.kind is Kind.VAR_KEYWORD), None)
         self._strangers = [p for p in self._named if p.name not in names.declared and p.name not in bound]
@@ -44,9 +51,9 @@ class ApprovalRule:
         if [p.kind for p in wanted] == [Kind.VAR_POSITIONAL] and self._body.uses(wanted[0].name):
             raise self._mistake(f"takes only *{wanted[0].name}, which gets none of the arguments")
 
-    async def asks(self, values: dict[str, Any]) -> bool:
+    async def asks(self, values: dict[str, Any], ctx: Context) -> bool:
         """Whether a call with these validated arguments needs a yes. It raises if the function's no is unsound."""
-        answer = await (self._ask_with_dict(values) if self._takes_dict else self._ask_by_name(values))
+        answer = await (self._ask_with_dict if self._takes_dict else self._ask_by_name)(values, ctx)
         if answer is None and self._body.never_returns_true():
             raise ConfigError(f"{self._tool}: its approval function returned None. It must return True or False.")
         return bool(answer)
@@ -62,7 +69,7 @@ class ApprovalRule:
         takes_none = untaken == self._names.declared and not self._rest
         return is_plain and not self._names.takes_more and (takes_none or not parameter.default)
 
-    async def _ask_by_name(self, values: dict[str, Any]) -> Any:
+    async def _ask_by_name(self, values: dict[str, Any], ctx: Context) -> Any:
         known = self._names.defaults | values
         keywords = dict(values) if self._rest else {}
         positional = []
@@ -74,7 +81,7 @@ class ApprovalRule:
                 positional.append(known.get(parameter.name, parameter.default))
             elif parameter.name in known:
                 keywords[parameter.name] = known[parameter.name]
-        answer = await threads.call(self._function, *positional, **keywords)
+        answer = await threads.call(self._function, *positional, **keywords | dict.fromkeys(self._contexts, ctx))
         if not answer and self._rest:
             self._require_known(self._body.keys_sought_in(self._rest), values)
         if not answer and self._names.takes_more:
@@ -82,13 +89,17 @@ class ApprovalRule:
             self._require_known([p.name for p in self._strangers if _resembles(p.name, untaken)], values)
         return answer
 
-    async def _ask_with_dict(self, values: dict[str, Any]) -> Any:
+    async def _ask_with_dict(self, values: dict[str, Any], ctx: Context) -> Any:
         parameter, watched = self._named[0], _WatchedDict(values)
+        if parameter.name == CONTEXT_NAME:
+            watched = _DictOrContext(values, ctx)
+        given = {parameter.name: watched} | dict.fromkeys(self._contexts, ctx)
+        positional = [given.pop(name) for name in self._positions]
         not_a_dict = self._mistake(
             f"takes {parameter.name}, which the tool does not, so it got a dict of all arguments, and read none of them"
         )
         try:
-            answer = await threads.call(self._function, watched)
+            answer = await threads.call(self._function, *positional, **given)
         except (TypeError, AttributeError) as error:
             if watched.was_read:
                 raise
@@ -183,6 +194,19 @@ class _WatchedDict(dict[str, Any]):
 
     def __str__(self) -> str:
         return _WatchedText(super().__repr__(), self._seek)
+
+
+class _DictOrContext(_WatchedDict):
+    """For `lambda ctx: ...`, which may read either the arguments or the context."""
+
+    def __init__(self, values: dict[str, Any], ctx: Context) -> None:
+        super().__init__(values)
+        self._ctx = ctx
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(self._ctx, name)
+        self._seek()
+        return value
 
 
 class _WatchedText(str):

@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol
 
+from .._util.generics import Deps_co
 from ..billing.budget import Budget
 from ..entries import ApprovalAsked, Decided, Entry
 from ..events import Event, Progress
@@ -26,6 +27,7 @@ class Delegation:
     journal: Journal
     approver: Approver | None
     budget: Budget | None
+    hide_errors: bool
     can_wait: bool  # The call can stay open while the child waits for an approval.
     moved_on: bool  # The user has sent a new prompt, so the child only settles its open calls.
 
@@ -50,12 +52,12 @@ class Scope(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class Context(Generic[Deps_co]):
     """A parameter of this type is filled by the loop, and hidden from the model."""
 
     step: int  # From 1, in each turn.
     session: Session
-    context: Any  # What the caller gave to `run`.
+    context: Deps_co  # What the caller gave to `run`.
     call_id: str | None  # Unique in the session, and the same after a resume: an idempotency key.
     _scope: Scope = field(repr=False)
 

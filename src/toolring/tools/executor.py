@@ -39,6 +39,7 @@ MOST_AT_ONCE = 64
 MOST_REVISIONS = 3
 INTERRUPTED = "the call was interrupted before it returned"
 NOT_APPROVED = "Not run: it had not been approved or started when the user sent a new message."
+HIDDEN = "An internal error occurred. Its details were logged, and cannot be shown."
 NEVER_RUN = {
     "cut_off": "Not run: the reply was cut off, so this call may be incomplete. Send it again, shorter.",
     "refused": "Not run: the reply that held this call was refused.",
@@ -55,6 +56,11 @@ class Policy:
     after_tool: Hook | None = None
     approver: Approver | None = None
     secrets: tuple[str, ...] = field(default_factory=lambda: tuple(known_keys()))
+    hide_errors: bool = False
+
+    def describe(self, error: BaseException) -> str:
+        """What the model is told of an exception. A `ToolError` is always meant for it."""
+        return HIDDEN if self.hide_errors and not isinstance(error, ToolError) else describe_error(error)
 
 
 class Executor:
@@ -155,7 +161,9 @@ class Executor:
         direct, attempt.starts_agent = attempt.starts_agent, False
         number = 0 if direct else max(attempt.state.children, default=0) + 1
         journal = ChildJournal(self.journal, attempt.call_id, number)
-        return Delegation(journal, self.policy.approver, self._budget, direct, direct and attempt.moved_on)
+        return Delegation(
+            journal, self.policy.approver, self._budget, self.policy.hide_errors, direct, direct and attempt.moved_on
+        )
 
 
 class _Attempt:
@@ -262,7 +270,8 @@ class _Attempt:
         except ToolError:
             raise
         except Exception as error:  # From a user's validator, or a broken schema.
-            raise ToolError(f"{call.name} was not run. {describe_error(error)}") from error
+            log_crash(f"The arguments of {call.name} could not be checked.", error, self.policy.secrets)
+            raise ToolError(f"{call.name} was not run. {self.policy.describe(error)}") from error
         return tool, Call(self.call_id, tool.name, checked.arguments), checked
 
     async def _before(self, call: Call) -> tuple[Tool, Call, Checked]:
@@ -323,7 +332,7 @@ class _Attempt:
     async def _gated(self, tool: Tool, checked: Checked) -> bool:
         if (rule := traits_of(tool).rule) is None:
             return bool(tool.approval)
-        return bool(await self._guarded("the approval check", rule.asks, checked.values))
+        return bool(await self._guarded("the approval check", rule.asks, checked.values, self.ctx))
 
     async def _guarded(self, what: str, gate: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """A gate that fails keeps the call from running."""
@@ -340,9 +349,8 @@ class _Attempt:
             return describe_error(error)
         if isinstance(error, KeyboardInterrupt | SystemExit):
             self.ctx.stop()
-        reason = mask(f"{who} failed. {describe_error(error)}", self.policy.secrets)
-        log_crash(reason, error, self.policy.secrets)
-        return reason
+        log_crash(mask(f"{who} failed. {describe_error(error)}", self.policy.secrets), error, self.policy.secrets)
+        return f"{who} failed. {self.policy.describe(error)}"
 
     async def _preview(self, tool: Tool, checked: Checked) -> Preview:
         if (make_preview := traits_of(tool).preview) is None:
@@ -395,7 +403,7 @@ class _Attempt:
                 log_crash(f"The tool {tool.name} crashed in call {self.call_id}.", error, self.policy.secrets)
             if isinstance(error, OutcomeUnknown):
                 return self._unknown(str(error))
-            return self._result(describe_error(error), is_error=True)
+            return self._result(self.policy.describe(error), is_error=True)
 
     async def _with_children(self, result: ToolResult) -> ToolResult:
         """End the work of this call's child agents, and tell the model what they did if it cannot know."""

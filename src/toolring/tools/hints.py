@@ -4,9 +4,10 @@ import ast
 import contextlib
 import importlib
 import inspect
+import re
 import sys
 import typing
-from types import FrameType, SimpleNamespace
+from types import FrameType, SimpleNamespace, UnionType
 from typing import Annotated, Any
 
 from .context import Context
@@ -15,13 +16,19 @@ from .context import Context
 def is_context(hint: Any) -> bool:
     if typing.get_origin(hint) is Annotated:
         return is_context(typing.get_args(hint)[0])
-    return hint is Context or hint == Context | None
+    if typing.get_origin(hint) in (typing.Union, UnionType):
+        return all(member is type(None) or is_context(member) for member in typing.get_args(hint))
+    return hint is Context or typing.get_origin(hint) is Context
 
 
 def resolve(annotation: Any, function: Any) -> Any:
     """The type that one annotation of `function` stands for. Raises NameError if it uses an undefined name."""
     if type(annotation) is type:
         return annotation
+    if isinstance(annotation, str) and (generic := re.fullmatch(r"((?:\w+\.)?Context)\[.*\]", annotation)):
+        with contextlib.suppress(NameError):
+            if resolve(generic[1], function) is Context:  # What it holds is for type checkers, and need not exist.
+                return Context
     if not (inspect.isroutine(function) or inspect.isclass(function)):
         function = function.__call__
     module = sys.modules.get(getattr(function, "__module__", ""))

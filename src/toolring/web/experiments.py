@@ -54,7 +54,7 @@ async def call_by_hand(config: Config, session: Session, tool: str, arguments: s
         """The person asked for this very call, and not for whatever a child agent goes on to ask."""
         return Decided(call.id, True) if asked.call.id == call.id else None
 
-    policy = Policy(config.before_tool, config.after_tool, approve, config.secrets())
+    policy = Policy(config.before_tool, config.after_tool, approve, config.secrets(), config.hide_errors)
     async with (real := journal_of(session)).writing():
         scratch = session_of(_HandJournal(real, what or f"called {tool} by hand"))
         executor = Executor(scratch, policy, budget=Budget(config.max_cost))

@@ -82,7 +82,9 @@ class Activities:
         async def attempt_it() -> None:
             async with journal_of(session).writing():
                 if found := under_way(session, id):  # Otherwise an earlier attempt finished it.
-                    options = RunOptions(self.context, on_event=_hand_over_if_stopping, attempt=Attempt(found.charges))
+                    options = RunOptions(
+                        self.context, on_event=_hand_over_if_stopping, attempt=Attempt(found.charges, since=found.start)
+                    )
                     await run_to_end(config_of(self.agent), session, found.unsent, options)
 
         try:

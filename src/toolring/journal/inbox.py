@@ -1,0 +1,136 @@
+"""Reach a session's run from any process: stop it, or give it more text.
+
+The sender leaves a letter in the store. The run reads its letters before each request, and is told of a cancel in
+between by one poller that all runs of an event loop share.
+"""
+
+import asyncio
+import contextlib
+import contextvars
+import time
+from collections.abc import Callable, Iterator
+
+from .._util.jsontext import clean
+from ..entries import Failed, Forked, Steered, Stopped, Submitted, Undone, Wiped
+from ..errors import ConfigError, SessionBusy, SessionError
+from ..messages import Prompt, Text
+from .journal import Journal
+from .stores.base import Inbox, Letter
+
+POLL_SECONDS = 0.2
+SETTLING_SECONDS = 1  # How long a run may hold its claim after its last entry.
+LONGEST_TEXT = 1_000_000  # Characters.
+
+
+def _inbox_of(journal: Journal) -> Inbox | None:
+    # Not isinstance, which is slow for a protocol, and this is asked at every step.
+    return journal.store if hasattr(journal.store, "letters") else None  # type: ignore[return-value]
+
+
+async def is_running(journal: Journal) -> bool:
+    """Whether a run holds the session, or has been handed to workers and has not ended."""
+    deadline = time.monotonic() + SETTLING_SECONDS
+    while journal.interrupt is None:
+        claimed = await _is_claimed(journal)
+        if journal.writer is None:
+            await journal.catch_up()
+        if _is_submitted(journal) or not claimed:
+            return _is_submitted(journal)
+        # After an ending, the holder is either that run letting go, or a new one that has written nothing yet.
+        if not (journal.entries and isinstance(journal.entries[-1], Stopped | Failed)) or time.monotonic() > deadline:
+            break
+        await asyncio.sleep(0.02)
+    return True
+
+
+async def _is_claimed(journal: Journal) -> bool:
+    if inbox := _inbox_of(journal):
+        return await inbox.is_claimed(journal.id)
+    try:
+        async with journal.store.claim(journal.id):
+            return False
+    except SessionBusy:
+        return True
+
+
+def _is_submitted(journal: Journal) -> bool:
+    marks = Submitted | Stopped | Failed | Forked | Undone | Wiped
+    return isinstance(next((e for e in reversed(journal.entries) if isinstance(e, marks)), None), Submitted)
+
+
+def _required_inbox(journal: Journal) -> Inbox:
+    if inbox := _inbox_of(journal):
+        return inbox
+    raise SessionError(f"The store of session {journal.id} has no inbox, so its runs cannot be reached from outside.")
+
+
+async def cancel(journal: Journal) -> bool:
+    if not await is_running(journal):
+        return False
+    if interrupt := journal.interrupt:
+        interrupt()
+    else:  # The letter says how long the journal was, so that it cannot stop a run that begins later.
+        await _required_inbox(journal).post(journal.id, "cancel", str(len(journal.entries)))
+    return True
+
+
+async def send(journal: Journal, text: str) -> bool:
+    if not isinstance(text, str) or not text.strip() or len(text) > LONGEST_TEXT:
+        raise ConfigError(f"send takes 1 to {LONGEST_TEXT:,} characters of text, not {text!r:.80}.")
+    await _required_inbox(journal).post(journal.id, "text", clean(text))
+    return await is_running(journal)
+
+
+def _stops(letter: Letter, since: int) -> bool:
+    """Whether the letter cancels a run that began when its journal had `since` entries."""
+    return letter.kind == "cancel" and int(letter.text) >= since
+
+
+async def deliver(journal: Journal, since: int) -> bool:
+    """Move the waiting texts into the conversation, each once. Returns whether the run was cancelled instead."""
+    if not ((inbox := _inbox_of(journal)) and (letters := await inbox.letters(journal.id))):
+        return False
+    if cancelled := any(_stops(letter, since) for letter in letters):
+        letters = [letter for letter in letters if letter.kind == "cancel"]  # The texts are kept for the next run.
+    # A crash may come between the append and the discard, so the journal says which letters it already has.
+    delivered = {entry.letter for entry in journal.entries if isinstance(entry, Steered)}
+    texts = {f"{letter.number}@{letter.at!r}": letter.text for letter in letters if letter.kind == "text"}
+    if new := [Steered(Prompt((Text(text),)), mark) for mark, text in texts.items() if mark not in delivered]:
+        await journal.append(*new)
+    await inbox.discard(letters)
+    return cancelled
+
+
+class _Poller:
+    """Looks for cancels on behalf of all runs that one event loop has on one store."""
+
+    def __init__(self, inbox: Inbox) -> None:
+        self.runs: dict[str, tuple[int, Callable[[], object]]] = {}  # By session: where it began, and how to stop it.
+        self.task = asyncio.create_task(self._poll(inbox), context=contextvars.Context())
+
+    async def _poll(self, inbox: Inbox) -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            with contextlib.suppress(SessionError):  # The run's own next append says what is wrong.
+                for letter in await inbox.cancels():
+                    if (run := self.runs.get(letter.session)) and _stops(letter, run[0]):
+                        run[1]()
+
+
+_pollers: dict[tuple[int, asyncio.AbstractEventLoop], _Poller] = {}
+
+
+@contextlib.contextmanager
+def watching_for_cancel(journal: Journal, since: int | None, interrupt: Callable[[], object]) -> Iterator[None]:
+    if since is None or (inbox := _inbox_of(journal)) is None:
+        yield
+        return
+    key = id(inbox), asyncio.get_running_loop()
+    poller = _pollers[key] = _pollers.get(key) or _Poller(inbox)
+    poller.runs[journal.id] = since, interrupt
+    try:
+        yield
+    finally:
+        del poller.runs[journal.id]
+        if not poller.runs:
+            _pollers.pop(key).task.cancel()
