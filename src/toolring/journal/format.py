@@ -8,8 +8,6 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-import pydantic
-
 from .. import entries, messages
 from .._util.forks import fork_safe_lock
 from ..entries import ChildEntry, Entry, changes
@@ -75,10 +73,12 @@ def checksum(session: str, position: int, text: str) -> int:
 
 
 @cache
-def _reader(kind: str) -> pydantic.TypeAdapter[Any]:
+def _reader(kind: str) -> Any:
     # In a list, because pydantic takes no settings for a bare dataclass.
     listed: Any = list.__class_getitem__(KINDS[kind])
     with _building:
+        import pydantic  # Here, because `import toolring` loads no dependency.
+
         return pydantic.TypeAdapter(listed, config={"val_json_bytes": "base64"})
 
 

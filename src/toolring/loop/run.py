@@ -73,9 +73,9 @@ class Run:
 
     async def begin(self, prompt: Prompt | None) -> None:
         """Record the prompt, if there is one, together with its turn's limits, and hold the budget to them."""
-        had = TurnLimits() if prompt else self.conversation.turn_limits
-        given = asdict(self.new_limits or TurnLimits())
-        limits = replace(had, **{name: value for name, value in given.items() if value is not None})
+        limits = had = TurnLimits() if prompt else self.conversation.turn_limits
+        if self.new_limits:
+            limits = replace(had, **{name: most for name, most in asdict(self.new_limits).items() if most is not None})
         if entries := [entry for entry in (prompt, limits if limits != had else None) if entry]:
             await self.journal.append(*entries)
         if limits.max_cost is not None:
@@ -111,6 +111,8 @@ class Run:
             self.journal.call_ids.update(call.id for call in reply.calls)  # Before a sibling agent can use one.
             return replace(reply, price=estimate.price) if estimate.price else reply
 
+        if not self.budget.bounded:
+            return await self.executor.tracer.request(self.provider.name, request, ask())
         async with self.budget.reserving(estimate) as allowed:
             if not allowed:
                 return None

@@ -113,7 +113,7 @@ async def prepare(run: Run) -> Stop | None:
         await run.journal.append(Note(stuck.WARNING))
     await settle_setup(run)
     await compact_if_nearly_full(run)
-    if not run.budget.allows(run.estimate()):
+    if run.budget.bounded and not run.budget.allows(run.estimate()):
         return "max_cost"
     run.emit(StepStarted(ctx.step))
     return None
