@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
+from postgres_server import postgres  # noqa: F401
 from store_driver import address, python  # noqa: F401
 
 from toolring import Agent, ConfigError, Context, Price, Session, SessionBusy, SessionError, ToolError, tool
