@@ -35,7 +35,7 @@ def export(journal: Journal, format: str) -> Any:
 
 
 def _as_markdown(live: Sequence[Entry]) -> str:
-    """The messages as they were first sent. What was later cut to make room for the model still matters to a reader."""
+    """Render every turn since the last wipe. Compaction is ignored, since a reader wants what it removed too."""
     conversation = Conversation()
     children: defaultdict[str, list[Conversation]] = defaultdict(list)  # By the id of the call that they worked on.
     for entry in live:
@@ -49,7 +49,7 @@ def _as_markdown(live: Sequence[Entry]) -> str:
 
 
 def _conversation_as_markdown(conversation: Conversation, children: Mapping[str, list[Conversation]]) -> str:
-    """A child agent's conversation is quoted below the reply that called it."""
+    """Render one agent's messages. A child agent's conversation is quoted below the reply that called it."""
     blocks = []
     for message in _closed(conversation):
         blocks += _markdown(message, "Task" if conversation.callers else "User")
@@ -61,7 +61,7 @@ def _conversation_as_markdown(conversation: Conversation, children: Mapping[str,
 
 
 def _closed(conversation: Conversation) -> list[Message]:
-    """The messages, with a stand-in for each result that is still to come, so that the export is valid."""
+    """Return the messages, with a placeholder for each result that is still to come, so that the export is valid."""
     if not conversation.open:
         return conversation.visible_messages
     results = [state.result or _stand_in(state) for state in conversation.open.values()]
@@ -71,7 +71,9 @@ def _closed(conversation: Conversation) -> list[Message]:
 
 def _stand_in(state: OpenCall) -> ToolResult:
     text = "Not run yet: it waits for approval." if state.is_pending else "Not run yet."
-    if state.started:
+    if any(child.conversation.pending for child in state.children.values()):
+        text = "Not finished yet: its agent waits for approval. The agent's other calls may have run."
+    elif state.started:
         text = "Outcome unknown: the call began, and has no result."
     return ToolResult(state.call.id, state.call.name, (Text(text),), is_error=True)
 
