@@ -1,1 +1,5 @@
-"""Prices, budgets, and the bill that says which tool result cost what. All of it is computed from a journal."""
+"""What a session costs, computed from its journal.
+
+`prices` knows each model's price, and `budget` holds a run to `max_cost`. `ledger` builds the `Bill`, and
+`attribution` works out which tool result caused which part of it.
+"""

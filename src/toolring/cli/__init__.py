@@ -1,4 +1,7 @@
-"""The command line. Each command parses, calls the library and prints."""
+"""The command line. Each command parses its arguments, calls the library and prints.
+
+This module picks the command, and imports only that command's module, to keep the start quick.
+"""
 
 import atexit
 import importlib

@@ -1,1 +1,5 @@
-"""`toolring eval`: read cases, run them on models, grade the runs and sum them up."""
+"""The library behind `toolring eval`.
+
+`cases` reads a YAML file of cases, `running` runs them on models, `grading` judges each run, and `scores` sums them up.
+`capture` makes a case from a session.
+"""

@@ -1,4 +1,7 @@
-"""The Model Context Protocol, both ways. The SDK is imported when a server is first used."""
+"""The Model Context Protocol. `client` uses another program's tools, and `server` offers ours to other programs.
+
+The MCP SDK is imported when a server is first used.
+"""
 
 from .client import MCPServer
 from .config import servers_from

@@ -1,4 +1,8 @@
-"""The built-in tools, by group."""
+"""The built-in tools. Each function that is exported here returns one group of them, for `Agent(tools=...)`.
+
+files/ reads and changes files, compute/ calculates and converts, network/ fetches and searches, and `reflection`
+lets a model find other tools.
+"""
 
 from .compute.tools import reckoning_tools
 from .files.tools import file_tools

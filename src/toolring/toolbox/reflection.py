@@ -87,12 +87,12 @@ def _gist(tool: Tool) -> str:
 
 
 def _words(text: str) -> set[str]:
-    """Split at case and signs too, with common English endings taken off."""
+    """Split a text into search words, also at capitals and punctuation, and take off common English endings."""
     return {re.sub(r"(?<=...)(ing|ed|es|e|s)$", "", word.lower()) for word in WORD.findall(text)}
 
 
 def _best_matches(query: str, tools: dict[str, Tool]) -> list[str]:
-    """A rare word counts for more than a common one, and a word of the name counts double."""
+    """Rank tools by a query. A rare word counts for more than a common one, and a word in the name counts double."""
     wanted = _words(query)
     hits = {name: wanted & _words(f"{name} {tool.description}") for name, tool in tools.items()}
     spread = Counter(word for words in hits.values() for word in words)

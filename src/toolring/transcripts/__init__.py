@@ -1,1 +1,5 @@
-"""Conversations as documents: checking and repairing them, loading and exporting them, and trimming long results."""
+"""Conversations as documents.
+
+`export` writes a session in other forms, and `loading` reads them back, with `history` for lists of messages.
+`trimming` shortens long tool results for the model. check/ finds and repairs faults in any program's conversation.
+"""

@@ -13,7 +13,7 @@ from .trimming import Limits, trim
 
 
 def entries_of(saved: object) -> list[Entry]:
-    """Takes Anthropic's form and OpenAI's chat form. The repair leaves each call with exactly one result."""
+    """Convert messages in Anthropic's form or OpenAI's chat form. `repair` first gives each call exactly one result."""
     if not isinstance(saved, list | dict):
         raise ConfigError(f"load takes a list of messages, or an export or its text, not a {type(saved).__name__}.")
     if isinstance(saved, dict) and not isinstance(saved.get("messages"), list):
@@ -41,7 +41,7 @@ class _History:
         self._after_results: list[Part] = []
 
     def add_body(self, body: Json) -> None:
-        """Its system prompt is recorded as what was sent so far. The next agent's own takes its place."""
+        """Add a request body. Its system prompt is recorded, until the next agent to run replaces it with its own."""
         messages, system = list(body["messages"]), list(_blocks(body.get("system")))
         while messages and messages[0].get("role") in ("system", "developer"):
             system += _blocks(messages.pop(0).get("content"))
@@ -69,7 +69,10 @@ class _History:
             self._after_results = []
 
     def _reply(self, blocks: list[Json], chat_calls: list[Json]) -> None:
-        """Thinking is left out, as after any cut: its signature is bound to another list of tools."""
+        """Add an assistant message.
+
+        Its thinking is dropped, since the signature is valid only for the original request.
+        """
         asked = [(b["id"], b["name"], b["input"]) for b in blocks if b["type"] == "tool_use"]
         asked += [(c["id"], c["function"]["name"], c["function"]["arguments"]) for c in chat_calls]
         calls = {fields[0]: self._calls.read(*fields) for fields in asked}

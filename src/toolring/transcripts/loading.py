@@ -17,7 +17,10 @@ from . import history
 
 
 async def entries_to_load(saved: object) -> list[Entry]:
-    """They end with `Forked`: like a fork's past, they are on another's bill, and no yes in them counts."""
+    """Convert what was saved into journal entries.
+
+    They end with `Forked`, so the new session is not billed for them, and their approvals must be given again.
+    """
     value, lines = _parsed(saved) if isinstance(saved, str | bytes) else (saved, None)
     rows = value if isinstance(value, list) else [value]
     if not (rows and isinstance(rows[0], dict) and "kind" in rows[0] and "role" not in rows[0]):
@@ -28,7 +31,7 @@ async def entries_to_load(saved: object) -> list[Entry]:
 
 
 def _parsed(saved: str | bytes) -> tuple[Any, list[int] | None]:
-    """The value and, for JSON Lines, the number of each line."""
+    """Parse saved text. Return the value and, for JSON Lines, the line number of each row."""
     text = (jsonfile.decode(saved) if isinstance(saved, bytes) else saved).removeprefix("\ufeff")
     start = text.lstrip()[:80]
     if not start:  # The journal of a session in which nothing has happened.
@@ -69,7 +72,7 @@ def _entry(row: Any, line: int) -> Entry:
 
 
 def _require_in_order(entry: Entry, conversation: Conversation) -> None:
-    """A conversation takes these faults in without a word, but no provider would."""
+    """Refuse an order of entries that `Conversation.apply` would accept, but that every provider would reject."""
     if isinstance(entry, Prompt | Reply) and conversation.open:
         raise ValueError("a step was left open")
     if isinstance(entry, StepClosed) and not conversation.open:
@@ -81,9 +84,9 @@ def _damaged(line: int, how: str) -> ConfigError:
 
 
 def _without_reach(entries: list[Entry]) -> list[Entry]:
-    """Anyone may have written the text, so it gets no hold on this machine.
+    """Drop the entries that could act on this machine, since anyone may have written the loaded text.
 
-    Undo would write wherever a change to a real folder says. The command line would run the programs
+    Undo would write to any path that a real folder's change names. The command line would run the programs
     that remembered settings name, and send a key to their address.
     """
     kept: list[Entry] = []
@@ -101,7 +104,7 @@ def _without_reach(entries: list[Entry]) -> list[Entry]:
 
 
 def _uncontained(entry: Entry) -> Entry:
-    """Undo then names the call among the effects that it cannot take back."""
+    """Mark a started call as having effects outside the journal, so that undo reports that it cannot take them back."""
     if isinstance(entry, ChildEntry):
         return replace(entry, entry=_uncontained(entry.entry))
     return replace(entry, contained=False) if isinstance(entry, CallStarted) else entry

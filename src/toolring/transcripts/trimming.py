@@ -10,11 +10,11 @@ SHORTEST_HEAD = 120
 
 @dataclass(frozen=True)
 class Limits:
-    """In characters."""
+    """How long tool results may be when they are sent to the model, in characters."""
 
-    one: int = 30_000  # A longer result is trimmed,
-    kept: int = 6_000  # to this much of its head and tail.
-    joint: int = 100_000  # For all results of one reply.
+    one: int = 30_000  # A result that is longer than this is trimmed.
+    kept: int = 6_000  # A trimmed result keeps this much of its start and end.
+    joint: int = 100_000  # All the results of one reply together may be this long.
 
     @classmethod
     def for_window(cls, tokens: int | None) -> "Limits":
@@ -29,7 +29,7 @@ def trim(results: Sequence[ToolResult], limits: Limits) -> dict[str, str]:
     texts = {result.call_id: result.text for result in results}
     room = {key: len(text) if len(text) <= limits.one else limits.kept for key, text in texts.items()}
     total = sum(room.values())
-    for key in sorted(room, key=room.__getitem__, reverse=True):  # The largest give way first.
+    for key in sorted(room, key=room.__getitem__, reverse=True):  # The largest are trimmed first.
         if total > limits.joint and room[key] > limits.kept:
             total, room[key] = total - room[key] + limits.kept, limits.kept
     if total > limits.joint:

@@ -1,4 +1,8 @@
-"""The browser harness."""
+"""The browser harness: a local page on which to chat with an agent and inspect each step.
+
+`server` listens and checks each request, `api` has the routes, and `harness` and `watched` hold the state behind them.
+`view` turns journal entries into what the page shows. The page itself is in static/.
+"""
 
 import os
 

@@ -25,7 +25,7 @@ def _size(exchanges: list[Exchange]) -> int:
 
 
 class Exchanges:
-    """The latest ones, by the time of their reply."""
+    """The most recent HTTP exchanges, up to `MOST_BYTES`. They are keyed by the time of the reply that they gave."""
 
     def __init__(self) -> None:
         self._kept: dict[float, list[Exchange]] = {}
@@ -55,7 +55,7 @@ def shown(exchanges: list[Exchange], keys: Sequence[str]) -> list[Json]:
 
 
 async def _rebuilt(reply: Reply, before: Sequence[Entry], current: Provider) -> list[Exchange]:
-    """Have a new adapter make the request again, and catch it on its way out."""
+    """Rebuild a step's request: a new adapter encodes it again, and a dry recorder captures it without sending it."""
     view, dry = conversation_of(before), Recorder(dry=True)
     request = Request(view.setup.system, view.setup.tools, view.messages, tool_changes=view.tool_changes)
     settings = copy.deepcopy(current.settings) if isinstance(current, Remote) and current.name == reply.model else {}

@@ -34,7 +34,7 @@ class _HandJournal(Journal):
     def __init__(self, real: Journal, what: str) -> None:
         super().__init__()
         self._real = real
-        self._opening: list[Entry] = [ByHand(what)]  # Stored with the first change, as a turn for undo.
+        self._opening: list[Entry] = [ByHand(what)]  # Stored before the first change, so that undo sees a turn.
         self.conversation.files.update((path, bytes(content)) for path, content in real.conversation.files.items())
         self.store_path = real.store_path
 
@@ -51,7 +51,7 @@ async def call_by_hand(config: Config, session: Session, tool: str, arguments: s
     call = CallReader(Request(None, (), ())).read(None, tool, arguments)
 
     async def approve(asked: ApprovalAsked) -> Decided | None:
-        """The person asked for this very call, and not for whatever a child agent goes on to ask."""
+        """Approve only the call that the person made by hand, and none that a child agent goes on to make."""
         return Decided(call.id, True) if asked.call.id == call.id else None
 
     policy = Policy(config.before_tool, config.after_tool, approve, config.secrets(), config.hide_errors)
@@ -66,7 +66,7 @@ async def call_by_hand(config: Config, session: Session, tool: str, arguments: s
 
 
 async def upload(config: Config, session: Session, spelling: str, content: bytes) -> None:
-    def save(ctx: Context) -> None:  # As a tool, so that a path obeys the workspace's rules.
+    def save(ctx: Context) -> None:  # It runs as a tool, so that the path is checked as a model's would be.
         workspace = VirtualWorkspace(ctx)
         workspace.check_writable(path := workspace.locate(spelling, changing=True))
         workspace.save(path, content)

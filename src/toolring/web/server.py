@@ -1,4 +1,4 @@
-"""The HTTP side: who may ask, the page's files, and listening."""
+"""The page's HTTP server: it checks each request's host and token, and serves the static files and the API."""
 
 import asyncio
 import hmac
@@ -20,7 +20,7 @@ from .harness import Harness
 STATIC = Path(__file__).with_name("static")
 TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 MOST_BYTES = 10 * 2**20
-# Any port, since one may be forwarded. A page that rebinds its own name to loopback still sends that name.
+# Checking Host stops DNS rebinding, where another site's name points here. Any port passes, as it may be forwarded.
 OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d{1,5})?")
 HEADERS = {
     "Content-Security-Policy": (
@@ -40,7 +40,7 @@ def _refusal(status: int, message: str) -> web.Response:
 
 
 def _without_keys(response: web.StreamResponse, keys: Sequence[str]) -> web.StreamResponse:
-    """One place for every route, since a key can also come back in a reply or a result. Files stay as they are."""
+    """Mask API keys in any route's JSON or text, since a reply or a result may hold one. Downloads are unchanged."""
     if isinstance(response, web.Response) and response.content_type in ("application/json", "text/plain"):
         response.text = mask(response.text or "", keys)
     return response

@@ -38,7 +38,7 @@ def _cut(text: str, most: int) -> str:
 
 
 def _call(call: Call, most: int) -> Json:
-    """Arguments go as text, since JavaScript would round large numbers."""
+    """Describe a call for the page. Its arguments are sent as text, since JavaScript would round large numbers."""
     spelt = [(name, v if isinstance(v, str) else jsontext.dumps(v)) for name, v in call.arguments.items()]
     return {"id": call.id, "name": call.name, "arguments": [(name, _cut(text, most)) for name, text in spelt]}
 
@@ -126,7 +126,7 @@ def result(entry: ToolResult, most: int) -> Json:
 
 
 def detail(live: Sequence[Entry], index: int) -> Json:
-    """The whole of a result, with what the model was sent, or what a change did to a virtual file."""
+    """Return what the page shows on request: a whole result and its trimmed form, or the diff of a file's change."""
     entry = unwrapped(live[index])
     if isinstance(entry, ToolResult):
         closed = (later for later in map(unwrapped, live[index:]) if isinstance(later, StepClosed))

@@ -1,4 +1,4 @@
-"""Arithmetic, read by a parser that knows nothing else. Numbers are exact fractions while they can be."""
+"""A parser and evaluator for arithmetic, and for nothing else. Numbers stay exact fractions where they can."""
 
 import math
 import operator
@@ -18,7 +18,7 @@ LONGEST = 10_000
 DEEPEST = 100
 MOST_DIGITS = 1_000
 TOO_LARGE = 10**MOST_DIGITS
-NOISE = 1e-15  # Relative: a few units in a float's last place.
+NOISE = 1e-15  # The relative error of a float: a few units in its last place.
 
 SYMBOLS = str.maketrans({"×": "*", "·": "*", "÷": "/", "−": "-", "–": "-", "π": " pi ", "[": "(", "]": ")"})
 RAISED = re.compile("⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
@@ -27,7 +27,7 @@ THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?![\d,])")
 
 
 def tidy(number: float, digits: int = 12) -> int | float:
-    """Without float noise, and with no ".0" on a whole number."""
+    """Round away floating-point noise, and return a whole number as an int, so that it prints with no ".0"."""
     if not (number.is_integer() and abs(number) < 1e15):
         number = float(f"{number:.{digits}g}")
     return int(number) if number.is_integer() and abs(number) < 1e15 else number
@@ -37,7 +37,7 @@ def _checked(number: Number | int) -> Number:
     if isinstance(number, float):
         if not math.isfinite(number):
             raise OverflowError
-        # So that floor(log(1000, 10)) is 3.
+        # A float that is nearly whole counts as whole, so that floor(log(1000, 10)) is 3.
         nearly_whole = abs(number) < 1e12 and abs(number - round(number)) <= NOISE * abs(number)
         return float(round(number)) if nearly_whole else number
     if abs(number) >= TOO_LARGE:
@@ -51,7 +51,7 @@ def _add(left: Number, right: Number) -> Number:
 
 
 def _not_zero(number: float) -> float:
-    """Refuse a float that is 0 only because it cannot be smaller."""
+    """Refuse a result that underflowed: the float is 0, though the true value is not."""
     if abs(number) < sys.float_info.min:
         raise OverflowError
     return number
@@ -74,7 +74,7 @@ def _whole(number: Number) -> int:
 
 
 def _round(number: Number, places: Number = 0.0) -> Number:
-    """Halves go away from zero, as people expect."""
+    """Round with halves going away from zero, as people expect. Python's own `round` takes them to the even number."""
     scale = _checked(_power(Fraction(10), Fraction(_whole(places))))
     return math.floor(abs(Fraction(number)) * scale + Fraction(1, 2)) / scale * (-1 if number < 0 else 1)
 
@@ -88,7 +88,7 @@ def _sqrt(number: Number) -> Number:
 
 
 def _wave(function: Callable[[Number], float]) -> Callable[[Number], float]:
-    """A sine or cosine that is 0 where only the error in pi keeps it from being so."""
+    """Wrap sine or cosine so that sin(pi) gives 0, and not the tiny error that comes from rounding pi."""
     return lambda angle: 0.0 if abs(function(angle)) < min(NOISE * math.fabs(angle), 1e-9) else function(angle)
 
 
@@ -143,7 +143,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {name: getattr(math, name) for name i
     "lcm": _lcm,
 }
 CONSTANTS = {"pi": math.pi, "e": math.e, "tau": math.tau}
-# Each with how tightly it binds. A sign binds between products and powers.
+# Each operator has its precedence and its function. A unary sign ranks between products and powers.
 OPERATORS: dict[str, tuple[int, Callable[[Any, Any], Any]]] = {
     "+": (1, _add),
     "-": (1, lambda left, right: _add(left, -right)),
@@ -246,7 +246,7 @@ def _unexpected(token: str) -> ToolError:
 
 
 def _plain(expression: str) -> str:
-    """The expression without the spellings that the parser need not know."""
+    """Rewrite an expression's alternative spellings into the few that the parser reads."""
     text = RAISED.sub(lambda found: "^" + unicodedata.normalize("NFKC", found[0]), expression)
     text = re.sub(r"\(\[([^][]*)\]\)", r"(\1)", text)  # As in sum([1, 2]).
     text = " ".join(text.translate(SYMBOLS).lower().split()).replace("math.", "").rstrip("=? ")
@@ -256,14 +256,14 @@ def _plain(expression: str) -> str:
 def _without_thousands(text: str) -> str:
     if not re.search(r"[a-z]\w* ?\(", text):
         return THOUSANDS.sub(lambda found: found[0].replace(",", ""), text)
-    # In a call, a comma parts the arguments, but not each one in max(1,000,5) or sum(1,200, 3,400).
+    # In a function call, commas separate arguments, so max(1,000,5) and sum(1,200, 3,400) are refused as ambiguous.
     if re.search(r",0\d", text) or (", " in text and THOUSANDS.search(text)):
         raise _unexpected(",")
     return text
 
 
 def _without_percents(text: str) -> str:
-    # 80 + 10% is 88 to some, and 80.1 to others. On (1 + 10%) they agree.
+    # "80 + 10%" may mean 88 or 80.1, so it is refused. "(1 + 10%)" is 1.1 either way, so it is allowed.
     text = re.sub(r"(\(1 ?[-+] ?[\d.]+) ?%\)", r"\1/100)", text)
     if re.search(r"[\d)] ?[-+] ?[\d.]+ ?% ?(\)|$)|\d% ?-|% ?\+", text):
         raise ToolError("Adding a percentage is ambiguous. Write it as a factor, as in 80 * (1 + 10/100).")

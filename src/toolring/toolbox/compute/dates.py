@@ -19,7 +19,10 @@ OFFSET = re.compile(r"(?:utc|gmt)?_?([-+])_?(1[0-4]|0?\d)(?::?([0-5]\d))?")
 
 
 def _typed(spelling: str) -> str:
-    """As on an English keyboard: Windows puts unseen marks into dates, and word processors change the dashes."""
+    """Return the text as it would be typed on an English keyboard.
+
+    Windows puts invisible marks into dates, and word processors change the dashes.
+    """
     letters = unicodedata.normalize("NFKD", shorten(spelling, LONGEST))
     return re.sub("[\u2010-\u2015\u2212]", "-", "".join(c for c in letters if unicodedata.category(c) not in UNSEEN))
 
@@ -46,9 +49,9 @@ def read_date(spelling: str) -> datetime:
     plain = re.sub(
         r"(?i)(utc|gmt) ?(?=[-+]\d)|^the |日|(?<=[-+]\d{4}) \(.*\)$", " ", re.sub("[年月] ?", "-", text)
     ).strip()
-    orders = (False,) if re.match(r"\D*\d{4}", plain) else (False, True)  # After a year comes a month.
+    orders = (False,) if re.match(r"\D*\d{4}", plain) else (False, True)  # A leading year puts the month next.
     try:
-        # A part that is left out shows as a difference between the two defaults.
+        # The text is parsed with two default dates. If the results differ, it left out a part of the date.
         (first, check), *others = (
             [parse(plain, default=datetime(n, n, n), dayfirst=order, tzinfos=_offset) for n in (1, 3)]
             for order in orders
@@ -94,13 +97,13 @@ def reckon(start_date: str, end_date: str, years: int, months: int, days: int, h
 
 @cache
 def _zones() -> dict[str, str]:
-    """By name and by city, in lower case."""
+    """Return the time zones, keyed by full name and by city, in lower case."""
     names = sorted(zoneinfo.available_timezones(), reverse=True)
     return {name.rpartition("/")[2].lower(): name for name in names} | {name.lower(): name for name in names}
 
 
 def read_zone(spelling: str) -> tzinfo | None:
-    """None is this computer's zone."""
+    """Find the time zone that a text names. None stands for this computer's zone."""
     text = _typed(spelling).lower().replace(" ", "_")
     if text in ("", "local"):
         return None

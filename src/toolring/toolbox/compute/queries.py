@@ -24,7 +24,7 @@ BUILDERS = ("multi_select_list", "multi_select_dict", "literal", "function_expre
 
 
 class _Bounded(TreeInterpreter):
-    """A short query can double its data at each step, so all that it builds is counted."""
+    """A JMESPath interpreter that counts all that it builds, since a short query can double its data at each step."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -32,7 +32,7 @@ class _Bounded(TreeInterpreter):
 
     def visit(self, node: Any, *args: Any, **kwargs: Any) -> Any:
         function = node["value"] if node["type"] == "function_expression" else None
-        if function == "join" and len(node["children"]) == 2:  # The only one that can multiply its input.
+        if function == "join" and len(node["children"]) == 2:  # Only join can multiply its input.
             separator, items = (self.visit(child, *args) for child in node["children"])
             self._spend(len(separator) * len(items) if isinstance(separator, str) and isinstance(items, list) else 0)
         value = super().visit(node, *args, **kwargs)
@@ -64,10 +64,10 @@ def answer(path: str, content: bytes, query: str, room: int, keys: Iterable[str]
     except ConfigError as error:
         check_text(path, content, len(content))
         raise ToolError(f"{path}: {error} read_file shows its text.") from None
-    if isinstance(data, dict) and path.lower().endswith((".jsonl", ".ndjson")):  # A log of one line.
+    if isinstance(data, dict) and path.lower().endswith((".jsonl", ".ndjson")):  # JSON Lines with one row.
         data = [data]
     try:
-        # JSONPath and jq begin with $ or a dot.
+        # Models often begin with $ or a dot, as in JSONPath and jq, so that is removed.
         value = _Bounded().visit(jmespath.compile(re.sub(r"^\$?\.?", "", query.strip()) or "@").parsed, data)
         shown = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     except (JMESPathError, ValueError, TypeError, ArithmeticError, RecursionError) as error:

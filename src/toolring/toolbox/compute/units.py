@@ -50,7 +50,7 @@ EVERYDAY = {
     **dict.fromkeys(("gm", "gms"), ("gram", "gigameter")),
     **dict.fromkeys(("acre", "acres", "ac"), ("international_acre",)),
 }
-# Where case tells two units apart.
+# These spellings mean different units in upper and lower case.
 CASED = {
     **dict.fromkeys(("Cal", "Calorie", "Calories"), "kilocalorie"),
     "MG": "milligram",
@@ -70,7 +70,7 @@ DEFINED = (
     "international_acre = 43560 * foot ** 2",  # pint's own acre is the US survey's.
     "turns_per_minute = 1 / minute",  # pint's own rpm counts radians, so that 1 Hz would not be 60.
 )
-NEEDS_BRACKETS = re.compile(r"/ *\([^()]*/|\) *[*^²³\d]")  # Elsewhere they can be dropped.
+NEEDS_BRACKETS = re.compile(r"/ *\([^()]*/|\) *[*^²³\d]")  # Other brackets can be dropped safely.
 POWERS = {"square": 2, "sq": 2, "squared": 2, "cubic": 3, "cu": 3, "cubed": 3}
 SYMBOLS = str.maketrans({"²": "2", "³": "3", "¹": "1", "⁻": "-", "·": "*", "º": "°", "℃": "°C", "℉": "°F"})
 
@@ -86,7 +86,7 @@ def _registry() -> Any:
 
 
 def _named(spelling: str) -> list[Any]:
-    """Each unit that one name may stand for. pint is given only names, since it would evaluate more."""
+    """Return each unit that one name may stand for. pint is given only names, since it would evaluate an expression."""
     registry, name = _registry(), re.sub(r"[ -]", "_", spelling)
     name = re.sub(r"(?i)^(°|deg(rees?)?)_?(?=[cfk]|r(?!ee))", "", name)
     lower = name.lower()
@@ -103,12 +103,12 @@ def _named(spelling: str) -> list[Any]:
 
 
 def _step(unit: Any) -> Any:
-    """Within a compound unit, a degree is a difference of temperature."""
+    """Return the unit to use inside a compound unit, where a degree means a difference of temperature."""
     return _registry().Unit(f"delta_{unit}") if str(unit) in ("degree_Celsius", "degree_Fahrenheit") else unit
 
 
 def _factor(text: str) -> list[Any]:
-    """The readings of one unit with its power, or of a product such as "kilowatt hours"."""
+    """Return the possible meanings of one unit with its power, or of a product such as "kilowatt hours"."""
     if units := _named(text):
         return units
     if found := re.fullmatch(r"(.*[^\W\d]) ?\^?(-?[1-9])", text):
@@ -139,7 +139,7 @@ def _readings(spelling: str) -> list[Any]:
     text = " ".join(re.sub(r"[()]|\.(?!\w)", " ", spelling.translate(SYMBOLS)).replace("**", "^").split())
     units: list[Any] = []
     if 0 < len(text) <= LONGEST and not NEEDS_BRACKETS.search(spelling):
-        with suppress(pint.PintError):  # Such as a prefix on °C.
+        with suppress(pint.PintError):  # pint refuses some units, such as °C with a prefix.
             units = _quotient(text)
     if not units:
         nearest = difflib.get_close_matches(text[:LONGEST].lower(), list(_registry()), 1, 0.8)
@@ -151,7 +151,7 @@ def _readings(spelling: str) -> list[Any]:
 def _kind(unit: Any) -> str:
     registry = _registry()
     dimensions = "a ratio" if unit.dimensionless else re.sub(r"[\[\]]", "", str(unit.dimensionality))
-    for root, kind in (("bit", "data"), ("radian", "angle")):  # To pint, both are mere numbers.
+    for root, kind in (("bit", "data"), ("radian", "angle")):  # pint gives these no dimension.
         if root in str(registry.get_root_units(unit)[1]):
             return kind if unit.dimensionless else f"{kind} * {dimensions}".replace("* 1 /", "/")
     for kind in ("area", "volume", "speed", "force", "energy", "power", "pressure", "frequency"):
@@ -161,7 +161,10 @@ def _kind(unit: Any) -> str:
 
 
 def convert(value: float, from_unit: str, to_unit: str) -> Json:
-    """Of the readings of the two units, the first two of one kind are taken. The result names them."""
+    """Convert between two units. If a name has several meanings, the first pair that measures the same thing is used.
+
+    The result names the units that were chosen.
+    """
     with _lock:
         registry, sources, targets = _registry(), _readings(from_unit), _readings(to_unit)
         economy = registry.Unit("mile_per_gallon").dimensionality
@@ -170,7 +173,7 @@ def convert(value: float, from_unit: str, to_unit: str) -> Json:
                 quantity = registry.Quantity(value, source)
                 inverse = (source * target).dimensionless
                 if inverse and economy in (source.dimensionality, target.dimensionality):
-                    quantity = 1 / quantity  # Miles a gallon, and litres for 100 km.
+                    quantity = 1 / quantity  # The units are inverses, as mpg and litres per 100 km are.
                 elif _kind(source) != _kind(target):
                     continue
                 result = float(quantity.to(target).magnitude)
@@ -179,7 +182,7 @@ def convert(value: float, from_unit: str, to_unit: str) -> Json:
             if not math.isfinite(result):
                 raise ToolError(f"{value:g} {source} has no value in {target}.")
             if _kind(source) == "temperature" and "degree" in f"{source}{target}":
-                result = round(result, 10)  # Taking an offset away leaves noise around zero.
+                result = round(result, 10)  # Subtracting a temperature's offset leaves a rounding error near zero.
             return {"value": tidy(result), "unit": str(target), "from": f"{tidy(float(value), 15)} {source}"}
         raise ToolError(
             f"{sources[0]} measures {_kind(sources[0])} and {targets[0]} measures {_kind(targets[0])}, "

@@ -20,7 +20,7 @@ from .workspace import Info, Workspace, inside
 @dataclass(frozen=True)
 class Changing:
     folder: Folder | None
-    preview: bool  # Make the same checks, change nothing, and return what would change.
+    preview: bool  # If true, each tool makes its checks, changes nothing, and returns what it would change.
 
     def write_file(self, ctx: Context, path: str, content: str) -> str | Preview:
         """Create a file with the given text, or replace all of its text. Missing folders are made.
@@ -161,16 +161,16 @@ class Changing:
         return self._warned(old, f"Deleted {path} ({what}).")
 
     def _target(self, workspace: Workspace, spelling: str, appending: bool = False) -> tuple[str, Info | None, str]:
-        """The path to write to, the file that is there, and the basis of a preview.
+        """Return the path to write to, the file that is there now, and for a preview the workspace's `basis` digest.
 
-        The basis is taken before the file is read, so that a change in between leads to another question.
+        The digest is taken before the file is read, so that the user is asked again if it changes in between.
         """
         path = workspace.locate(spelling, changing=True)
         old = workspace.check_writable(path)
         return path, old, workspace.basis(path, appending=appending) if self.preview else ""
 
     def _warned(self, old: Info | None, text: str, kept: bool = False) -> str:
-        """Say what else is lost with the `old` file. Its content may be `kept` in the new one."""
+        """Put warnings about replacing the `old` file before `text`. `kept` means that its content is not lost."""
         if old and old.kind == "file" and old.names > 1:
             text = f"Other hard links to the file keep the old content.\n{text}"
         if self.folder and old and old.size > MOST_JOURNALLED and not kept:
@@ -179,7 +179,7 @@ class Changing:
 
 
 def _free(workspace: Workspace, source: str, spelling: str) -> str:
-    """Where a file may be moved or copied to. In a folder, it keeps its name."""
+    """Return the unused path that a file is to be moved or copied to. Put into a folder, it keeps its name."""
     found = workspace.info(path := workspace.locate(spelling))
     if spelling.endswith(("/", "\\")) or (found and found.kind == "folder"):
         spelling = inside(path, posixpath.basename(source))

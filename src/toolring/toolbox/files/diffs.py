@@ -40,7 +40,7 @@ def _without_shared_style(before: str, after: str) -> tuple[str, str]:
 
 
 def _line_start(text: str, at: int) -> int:
-    """Where the context before a place begins."""
+    """Return the offset of the first line of context that is shown before the offset `at`."""
     for _ in range(CONTEXT_LINES + 1):
         if (at := text.rfind("\n", 0, at)) < 0:
             break
@@ -48,7 +48,7 @@ def _line_start(text: str, at: int) -> int:
 
 
 def _line_end(text: str, at: int) -> int:
-    """Where the context after a place ends."""
+    """Return the offset just past the last line of context that is shown after the offset `at`."""
     for _ in range(CONTEXT_LINES + 1):
         at = text.find("\n", at) + 1 or len(text)
     return at
@@ -104,13 +104,13 @@ def _changed(old: list[str], new: list[str]) -> list[str]:
 
 
 def _confusable(was: str, now: str, removed: str, added: str) -> bool:
-    """Whether two lines look the same, or may at some width of a tab."""
+    """Whether two lines could look the same to a reader, whatever the width of a tab."""
     both = removed + added
     return appearance(was) == appearance(now) or visible(removed) == visible(added) or ("\t" in both and both.isspace())
 
 
 def _marked(sign: str, line: str, head: int = 0, tail: int = 0, spelled: bool = False) -> str:
-    """A changed line. Its first `head` and last `tail` characters are the same on the other side."""
+    """Format a changed line. Its first `head` and last `tail` characters are the same in both versions."""
     bare = line.removesuffix("\n")
     changed = bare[head : len(bare) - tail]
     if spelled:

@@ -1,4 +1,4 @@
-"""Replacing one piece of a file. The work is on bytes, so that all others stay as they are."""
+"""Replacing one piece of a file. It works on bytes, so that the rest of the file stays exactly as it is."""
 
 import bisect
 import re
@@ -13,7 +13,7 @@ MOST_PLACES, LONGEST_EXCERPT = 10, 600
 
 
 def edited(path: str, data: bytes, old_text: str, new_text: str) -> tuple[bytes, int]:
-    """The new content, and the line of the change."""
+    """Replace the one occurrence of `old_text`. Return the new content, and the number of the line that changed."""
     after, line = _replaced(path, as_utf8(data), old_text.encode(), new_text.encode())
     if (encoding := encoding_of(data)) == "utf-8":
         return after, line
@@ -25,7 +25,7 @@ def _replaced(path: str, data: bytes, old: bytes, new: bytes) -> tuple[bytes, in
         raise ToolError("old_text is empty. Give the text to replace, or use append_file or write_file.")
     if old == new:
         raise ToolError("old_text and new_text are the same, so nothing would change.")
-    if b"\r" in old and old in data:  # The line ends are spelled out, and so are meant.
+    if b"\r" in old and old in data:  # The model wrote CR itself, so line ends are matched exactly.
         at = _only_place(path, data, old)
         return data[:at] + new + data[at + len(old) :], _line(data, at)
     plain, old, new = (text.replace(b"\r\n", b"\n") for text in (data, old, new))
@@ -72,7 +72,7 @@ def _only_place(path: str, data: bytes, old: bytes) -> int:
 
 
 def _lookalike(data: bytes, old: bytes) -> str | None:
-    """The first line of `old` that differs from the file only in ways that cannot be seen."""
+    """Explain a failed match, if `old` differs from the file only in ways that cannot be seen."""
     text, wanted = as_text(data), old.decode()
     looks, wanted_looks = appearance(text), appearance(wanted)
     if not wanted_looks or (at := looks.find(wanted_looks)) < 0:
@@ -98,7 +98,7 @@ def _part_like(line: str, given: str) -> str:
 
 
 def _nearest(data: bytes, old: bytes) -> str:
-    """The lines that hold the longest start or end of `old`, in any letter case."""
+    """Explain a failed match by quoting the lines that hold the longest start or end of `old`, ignoring case."""
     text, wanted = data.lower(), old.strip().lower()[:LONGEST_EXCERPT]
     sizes = range(1, len(wanted) + 1)
     head = bisect.bisect(sizes, False, key=lambda size: wanted[:size] not in text)

@@ -11,7 +11,7 @@ from .workspace import Workspace
 # After these escapes, as in ISO-2022-JP, pairs of ASCII bytes are other characters.
 SHIFTED = re.compile(rb"\x1b\$[@-B()*+]")
 CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
-LOWEST_TRAIL_BYTE = 0x30  # Of a character in Shift-JIS, GBK, GB18030, Big5 and their like.
+LOWEST_TRAIL_BYTE = 0x30  # The lowest second byte of a character in Shift-JIS, GBK, GB18030 and Big5.
 
 
 def _refusal(path: str, rule: str) -> ToolError:
@@ -37,7 +37,10 @@ def _chunks(workspace: Workspace, path: str) -> Iterator[bytes]:
 
 
 def check_write(workspace: Workspace, path: str, start: bytes, text: str) -> None:
-    """`start` is that of the text file which is to be replaced. ASCII is the same in all encodings that we read."""
+    """Refuse to replace a file with text that would change its encoding. `start` is the file's first bytes.
+
+    ASCII text always passes, since it is valid whatever the file's encoding is.
+    """
     if text.isascii() or (encoding_of(start) != "utf-8" and "\ufffd" not in text):
         return
     if SHIFTED.search(start) or not is_valid(_chunks(workspace, path), encoding_of(start)):

@@ -26,21 +26,21 @@ from .workspace import Info, Workspace, folders_above, outside
 
 AnyPath = str | os.PathLike[str]
 
-MOST_JOURNALLED = 20_000_000  # Bytes of a file's old content.
-MOST_REMEMBERED = 1_000  # Files that were appended to.
+MOST_JOURNALLED = 20_000_000  # The most bytes of a file's old content that are kept for undo.
+MOST_REMEMBERED = 1_000  # The most files that `Folder.appended` remembers.
 ENV_FILE = re.compile(r"\.envrc|.*\.env|\.env[._-].*")
 ENV_TEMPLATE = re.compile(r"(.*[._-])?(example|sample|template|dist)(\.env)?")
 
 
 def _folded(path: AnyPath) -> tuple[str, ...]:
-    """The names in a path, equal for all spellings that some file system takes to be the same."""
+    """Split a path into names, normalized so that spellings which any file system treats as one are equal."""
     names = (unicodedata.normalize("NFKC", name).casefold() for name in PurePath(path).parts)
     visible = ("".join(c for c in name if unicodedata.category(c) != "Cf") for name in names)
     return tuple(name.partition(":")[0].rstrip(". ") for name in visible)
 
 
 def _real(path: AnyPath) -> Path:
-    return Path(os.path.realpath(path))  # Unlike Path.resolve, it bears a loop of links.
+    return Path(os.path.realpath(path))  # Unlike Path.resolve, this does not raise on a loop of links.
 
 
 def _is_env(path: str) -> bool:
@@ -52,7 +52,7 @@ def _info(status: os.stat_result) -> Info:
 
 
 def _version(status: os.stat_result) -> tuple[int, ...]:
-    """It differs after any write to the file."""
+    """Return a value that changes with every write to the file."""
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
@@ -62,7 +62,7 @@ class _Appended:
 
     version: tuple[int, ...]
     digest: "hashlib._Hash"
-    keys: list[bytes]  # It holds none of these.
+    keys: list[bytes]  # The file is known to contain none of these API keys.
 
 
 class Folder:
@@ -77,7 +77,7 @@ class Folder:
             raise ConfigError(f"The name of {str(self.root)!r} is not UTF-8, so it cannot be journalled.")
         given = [Path(path).expanduser() for path in protect]
         paths = [base / path for path in given for base in (Path.cwd(), self.root)] + [self.root / ".git"]
-        # Both a link and what it leads to. Naming a folder deep within a protected one overrides that.
+        # A link and its target are both protected. A protected folder that contains the workspace itself is not.
         both = {form for path in paths for form in (_real(path), _real(path.parent) / path.name)}
         self._protected = {_folded(path) for path in both if path not in self.root.parents}
         self.appended: dict[str, _Appended] = {}
@@ -136,7 +136,7 @@ class FolderWorkspace(Workspace):
             return {name: _info(status) for name, status in place.children().items()}
 
     def names(self, folder: str) -> Iterable[str]:
-        with suppress(PermissionError), reach(self._root, folder) as place:  # A drop box takes files, and lists none.
+        with suppress(PermissionError), reach(self._root, folder) as place:  # A folder may be writable but unlistable.
             return place.names()
         return ()
 
@@ -148,9 +148,9 @@ class FolderWorkspace(Workspace):
         return fingerprint([self._root, paths, [self._state_before_reply(path, appending) for path in paths]])
 
     def _state_before_reply(self, path: str, appending: bool) -> str | None:
-        """The path's state, but for what the earlier calls of this reply did to it, which the user has seen.
+        """Return the path's state as it was before this reply's earlier calls, whose changes the user has seen.
 
-        A file that was moved here still counts, since its content was never shown.
+        A file that one of them moved here still counts as a change, since its content was never shown.
         """
         state = None
         if status := self._status(path):

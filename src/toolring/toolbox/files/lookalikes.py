@@ -10,7 +10,7 @@ NO_WIDTH = (
     "\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164"
     "\ufe00-\ufe0f\ufeff\uffa0\ufff9-\ufffb\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
-CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff"  # But for tab and line feed.
+CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff"  # All except tab and line feed.
 PLAIN_FORMS = {
     re.compile(f"[{NO_WIDTH}]"): "",
     re.compile(f"[{SPACES}]"): " ",
@@ -25,13 +25,13 @@ AS_LATIN = str.maketrans(
     "\u03bf\u03bd\u0391\u0392\u0395\u0397\u0399\u039a\u039c\u039d\u039f\u03a1\u03a4\u03a7\u03a5\u0396",
     "aceijopsxyABCEHIJKMOPSTXovABEHIKMNOPTXYZ",
 )
-# The bracket is spelled too where it begins such a mark, so that text cannot pass for one.
+# A "⟨" that begins something like one of our marks is matched too, so that a file's text cannot fake a mark.
 UNSEEN = re.compile(f"[{SPACES}{NO_WIDTH}{CONTROLS}]|⟨(?=U\\+|0x|CR⟩|tab⟩|space⟩|[\\d,]+ unchanged)")
 MARKS = {"\r": "CR", "\t": "tab", " ": "space"}
 
 
 def plain(text: str) -> str:
-    """As it would be typed: ordinary spaces, hyphens and quotes, composed accents, and nothing invisible."""
+    """Return the text as it would be typed: ordinary spaces, hyphens and quotes, and nothing invisible."""
     if text.isascii():
         return text
     for characters, form in PLAIN_FORMS.items():
@@ -40,19 +40,19 @@ def plain(text: str) -> str:
 
 
 def appearance(text: str) -> str:
-    """Equal for texts that a reader could confuse. Unlike `plain`, it also merges letters of different scripts."""
+    """Return a form that is equal for texts that look alike. Unlike `plain`, it merges letters across scripts."""
     return text if text.isascii() else unicodedata.normalize("NFKC", plain(text)).translate(AS_LATIN)
 
 
 def mark(character: str) -> str:
-    """A character by its name or number. The surrogate escape of a stray byte is shown as that byte."""
+    """Spell a character by its name or number, as in ⟨U+00A0⟩. A stray byte's surrogate is shown as that byte."""
     code = ord(character)
     number = f"0x{code - 0xDC00:02X}" if 0xDC80 <= code <= 0xDCFF else f"U+{code:04X}"
     return f"⟨{MARKS.get(character, number)}⟩"
 
 
 def visible(text: str) -> str:
-    """For a person: each character that cannot be seen gives way to its mark."""
+    """Replace each invisible character with its `mark`, for a person to read."""
     return UNSEEN.sub(lambda found: _escape_or_mark(found[0]), text)
 
 
@@ -63,10 +63,10 @@ def _escape_or_mark(character: str) -> str:
 
 
 def visible_json(text: str) -> str:
-    """The same for JSON text, which has escapes of its own."""
+    """Replace each invisible character in JSON text with its JSON escape."""
     return UNSEEN.sub(lambda found: json.dumps(found[0])[1:-1], text)
 
 
 def difference(given: str, actual: str) -> str:
-    """For a model: both texts as JSON strings in ASCII, which it can copy into its next call."""
+    """Show a model how two texts differ, as escaped JSON strings that it can copy into its next call."""
     return f"You gave {json.dumps(given)}. Did you mean {json.dumps(actual)}?"

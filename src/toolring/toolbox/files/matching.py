@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class Block(NamedTuple):
-    """The old lines from `old_start` up to `old_end` give way to the new ones. Either side may be empty."""
+    """One change: the old lines from `old_start` up to `old_end` are replaced by the new. Either may be empty."""
 
     old_start: int
     old_end: int
@@ -17,8 +17,8 @@ class Block(NamedTuple):
 
 
 def changed_blocks(old: Sequence[str], new: Sequence[str]) -> list[Block]:
-    """In order. The lines between them are equal. It is always a true diff, though not always the shortest."""
-    # The first way is misled by common lines, such as blank ones, and the second by a line that moved far.
+    """Return the blocks that differ, in order. The diff is always correct, though not always the shortest."""
+    # Two methods are tried. A direct walk is misled by common lines, and anchoring by a line that moved far.
     direct = list(_walk(old, new, Block(0, len(old), 0, len(new))))
     if _size(direct) <= 2:
         return direct
@@ -46,7 +46,7 @@ def _walk(old: Sequence[str], new: Sequence[str], within: Block) -> Iterator[Blo
 
 
 def _nearest_equal(old: Sequence[str], new: Sequence[str], within: Block) -> tuple[int, int]:
-    """It looks no further ahead than it then skips, which keeps the whole walk linear."""
+    """Find where the two sides next agree. It looks no further ahead than it skips, so the whole walk is linear."""
     old_seen: dict[str, int] = {}
     new_seen: dict[str, int] = {}
     sides = range(within.old_start, within.old_end), range(within.new_start, within.new_end)
@@ -65,7 +65,7 @@ def _nearest_equal(old: Sequence[str], new: Sequence[str], within: Block) -> tup
 
 
 def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
-    """The most lines that occur once on each side and keep their order, as in patience diff."""
+    """Find the longest series of lines that occur once on each side and keep their order, as patience diff does."""
     old_counts, new_counts = Counter(old), Counter(new)
     places = {line: at for at, line in enumerate(new) if new_counts[line] == 1 == old_counts.get(line)}
     pairs = [(at, places[line]) for at, line in enumerate(old) if line in places]

@@ -1,4 +1,4 @@
-"""How a path is listed, and how what was listed is read back."""
+"""How a path is written in a listing, and how a model's copy of it is read back."""
 
 import ast
 import re
@@ -10,12 +10,12 @@ QUOTED = re.compile(r"""(?<![^/])('[^']*(?:(?<=\\)'[^']*)*'|"[^"]*")(?![^/])""")
 
 
 def printable(path: str) -> str:
-    """The path as it is, or in Python's quotes if it could pass for two. Every tool takes either form."""
+    """Return the path, quoted as a Python string if it would garble a listing. Every tool takes either form."""
     return repr(path) if NEEDS_QUOTES.search(path) else path
 
 
 def path_from(spelling: str) -> str:
-    """With "/" between the names, and without the quotes of `printable`."""
+    """Read a path as a model wrote it: remove the quotes that `printable` adds, and turn backslashes into "/"."""
     return "".join(map(_unquoted, QUOTED.split(spelling)))
 
 
@@ -28,5 +28,5 @@ def _unquoted(part: str) -> str:
 
 
 def _has_only_our_escapes(part: str) -> bool:
-    """Python warns of an escape that it does not know."""
+    """Whether every escape is one that `repr` writes. `literal_eval` would print a warning for any other."""
     return all(letter in "\\'nrtxuU" for letter in re.findall(r"\\(.)", part))

@@ -16,7 +16,10 @@ UNBOUNDED = re.compile(r"(?<!\\)(\\\\)*\(\?(\w*x|R|[-+]?\d|&|P[>&])")  # Comment
 
 
 def ignore_rule(line: str, flags: int = 0) -> tuple[Pattern, bool]:
-    """A line of .gitignore: a pattern for a path itself, not for what lies below it, and whether it ignores."""
+    """Compile a line of .gitignore. Return its pattern, and False if the line is a "!" exception.
+
+    The pattern matches a path itself, and not the paths below it.
+    """
     source, ignores = GitIgnoreSpecPattern.pattern_to_regex(re.sub(r"/\*\*(?=/?$)", "/**/*", line[:LONGEST]))
     with suppress(regex.error):
         if isinstance(source, str):
@@ -25,7 +28,7 @@ def ignore_rule(line: str, flags: int = 0) -> tuple[Pattern, bool]:
 
 
 def globs(glob: str, anchored: bool) -> list[Pattern]:
-    """One for each choice in {a,b}. A plain word matches any name that holds it."""
+    """Compile a glob into one pattern for each choice in {a,b}. A plain word matches any name that contains it."""
     if not re.search(r"[*?[{]", glob):
         glob = f"*{glob}*" if glob.strip(".") else "**"
     braces = re.fullmatch(r"([^{]*)\{([^{}]*)\}(.*)", glob[:LONGEST])
@@ -38,7 +41,7 @@ def globs(glob: str, anchored: bool) -> list[Pattern]:
 
 
 def expression(pattern: str) -> Pattern | None:
-    """None if it does not parse."""
+    """Compile a regular expression, or return None if it is not valid. One that is too costly is refused."""
     if not 0 < len(pattern) <= LONGEST:
         raise ToolError(f"The pattern must have 1 to {LONGEST:,} characters.")
     if _repeats(pattern) > MOST_REPEATS or UNBOUNDED.search(pattern):
@@ -53,7 +56,7 @@ def literal(text: str) -> Pattern:
 
 
 def _repeats(pattern: str) -> int:
-    """At most how many there are. Compiling writes each one out, and has no time limit."""
+    """Return an upper bound on the repeats that {n} counts make. Compiling expands each one, with no time limit."""
     counts = re.findall(r"(?<=(.))\{(\d+)(?:,\d*)?\}", pattern, re.DOTALL)
     of_groups = math.prod(int(count) + 1 for after, count in counts if after in ")}") << pattern.count(")+")
     return of_groups * (1 + sum(int(count) for after, count in counts if after not in ")}"))

@@ -39,14 +39,14 @@ class Match(NamedTuple):
 
 
 class Search:
-    """One search, which notes what it leaves out."""
+    """One search of a workspace. It has a time limit, and keeps notes on what it had to leave out."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._deadline = time.monotonic() + SECONDS
         self._skipped = 0
         self._notes: list[str] = []
-        self._plain_pattern: Pattern | None = None  # For text in its plain form, where the pattern has another.
+        self._plain_pattern: Pattern | None = None  # The pattern after `lookalikes.plain`, if that changes it.
 
     def report(self, found: str, nothing: str) -> str:
         if not found and OUT_OF_TIME in self._notes:
@@ -70,7 +70,7 @@ class Search:
         return any(self._match(glob, form) for form in {path, plain(path)} for glob in globs)
 
     def lines(self, pattern: str, spelling: str, keys: Iterable[str]) -> Iterator[str]:
-        # A pattern with no letter or digit, or with a class, is looking for those very characters.
+        # A pattern with a character class, or with no letter or digit, means its exact characters, so it is kept.
         typed = plain(pattern) if "[" not in pattern and any(map(str.isalnum, plain(pattern))) else pattern
         if compiled := patterns.expression(pattern):
             self._plain_pattern = patterns.expression(typed) if typed != pattern else None
@@ -102,7 +102,7 @@ class Search:
         return pattern.search(text, start, end, concurrent=True, timeout=min(self._time_left(), SECONDS_A_MATCH))
 
     def _file_at(self, path: str) -> str | None:
-        """The file that a path leads to, if it may be read."""
+        """Return the real path of the file at `path`. If it is not a readable file, count it as skipped."""
         with suppress(ToolError, OSError, UnicodeError):
             if (info := self._workspace.info(real := self._workspace.locate(printable(path)))) and info.kind == "file":
                 return real
@@ -122,7 +122,7 @@ class Search:
         return next(matching, False)
 
     def _files(self, top: str) -> Iterator[str]:
-        """All but folders, from `top` down. Links to folders are not entered."""
+        """Yield the path of everything below `top` that is not a folder or ignored. Links are not followed."""
         above = [] if top == "." else [".", *folders_above(top)]
         waiting = [(top, [*self._rules(".", ".git/info/exclude"), *(r for f in above for r in self._rules(f))])]
         while waiting and self._time_left():
@@ -156,7 +156,10 @@ class Search:
                 yield f"{printable(path)}:{line}"
 
     def _scan(self, file: BinaryIO, pattern: Pattern, keys: Iterable[str]) -> Iterator[str]:
-        """Searches many lines at once, since one at a time is far slower."""
+        """Yield each matching line with its number.
+
+        The file is searched in blocks, which is far faster than by line.
+        """
         text = io.TextIOWrapper(file, "utf-8-sig", "replace", newline="\n")
         block, number, passed, reported = "", 1, 0, 0  # `passed` characters of line `number` precede the block.
         while chunk := text.read(CHUNK):
@@ -179,7 +182,7 @@ class Search:
             block, passed = (block[-OVERLAP:], last_line - OVERLAP) if cut else ("", 0)
 
     def _matching_lines(self, block: str, pattern: Pattern, passed: int, spared: int) -> Iterator[Match]:
-        """The last `spared` characters are left to the next block."""
+        """Yield the block's matching lines. A match that starts in its last `spared` characters is left for later."""
         at, limit, index, counted_to = int(passed > 0), len(block) - spared, 0, 0
         while at <= limit and (found := self._match(pattern, block, at)) and found.start() <= limit:
             start, end = block.rfind("\n", 0, found.start()) + 1, block.find("\n", found.start())
@@ -192,7 +195,7 @@ class Search:
             at = end + 1
 
     def _lookalike_lines(self, block: str, typed: str, pattern: Pattern, passed: int, spared: int) -> Iterator[Match]:
-        """The lines of the block that match in their plain form, `typed`."""
+        """Yield the lines that match only in `typed`, which is the block after `lookalikes.plain`."""
         lines: list[str] = []
         for match in self._matching_lines(typed, pattern, passed, spared):
             lines = lines or block.split("\n")

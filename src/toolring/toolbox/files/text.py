@@ -10,14 +10,14 @@ from ..._util.jsontext import counted
 from ..._util.keys import real_keys
 from ...errors import ToolError
 
-SAMPLE = 65_536  # Bytes from which a file's kind and style are told.
-MOST_COUNTED = 50_000_000  # The lines of a larger file are not counted unasked.
+SAMPLE = 65_536  # This many bytes are read to detect a file's encoding and line ends.
+MOST_COUNTED = 50_000_000  # In bytes. A note on a larger file gives its size, and not its number of lines.
 LARGEST_UTF16 = 50_000_000  # Bytes, since such a file is converted whole.
 UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 def first_lines(lines: Iterable[str], most: int, room: int) -> str:
-    """As many as fit, and a count of the rest."""
+    """Join at most `most` lines in `room` characters, and add a note that counts those left out."""
     shown, total = [], 0
     for total, line in enumerate(lines, 1):
         if total <= most and (room := room - len(line) - 1) >= 0:
@@ -32,7 +32,7 @@ def encoding_of(data: bytes) -> str:
 
 
 def as_utf8(data: bytes) -> bytes:
-    """A byte order mark stays one."""
+    """Convert UTF-16 to UTF-8, keeping its byte order mark. Any other data is returned as it is."""
     return data.decode(encoding_of(data), "replace").encode() if data[:2] in UTF16 else data
 
 
@@ -49,7 +49,7 @@ def check_text(path: str, sample: bytes, size: int) -> None:
 
 
 def is_valid(chunks: Iterable[bytes], encoding: str = "utf-8", *, whole: bool = True) -> bool:
-    """Unless the chunks are the `whole` of a file, they may end within a character."""
+    """Whether the chunks decode without error. With `whole=False`, they may end in the middle of a character."""
     decoder = codecs.getincrementaldecoder(encoding)()
     try:
         for chunk in chunks:
@@ -61,7 +61,7 @@ def is_valid(chunks: Iterable[bytes], encoding: str = "utf-8", *, whole: bool = 
 
 
 def utf8_file(path: str, file: BinaryIO) -> BinaryIO:
-    """A text file as UTF-8, from its start."""
+    """Return a text file's content as a UTF-8 stream, positioned at its start. A binary file is refused."""
     size = file.seek(0, 2)
     file.seek(0)
     check_text(path, sample := file.read(SAMPLE), size)
@@ -76,12 +76,12 @@ def as_text(data: bytes) -> str:
 
 
 def exact_text(data: bytes) -> str:
-    """With all that `as_text` hides: the byte order mark, each CR, and stray bytes as surrogate escapes."""
+    """Decode without losing anything: the byte order mark and each CR stay, and stray bytes become surrogates."""
     return as_utf8(data).decode("utf-8", "surrogateescape")
 
 
 def in_style_of(sample: bytes, text: str, *, appended: bool = False) -> bytes:
-    """The text, with the encoding, byte order mark and line ends that reading hid from the model."""
+    """Encode `text` with the encoding, byte order mark and line ends of `sample`, which the model never sees."""
     old = as_utf8(sample)
     if "\r" not in text and 0 < old.count(b"\n") == old.count(b"\r\n"):
         text = text.replace("\n", "\r\n")
@@ -109,7 +109,7 @@ def _seek_line(file: BinaryIO, number: int) -> None:
 
 
 def _window(file: BinaryIO, column: int, size: int, keys: Iterable[str]) -> str:
-    """`size` characters or more, from a column of the line at which the file stands."""
+    """Read at least `size` characters, if there are that many, starting at `column` of the file's current line."""
     text = io.TextIOWrapper(file, "utf-8-sig", "replace", newline="\n")
     left, passed = column - 1, ""
     while left:
@@ -125,7 +125,7 @@ def _window(file: BinaryIO, column: int, size: int, keys: Iterable[str]) -> str:
 
 
 def read_lines(file: BinaryIO, path: str, start: int, column: int, most: int, room: int, keys: Iterable[str]) -> str:
-    """Whole lines from `start`, in at most `room` characters, and then notes on what is left out."""
+    """Read whole lines from line `start`, in at most `room` characters, and add notes on what is left out."""
     if not as_text(file.read(SAMPLE)):
         return "(The file is empty.)"
     size = file.seek(0, 2)

@@ -11,7 +11,7 @@ from ...entries.changes import FileChanged, shared_ends
 from ...tools.context import Context, record, scope_of
 from .workspace import Info, Workspace
 
-LEAST_SHARED = 256  # Bytes. Below this, an entry that stands alone is worth its size.
+LEAST_SHARED = 256  # If fewer bytes than this are unchanged, the whole file is stored and not a delta.
 
 
 class VirtualWorkspace(Workspace):

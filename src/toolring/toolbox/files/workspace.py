@@ -27,7 +27,7 @@ class Info:
     kind: Kind
     size: int = 0
     modified: float | None = None  # Virtual files have no time.
-    names: int = 1  # More with hard links.
+    names: int = 1  # The number of hard links to the file.
 
 
 def folders_above(path: str) -> list[str]:
@@ -49,19 +49,19 @@ def outside(spelling: str) -> ToolError:
 class Workspace(ABC):
     @abstractmethod
     def info(self, path: str) -> Info | None:
-        """What is there, without following a link."""
+        """Describe what is at the path, without following a link. Return None if nothing is there."""
 
     @abstractmethod
     def children(self, path: str) -> dict[str, Info]:
-        """What a folder holds, by name."""
+        """Describe each file and folder in a folder, by name."""
 
     @abstractmethod
     def names(self, folder: str) -> Iterable[str]:
-        """The same names, at less cost."""
+        """List the names in a folder. This is cheaper than `children`."""
 
     @abstractmethod
     def read(self, path: str, most: int, start: int = 0) -> bytes:
-        """A part of a file."""
+        """Read at most `most` bytes of a file, from the offset `start`."""
 
     @abstractmethod
     def basis(self, *paths: str, appending: bool = False) -> str:
@@ -90,15 +90,15 @@ class Workspace(ABC):
     def delete(self, path: str) -> None: ...
 
     def _relative(self, path: str) -> str:
-        """An absolute path as a relative one, if it lies within."""
+        """Make an absolute path relative, if it lies inside the workspace."""
         return path
 
     def _resolve(self, path: str, changing: bool, follow: bool) -> str:
-        """Where the path really leads, if that is allowed."""
+        """Follow the links in a path, and refuse it if it leads to a place that is not allowed."""
         return path
 
     def locate(self, spelling: str, *, changing: bool = False, follow: bool = True) -> str:
-        """The path that is meant. Without `follow`, a link at its end stands for itself."""
+        """Check and normalize a path that a model wrote. With `follow=False`, a final link is not followed."""
         if len(spelling) > LONGEST_PATH:
             raise ToolError(f"The path is too long: at most {LONGEST_PATH:,} characters would do.")
         slashed = path_from(spelling)
@@ -147,7 +147,7 @@ class Workspace(ABC):
         raise ToolError(f"{path} is a pipe, socket, device or endless link. Only files and folders will do.")
 
     def _first_missing(self, path: str) -> tuple[str, str]:
-        """The innermost folder on the way that exists, and the next name."""
+        """Return the deepest folder of the path that exists, and the name that comes after it."""
         folder = "."
         for above in folders_above(path):
             if (found := self.info(above)) and found.kind == "folder":
@@ -158,7 +158,7 @@ class Workspace(ABC):
         folder, name = self._first_missing(path)
         names, looks = sorted(self.names(folder)), appearance(name).strip()
         folded = {other.casefold(): other for other in names[:5000] if other != name}
-        # A Mac puts a narrow space in a screenshot's name, and parts accents from their letters.
+        # A Mac puts a narrow space in a screenshot's name, and stores accents apart from their letters.
         if twins := [other for other in names if appearance(other).strip() == looks and other != name]:
             hint = difference(inside(folder, name), inside(folder, twins[0]))
         elif nearest := difflib.get_close_matches(name.casefold(), folded, 1, 0.75):

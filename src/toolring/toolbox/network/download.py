@@ -24,7 +24,7 @@ async def _get(url: URL, guard: Guard | None = None, **options: Any) -> AsyncIte
     refused = []
 
     def guarded_socket(target: Any) -> socket.socket:
-        """Sees the very address of each connection, so a name cannot change its meaning after the check."""
+        """Check the address that is really connected to, so that DNS cannot answer otherwise after the check."""
         family, kind, protocol, _, (address, *_) = target
         if guard and not guard.allows_address(address):
             refused.append(address)
@@ -50,7 +50,7 @@ async def _get(url: URL, guard: Guard | None = None, **options: Any) -> AsyncIte
 
 
 async def _body(response: aiohttp.ClientResponse) -> bytes:
-    """At most one byte over the limit. aiohttp decompresses no faster than this reads."""
+    """Read the body, up to one byte over the limit. aiohttp decompresses only as much as is read."""
     data = bytearray()
     while len(data) <= MOST_BYTES and (chunk := await response.content.read(1 << 16)):
         data += chunk
@@ -58,7 +58,7 @@ async def _body(response: aiohttp.ClientResponse) -> bytes:
 
 
 async def ask_service(name: str, address: str, query: Json, headers: dict[str, str] | None = None) -> Any:
-    """The JSON of a service that the user chose. No redirect is followed, since it could take a key elsewhere."""
+    """Get JSON from a service that the user configured. No redirect is followed, since it could leak a key."""
     url, headers = URL(address).update_query(query), headers or {}
     async with _get(url, headers={"accept": "application/json", **headers}, proxy=proxy_for(url)) as response:
         text = mask((await _body(response)).decode(errors="replace"), headers.values())
@@ -73,7 +73,7 @@ async def ask_service(name: str, address: str, query: Json, headers: dict[str, s
 
 
 async def download(spelling: str, guard: Guard) -> tuple[aiohttp.ClientResponse, bytes]:
-    """What a model asked for. It goes through no proxy, which would hide the address from the guard."""
+    """Fetch a URL that a model asked for. No proxy is used, since it would hide the address from the guard."""
     url, target = URL(), spelling.strip() if "://" in spelling else f"https://{spelling.strip()}"
     for _ in range(MOST_REDIRECTS + 1):
         try:

@@ -9,7 +9,7 @@ from yarl import URL
 from ...errors import ConfigError
 
 NAT64, GLOBAL_UNICAST = ip_network("64:ff9b::/96"), ip_network("2000::/3")
-# Cloud hosts answer at these, and not every Python counts them as private.
+# Cloud providers run internal services at these addresses, and not every Python version counts them as private.
 CLOUD_INTERNAL = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
 
 
@@ -47,7 +47,7 @@ class Guard:
         return _is_public(address) or any(address in network for network in self._private)
 
     def allows_url(self, url: str | URL) -> bool:
-        """A domain stands for its subdomains too."""
+        """Whether the URL may be fetched. A domain that is allowed or blocked includes its subdomains."""
         try:
             host = "." + (URL(url).raw_host or "").rstrip(".").lower()
         except ValueError:

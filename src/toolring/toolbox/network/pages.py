@@ -31,7 +31,7 @@ def readable(data: bytes, media_type: str, charset: str | None, url: str) -> str
 
 def _from_html(text: str, url: str) -> str:
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
-    text = re.sub(r"(?i)</(body|html)\s*>", "", text)  # Browsers read on after them.
+    text = re.sub(r"(?i)</(body|html)\s*>", "", text)  # Browsers also show the text after these tags.
     if (root := etree.fromstring(text.encode(errors="replace"), parser)) is None:
         return ""
     parts, preformatted = [], 0

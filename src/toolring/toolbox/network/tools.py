@@ -19,7 +19,7 @@ from ..common import built_in, room
 
 SAFE_SEARCH = ("off", "moderate", "strict")
 MOST_RESULTS, LONGEST_PAGE = 5, 8_000
-LONGEST_WAIT = 10.0  # Seconds, for a search's turn.
+LONGEST_WAIT = 10.0  # The most seconds that a search waits for the rate limiter.
 
 
 def network_tools(
@@ -155,7 +155,7 @@ def _result(found: Json) -> Json:
 
 
 class _Pace:
-    """Spaces calls evenly, across threads and event loops."""
+    """A rate limiter that spaces calls evenly, across threads and event loops."""
 
     def __init__(self, per_minute: float) -> None:
         self._gap, self._next, self._lock = 60 / per_minute, 0.0, threading.Lock()
