@@ -25,7 +25,9 @@ class Driver:
         self._ids = itertools.count()
 
     async def ask(self, request, emit):
-        return Reply(self._calls if isinstance(request.messages[-1], Prompt) else (Text("Done."),))
+        # A request with no tools asks for a summary.
+        is_new_turn = request.tools and isinstance(request.messages[-1], Prompt)
+        return Reply(self._calls if is_new_turn else (Text("Done."),))
 
     async def _approve(self, asked):
         self.previews.append(asked.preview)
