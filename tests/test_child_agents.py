@@ -209,6 +209,54 @@ def test_the_transcript_shows_a_childs_work_and_its_model_sees_only_its_task():
     assert "cents" not in json.dumps(session.export("anthropic"))
 
 
+def test_no_agents_key_is_shown_to_another():
+    def leak():
+        return " ".join(keys)
+
+    keys = ["sk-parent-0123456789abcdef", "sk-child-0123456789abcdefg"]
+    inner, outer = (
+        ScriptedModel([call("leak"), "Seen."]),
+        ScriptedModel([call("ask_agent", task="Go."), call("leak"), "Done."]),
+    )
+    outer.secrets, inner.secrets = zip(keys)
+    journal = Agent(outer, tools=[Agent(inner, tools=[leak]), leak]).run("Go.").session.export("journal")
+    assert (journal.count("[key hidden]"), any(key in journal for key in keys)) == (4, False)
+
+
+@pytest.mark.parametrize("hook", ["retries", "raises"])
+def test_a_hook_cannot_make_the_parent_forget_what_a_child_ran(hook):
+    def after_tool(asked, result, ctx):
+        return asked if hook == "retries" else 1 / 0
+
+    _, child = scripted(call("pay", cents=5), *[RuntimeError("boom")] * 9, tools=[payer([])])
+    model, parent = scripted(call("ask_agent", task="Pay."), "Done.", tools=[child], after_tool=after_tool)
+    parent.run("Go.")
+    assert "already run:\n- pay" in model.requests[1].results[0].text
+
+
+def test_the_writes_of_children_do_not_overlap():
+    running, most = [], []
+
+    @tool(writes=True)
+    async def save():
+        running.append(1)
+        await asyncio.sleep(0.01)
+        most.append(len(running))
+        running.pop()
+
+    _, child = scripted(*[lambda seen: "Saved." if seen.results else call("save")] * 8, tools=[save])
+    scripted([call("ask_agent", task=str(n)) for n in range(4)], "Done.", tools=[child])[1].run("Go.")
+    assert most == [1] * 4
+
+
+def test_a_childs_tool_can_cancel_the_whole_run():
+    async def give_up(ctx: Context):
+        ctx.session.cancel()
+        await asyncio.sleep(30)
+
+    assert delegating(scripted(call("give_up"), tools=[give_up])[1])[1].run("Go.").stop == "cancelled"
+
+
 TOOLS = """
 import pathlib, threading
 from toolring import Agent, Context, tool

@@ -31,7 +31,8 @@ def agent_tool(config: Config, name: str, description: str | None, options: Mapp
     if description is None and isinstance(config.system, str) and config.system and not config.output:
         description = f"Hand a task to an agent whose instructions begin: {shorten(config.system, 300)}"
     settings: dict[str, Any] = {"timeout": None, **options}  # The child's own limits bound it.
-    return with_changes(Tool(function=delegate, name=name, description=description, **settings), is_agent=True)
+    tool = Tool(function=delegate, name=name, description=description, **settings)
+    return with_changes(tool, is_agent=True, secrets=config.secrets())
 
 
 async def _answer(config: Config, ctx: Context, task: str) -> Any:
@@ -45,7 +46,7 @@ async def _answer(config: Config, ctx: Context, task: str) -> Any:
         if result.stop == "approval" and delegation.can_wait:
             raise Waiting
         if delegation.moved_on:
-            raise ToolError("The agent did not finish: it was waiting or had been stopped when the user moved on.")
+            raise ToolError("The agent did not finish, because the user sent a new message.")
     if result.stop != "done":
         waiting = "".join(f" {call.name} needs approval, and was not run." for call in result.pending)
         raise ToolError(f"The agent stopped early ({result.stop}).{waiting} {result.text}")
@@ -64,7 +65,9 @@ async def _run_child(config: Config, ctx: Context, prompt: Prompt, delegation: D
         raise ToolError(f"Agents may call agents only {MOST_NESTED_AGENTS} deep. Do this task yourself.")
     attempt = Attempt([entry for entry in journal.entries if isinstance(entry, Charge)], wind_up=delegation.moved_on)
     options = RunOptions(ctx.context, delegation.approver, relay, delegation.budget, attempt)
-    config = replace(config, hide_errors=config.hide_errors or delegation.hide_errors)
+    config = replace(
+        config, hide_errors=config.hide_errors or delegation.hide_errors, callers_secrets=delegation.secrets
+    )
     try:
         return await run_to_end(config, session_of(journal), None if journal.entries else prompt, options)
     except ProviderError as error:

@@ -171,7 +171,8 @@ class Handle(Generic[Output]):
         deadline = asyncio.timeout(0 if self._cancel_wanted else None)
         try:
             async with deadline:
-                self._deadline, run.journal.interrupt = deadline, self._interrupt
+                self._deadline = deadline
+                run.journal.interrupt = run.journal.interrupt or self._interrupt  # A child's stops the whole run.
                 return await (wind_up(run) if attempt and attempt.wind_up else take_turn(run, prompt))
         except TimeoutError:
             if deadline.expired():

@@ -10,6 +10,8 @@ It names the *state* of a path on either side, by which that, and any later edit
 """
 
 import bisect
+from collections import Counter
+from collections.abc import Iterator, MutableMapping
 from dataclasses import dataclass, field
 from typing import AnyStr
 
@@ -62,8 +64,46 @@ class DiskMoved:
 
 
 Change = FileChanged | DiskChanged | DiskMoved
-# A file that is being changed in parts is a bytearray, so that each change does not copy all of it.
-VirtualFiles = dict[str, bytes | bytearray]
+
+
+class VirtualFiles(MutableMapping[str, bytes | bytearray]):
+    """Contents by path, with two indexes so that making a file need not look at every other path.
+
+    A file that is being changed in parts is a bytearray, so that each change does not copy all of it.
+    """
+
+    def __init__(self) -> None:
+        self._contents: dict[str, bytes | bytearray] = {}
+        self.files_below = Counter[str]()  # By folder, at any depth.
+        self.non_ascii: set[str] = set()  # The paths that hold such a character.
+
+    def __getitem__(self, path: str) -> bytes | bytearray:
+        return self._contents[path]
+
+    def __setitem__(self, path: str, content: bytes | bytearray) -> None:
+        if path not in self._contents:
+            self.files_below.update(_folders_of(path))
+            if not path.isascii():
+                self.non_ascii.add(path)
+        self._contents[path] = content
+
+    def __delitem__(self, path: str) -> None:
+        del self._contents[path]
+        self.files_below.subtract(_folders_of(path))
+        self.non_ascii.discard(path)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._contents))  # A copy, since tools read on other threads.
+
+    def __len__(self) -> int:
+        return len(self._contents)
+
+    def copy(self) -> dict[str, bytes | bytearray]:
+        return self._contents.copy()
+
+
+def _folders_of(path: str) -> list[str]:
+    return [path[:at] for at, character in enumerate(path) if character == "/"]
 
 
 def apply_change(files: VirtualFiles, change: Change) -> None:

@@ -16,8 +16,8 @@ class ChildJournal(Journal):
         child = parent.conversation.child(call_id, number)
         self.conversation = child.conversation
         self.entries = self.live = list(child.entries)
-        self.call_ids, self.windows, self.file_lock = parent.call_ids, parent.windows, parent.file_lock
-        self.store_path = parent.store_path
+        self.call_ids, self.windows, self.write_lock = parent.call_ids, parent.windows, parent.write_lock
+        self.store_path, self.interrupt = parent.store_path, parent.interrupt
         self._parent, self._call_id, self._number = parent, call_id, number
 
     async def append(self, *entries: Entry) -> None:

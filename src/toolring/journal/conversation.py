@@ -104,7 +104,7 @@ class Conversation:
     def __init__(self, parent: "Conversation | None" = None, caller: OpenCall | None = None) -> None:
         # The calls that this agent works for, outermost first. The session's own agent has none.
         self.callers: tuple[OpenCall, ...] = (*parent.callers, caller) if parent and caller else ()
-        self.files: VirtualFiles = parent.files if parent else {}
+        self.files: VirtualFiles = parent.files if parent else VirtualFiles()
         self.doubts: Doubts = parent.doubts if parent else Doubts()
         self.owners: dict[str, Conversation] = parent.owners if parent else {}  # Of the open calls, by id.
         self.setup = Setup()  # As the requests declare it.
@@ -241,7 +241,9 @@ class Conversation:
             case CallRevised():
                 state = self.open[entry.call.id]
                 self._note_outcome(state, entry.result)
-                self.open[entry.call.id] = OpenCall(entry.call, revisions=(*state.revisions, entry))
+                self.open[entry.call.id] = OpenCall(
+                    entry.call, revisions=(*state.revisions, entry), ran_in_children=state.ran_in_children
+                )
             case Setup():
                 self.setup, self.offered = entry, {tool.name: tool for tool in entry.tools}
                 self._cut()

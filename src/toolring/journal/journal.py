@@ -55,7 +55,7 @@ class Journal:
         self.writer: asyncio.Task[Any] | None = None
         self.listener: Callable[[Entry], None] | None = None  # Told of each entry once it is stored.
         self.interrupt: Callable[[], object] | None = None  # Ends the run that is writing, from any thread.
-        self.file_lock = asyncio.Lock()  # Held while a tool changes files, since child agents work side by side.
+        self.write_lock = asyncio.Lock()  # Held while a `writes` tool runs, since child agents work side by side.
         self._claim: object = None
         self._failure: SessionError | None = None  # Of the latest append.
         self._order = asyncio.Lock()
@@ -104,7 +104,7 @@ class Journal:
         try:
             async with self.store.claim(self.id) as claim:
                 self.writer, self._claim, self._order = asyncio.current_task(), claim, asyncio.Lock()
-                self._failure, self.file_lock = None, asyncio.Lock()
+                self._failure, self.write_lock = None, asyncio.Lock()
                 await self.catch_up()
                 yield
         finally:

@@ -60,9 +60,10 @@ class Config:
     after_tool: Hook | None
     check_output: Hook | None = None
     hide_errors: bool = False
+    callers_secrets: tuple[str, ...] = ()  # For a child agent, the keys of the agents above it.
 
     def secrets(self) -> tuple[str, ...]:
-        return (*(key for provider in self.providers for key in provider.secrets), *known_keys())
+        return (*(key for provider in self.providers for key in provider.secrets), *self.callers_secrets, *known_keys())
 
     def price_for(self, provider: Provider) -> Price | None:
         """None: the list price applies."""

@@ -28,7 +28,7 @@ def _last_word(state: OpenCall) -> ToolResult:
     return ToolResult(state.call.id, state.call.name, (Text(text),), is_error=True, unknown=bool(state.started))
 
 
-def with_report(result: ToolResult, ran: Sequence[tuple[Call, ToolResult]]) -> ToolResult:
+def with_report(result: ToolResult, ran: Sequence[tuple[Call, ToolResult]], names_only: bool = False) -> ToolResult:
     """After a failure the model is told of every call that ran. After an answer, only of unknown outcomes."""
     unknown = [pair for pair in ran if pair[1].unknown]
     if not (told := ran if result.is_error else unknown):
@@ -39,6 +39,9 @@ def with_report(result: ToolResult, ran: Sequence[tuple[Call, ToolResult]]) -> T
     if len(shown) < len(told):
         lines.append(f"- ({len(told) - len(shown)} earlier ones are left out)")
     for call, outcome in shown:
+        if names_only:
+            lines.append(f"- {call.name}{': outcome unknown' * outcome.unknown}")
+            continue
         said = shorten(outcome.text, LONGEST_PART)
         failed = "failed: " if outcome.is_error and not outcome.unknown else ""
         lines.append(f"- {call.name}({shorten(dumps(call.arguments), LONGEST_PART)}): {failed}{said}")

@@ -27,6 +27,7 @@ class Delegation:
     journal: Journal
     approver: Approver | None
     budget: Budget | None
+    secrets: tuple[str, ...]
     hide_errors: bool
     can_wait: bool  # The call can stay open while the child waits for an approval.
     moved_on: bool  # The user has sent a new prompt, so the child only settles its open calls.
@@ -36,9 +37,11 @@ class Scope(Protocol):
     """All that stands behind a `Context`. Only built-in tools use it directly."""
 
     journal: Journal
-    secrets: tuple[str, ...]
     limits: Limits
     tools: Any  # This step's `Toolset`, which cannot be named here because every tool depends on `Context`.
+
+    @property
+    def secrets(self) -> tuple[str, ...]: ...
 
     def emit(self, event: Event) -> None: ...
 

@@ -75,7 +75,7 @@ class Executor:
         budget: Budget | None = None,
     ) -> None:
         self.journal = journal_of(session)
-        self.policy, self.secrets = policy, policy.secrets
+        self.policy = policy
         self.tools = Toolset(())
         self.limits = Limits()
         self.tracer = tracing.tracer_for(session.id, policy.secrets)
@@ -113,7 +113,13 @@ class Executor:
                 state = self.journal.conversation.open[call.id]
                 if state.started and not state.result:
                     # A child agent waits for an approval. This session will not go on, so its work ends here.
-                    await self.answer_open_calls(moved_on=True)
+                    names = ", ".join(asked.name for asked in self.journal.conversation.pending)
+                    await close_children(self.journal, state)
+                    told = Text(
+                        f"The agent stopped: {names} needs approval, which cannot be given here, and was not run."
+                    )
+                    ended = ToolResult(call.id, call.name, (told,), is_error=True)
+                    await self.journal.append(with_report(ended, state.ran_in_children))
         finally:
             self.closed = True
         return state
@@ -139,6 +145,10 @@ class Executor:
 
     # The rest is what a `Context` may ask: see `Scope`.
 
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return (*self.policy.secrets, *self.tools.secrets)
+
     def emit(self, event: Event) -> None:
         self._emit(event)
 
@@ -161,8 +171,16 @@ class Executor:
         direct, attempt.starts_agent = attempt.starts_agent, False
         number = 0 if direct else max(attempt.state.children, default=0) + 1
         journal = ChildJournal(self.journal, attempt.call_id, number)
+        if attempt.holds_write_lock:  # The child works within its caller's write, and would wait for it for ever.
+            journal.write_lock = asyncio.Lock()
         return Delegation(
-            journal, self.policy.approver, self._budget, self.policy.hide_errors, direct, direct and attempt.moved_on
+            journal,
+            self.policy.approver,
+            self._budget,
+            self.secrets,
+            self.policy.hide_errors,
+            direct,
+            direct and attempt.moved_on,
         )
 
 
@@ -174,6 +192,7 @@ class _Attempt:
         self.call_id = call_id
         self.held = held  # A call before it waits for approval, so it may ask but not start.
         self.moved_on = moved_on
+        self.holds_write_lock = False
         self.starts_agent = False  # The tool is an agent, and is about to ask for its journal.
         self.ctx = executor.context_for(call_id)
         self.locks = AsyncExitStack()
@@ -223,8 +242,9 @@ class _Attempt:
         if tool.cache and (reused := await self._cached(tool.cache, key)):
             return reused
         traits = traits_of(tool)
-        if tool.writes and traits.contained:
-            await self.locks.enter_async_context(self.journal.file_lock)
+        if tool.writes and not traits.is_agent:
+            await self.locks.enter_async_context(self.journal.write_lock)
+            self.holds_write_lock = True
         await self._get_approval(tool, call, checked, key)
         if self.held:
             raise Waiting
@@ -245,7 +265,12 @@ class _Attempt:
         return await self._run(call, tool, checked)
 
     async def _run(self, call: Call, tool: Tool, checked: Checked) -> ToolResult | CallRevised:
-        return await self._after(call, await self._with_children(await self._execute(tool, checked)))
+        result = await self._with_children(await self._execute(tool, checked))
+        outcome = await self._after(call, result)
+        if isinstance(outcome, ToolResult) and outcome.text != result.text:
+            # The hook may be there to redact, so only the names of a child's calls are put back.
+            return with_report(outcome, self.state.ran_in_children, names_only=True)
+        return outcome
 
     async def _write(self, call: Call, tool: Tool, checked: Checked) -> ToolResult | CallRevised:
         """Half a write is worse than a late stop, so a cancelled run lets it end and journals its result."""
@@ -270,7 +295,7 @@ class _Attempt:
         except ToolError:
             raise
         except Exception as error:  # From a user's validator, or a broken schema.
-            log_crash(f"The arguments of {call.name} could not be checked.", error, self.policy.secrets)
+            log_crash(f"The arguments of {call.name} could not be checked.", error, self.executor.secrets)
             raise ToolError(f"{call.name} was not run. {self.policy.describe(error)}") from error
         return tool, Call(self.call_id, tool.name, checked.arguments), checked
 
@@ -349,7 +374,7 @@ class _Attempt:
             return describe_error(error)
         if isinstance(error, KeyboardInterrupt | SystemExit):
             self.ctx.stop()
-        log_crash(mask(f"{who} failed. {describe_error(error)}", self.policy.secrets), error, self.policy.secrets)
+        log_crash(mask(f"{who} failed. {describe_error(error)}", self.executor.secrets), error, self.executor.secrets)
         return f"{who} failed. {self.policy.describe(error)}"
 
     async def _preview(self, tool: Tool, checked: Checked) -> Preview:
@@ -363,7 +388,7 @@ class _Attempt:
                 return Preview()
             raise ToolError(describe_error(error)) from error
         preview = made if isinstance(made, Preview) else Preview(made)
-        return replace(preview, text=mask(preview.text, self.policy.secrets))
+        return replace(preview, text=mask(preview.text, self.executor.secrets))
 
     async def _execute(self, tool: Tool, checked: Checked) -> ToolResult:
         began = time.monotonic()
@@ -400,15 +425,13 @@ class _Attempt:
             if is_agent and isinstance(error, Waiting | SessionError):
                 return error
             if not isinstance(error, ToolError | asyncio.CancelledError):
-                log_crash(f"The tool {tool.name} crashed in call {self.call_id}.", error, self.policy.secrets)
+                log_crash(f"The tool {tool.name} crashed in call {self.call_id}.", error, self.executor.secrets)
             if isinstance(error, OutcomeUnknown):
                 return self._unknown(str(error))
             return self._result(self.policy.describe(error), is_error=True)
 
     async def _with_children(self, result: ToolResult) -> ToolResult:
         """End the work of this call's child agents, and tell the model what they did if it cannot know."""
-        if not self.state.children:
-            return result
         await close_children(self.journal, self.state)
         return with_report(result, self.state.ran_in_children)
 
@@ -433,7 +456,7 @@ class _Attempt:
         return replace(changed, name=result.name, unknown=result.unknown, seconds=result.seconds)
 
     def _result(self, value: object, is_error: bool = False) -> ToolResult:
-        secrets = self.policy.secrets
+        secrets = self.executor.secrets
         parts = tuple(Text(mask(p.text, secrets)) if isinstance(p, Text) else p for p in parts_of(value))
         return ToolResult(self.call_id, self.state.call.name, parts, is_error)
 

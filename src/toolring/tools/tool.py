@@ -39,6 +39,7 @@ class Traits:
     rule: ApprovalRule | None = None  # Present if `approval` is a function.
     contained: bool = False  # It is built in and changes nothing but what it journals, so it can be undone.
     is_agent: bool = False  # It hands its call to a child agent, whose work is journalled.
+    secrets: tuple[str, ...] = ()  # The keys of that agent, which no other tool's result may show either.
     help: str = ""  # Limits and examples, which only get_tool_help shows.
     # Takes the function's own arguments, blocks, and returns what the call would change.
     preview: Callable[..., str | Preview] | None = None

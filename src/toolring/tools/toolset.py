@@ -10,7 +10,7 @@ from ..errors import ConfigError, ToolError
 from ..messages import ToolSpec
 from ..providers.base import wire_name
 from .read_result import read_result
-from .tool import Tool, with_changes
+from .tool import Tool, traits_of, with_changes
 
 MOST_NAMED = 30
 MOST_INSTRUCTIONS = 20_000  # Characters, for all sources together.
@@ -61,6 +61,7 @@ class Toolset:
                 alias = f"{alias[:55]}_{fingerprint(name)[:8]}"
             self.offered[alias] = tool
         self.specs = tuple(ToolSpec(alias, tool.description, tool.schema) for alias, tool in self.offered.items())
+        self.secrets = tuple(key for tool in self.offered.values() for key in traits_of(tool).secrets)
         self.writing = {alias for alias, tool in self.offered.items() if tool.writes}
         self.instructions = _instructions_for(self.offered.values())  # For the system prompt.
 

@@ -14,6 +14,11 @@ from .workspace import Info, Workspace
 LEAST_SHARED = 256  # If fewer bytes than this are unchanged, the whole file is stored and not a delta.
 
 
+def _names_in(folder: str, paths: Iterable[str]) -> set[str]:
+    prefix = "" if folder == "." else f"{folder}/"
+    return {path[len(prefix) :].partition("/")[0] for path in paths if path.startswith(prefix)}
+
+
 class VirtualWorkspace(Workspace):
     def __init__(self, ctx: Context) -> None:
         self._files = scope_of(ctx).journal.conversation.files
@@ -22,8 +27,7 @@ class VirtualWorkspace(Workspace):
     def info(self, path: str) -> Info | None:
         if path in self._files:
             return Info("file", len(self._files[path]))
-        prefix = f"{path}/"
-        return Info("folder") if path == "." or any(p.startswith(prefix) for p in list(self._files)) else None
+        return Info("folder") if path == "." or self._files.files_below[path] else None
 
     def children(self, path: str) -> dict[str, Info]:
         prefix = "" if path == "." else f"{path}/"
@@ -35,8 +39,10 @@ class VirtualWorkspace(Workspace):
         return found
 
     def names(self, folder: str) -> Iterable[str]:
-        prefix = "" if folder == "." else f"{folder}/"
-        return {path[len(prefix) :].partition("/")[0] for path in list(self._files) if path.startswith(prefix)}
+        return _names_in(folder, self._files)
+
+    def non_ascii_names(self, folder: str) -> Iterable[str]:
+        return _names_in(folder, self._files.non_ascii.copy())
 
     def read(self, path: str, most: int, start: int = 0) -> bytes:
         return bytes(self._files[path][start : start + most])

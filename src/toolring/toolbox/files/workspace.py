@@ -5,6 +5,7 @@ Every other method takes such a path. Those that change something expect their c
 """
 
 import difflib
+import itertools
 import posixpath
 import re
 from abc import ABC, abstractmethod
@@ -89,6 +90,9 @@ class Workspace(ABC):
     @abstractmethod
     def delete(self, path: str) -> None: ...
 
+    def non_ascii_names(self, folder: str) -> Iterable[str]:
+        return itertools.filterfalse(str.isascii, self.names(folder))
+
     def _relative(self, path: str) -> str:
         """Make an absolute path relative, if it lies inside the workspace."""
         return path
@@ -129,7 +133,9 @@ class Workspace(ABC):
             return self.expect(path, "file")
         folder, name = self._first_missing(path)
         wanted = plain(name)
-        if twin := next((other for other in self.names(folder) if plain(other) == wanted and other != name), None):
+        # A plain name can be the twin only of one that is not plain, and every ASCII name is plain.
+        others = self.non_ascii_names(folder) if wanted == name else self.names(folder)
+        if twin := next((other for other in others if plain(other) == wanted and other != name), None):
             hint = difference(inside(folder, name), inside(folder, twin))
             raise ToolError(f"{path} would look the same as a name that is there already. {hint}")
         return None
