@@ -15,7 +15,7 @@ from ._util.generics import Output
 from ._util.jsontext import shorten
 from ._util.keys import mask
 from ._util.loops import Background, wait_for
-from ._util.threads import in_thread
+from ._util.threads import in_pool
 from .entries import Entry, Failed, Steered, Stopped
 from .errors import ConfigError, ProviderError, SessionError, ToolringError
 from .events import Event
@@ -137,7 +137,7 @@ class Handle(Generic[Output]):
         run = self._run
         try:
             if run.budget.bounded or (run.new_limits and run.new_limits.max_cost is not None):
-                await in_thread(run.config.require_prices)
+                await in_pool(run.config.require_prices)
             self._outcome = await run.executor.tracer.run(run.provider.name, self._as_the_one_writer(prompt))
         except BaseException as error:  # Even SystemExit belongs to the followers, and must not stop the event loop.
             self._outcome = error

@@ -7,7 +7,7 @@ when it is first opened, so that a program pays only for the database that it us
 import os
 from pathlib import Path
 
-from ..._util.threads import in_thread
+from ..._util.threads import once_at_a_time
 from ...errors import ConfigError
 from .base import Store
 
@@ -33,4 +33,6 @@ def open_store(where: str | os.PathLike[str] | Store) -> Store:
 
 async def aopen_store(where: str | os.PathLike[str] | Store) -> Store:
     """Opening a store by its address may load a driver, or make or migrate a file, so it is done off the loop."""
-    return await in_thread(lambda: open_store(where)) if isinstance(where, str | os.PathLike) else open_store(where)
+    if not isinstance(where, str | os.PathLike):
+        return open_store(where)
+    return await once_at_a_time((open_store, os.fspath(where)), lambda: open_store(where))

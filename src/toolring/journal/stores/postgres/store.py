@@ -1,7 +1,6 @@
 """Journals in a PostgreSQL database, for many machines. docs/journal.md describes the tables."""
 
 import asyncio
-import concurrent.futures
 import contextvars
 import os
 import secrets
@@ -14,7 +13,7 @@ from typing import Any, Literal
 from ...._util.cancellation import uninterrupted
 from ...._util.jsontext import clean
 from ...._util.loops import DATABASE_LOOP
-from ...._util.threads import in_thread
+from ...._util.threads import Job, announce, in_pool, once_at_a_time
 from ....entries import Entry
 from ....errors import SessionError
 from ... import format
@@ -146,7 +145,7 @@ class PostgresStore:
 
     async def _require_current_format(self) -> None:
         if not self._is_current:
-            self._is_current = await in_thread(lambda: prepare(self._url))
+            self._is_current = await once_at_a_time((prepare, self._url), lambda: prepare(self._url))
         if not self._is_current:
             raise SessionError(
                 f"Cannot write to {shown_store(self._url)}: it is in an older format, which this connection may not"
@@ -168,8 +167,9 @@ class PostgresStore:
             del claims[session]
             if pool is self._writer.pool:  # A forked child leaves its parent's claims alone.
                 # If the server is down, the release keeps retrying in the background after the caller has gone on.
-                released = pool.start(RELEASE, session=session, token=token)
-                await in_thread(lambda: concurrent.futures.wait([released], RELEASE_SECONDS))
+                released: Job[None] = Job()
+                pool.start(RELEASE, session=session, token=token).add_done_callback(lambda _: announce([released]))
+                await asyncio.wait([released.finished], timeout=RELEASE_SECONDS)
 
     async def append(self, session: str, position: int, entries: Sequence[Entry], claim: object) -> None:
         assert isinstance(claim, _Claim)
@@ -219,7 +219,7 @@ class PostgresStore:
         rows = [(text, checksum) for _, text, checksum in found if text is not None]
         if len(rows) != max(found[0][0] - start, 0):
             raise format.damaged(where, "entries are missing")
-        return format.from_rows(session, start, rows, where)
+        return await in_pool(lambda: format.from_rows(session, start, rows, where)) if rows else []
 
     async def sessions(self) -> list[Listing]:
         return await self.find("", (), MOST_ROWS, 0)

@@ -12,18 +12,24 @@ from typing import Literal, TypeVar
 
 from ...._util.forks import fork_safe_lock
 from ...._util.jsontext import clean, shorten
-from ...._util.threads import in_thread
 from ....entries import Entry
 from ....errors import SessionError
 from ... import format
 from .. import catalog
-from ..base import MOST_ROWS, Letter, Listing, inherited, stale
-from . import search, tables
+from ..base import MOST_ROWS, Letter, Listing, inherited
+from . import bulk, search, tables
 from .file import SqliteFile, may_write
 from .locks import is_locked, locked
+from .worker import Worker
 
 T = TypeVar("T")
 log = logging.getLogger("toolring")
+
+# The index passes over the blank rows of letters that were taken.
+CANCELS = (
+    "SELECT session, number, at, kind, text FROM inbox INDEXED BY inbox_by_session"
+    " WHERE session > '' AND kind = 'cancel' ORDER BY number"
+)
 
 # Making a file opens and closes it, which would drop the locks of a connection that another thread had just made.
 _creating = fork_safe_lock()
@@ -65,8 +71,9 @@ class SqliteStore:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._file = SqliteFile(path)
+        self._worker = Worker()
         weakref.finalize(self, self._file.discard)
-        version = self._file.read(lambda db: tables.version_of(db, path))
+        version = self._version = self._file.read(lambda db: tables.version_of(db, path))
         if version < format.VERSION and self._file.is_writable():
             try:
                 self._write(lambda db: None)
@@ -99,63 +106,40 @@ class SqliteStore:
     async def append(self, session: str, position: int, entries: Sequence[Entry], claim: object) -> None:
         if claim and claim != os.getpid():
             raise inherited(session)
-
-        def work(db: sqlite3.Connection) -> None:
-            row = db.execute("SELECT length, waiting FROM sessions WHERE id = ?", (session,)).fetchone()
-            length, waiting = row or (0, False)
-            if length != position:
-                raise stale(session)
-            if catalog.may_change_waiting(waiting, entries):
-                waiting = catalog.waits_after(entries, tables.latest_first(db, session))
-            now, texts = time.time(), enumerate(map(format.as_text, entries), position)
-            rows = ((session, at, now, text, format.checksum(session, at, text)) for at, text in texts)
-            db.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", rows)
-            tables.add_prompts(db, session, position, entries)
-            db.execute(
-                "INSERT INTO sessions VALUES (:id, :length, :now, :waiting)"
-                " ON CONFLICT (id) DO UPDATE SET length = :length, updated = :now, waiting = :waiting",
-                {"id": session, "length": position + len(entries), "now": now, "waiting": waiting},
-            )
-
-        await in_thread(lambda: self._write(work))
+        await self._worker.in_bulk(self._write, bulk.append, bulk.Append(session, position, entries))
 
     async def read(self, session: str, start: int = 0) -> list[Entry]:
-        return await in_thread(lambda: self.read_blocking(session, start))
+        return await self._worker.in_bulk(self._read, self._journals, bulk.Read(session, start))
 
     def read_blocking(self, session: str, start: int = 0) -> list[Entry]:
         """For a caller with many sessions to read, where the change of thread would cost more than each read."""
-        where = f"Session {session} in {self.path}"
+        return self._read(lambda db: self._journals(db, [bulk.Read(session, start)]))[0]
 
-        def work(db: sqlite3.Connection) -> list[tuple[str, int]]:
-            if not tables.version_of(db, self.path):
-                return []
-            rows = db.execute(
-                "SELECT entry, checksum FROM entries WHERE session = ? AND position >= ? ORDER BY position",
-                (session, start),
-            ).fetchall()
-            (length,) = db.execute("SELECT length FROM sessions WHERE id = ?", (session,)).fetchone() or (0,)
-            if not isinstance(length, int) or len(rows) != max(length - start, 0):
-                raise format.damaged(where, "entries are missing")
-            return rows
-
-        return format.from_rows(session, start, self._read(work), where)
+    def _journals(self, db: sqlite3.Connection, reads: Sequence[bulk.Read]) -> list[list[Entry]]:
+        return bulk.read(db, reads, self.path) if self._version else [[] for _ in reads]
 
     def _read(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Run `work` on one state of the file, whose format it finds in `_version`."""
+
+        def transaction(db: sqlite3.Connection) -> T:
+            self._version = tables.version_of(db, self.path)
+            return work(db)
+
         with _explained(self.path):
-            return self._file.read(work)
+            return self._file.read(transaction)
 
     async def sessions(self) -> list[Listing]:
         return await self.find("", (), MOST_ROWS, 0)
 
     async def find(self, prefix: str, words: Sequence[str], limit: int, offset: int) -> list[Listing]:
         def work(db: sqlite3.Connection) -> list[Listing]:
-            if not (version := tables.version_of(db, self.path)) or not prefix.isprintable():
+            if not self._version or not prefix.isprintable():
                 return []
-            find = search.find_in_format_1 if version == 1 else search.find
+            find = search.find_in_format_1 if self._version == 1 else search.find
             wanted = catalog.distinct_words(" ".join(words))
             return find(db, prefix, wanted, min(limit, MOST_ROWS), min(offset, MOST_ROWS))
 
-        return await in_thread(lambda: self._read(work))
+        return await self._worker.together(self._read, work)
 
     async def is_claimed(self, session: str) -> bool:
         with _explained(self.path):
@@ -165,29 +149,23 @@ class SqliteStore:
         def work(db: sqlite3.Connection) -> None:
             db.execute("INSERT INTO inbox VALUES (NULL, ?, ?, ?, ?)", (session, time.time(), kind, clean(text)))
 
-        await in_thread(lambda: self._write(work))
+        await self._worker.together(self._write, work)
 
     async def letters(self, session: str) -> list[Letter]:
-        return await self._letters_where("session = ?", session)
+        return await self._worker.in_bulk(self._read, self._letters, session)
+
+    def _letters(self, db: sqlite3.Connection, sessions: Sequence[str]) -> list[list[Letter]]:
+        return bulk.letters(db, sessions) if self._version > 1 else [[] for _ in sessions]
 
     async def cancels(self) -> list[Letter]:
-        return await self._letters_where("session > '' AND kind = ?", "cancel")  # The index passes over blank rows.
-
-    async def _letters_where(self, condition: str, value: str) -> list[Letter]:
-        query = (
-            "SELECT session, number, at, kind, text FROM inbox INDEXED BY inbox_by_session"
-            f" WHERE {condition} ORDER BY number"
-        )
-
         def work(db: sqlite3.Connection) -> list[Letter]:
-            has_inbox = tables.version_of(db, self.path) > 1
-            return [Letter(*row) for row in db.execute(query, (value,))] if has_inbox else []
+            return [Letter(*row) for row in db.execute(CANCELS)] if self._version > 1 else []
 
-        return await in_thread(lambda: self._read(work))
+        return await self._worker.together(self._read, work)
 
     async def discard(self, letters: Sequence[Letter]) -> None:
         if letters:
-            await in_thread(lambda: self._write(lambda db: tables.erase_letters(db, letters)))
+            await self._worker.together(self._write, lambda db: tables.erase_letters(db, letters))
 
     async def delete(self, *sessions: str) -> None:
         def work() -> None:
@@ -201,4 +179,4 @@ class SqliteStore:
             if blocked:
                 log.warning("Deleted, but scraps may stay in %s until the next deletion: it is in use.", self.path)
 
-        await in_thread(work)
+        await self._worker.alone(work)
