@@ -33,6 +33,7 @@ MEASURES = (
     Measure("CPU a step, 200 steps", "steps", "ms_200", "{:.2f} ms", 0.2),
 )
 CROWD_TIMES, CROWD_MEGABYTES = 3, 300
+STORED_THREADS, STORED_MEGABYTES = 100, 1000
 LONG_GROWTH = 1.2  # No growth, with room for the noise in a difference of two timings.
 
 
@@ -46,6 +47,17 @@ class Target(NamedTuple):
 
 def ratio(title: str, against: str, found: float, most: float) -> Target:
     return Target(title, against, f"{found:.2f}x", f"at most {most}x", found <= most)
+
+
+def stored_targets(figures: dict) -> Iterator[Target]:
+    ours = figures["ours"]
+    if peer := figures.get("pydantic_agent"):
+        for title, key in (("time", "seconds"), ("CPU", "cpu_s")):
+            yield ratio(f"10,000 stored: {title}", CLIENTS["pydantic_agent"].label, ours[key] / peer[key], 1)
+    threads, peak = ours["threads"], ours["megabytes"]
+    yield Target("10,000 stored: threads", "", str(threads), f"under {STORED_THREADS}", threads < STORED_THREADS)
+    yield Target("10,000 stored: memory", "", f"{peak:.0f} MB", f"under {STORED_MEGABYTES} MB", peak < STORED_MEGABYTES)
+    yield Target("10,000 stored: failed or mixed up", "", str(ours["wrong"]), "0", not ours["wrong"])
 
 
 def targets(results: dict) -> Iterator[Target]:
@@ -64,6 +76,8 @@ def targets(results: dict) -> Iterator[Target]:
             "1,000 at once: memory", "", f"{peak:.0f} MB", f"under {CROWD_MEGABYTES} MB", peak < CROWD_MEGABYTES
         )
         yield Target("1,000 at once: failed or mixed up", "", str(ours["wrong"]), "0", not ours["wrong"])
+    if "stored" in results:
+        yield from stored_targets(results["stored"])
     if long := results.get("long"):
         early, late = (long["ours"][key] - long["bytes_only"][key] for key in ("early_ms", "late_ms"))
         yield ratio("2,000 steps: CPU a step beyond sending", "the first 200 steps", late / early, LONG_GROWTH)
@@ -92,6 +106,11 @@ def tables(results: dict) -> Iterator[str]:
         cells = "{alone_s:.2f} s|{together_s:.2f} s|{cpu_s:.2f} s|{server_cpu_s:.2f} s|{megabytes:.0f} MB|{wrong}"
         rows = [[CLIENTS[name].label, *cells.format(**found).split("|")] for name, found in results["crowd"].items()]
         yield table(["Conversations", "One alone", "1,000 at once", "CPU", "Server's CPU", "Memory", "Wrong"], rows)
+    if "stored" in results:
+        labels = {"ours": "toolring, in SQLite", "pydantic_agent": "Pydantic AI, in memory"}
+        cells = "{seconds:.0f} s|{cpu_s:.0f} s|{threads}|{megabytes:.0f} MB|{stall_s:.2f} s|{wrong}"
+        rows = [[labels[name], *cells.format(**found).split("|")] for name, found in results["stored"].items()]
+        yield table(["10,000 at once", "Time", "CPU", "Threads", "Memory", "Longest stall", "Wrong"], rows)
     if "long" in results:
         labels = {"ours": "toolring, in SQLite", "bytes_only": "Only sending the bytes"}
         rows = [[labels[name], *(f"{ms:.2f} ms" for ms in found.values())] for name, found in results["long"].items()]

@@ -20,6 +20,7 @@ Figures = dict[str, dict]
 Sample = tuple[str, dict[str, float]]
 
 ROUNDS = 3
+STORED_CONVERSATIONS = 10_000
 
 
 def medians(samples: Iterable[Sample]) -> Figures:
@@ -100,6 +101,16 @@ def crowd(pythons: Pythons, referee: Server) -> Figures:
         return medians(samples(server.answer()["url"]))
 
 
+def stored(pythons: Pythons, referee: Server) -> Figures:
+    figures = {}
+    for client in ["ours", *pythons.keys() & {"pydantic_agent"}]:  # The peer takes minutes, so there is one round.
+        with Child(sys.executable, "load.server") as server:
+            url = server.answer()["url"]
+            with Child(pythons[client], "load.stored", client, url, str(STORED_CONVERSATIONS)) as child:
+                figures[client] = child.answer(patience=1800)
+    return figures
+
+
 def long(pythons: Pythons, referee: Server) -> Figures:
     def samples() -> Iterator[Sample]:
         for _ in range(ROUNDS):
@@ -112,4 +123,4 @@ def long(pythons: Pythons, referee: Server) -> Figures:
     return medians(samples())
 
 
-TRIALS = {trial.__name__: trial for trial in (faults, bills, start, steps, crowd, long)}
+TRIALS = {trial.__name__: trial for trial in (faults, bills, start, steps, crowd, stored, long)}

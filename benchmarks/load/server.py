@@ -17,6 +17,7 @@ from scripted.script import text_of
 
 REPLY_SECONDS = 2
 LONG_STEPS = 2000
+SOCKETS = 10_200  # One for each conversation, and some to spare. macOS allows 10,240.
 USAGE = Tokens(fresh=1, written=0, read=0, output=1)  # With so few tokens, no client sees a reason to compact.
 NO_HISTORY = Request("anthropic", {"model": "claude-opus-5", "messages": []}, {}, anthropic_wire)
 
@@ -25,7 +26,7 @@ sizes: list[int] = []  # The size of each request of the long session.
 
 def allow_many_sockets() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 8192 if hard == resource.RLIM_INFINITY else min(8192, hard)
+    wanted = SOCKETS if hard == resource.RLIM_INFINITY else min(SOCKETS, hard)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
@@ -86,7 +87,7 @@ async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
 
 
 async def main() -> None:
-    server = await asyncio.start_server(serve, "127.0.0.1", 0, backlog=4096, limit=2**22)
+    server = await asyncio.start_server(serve, "127.0.0.1", 0, backlog=SOCKETS, limit=2**22)
     print(json.dumps({"url": f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"}), flush=True)
     await server.serve_forever()
 
