@@ -1,4 +1,5 @@
 import signal
+import time
 
 import pytest
 from scripted import EVERY_WIRE, WIRES, Canned, Server
@@ -72,11 +73,13 @@ def every_wire(request):
 
 @pytest.fixture
 def waits(monkeypatch):
-    """The seconds that retries would have waited. They do not wait."""
+    """The seconds that retries would have waited. They do not wait, but the clock of shared rate limits moves on."""
     asked = []
 
     async def pause(seconds):
         asked.append(seconds)
 
     monkeypatch.setattr("toolring.providers.transport.remote.sleep", pause)
+    monkeypatch.setattr("toolring.providers.transport.throttle.monotonic", lambda: time.monotonic() + sum(asked))
+    monkeypatch.setattr("toolring.providers.transport.throttle._limited", set())
     return asked

@@ -1,13 +1,12 @@
 """The base class of every adapter that talks to a server. It handles the address, key, retries and advice."""
 
-import itertools
 import math
 import os
-import random
 import re
 from abc import abstractmethod
 from asyncio import CancelledError, sleep
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -25,12 +24,13 @@ from .addresses import keys_in
 from .client_options import extra_body_of, proxy_url, refuse_unsupported, tls_of
 from .failures import OUT_OF_MONEY, reading_reply
 from .http import SILENCE_SECONDS, Endpoint
+from .pace import backoff
 from .probes import Once
 from .reader import Reader
+from .throttle import LONGEST_WAIT, Ticket, account_of, is_rate_limit
 
 RETRIES = {"transient": 4, "unreachable": 2}
 OUTPUT_CAPS = ("max_output_tokens", "max_completion_tokens", "max_tokens")  # Each wire uses one of these names.
-FIRST_WAIT, LONGEST_WAIT = 0.5, 120
 # A header or query parameter with such a name holds a secret.
 PRIVATE = re.compile(r"auth|key|token|secret", re.IGNORECASE)
 # This matches the rejection of a tool's schema. The server may give the tool's name, its position or neither.
@@ -80,6 +80,7 @@ class Remote(Provider):
         self._keyless = self.needs_key and not self.secrets and self.at_home
         self.endpoint = Endpoint(url, headers, silence, None if proxy is None else proxy_url(proxy, "proxy"), tls)
         self.secrets = tuple(dict.fromkeys((*self.secrets, *keys_in(str(url)))))
+        self._account = account_of(self.endpoint.address, self.secrets)
         if self.endpoint.proxy:
             self.secrets += self.endpoint.proxy.secrets
         self.source = f"{self.wire}@{url.host}"
@@ -194,25 +195,31 @@ class Remote(Provider):
 
     async def ask(self, request: Request, emit: Emit) -> Reply:
         self.require_ready()
-        for failures in itertools.count():
-            try:
-                await self._probed.get()
-                return await self._attempt_with_tools(request, emit)
-            except ProviderError as error:
-                failed = error
-            if failed.kind == "unreachable" or failed.status in (404, 503):
-                self._probed.forget()  # The server may yet be started, or the model pulled or loaded.
-            retries = RETRIES.get(failed.kind, 0)
-            if retries and self.retries is not None:
-                retries = self.retries
-            backoff = min(FIRST_WAIT * 2 ** min(failures, 10), 30) * random.uniform(0.75, 1)
-            wait = backoff if failed.retry_after is None else failed.retry_after
-            if failures >= retries or wait > LONGEST_WAIT:
-                break
-            emit(Retrying(self.describe(failed), wait))
-            await sleep(wait)
+        failures = 0  # Rate limits are not counted here, but by the ticket.
+        with closing(Ticket(self._account, self._retries_for("transient"), emit, self.describe)) as ticket:
+            while True:
+                try:
+                    await self._probed.get()
+                    return await ticket.send(lambda: self._attempt_with_tools(request, emit), failures)
+                except ProviderError as error:
+                    failed = error
+                if failed.kind == "unreachable" or failed.status in (404, 503):
+                    self._probed.forget()  # The server may yet be started, or the model pulled or loaded.
+                if is_rate_limit(failed):
+                    wait = ticket.wait
+                    if ticket.is_spent(failures):
+                        break
+                else:
+                    wait, failures = failed.retry_after or backoff(failures), failures + 1
+                    if failures > self._retries_for(failed.kind) or wait > LONGEST_WAIT:
+                        break
+                emit(Retrying(self.describe(failed), wait))
+                await sleep(wait)
         message = f"{self.name}: {self.describe(failed)}. {self.advice(failed)}".strip()
         raise ProviderError(message, kind=failed.kind, status=failed.status, retry_after=failed.retry_after)
+
+    def _retries_for(self, kind: str) -> int:
+        return RETRIES.get(kind, 0) if self.retries is None or kind not in RETRIES else self.retries
 
     async def _attempt_with_tools(self, request: Request, emit: Emit) -> Reply:
         """Send the request. If the server rejects the way that tools are declared, fall back to a plainer way."""
