@@ -2,9 +2,11 @@
 
 import functools
 import itertools
+import pkgutil
 import shlex
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -12,20 +14,24 @@ from typing import Any
 import click
 
 from .._util.home import default_store
-from .._util.jsontext import Json, counted
+from .._util.jsontext import Json, counted, shorten
 from .._util.loops import wait_for
+from ..agent import Agent, config_of
 from ..billing.bill import money
 from ..billing.budget import Budget
 from ..errors import ConfigError, ToolringError
 from ..evals.capture import cases_from
-from ..evals.cases import load
-from ..evals.running import GRADED, Outcome, Trial
+from ..evals.cases import Suite, load
+from ..evals.own_agent import OwnAgent
+from ..evals.running import GRADED, ConfigFor, Outcome, Trial, agent_for, plan, usual_jobs
 from ..evals.scores import rate_text, score
 from ..events import Event, Progress
 from ..journal.stores import open_store
 from ..journal.stores.address import shown_store
 from ..messages import Price
 from ..providers import connect_all
+from ..providers.base import Provider
+from ..tools.outcomes import describe_error
 from . import leave_interrupted
 from .run import STOPPED_EARLY
 from .sessions import stored_session
@@ -44,11 +50,13 @@ STOPS = {"cancelled": "Stopped early: interrupted.", "max_cost": "Stopped early:
 @click.option("--base-url", metavar="URL", help="The server of the first model's provider.")
 @click.option("--tools", type=FILE, multiple=True, help="Add the tools of this Python file.")
 @click.option("--mcp", metavar="X", multiple=True, help="Add the tools of an mcpServers file, a command or a URL.")
+@click.option("--agent", metavar="MODULE:NAME", help="Run this Agent, with its own model, tools, system and hooks.")
+@click.option("--context", metavar="MODULE:NAME", help="Give this value to tools and hooks as ctx.context.")
 @click.option("-k", "--only", metavar="TEXT", default="", help="Only the cases with this in their name.")
 @click.option("-n", "--repeat", type=click.IntRange(1, 1000), default=1, help="Runs of each case. [1]")
 @click.option("-j", "--jobs", type=click.IntRange(1, 256), help="Runs at once. [4; 1 for a local model]")
 @click.option("--threshold", type=click.FloatRange(0, 1), default=1.0, help="The least pass rate, such as 0.8. [1]")
-@click.option("--max-steps", type=click.IntRange(1), default=10, help="The most requests in a run. [10]")
+@click.option("--max-steps", type=click.IntRange(1), help="The most requests in a run. [10, or the Agent's]")
 @click.option("--max-cost", type=click.FloatRange(0), metavar="DOLLARS", help="The most to spend on all runs.")
 @click.option("--real", is_flag=True, help="Really run your tools, in place of canned results.")
 @click.option("-y", "--yes", is_flag=True, help="With --real, approve every call that asks.")
@@ -62,6 +70,8 @@ def eval(file: Path | None, from_session: str | None, threshold: float, as_json:
         raise click.UsageError("Give either a FILE of cases, or --from-session ID.")
     if file is None:
         return show(cases_from(stored_session(flags["store"], str(from_session))).rstrip("\n"))
+    if flags["agent"] and (given := [name for name in ("model", "base_url", "tools", "mcp", "price") if flags[name]]):
+        raise click.UsageError(f"Leave out --{given[0].replace('_', '-')}: the Agent of --agent has its own.")
     with stdout_kept_clear():
         columns, stop = _run(file, **flags)
     scores = [{"model": its[0].model, "descriptions": its[0].descriptions, **score(its)} for its in columns.values()]
@@ -79,25 +89,44 @@ def eval(file: Path | None, from_session: str | None, threshold: float, as_json:
     sys.exit(STOPPED_EARLY if stop == "max_cost" else int(not ok))
 
 
-def _run(file: Path, only: str, repeat: int, max_cost: float | None, **flags: Any) -> tuple[Columns, str]:
+def _from_flags(file: Path, real: bool, yes: bool, **flags: Any) -> tuple[Suite, Sequence[Provider], ConfigFor]:
     servers = mcp_servers(flags["mcp"])
     if silent := [server.name for server in servers if not listed([server])]:
         raise ConfigError(f"The MCP server {silent[0]} gave no tools, so nothing was run.")
     own = [tool for path in flags["tools"] for tool in load_tools(Path(path))]
     suite = load(file, listed([*own, *servers]), load_tools)
-    if not (cases := [case for case in suite.cases if only.casefold() in case.name.casefold()]):
-        raise ConfigError(f"No case in {file} has {only!r} in its name.")
     names = settle({"model": ",".join(flags["model"]) or None}, {}).model.split(",")
     models = connect_all(list(dict.fromkeys(names)), flags["base_url"], None, {})
     prices = {model.name: Price(*flags["price"]) for model in models if flags["price"]}
+    settings = {"price": prices, "max_steps": flags["max_steps"] or 10}
+    return suite, models, lambda case, model: config_of(agent_for(case, model, real, yes, **settings))
+
+
+def _from_agent(file: Path, context: Any, **flags: Any) -> tuple[Suite, Sequence[Provider], ConfigFor]:
+    if not isinstance(agent := _named(flags["agent"]), Agent):
+        raise ConfigError(f"{flags['agent']} is a {type(agent).__name__}, not an Agent.")
+    config = config_of(agent)
+    own = OwnAgent(replace(config, max_steps=flags["max_steps"] or config.max_steps), flags["real"], flags["yes"])
+    return wait_for(own.suite(file, context)), config.providers[:1], own.config_for
+
+
+def _named(reference: str) -> Any:
+    """The value of MODULE:NAME. The current folder is searched first, as uvicorn and gunicorn do."""
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        return pkgutil.resolve_name(reference)
+    except (Exception, SystemExit) as error:
+        reason = shorten(describe_error(error), 300)
+        raise ConfigError(f"Cannot load {reference}: {reason}. Give MODULE:NAME, such as app.support:agent.") from None
+
+
+def _run(file: Path, only: str, repeat: int, max_cost: float | None, **flags: Any) -> tuple[Columns, str]:
+    context = _named(reference) if (reference := flags.pop("context")) else None
+    suite, models, config_for = _from_agent(file, context, **flags) if flags["agent"] else _from_flags(file, **flags)
+    work = plan(suite, only, repeat, models)
     columns: Columns = {}
-    work = []
-    # Every column has its turn at a case before the next, so that an early stop leaves them comparable.
-    for case in cases * repeat:
-        for model, (words, reworded) in itertools.product(models, suite.descriptions.items()):
-            outcome = Outcome(case.name, model.name, words)
-            columns.setdefault(f"{model.name} {words}".strip(), []).append(outcome)
-            work.append((replace(case, tools={n: reworded.get(n, t) for n, t in case.tools.items()}), model, outcome))
+    for *_, outcome in work:
+        columns.setdefault(f"{outcome.model} {outcome.descriptions}".strip(), []).append(outcome)
     ended, notice = itertools.count(1), functools.cache(say)
 
     def emit(event: Event) -> None:
@@ -109,10 +138,9 @@ def _run(file: Path, only: str, repeat: int, max_cost: float | None, **flags: An
         if run.status in GRADED:
             say(f"[{number}/{len(work)}] {run.status}: {run.case}; {run.model} {run.descriptions}".strip(), "dim")
 
-    settings = {"price": prices} | {name: flags[name] for name in ("real", "yes", "max_steps")}
-    trial = Trial(open_store(flags["store"]), Budget(max_cost), settings, emit)
+    trial = Trial(open_store(flags["store"]), Budget(max_cost), config_for, emit, context)
     try:
-        wait_for(trial.run_all(work, flags["jobs"] or (1 if all(getattr(m, "free", 0) for m in models) else 4), done))
+        wait_for(trial.run_all(work, flags["jobs"] or usual_jobs(models), done))
     except KeyboardInterrupt:
         return columns, "cancelled"
     if (tried := [run for *_, run in work if run.status != "skipped"]) and all(r.status == "error" for r in tried):

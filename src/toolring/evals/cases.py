@@ -46,6 +46,7 @@ class Case:
     never: list[str]
     answer: list[Expected]
     files_after: dict[str, Expected] | None
+    limits_tools: bool = False  # True if the case itself lists the tools to offer.
 
 
 class Suite(NamedTuple):
@@ -64,7 +65,14 @@ def declared_only(**arguments: Any) -> None:
 
 def load(path: Path, more: Sequence[Tool] = (), load_file: Callable[[Path], list[Tool]] | None = None) -> Suite:
     """`more` are offered beside the file's own tools, and `load_file` reads those in a Python file."""
-    top = (root := yamlfile.read(path)).fields(FILE_KEYS)
+    root = yamlfile.read(path)
+    return suite_of(root, root.fields(FILE_KEYS), [with_changes(tool, contained=False) for tool in more], load_file)
+
+
+def suite_of(
+    root: Node, top: dict[str, Node], more: Sequence[Tool], load_file: Callable[[Path], list[Tool]] | None = None
+) -> Suite:
+    """`top` holds the keys at the top of the file."""
     harmless = harmless_tools()
     tools = {} if more or "tools" in top else harmless
     for node in _items(top, "tools"):
@@ -72,7 +80,7 @@ def load(path: Path, more: Sequence[Tool] = (), load_file: Callable[[Path], list
             if tools.setdefault(tool.name, tool) is not tool and tools[tool.name] is not harmless.get(tool.name):
                 node.fail(f"two tools are called {tool.name!r:.80}. Rename one.")
             tools[tool.name] = tool
-    tools |= {tool.name: with_changes(tool, contained=False) for tool in more}
+    tools |= {tool.name: tool for tool in more}
     tools |= {n.one_of(tools, "tool"): with_changes(tools[n.text()], writes=True) for n in _items(top, "writes")}
     cases: dict[str, Case] = {}
     for number, node in enumerate(_items(top, "cases"), 1):
@@ -137,6 +145,7 @@ def _case(node: Node, number: int, top: dict[str, Node], known: dict[str, Tool])
         never=[one.one_of(tools, "tool") for one in _items(own, "never")],
         answer=[Expected(pattern(one, within=True), one.json()) for one in _items(own, "answer")],
         files_after=after if "files_after" in own else None,
+        limits_tools="tools" in own,
     )
 
 

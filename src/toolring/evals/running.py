@@ -1,33 +1,33 @@
 """Run cases through the one loop, many at once, on one budget."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, Literal
 
 from .._util.tasks import run_together
-from ..agent import Agent, config_of, prompt_of
+from ..agent import Agent, prompt_of
 from ..billing.budget import Budget
 from ..billing.prices import cost_of, total
 from ..entries import Charge
 from ..entries.changes import FileChanged
-from ..errors import ProviderError
+from ..errors import ConfigError, ProviderError
 from ..events import Emit
 from ..handle import run_to_end
 from ..journal.journal import Journal
 from ..journal.stores.base import Store
-from ..loop.config import RunOptions
-from ..messages import Call, Text, ToolResult
+from ..loop.config import Config, RunOptions
 from ..providers.base import Provider
 from ..session import Session, journal_of
-from ..tools.context import Context
-from ..tools.tool import Tool, traits_of, with_changes
-from .cases import Canned, Case, declared_only
+from .cases import Case, Suite
 from .grading import calls_in, grade, mix_ups
-from .patterns import with_defaults
+from .staging import Stage
 
 MOST_ERRORS_IN_A_ROW = 3  # Then the model is given up: a wrong key fails every run alike.
 GRADED = ("passed", "failed")
+
+ConfigFor = Callable[[Case, Provider], Config]  # Gives the settings of one run.
 
 
 @dataclass
@@ -46,26 +46,25 @@ class Outcome:
 
 
 def agent_for(case: Case, model: Any, real: bool = False, yes: bool = False, **settings: Any) -> Agent:
-    """Unless `real`, no function is called but those of the harmless built-in tools."""
+    """An agent with nothing but what the case gives it."""
+    stage = Stage(case, real, yes)
+    tools = map(stage.staged, case.tools.values())
+    return Agent(model, tools=tools, system=case.system, after_tool=stage.canned, **settings)
 
-    def runs(tool: Tool) -> bool:
-        return (
-            tool.name not in case.results if traits_of(tool).contained else real and tool.function is not declared_only
-        )
 
-    def staged(tool: Tool) -> Tool:
-        if runs(tool):
-            return with_changes(tool, approval=False) if yes else tool
-        return with_changes(tool, function=lambda *args, **kwargs: "Done.", approval=False, preview=None)
+def plan(suite: Suite, only: str, repeat: int, models: Sequence[Provider]) -> list[tuple[Case, Provider, Outcome]]:
+    """Every model and set has its turn at a case before the next, so that an early stop leaves them comparable."""
+    if not (cases := [case for case in suite.cases if only.casefold() in case.name.casefold()]):
+        raise ConfigError(f"No case has {only!r} in its name.")
+    work = []
+    for case, model, (words, reworded) in product(cases * repeat, models, suite.descriptions.items()):
+        tools = {name: reworded.get(name, tool) for name, tool in case.tools.items()}
+        work.append((replace(case, tools=tools), model, Outcome(case.name, model.name, words)))
+    return work
 
-    def canned(call: Call, result: ToolResult, ctx: Context) -> ToolResult | None:
-        if call.name not in case.results or runs(tool := case.tools[call.name]):
-            return None
-        arguments = with_defaults(call.arguments, tool.schema)
-        rule = next((r for r in case.results[call.name] if r.when(arguments)), Canned(bool, "Not found.", True))
-        return replace(result, parts=(Text(rule.text),), is_error=rule.is_error)
 
-    return Agent(model, tools=map(staged, case.tools.values()), system=case.system, after_tool=canned, **settings)
+def usual_jobs(models: Sequence[Provider]) -> int:
+    return 1 if all(model.free for model in models) else 4
 
 
 async def session_for(case: Case) -> Session:
@@ -78,10 +77,12 @@ async def session_for(case: Case) -> Session:
 class Trial:
     """What all the runs of one evaluation share."""
 
-    store: Store  # For the failures.
+    store: Store | None  # For the failures.
     budget: Budget
-    settings: dict[str, Any]  # For `agent_for`.
-    emit: Emit
+    config_for: ConfigFor
+    emit: Emit | None = None
+    context: Any = None
+    how_to_approve: str = "Add --yes."
     out_of_money: bool = False
 
     async def run_all(self, work: list[tuple[Case, Provider, Outcome]], jobs: int, done: Callable[..., None]) -> None:
@@ -98,10 +99,10 @@ class Trial:
 
     async def _run(self, case: Case, model: Provider, outcome: Outcome) -> None:
         session = await session_for(case)
-        agent = agent_for(case, model, **self.settings)
-        options = RunOptions(on_event=self.emit, budget=self.budget)
+        config = self.config_for(case, model)
+        options = RunOptions(self.context, on_event=self.emit, budget=self.budget)
         try:
-            result = await run_to_end(config_of(agent), session, prompt_of(case.prompt), options)
+            result = await run_to_end(config, session, prompt_of(case.prompt), options)
         except ProviderError as error:
             outcome.status, outcome.reasons = "error", [str(error)]
             return
@@ -110,10 +111,14 @@ class Trial:
         if result.stop == "max_cost":
             self.out_of_money = True
         elif result.stop == "approval":
-            outcome.status, outcome.reasons = "error", [f"{result.pending[0].name} needs approval. Add --yes."]
+            outcome.status, outcome.reasons = (
+                "error",
+                [f"{result.pending[0].name} needs approval. {self.how_to_approve}"],
+            )
         else:
             calls = calls_in(journal_of(session).entries)
-            if reasons := grade(case, calls, result.text, session.files, result.stop):
+            reasons = grade(case, calls, result.text, session.files, result.stop)
+            if reasons and self.store is not None:
                 await Journal(self.store, session.id).write(*journal_of(session).entries)
                 outcome.session = session.id
             outcome.reasons, outcome.mix_ups, outcome.steps = reasons, mix_ups(case, calls), result.steps

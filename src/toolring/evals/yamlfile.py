@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -21,14 +21,19 @@ LITERALS = {"true": True, "false": False, "null": None, "~": None, "": None}
 class Node(NamedTuple):
     path: Path
     raw: yaml.Node
+    place: str = ""  # For a value given in code, which has no line: where it stands, as in cases[0]['calls'].
 
     def fail(self, message: str) -> NoReturn:
-        raise ConfigError(f"{self.path}, line {self.raw.start_mark.line + 1}: {message}")
+        place = self.place or f"{self.path}, line {self.raw.start_mark.line + 1}"
+        raise ConfigError(f"{place}: {message}")
+
+    def _inner(self, raw: yaml.Node, step: str = "") -> "Node":
+        return Node(self.path, raw, self.place and self.place + step)
 
     def text(self) -> str:
         if not isinstance(self.raw, yaml.ScalarNode):
             self.fail("this must be text. If it holds a colon, brace or bracket, put it in quotes.")
-        if not self.raw.style and HASH.match(self.raw.end_mark.buffer or "", self.raw.end_mark.pointer):
+        if not (self.raw.style or self.place) and HASH.match(self.raw.end_mark.buffer or "", self.raw.end_mark.pointer):
             self.fail("YAML drops all from ` #` on. Put the text in quotes or, for a comment, a space after the #.")
         return jsontext.clean(self.raw.value)
 
@@ -49,14 +54,14 @@ class Node(NamedTuple):
     def items(self) -> list["Node"]:
         """A list's. Any other value is a list of one, and an empty one of none."""
         if isinstance(self.raw, yaml.SequenceNode):
-            return [Node(self.path, raw) for raw in self.raw.value]
+            return [self._inner(raw, f"[{at}]") for at, raw in enumerate(self.raw.value)]
         return [self] if self.raw.value != "" else []
 
     def fields(self, known: Collection[str] | None = None, what: str = "key") -> dict[str, "Node"]:
         if not self.is_map and self.raw.value != "":
             self.fail(f"this must be `{what}: value` pairs, with a space after each colon.")
         found: dict[str, Node] = {}
-        for key, value in ((Node(self.path, key), Node(self.path, value)) for key, value in self.raw.value):
+        for key, value in ((self._inner(key), self._inner(value, f"[{key.value!r}]")) for key, value in self.raw.value):
             if key.text() in found:
                 key.fail(f"{key.text()!r:.80} is given twice. Remove one, or begin a new list item with `- `.")
             found[key.text() if known is None or key.text() == "<<" else key.one_of(known, what)] = value
@@ -83,6 +88,25 @@ def _size(path: Path, raw: yaml.Node, sizes: dict[yaml.Node, int], depth: int = 
     if raw not in sizes or sizes[raw] > MOST_BYTES:
         Node(path, raw).fail(f"this is over {MOST_BYTES:,} bytes or {jsontext.MAX_DEPTH} levels. Check its aliases.")
     return sizes[raw]
+
+
+def from_value(value: object, place: str) -> Node:
+    """Read dicts and lists from code as if they stood in a file in the current folder."""
+
+    def raw(one: object, depth: int) -> yaml.Node:
+        if depth > jsontext.MAX_DEPTH:
+            raise ConfigError(f"{place} is nested more than {jsontext.MAX_DEPTH} deep. Flatten it.")
+        if isinstance(one, Mapping):
+            return yaml.MappingNode("", [(raw(key, depth + 1), raw(inner, depth + 1)) for key, inner in one.items()])
+        if isinstance(one, list | tuple):
+            return yaml.SequenceNode("", [raw(inner, depth + 1) for inner in one])
+        if isinstance(one, str):
+            return yaml.ScalarNode("", one, style='"')
+        if isinstance(one, int | float | None):
+            return yaml.ScalarNode("", jsontext.dumps(one))
+        raise ConfigError(f"{place} may hold dicts, lists, text, numbers and None, but not a {type(one).__name__}.")
+
+    return Node(Path("cases"), raw(value, 0), place)
 
 
 def read(path: Path) -> Node:

@@ -1,0 +1,36 @@
+"""Which tools really run in an evaluation, and what the others answer."""
+
+from dataclasses import dataclass, replace
+
+from ..messages import Call, Text, ToolResult
+from ..tools.context import Context
+from ..tools.tool import Tool, traits_of, with_changes
+from .cases import Canned, Case, declared_only
+from .patterns import with_defaults
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Unless `real`, no function is called but those of the harmless built-in tools."""
+
+    case: Case
+    real: bool = False
+    approve: bool = False
+
+    def runs(self, tool: Tool) -> bool:
+        if traits_of(tool).contained:
+            return tool.name not in self.case.results
+        return self.real and tool.function is not declared_only
+
+    def staged(self, tool: Tool) -> Tool:
+        if self.runs(tool):
+            return with_changes(tool, approval=False) if self.approve else tool
+        return with_changes(tool, function=lambda *args, **kwargs: "Done.", approval=False, preview=None)
+
+    def canned(self, call: Call, result: ToolResult, ctx: Context) -> ToolResult | None:
+        """An `after_tool` hook that puts the case's result in place of a staged tool's."""
+        if call.name not in self.case.results or self.runs(tool := self.case.tools[call.name]):
+            return None
+        arguments = with_defaults(call.arguments, tool.schema)
+        rule = next((r for r in self.case.results[call.name] if r.when(arguments)), Canned(bool, "Not found.", True))
+        return replace(result, parts=(Text(rule.text),), is_error=rule.is_error)
