@@ -1,6 +1,6 @@
 import threading
 
-from cli_driver import flags_for, posix, stored, terminal, toolring
+from cli_driver import flags_for, posix, stored, terminal, toolring, typed
 from scripted import Call, Failure, Reply
 
 EDITING = "\x1b[?2004h"  # The line editor turns on bracketed paste when it is ready.
@@ -53,10 +53,10 @@ def test_a_chat_in_a_terminal(serve, tmp_path, monkeypatch):
     asked, release = threading.Event(), threading.Event()
 
     def script(request):
-        if request.prompt == "Think.":
+        if typed(request) == "Think.":
             asked.set()
             release.wait(60)
-        latest = request.prompt.split("\n")[-1]
+        latest = typed(request).split("\n")[-1]
         return {"Write.": WRITE, "Hang.": Reply(calls=[Call("hang")])}.get(latest, Reply("Answered."))
 
     model = serve(script)
@@ -70,7 +70,7 @@ def test_a_chat_in_a_terminal(serve, tmp_path, monkeypatch):
         child.expect_exact("from last week")
         child.send(f"{HOME}Again, \r")
         child.expect_exact("1 step")
-        assert (child.before.count("Answered."), model.requests[-1].prompt) == (1, "Again, from last week")
+        assert (child.before.count("Answered."), typed(model.requests[-1])) == (1, "Again, from last week")
 
         # Ctrl-C in a half-typed line, in a request, and in a tool.
         child.expect_exact(EDITING)
@@ -90,7 +90,7 @@ def test_a_chat_in_a_terminal(serve, tmp_path, monkeypatch):
 
         # Neither Ctrl-C nor Ctrl-D answers a question, and it is put again.
         enter(child, "Write.")
-        for key, told in (("\x03", "it was interrupted"), ("\x04", "waits for approval")):
+        for key, told in (("\x03", "it was interrupted"), ("\x04", "needs approval")):
             child.expect_exact("Allow it?")
             child.send(key)
             child.expect_exact(told)

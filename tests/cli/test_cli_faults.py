@@ -4,7 +4,7 @@ import socket
 import sys
 
 import pytest
-from cli_driver import flags_for, process, toolring
+from cli_driver import flags_for, process, toolring, typed
 from scripted import Call, Failure, Reply
 
 MODEL = ["-m", "anthropic:claude-sonnet-5-6"]
@@ -84,7 +84,7 @@ def test_piped_text_is_never_misread_silently(command, encoding, status, prompts
     (tmp_path / "input").write_bytes("café\r\n".encode(encoding))
     model = serve(lambda request: Reply("Hi."))
     ended = toolring(command, *flags_for(model, monkeypatch), stdin="input")
-    assert [request.prompt for request in model.requests] == prompts
+    assert [typed(request) for request in model.requests] == prompts
     assert (ended.status, "UTF-8" in ended.err) == (status, warned)
 
 

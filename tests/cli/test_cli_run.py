@@ -99,7 +99,7 @@ def test_a_broken_tools_file_is_one_line(toolring, serve, tmp_path, source, mess
 def test_piped_input_joins_the_prompt(toolring, serve):
     model = serve([Reply("done")])
     toolring("Sum this up:", model=model, stdin="\ufeffcafé\r\nau lait\r\n".encode())
-    assert model.requests[0].prompt == "Sum this up:\n\ncafé\nau lait"
+    assert model.requests[0].prompt.startswith("Sum this up:\n\ncafé\nau lait\n(For context: ")
     assert "UTF-16" in toolring("go", model=model, stdin="hi".encode("utf-16")).stderr
 
 

@@ -86,18 +86,19 @@ def test_show_prints_markdown_and_the_journal(model, flags):
     toolring("run", "Write it.", *flags, "--session", "s")
     model.agent().run(["See.", Image(b"\x89PNG\r\n\x1a\n", "image/png")], session=stored("s"))
     markdown = toolring("show", "s").out
-    assert markdown.startswith("## User\n\nWrite it.\n\n## Assistant\n\nOk.\n\nCall `")
+    assert markdown.startswith("## User\n\nWrite it.\n\n## Note to the model\n\n(For context: ")
+    assert "\n\n## Assistant\n\nOk.\n\nCall `" in markdown
     assert '````\n{"path":"a","content":"```\\n"}\n````' in markdown
     assert "See.\n[image: image/png]" in markdown
     journal = [json.loads(line) for line in toolring("show", "s", "--format", "journal").out.splitlines()]
-    assert [entry["kind"] for entry in journal[:4]] == ["Remembered", "Prompt", "Setup", "Reply"]
+    assert [entry["kind"] for entry in journal[:5]] == ["Remembered", "Prompt", "TurnLimits", "Note", "Setup"]
 
 
 def test_a_fork_goes_on_with_the_same_settings(flags):
     toolring("run", "Write it.", *flags, "--session", "s")
     branch = toolring("fork", "s").out.strip()
     assert toolring("run", "More.", "--session", branch).out == "Ok.\n"
-    assert (len(stored("s").messages), len(stored(branch).messages), list(stored(branch).files)) == (4, 6, ["a"])
+    assert (len(stored("s").messages), len(stored(branch).messages), list(stored(branch).files)) == (5, 7, ["a"])
     assert (toolring("fork", "s", "named").out, toolring("fork", "s", "named").status) == ("named\n", 1)
 
 
@@ -124,8 +125,9 @@ def test_a_session_remembers_its_settings_but_not_a_yes(model, flags, tmp_path, 
 
     assert toolring("run", "Write it.", "--session", "s", "--json").json["stop"] == "approval"
     assert model.requests[1].body == model.requests[0].body
-    assert toolring("run", "--session", "s", "--yes", "--json").json["stop"] == "done"
+    assert toolring("run", "--session", "s", "--yes", "--json").json["stop"] == "max_steps"
     assert (tmp_path / "work" / "a").exists()
+    assert toolring("run", "--session", "s", "--json").json["stop"] == "done"
     assert toolring("run", "Write it.", "--session", "s", "--yes", "--json").json["stop"] == "max_steps"
 
 

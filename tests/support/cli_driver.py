@@ -74,3 +74,8 @@ def flags_for(model, monkeypatch):
 
 def stored(id):
     return Session.open(default_store(), id)
+
+
+def typed(request):
+    """A request's prompt, without the command line's note of the date and folder."""
+    return request.prompt.partition("\n(For context: ")[0]

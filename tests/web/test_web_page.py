@@ -370,3 +370,38 @@ def test_a_childs_work_is_shown_inside_its_call_and_approved_there(visit, serve)
     work.get_by_role("button", name="Approve").click()
     expect(work).to_contain_text("Refunded.")
     expect(page.locator("#transcript")).to_contain_text("All done.")
+
+
+def test_the_prompt_box_steers_and_the_cap_holds_across_approvals(visit, serve):
+    release = threading.Event()
+
+    def script(request):
+        release.wait(60)
+        return Reply(calls=[Call("pay", {"cents": len(model.requests)})])
+
+    def pay(cents: int) -> str:
+        return "paid"
+
+    model = serve(script)
+    page = visit(model, [tool(pay, approval=True)])
+    page.get_by_label("Max steps").fill("2")
+    say(page, "/model big")
+    expect(page.locator("body")).to_contain_text("There is no command /model")
+    say(page, "//pay twice")
+    expect(page.locator("#stop")).to_be_visible()
+    expect(page.locator("#prompt")).to_have_value("")
+    page.locator("#prompt").fill("In euros.")
+    page.keyboard.press("Enter")
+    expect(page.locator("#prompt")).to_have_value("")
+    release.set()
+    for allowance in (1, 2):
+        for step in (2 * allowance - 1, 2 * allowance):
+            expect(page.locator(".step")).to_have_count(step)
+            expect(page.locator("#send")).to_be_visible()
+            page.locator(".step").last.get_by_role("button", name="Approve").click()
+        expect(page.get_by_text("It reached the cap on steps.")).to_have_count(allowance)
+        assert len(model.requests) == 2 * allowance
+        if allowance == 1:
+            page.get_by_role("button", name="Go on").click()
+    expect(page.locator(".steered")).to_have_text("In euros.")
+    assert [request.prompt for request in model.requests[:2]] == ["/pay twice", "In euros."]

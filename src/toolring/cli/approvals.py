@@ -1,15 +1,18 @@
 """Answer approvals from the flags, or ask in the terminal."""
 
 import asyncio
+import contextlib
 import re
 import sys
-from concurrent.futures import Future
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
 
 from .._util.jsontext import counted
 from .._util.loops import wait_for
 from ..entries import ApprovalAsked, Decided
 from ..session import Session, journal_of
 from ..toolbox.files.lookalikes import visible_json
+from . import keyboard
 from .terminal import say
 from .transcript import spelt
 
@@ -26,15 +29,16 @@ class Approvals:
         self._answers: dict[int, Future[Decided | None]] = {}  # One for each question. Either thread may be first.
 
     async def wait(self, asked: ApprovalAsked) -> Decided | None:
-        # Shielded, so that an answer that comes after the run has ended can still be set.
-        decision = await asyncio.shield(asyncio.wrap_future(self._answers.setdefault(id(asked), Future())))
+        decision = await asyncio.wrap_future(self._answers.setdefault(id(asked), Future()))
         del self._answers[id(asked)]
         return decision
 
     def answer(self, asked: ApprovalAsked) -> None:
+        answer = self._answers.setdefault(id(asked), Future())
         # A blanket yes does not cover a call that may already have taken effect, until the user has seen it.
-        decision = self._decide(asked, blanket=not asked.repeat)
-        self._answers.setdefault(id(asked), Future()).set_result(decision)
+        decision = self._decide(asked, blanket=not asked.repeat, withdrawn=answer.cancelled)
+        with contextlib.suppress(InvalidStateError):  # The run was cancelled meanwhile.
+            answer.set_result(decision)
 
     def answer_earlier(self, session: Session, seen: bool = True) -> None:
         """Decide the calls that an earlier run left waiting. `seen`: the user has been shown them."""
@@ -42,18 +46,25 @@ class Approvals:
             if decision := self._decide(asked, seen or not asked.repeat):
                 wait_for(journal_of(session).decide(decision))
 
-    def _decide(self, asked: ApprovalAsked, blanket: bool) -> Decided | None:
+    def _decide(
+        self, asked: ApprovalAsked, blanket: bool, withdrawn: Callable[[], bool] = lambda: False
+    ) -> Decided | None:
         call = asked.call
         if blanket and (self._yes or call.name in self._always):
             return Decided(call.id, True)
         if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
             return None
+        with keyboard.asking():
+            return self._put_question(asked, withdrawn)
+
+    def _put_question(self, asked: ApprovalAsked, withdrawn: Callable[[], bool]) -> Decided | None:
+        call = asked.call
         _drop_typed_ahead()
         view = "" if describe(asked, briefly=True) else " [v]iew all,"
         try:
             while True:
                 # A yes is the whole line: "a word first" and "yes but not that file" are none.
-                line = _ask(f"Allow it? [y]es, [n]o,{view} [a]lways for {call.name}: ")
+                line = _ask(f"Allow it? [y]es, [n]o,{view} [a]lways for {call.name}: ", withdrawn)
                 if line.lower() in ("v", "view", "view all"):
                     describe(asked)
                 if line.lower() in ("a", "always"):
@@ -61,7 +72,9 @@ class Approvals:
                 if line.lower() in ("y", "yes", "a", "always"):
                     return Decided(call.id, True)
                 if no := re.fullmatch(r"no?(?:[\s,:.]+(.*))?", line, re.IGNORECASE):
-                    return Decided(call.id, False, no[1] or _ask("Why not? The model will read it (optional): "))
+                    return Decided(
+                        call.id, False, no[1] or _ask("Why not? The model will read it (optional): ", withdrawn)
+                    )
         except EOFError:
             say()
             return None
@@ -93,8 +106,10 @@ def _drop_typed_ahead() -> None:
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
-def _ask(question: str) -> str:
+def _ask(question: str, withdrawn: Callable[[], bool]) -> str:
+    """Raises EOFError if no answer will come, or none is wanted any more."""
     say(question, "bold", end="")
-    if not (line := sys.stdin.buffer.readline()):
-        raise EOFError
-    return line.decode(sys.stdin.encoding, "replace").strip()
+    while sys.platform != "win32" and not keyboard.has_line(keyboard.POLL_SECONDS):
+        if withdrawn():
+            raise EOFError
+    return keyboard.read_line()

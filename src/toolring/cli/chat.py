@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,20 +10,22 @@ import click
 
 from .._util.loops import wait_for
 from ..agent import Agent
-from ..errors import ToolringError
+from ..entries import TurnLimits
+from ..errors import ConfigError, ToolringError
+from ..journal.letters import has_unread_text
 from ..messages import Prompt
 from ..session import Session, journal_of
-from . import INTERRUPTED
+from . import INTERRUPTED, keyboard
 from .approvals import Approvals
 from .cost import show_bill
 from .inputs import piped_lines
 from .run import STOPPED_EARLY
 from .sessions import report_undo
-from .settings import agent_for, agent_options, remember, remembered, settle
+from .settings import agent_for, agent_options, given_limits, remember, remembered, settle
 from .terminal import say, show
 from .toolkit import listed, tools_for
 from .tools import show_tools
-from .turn import STOPS, summary, take_turn
+from .turn import summary, take_turn
 
 HELP = {
     "/undo": "take back the last turn, files and conversation together",
@@ -33,6 +36,8 @@ HELP = {
     "/help": "show this",
     "/exit": "leave, as does Ctrl-D. Ctrl-C stops the turn and keeps the chat",
 }
+COMMAND = re.compile(r"/[^/\s]*(\s|$)")  # A first word with a second slash in it is a path.
+ESCAPE = "To begin a prompt with a slash, type two."
 
 
 @click.command()
@@ -49,32 +54,55 @@ def chat(session_id: str | None, store: str, yes: bool, **flags: Any) -> None:
     if journal_of(session).conversation.open:
         say("The last turn stopped early. /continue goes on with it.", "yellow")
     status = 0
-    for line in _lines(session):
-        command = line.lower() if re.fullmatch(r"/\w+", line) else None
+    typed_ahead = deque[str]()  # Commands that were typed during a turn.
+    for line in _lines(session, typed_ahead):
+        command = line.lower() if COMMAND.match(line) else None
         try:
             if command in ("/exit", "/quit"):
                 break
             if command in (None, "/continue"):
                 remember(session, settings)
-                status = _turn(agent, session, None if command else line, approvals)
+                prompt = None if command else _unescaped(line)
+                status = _turn(agent, given_limits(flags), session, prompt, approvals, typed_ahead)
             else:
                 _obey(command, session, tools)
         except ToolringError as error:
             say(f"error: {error}", "red")
             status = 1
         except KeyboardInterrupt:
-            say(f"\nStopped: {STOPS['cancelled']}. /continue goes on.", "yellow")
+            say("\nStopped: it was interrupted. /continue goes on.", "yellow")
             status = INTERRUPTED
     if status and not sys.stdin.isatty():  # A person has seen how the last turn ended; a script has not.
         sys.exit(status)
 
 
-def _turn(agent: Agent, session: Session, prompt: str | None, approvals: Approvals) -> int:
-    result = take_turn(agent, session, prompt, approvals)
-    if result.stop != "done":
-        say(f"Stopped: {STOPS[result.stop]}. /continue goes on.", "yellow")
-    say(summary(result), "dim")
-    return 0 if result.stop == "done" else STOPPED_EARLY
+def _unescaped(line: str) -> str:
+    return line[1:] if line.startswith("//") else line
+
+
+def _turn(
+    agent: Agent, given: TurnLimits, session: Session, prompt: str | None, approvals: Approvals, commands: deque[str]
+) -> int:
+    def hear(line: str) -> None:
+        if COMMAND.match(line):
+            commands.append(line)
+            return
+        try:
+            session.send(_unescaped(line))
+        except ToolringError as error:
+            say(f"error: that line was not sent: {error}", "red")
+
+    while True:
+        with keyboard.listening(hear):
+            result = take_turn(agent, given, session, prompt, approvals)
+        if result.stop != "done":
+            say(f"Stopped: {result.reason} /continue goes on.", "yellow")
+        say(summary(result), "dim")
+        if result.stop != "done":
+            return STOPPED_EARLY
+        if not wait_for(has_unread_text(journal_of(session))):
+            return 0
+        prompt = None  # Text came during the last reply, and has no answer yet.
 
 
 def _obey(command: str, session: Session, tools: list[Any]) -> None:
@@ -91,11 +119,15 @@ def _obey(command: str, session: Session, tools: list[Any]) -> None:
         case "/help":
             for name, meaning in HELP.items():
                 show(f"{name:<10} {meaning}")
+            show(f"A line that you enter during a turn steers it. {ESCAPE}")
         case _:
-            say(f"There is no command {command}. There are {', '.join(HELP)}.", "red")
+            name = command.split()[0]
+            if name in HELP:
+                raise ConfigError(f"{name} takes nothing after it. {ESCAPE}")
+            raise ConfigError(f"There is no command {name}. There are {', '.join(HELP)}. {ESCAPE}")
 
 
-def _lines(session: Session) -> Iterator[str]:
+def _lines(session: Session, typed_ahead: deque[str]) -> Iterator[str]:
     if not sys.stdin.isatty():
         yield from piped_lines()
         return
@@ -104,7 +136,7 @@ def _lines(session: Session) -> Iterator[str]:
     from prompt_toolkit.history import InMemoryHistory
 
     # The history comes from the store, so that deleting a session leaves no copy of its prompts.
-    others = wait_for(journal_of(session).store.sessions())[:200]
+    others = Session.find(journal_of(session).store, limit=200)
     earlier = [one.title for one in reversed(others) if one.title and one.id != session.id]
     own = [entry.text for entry in journal_of(session).entries if isinstance(entry, Prompt)]
     editor = PromptSession[str](
@@ -114,7 +146,7 @@ def _lines(session: Session) -> Iterator[str]:
     )
     while True:
         try:
-            line = editor.prompt("> ").strip()
+            line = typed_ahead.popleft() if typed_ahead else editor.prompt("> ").strip()
         except KeyboardInterrupt:
             continue
         except EOFError:

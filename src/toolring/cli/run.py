@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -19,10 +19,10 @@ from ..session import Session, journal_of
 from . import leave_interrupted
 from .approvals import Approvals, describe
 from .inputs import piped_text
-from .settings import agent_for, agent_options, json_option, queue_options, remember, remembered, settle
+from .settings import agent_for, agent_options, given_limits, json_option, queue_options, remember, remembered, settle
 from .terminal import say, show_json, stdout_kept_clear
 from .toolkit import tools_for
-from .turn import STOPS, hand_over, summary, take_turn
+from .turn import hand_over, summary, take_turn
 
 STOPPED_EARLY = 3
 
@@ -69,12 +69,13 @@ def run(
         raise click.UsageError(f"{min(both)} is both approved and denied.")
     session = Session.open(store, session_id)
     if temporal is None:
-        turn = partial(take_turn, _agent(session, prompt, store, flags))
+        turn = partial(take_turn, _agent(session, prompt, store, flags), given_limits(flags))
     else:
-        from ..workers import Workers
+        from ..workers.client import TurnWorkers
 
-        _say_unused(flags)
-        turn = partial(hand_over, Workers(temporal, store, queue=queue, namespace=namespace), run_id)
+        _say_unused(flags | {"max_steps": None, "max_cost": None})
+        workers = TurnWorkers(temporal, store, queue=queue, namespace=namespace)
+        turn = partial(hand_over, workers, run_id, given_limits(flags))
     for call_id in deny:
         session.deny(call_id, reason)
     for call_id in approve:
@@ -84,6 +85,7 @@ def run(
         result = turn(session, prompt, Approvals(yes), quiet=as_json)
     except KeyboardInterrupt:
         result, interrupted = result_of(session, "cancelled", journal_of(session).entries[begun:]), True
+        result = replace(result, reason="it was interrupted.")
     _report(result, _flags_that_lead_back(), as_json)
     if interrupted:
         leave_interrupted()
@@ -120,7 +122,7 @@ def _report(result: Result, where: list[str], as_json: bool) -> None:
         for asked in journal_of(session).conversation.waiting if result.stop == "approval" else ():
             describe(asked)
         answers = " --approve ID (or --deny ID, or --yes)" if result.stop == "approval" else ""
-        say(f"Stopped: {STOPS[result.stop]}. Go on with: {command}{answers}", "yellow")
+        say(f"Stopped: {result.reason} Go on with: {command}{answers}", "yellow")
     say(f"{summary(result)}; session {session.id}", "dim")
     if as_json:
         show_json(

@@ -12,6 +12,7 @@ from .._util.jsontext import shorten
 from .._util.loops import wait_for
 from ..errors import ConfigError, SessionError
 from ..journal.journal import Journal
+from ..journal.search import MOST_ROWS
 from ..journal.stores import open_store
 from ..journal.stores.address import shown_store
 from ..journal.stores.base import Store
@@ -60,20 +61,27 @@ def _no_such(id: str) -> ConfigError:
 
 
 @click.command()
+@click.argument("words", metavar="[TEXT]", nargs=-1)
+@click.option("--limit", type=click.IntRange(1, MOST_ROWS), metavar="N", help="List only the latest N.")
 @store_option
 @json_option
-def sessions(store: str, as_json: bool) -> None:
-    """List the sessions, the latest first."""
-    found = wait_for(existing_store(store).sessions())
-    rows = [(one.id, datetime.fromtimestamp(one.updated).astimezone(), one.title) for one in found]
+def sessions(words: tuple[str, ...], limit: int | None, store: str, as_json: bool) -> None:
+    """List the sessions, the latest first: all, or those whose prompts hold every word of TEXT."""
+    opened, text = existing_store(store), " ".join(words)
+    found = page = Session.find(opened, text=text, limit=limit or MOST_ROWS)
+    while limit is None and len(page) == MOST_ROWS:
+        page = Session.find(opened, text=text, limit=MOST_ROWS, offset=len(found))
+        found = found + page
+    rows = [(one, datetime.fromtimestamp(one.updated).astimezone()) for one in found]
     if as_json:
-        show_json([{"id": id, "updated": at.isoformat(timespec="seconds"), "title": title} for id, at, title in rows])
+        show_json([asdict(one) | {"updated": at.isoformat(timespec="seconds")} for one, at in rows])
         return
     width = max((len(one.id) for one in found), default=0)
-    for id, at, title in rows:
-        terminal.show(f"{id:<{width}}  {at:%Y-%m-%d %H:%M}  {shorten(title, 70)}")
+    for one, at in rows:
+        mark = "[waits for approval] " if one.waiting else ""
+        terminal.show(f"{one.id:<{width}}  {at:%Y-%m-%d %H:%M}  {mark}{shorten(one.title, 70)}")
     if not found:
-        say("There are no sessions yet.")
+        say("No session's prompts hold those words." if words else "There are no sessions yet.")
 
 
 @click.command()

@@ -15,10 +15,11 @@ from .._util.jsontext import Json
 from .._util.keys import KEY_VARIABLES
 from .._util.loops import wait_for
 from ..agent import Agent
-from ..entries import Remembered
+from ..entries import Remembered, TurnLimits
 from ..messages import Price
 from ..providers.transport.addresses import bare_url, keys_in, require_whole
 from ..session import Session, journal_of
+from .situation import situation_hook
 from .terminal import say
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -107,8 +108,8 @@ agent_options = _all(
     click.option("--base-url", metavar="URL", help="The model's server."),
     click.option("--system", metavar="TEXT", help="A system prompt."),
     tool_options,
-    click.option("--max-steps", type=click.IntRange(1), metavar="N", help="The most requests in a run. [40]"),
-    click.option("--max-cost", type=click.FloatRange(0), metavar="DOLLARS", help="The most to spend on a run."),
+    click.option("--max-steps", type=click.IntRange(1), metavar="N", help="The most requests in a turn. [40]"),
+    click.option("--max-cost", type=click.FloatRange(0), metavar="DOLLARS", help="The most to spend on a turn."),
     price_option,
     store_option,
 )
@@ -199,7 +200,13 @@ def agent_for(settings: Settings, tools: list[Any]) -> Agent:
         max_cost=settings.max_cost,
         price=Price(*settings.price) if settings.price else None,
         base_url=settings.base_url,
+        before_request=situation_hook(settings.folder),
     )
+
+
+def given_limits(flags: Json) -> TurnLimits:
+    """Those of this very command. Unlike remembered ones, they replace the limits of a turn that has begun."""
+    return TurnLimits(flags["max_steps"], flags["max_cost"])
 
 
 def is_file(mcp: str) -> bool:

@@ -7,10 +7,11 @@ import click
 
 from .._util import jsontext
 from .._util.jsontext import counted, shorten
-from ..entries import ChildEntry, Compacted, Cut, StepClosed
+from ..entries import ChildEntry, Compacted, Cut, Steered, StepClosed
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
 from ..messages import Call, Note, Reply, ToolResult
 from ..transcripts.trimming import count_lines
+from .situation import is_situation
 from .terminal import say, styled
 
 RESULT_LINES, LINE_WIDTH = 6, 160
@@ -55,7 +56,9 @@ class Transcript:
                 self._result(event)
             case StepClosed() if event.trimmed:
                 self._line(f"  ({counted(len(event.trimmed), 'long result')} trimmed for the model)", "dim")
-            case Note():
+            case Steered():
+                self._line(f"» {shorten(event.prompt.text, RESULT_LINES * LINE_WIDTH)}", "bold")
+            case Note() if not is_situation(event):
                 self._line(f"! {shorten(event.text, LINE_WIDTH)}", "yellow")
             case Compacted():
                 summed = f", {counted(event.dropped, 'message')} summarised" if event.summary else ""

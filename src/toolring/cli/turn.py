@@ -9,8 +9,9 @@ from .._util.jsontext import counted
 from .._util.loops import wait_for
 from ..agent import Agent, Asked, config_of, prompt_of
 from ..billing.bill import money
-from ..entries import ApprovalAsked
+from ..entries import ApprovalAsked, TurnLimits
 from ..handle import stream_to_end
+from ..loop.allowance import allowance, with_allowance
 from ..loop.config import RunOptions
 from ..loop.result import Result
 from ..session import Session, journal_of
@@ -19,25 +20,19 @@ from .terminal import say, show, stdout_kept_clear
 from .transcript import Transcript
 
 if TYPE_CHECKING:
-    from ..workers import Workers
-
-STOPS = {
-    "max_steps": "it reached the cap on steps",
-    "max_cost": "the next request would probably pass the budget",
-    "stuck": "the model kept repeating the same calls",
-    "approval": "a call waits for approval",
-    "cut_off": "the reply was cut off",
-    "refused": "the model refused",
-    "cancelled": "it was interrupted",
-}
+    from ..workers.client import TurnWorkers
 
 
-def take_turn(agent: Agent, session: Session, prompt: Asked, approvals: Approvals, quiet: bool = False) -> Result:
+def take_turn(
+    agent: Agent, given: TurnLimits, session: Session, prompt: Asked, approvals: Approvals, quiet: bool = False
+) -> Result:
     """Show the transcript as it happens and then, unless `quiet`, the answer."""
     if prompt is None:
         approvals.answer_earlier(session)
-    transcript = Transcript()
-    events = iterate(stream_to_end(config_of(agent), session, prompt_of(prompt), RunOptions(approver=approvals.wait)))
+    transcript, journal, asked = Transcript(), journal_of(session), prompt_of(prompt)
+    wait_for(journal.catch_up())  # Another process may have used some of the allowance.
+    config, limits = with_allowance(config_of(agent), journal, asked, given)
+    events = iterate(stream_to_end(config, session, asked, RunOptions(approver=approvals.wait, limits=limits)))
     with stdout_kept_clear(), contextlib.closing(events):
         try:
             for event in events:
@@ -56,14 +51,20 @@ def take_turn(agent: Agent, session: Session, prompt: Asked, approvals: Approval
 
 
 def hand_over(
-    workers: "Workers", run_id: str | None, session: Session, prompt: Asked, approvals: Approvals, quiet: bool = False
+    workers: "TurnWorkers",
+    run_id: str | None,
+    given: TurnLimits,
+    session: Session,
+    prompt: Asked,
+    approvals: Approvals,
+    quiet: bool = False,
 ) -> Result:
     """The same turn, on a worker. None is held while a call waits, so each answer submits the run again."""
-    from ..workers.job import go_on
-
     if prompt is None:
         approvals.answer_earlier(session)
-    job, transcript = workers.submit(prompt, session=session, id=run_id), Transcript()
+    limits = allowance(journal_of(session), prompt_of(prompt), given) or TurnLimits()
+    job = workers.submit(prompt, session=session, id=run_id, max_steps=limits.max_steps, max_cost=limits.max_cost)
+    transcript = Transcript()
     try:
         while True:
             for event in job.stream():
@@ -77,7 +78,7 @@ def hand_over(
             approvals.answer_earlier(result.session, seen=False)
             if result.pending == result.session.pending:
                 break
-            job = wait_for(go_on(job))
+            job = wait_for(workers.go_on(job))
     except KeyboardInterrupt:
         say("Cancelling the run…", "dim")
         job.cancel()

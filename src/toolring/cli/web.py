@@ -12,7 +12,7 @@ from ..journal.stores import open_store
 from ..session import Session
 from ..web.harness import Base, Harness
 from ..web.server import listen
-from .settings import Settings, agent_for, agent_options, remember, remembered, settle
+from .settings import Settings, agent_for, agent_options, given_limits, remember, remembered, settle
 from .terminal import stdout_kept_clear
 from .toolkit import listed, require_known, switched_off, tools_for
 
@@ -40,7 +40,7 @@ def web(session_id: str | None, store: str, yes: bool, port: int, no_open: bool,
         def keep(model: str | None) -> None:
             remember(session, replace(settings, model=model, base_url=None, price=None) if model else settings)
 
-        return replace(base_for(settings), remember=keep)
+        return replace(base_for(settings), remember=keep, given=given_limits(flags))
 
     with os.fdopen(os.dup(1), "w") as output, stdout_kept_clear():
         base(Session.open(store, session_id))  # So that a mistake in the flags shows here, and not on the page.

@@ -13,6 +13,7 @@ from .._util.threads import in_thread
 from ..agent import Asked, config_of
 from ..entries import Decided, Forked, Remembered, StepClosed
 from ..errors import ConfigError
+from ..journal.letters import has_unread_text
 from ..loop.config import Config
 from ..messages import Prompt, Reply, Text, ToolSpec
 from ..messages.sizes import tool_size
@@ -188,6 +189,18 @@ async def take_turn(request: web.Request) -> web.Response:
     if turn.prompt is not None and not turn.prompt.strip():
         raise ConfigError("The prompt is empty.")
     await _start(request, watched, turn.prompt)
+    return _done(watched)
+
+
+@routes.post(SESSION + "/steer")
+async def steer(request: web.Request) -> web.Response:
+    turn, watched = await _body(request, Turn), await _watched(request)
+    is_read = await watched.session.asend(turn.prompt or "")
+    # The turn may have ended while the text was on its way.
+    if not (is_read or watched.session.pending) and await has_unread_text(journal_of(watched.session)):
+        base = await _base(request, watched.session)
+        if not watched.running:
+            request.app[HARNESS].start(watched, base, None)
     return _done(watched)
 
 

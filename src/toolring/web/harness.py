@@ -1,6 +1,7 @@
 """What the page controls: its choices, and the turns that run for it."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,20 +10,22 @@ from .._util.jsontext import Json
 from .._util.keys import known_keys, mask
 from .._util.threads import in_thread
 from ..agent import Agent, Asked, config_of, prompt_of
-from ..entries import ApprovalAsked, Decided
+from ..entries import ApprovalAsked, Decided, TurnLimits
 from ..errors import ToolringError
 from ..events import Event, Progress
 from ..handle import run_to_end
 from ..journal.journal import Journal
+from ..journal.letters import has_unread_text
 from ..journal.stores.base import Store
+from ..loop.allowance import NO_LIMITS, with_allowance
 from ..loop.config import Config, RunOptions
-from ..messages import Reply
+from ..messages import Prompt, Reply
 from ..providers import connect
 from ..providers.base import Provider
 from ..providers.transport.addresses import keys_in, require_whole, shown_url
 from ..providers.transport.recorder import Recorder, current_recorder
 from ..providers.transport.remote import Remote
-from ..session import Session, session_of
+from ..session import Session, journal_of, session_of
 from ..tools.context import Context
 from ..tools.executor import Executor, Policy
 from ..tools.outcomes import describe_error
@@ -46,6 +49,7 @@ class Base:
     folder: str | None = None
     yes: bool = False
     remember: Callable[[str | None], None] = lambda model: None  # Blocks. Given the model that the page chose.
+    given: TurnLimits = NO_LIMITS  # By flags. Like the page's own, they replace those of a turn that has begun.
 
 
 def custom_address(provider: Provider) -> str:
@@ -170,6 +174,14 @@ class Harness:
         providers = (self.provider,) if self.provider else config.providers
         return replace(config, tools=tools, providers=providers, **self.limits)
 
+    def _for_turn(self, base: Base, journal: Journal, prompt: Prompt | None) -> tuple[Config, TurnLimits | None]:
+        """It may block."""
+        given = base.given
+        if self.limits:  # An empty budget field lifts the turn's budget.
+            budget = self.limits["max_cost"]
+            given = TurnLimits(self.limits["max_steps"], math.inf if budget is None else budget)
+        return with_allowance(self.config(base), journal, prompt, given)
+
     def start(self, watched: Watched, base: Base, prompt: Asked) -> None:
         watched.require_idle()
         require_whole(custom_address(self.config(base).providers[0]), "Enter the whole address under Keys.")
@@ -190,11 +202,17 @@ class Harness:
         async def approve(asked: ApprovalAsked) -> Decided | None:
             return Decided(asked.call.id, True) if base.yes and not asked.repeat else None
 
-        error = None
+        async def run(asked: Prompt | None) -> str:
+            config, limits = await in_thread(lambda: self._for_turn(base, journal, asked))
+            options = RunOptions(approver=approve, on_event=emit, limits=limits)
+            return (await run_to_end(config, watched.session, asked, options)).stop
+
+        error, journal = None, journal_of(watched.session)
         try:
             await in_thread(lambda: base.remember(self.provider.name if self.provider and not self.base_url else None))
-            options = RunOptions(approver=approve, on_event=emit)
-            await run_to_end(self.config(base), watched.session, prompt_of(prompt), options)
+            stop = await run(prompt_of(prompt))
+            while stop == "done" and await has_unread_text(journal):  # It came during the last reply.
+                stop = await run(None)
         except Exception as failure:  # The user's own hook or tools function may raise anything.
             error = mask(str(failure) if isinstance(failure, ToolringError) else describe_error(failure), self.secrets)
         finally:

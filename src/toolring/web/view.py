@@ -16,6 +16,7 @@ from ..entries import (
     Decided,
     Entry,
     Failed,
+    Steered,
     StepClosed,
     Stopped,
     Wiped,
@@ -51,6 +52,8 @@ def item(entry: Entry) -> Json | None:
     match entry:
         case Prompt():
             return {"kind": "prompt", "text": _cut(entry.text, LONG_TEXT), "images": _images(entry.parts)}
+        case Steered():
+            return {"kind": "steered", "text": _cut(entry.prompt.text, LONG_TEXT)}
         case Reply():
             thinking = "\n\n".join(part.thinking for part in entry.parts if isinstance(part, Thinking))
             return {

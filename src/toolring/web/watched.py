@@ -9,6 +9,7 @@ from .._util.jsontext import Json
 from ..entries import StepClosed
 from ..errors import SessionBusy
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
+from ..loop.result import REASONS
 from ..messages import Reply
 from ..providers.transport.recorder import Exchange
 from ..session import Session, journal_of
@@ -91,6 +92,7 @@ class Watched:
             "start": start,
             "end": len(journal.live),
             "items": [item | {"index": index} for index, item in shown if item],
+            "reasons": REASONS,
             "running": self.running,
             "live": asdict(replace(self.live, text="", thinking="") if is_recorded else self.live),
             "failed_requests": len(self.failed),

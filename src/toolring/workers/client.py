@@ -17,6 +17,7 @@ from ..errors import ConfigError
 from ..journal.journal import LONGEST_ID, Journal, is_valid_id
 from ..journal.stores import open_store
 from ..journal.stores.base import Store
+from ..loop.config import turn_limits
 from ..session import Session, journal_of, session_of
 from . import flow
 from .job import Job
@@ -36,6 +37,8 @@ class Workers:
         namespace: By default the profile's, else "default".
     """
 
+    _limits_span_turn = False
+
     def __init__(
         self,
         temporal: str,
@@ -50,17 +53,33 @@ class Workers:
             raise ConfigError("Write Temporal's address as HOST:PORT, such as localhost:7233.")
         self._queue = Queue(temporal, wait_for(connect(temporal, namespace)), queue, open_store(store))
 
-    def submit(self, prompt: Asked = None, *, session: Session | str | None = None, id: str | None = None) -> Job:
+    def submit(
+        self,
+        prompt: Asked = None,
+        *,
+        session: Session | str | None = None,
+        id: str | None = None,
+        max_steps: int | None = None,
+        max_cost: float | None = None,
+    ) -> Job:
         """Hand a turn to the workers. With no prompt, go on where the session stopped.
 
         A session runs each `id` once, however often it is submitted. With no session, `id` names that too.
+        The limits hold for the whole turn, as those of `Agent.start` do.
         """
-        return wait_for(self.asubmit(prompt, session=session, id=id))
+        return wait_for(self.asubmit(prompt, session=session, id=id, max_steps=max_steps, max_cost=max_cost))
 
     async def asubmit(
-        self, prompt: Asked = None, *, session: Session | str | None = None, id: str | None = None
+        self,
+        prompt: Asked = None,
+        *,
+        session: Session | str | None = None,
+        id: str | None = None,
+        max_steps: int | None = None,
+        max_cost: float | None = None,
     ) -> Job:
         """Like `submit`."""
+        limits = turn_limits(max_steps, max_cost)
         if not (id is None or is_valid_id(id)):
             raise ConfigError(f"A run's id is 1 to {LONGEST_ID} printable characters, not {id!r:.80}.")
         if isinstance(session, Session):
@@ -68,7 +87,7 @@ class Workers:
                 raise ConfigError("That session is not in the workers' store. Open it there, or give its id.")
             session = session.id
         target = session_of(Journal(self._queue.store, id if session is None else session))
-        return Job(self._queue, target.id, await self._queue.submit(prompt_of(prompt), target, id))
+        return Job(self._queue, target.id, await self._queue.submit(prompt_of(prompt), target, id, limits))
 
     def job(self, session: str, id: str) -> Job:
         """A run that any process submitted."""
@@ -92,7 +111,7 @@ class Workers:
         if type(concurrency) is not int or concurrency < 1:
             raise ConfigError(f"concurrency must be a whole number of 1 or more, not {concurrency!r}.")
         await in_thread(lambda: require_ready(agent))
-        activities = Activities(agent, self._queue.store, context)
+        activities = Activities(agent, self._queue.store, context, self._limits_span_turn)
         worker = Worker(
             self._queue.client,
             task_queue=self._queue.name,
@@ -107,3 +126,14 @@ class Workers:
         )
         with explained(self._queue.address):
             await worker.run()
+
+
+class TurnWorkers(Workers):
+    """The command line's: the served agent's limits hold across a turn's approvals, whoever submits it again."""
+
+    _limits_span_turn = True
+
+    async def go_on(self, job: Job) -> Job:
+        """Submit a run again after its approvals were answered. It keeps its id, and its result covers all of it."""
+        await self._queue.submit(None, session_of(Journal(self._queue.store, job.session)), job.id, again=True)
+        return job

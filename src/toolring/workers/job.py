@@ -21,7 +21,7 @@ from ..journal.journal import Journal
 from ..loop.result import Result
 from ..session import Session, journal_of, session_of
 from .queue import Queue
-from .submission import Submission, find, finish
+from .submission import Submission, find, finish, heed_cancel
 
 log = logging.getLogger("toolring")
 
@@ -47,18 +47,22 @@ class Job:
         """Like `result`. If the task is cancelled, the run goes on."""
         return await self._follow(lambda entry: None, CHECK_SECONDS)
 
-    def stream(self) -> Generator[Event | Result, None, None]:
-        """Yield the run's journal entries, and last the `Result`. If it is closed, the run goes on."""
-        return iterate(self.astream())
+    def stream(self, start: int = 0) -> Generator[Event | Result, None, None]:
+        """Yield the run's entries but the first `start`, and last the `Result`. If closed, the run goes on."""
+        return iterate(self.astream(start))
 
-    async def astream(self) -> AsyncGenerator[Event | Result, None]:
+    async def astream(self, start: int = 0) -> AsyncGenerator[Event | Result, None]:
         """Like `stream`, for `async for`."""
+        if type(start) is not int or start < 0:
+            raise ConfigError(f"start is the number of events to skip, not {start!r}.")
         entries: asyncio.Queue[Event | None] = asyncio.Queue()
         following = asyncio.create_task(self._follow(entries.put_nowait, LIVE_SECONDS))
         following.add_done_callback(lambda _: entries.put_nowait(None))
         try:
+            seen = 0
             while (entry := await entries.get()) is not None:
-                yield entry
+                if (seen := seen + 1) > start:
+                    yield entry
             yield following.result()
         finally:
             following.cancel()
@@ -86,6 +90,7 @@ class Job:
 
     async def _read(self, session: Session) -> Submission:
         await journal_of(session).catch_up()
+        await heed_cancel(session)
         if found := find(session, self.id):
             return found
         raise ConfigError(f"Session {self.session} has no run {self.id}.")
@@ -140,10 +145,3 @@ class Job:
             if attempt.HasField("last_failure"):
                 return "An attempt was cut short, and the next has not begun. Is a worker running? See its log."
         return f"No worker on queue {self._queue.name} has taken it yet. Is one running, with room for it?"
-
-
-async def go_on(job: Job) -> Job:
-    """Submit a run again after its approvals were answered. It keeps its id, and so its limits."""
-    queue = job._queue  # noqa: SLF001
-    await queue.submit(None, session_of(Journal(queue.store, job.session)), job.id, again=True)
-    return job

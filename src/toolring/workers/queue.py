@@ -16,13 +16,14 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 
 from .._util.jsontext import shorten
-from ..entries import Submitted
+from ..entries import Submitted, TurnLimits
 from ..errors import ConfigError, SessionBusy, ToolringError
+from ..journal import inbox
 from ..journal.stores.base import Store
 from ..messages import Prompt
 from ..session import Session, journal_of
 from . import flow
-from .submission import Submission, find, under_way, when_free
+from .submission import Submission, find, heed_cancel, under_way, when_free
 
 REACH = timedelta(seconds=10)  # How long Temporal may take to answer.
 
@@ -34,24 +35,35 @@ class Queue:
     name: str
     store: Store
 
-    async def submit(self, prompt: Prompt | None, session: Session, id: str | None, again: bool = False) -> str:
+    async def submit(
+        self,
+        prompt: Prompt | None,
+        session: Session,
+        id: str | None,
+        limits: TurnLimits | None = None,
+        again: bool = False,
+    ) -> str:
         """Returns the run's id. With `again`, the run `id` goes on after an approval, within the same limits."""
 
         def earlier() -> Submission | None:
             return (find(session, id) if id and not again else None) or under_way(session)
 
         async def enter() -> Submission:
-            await journal_of(session).catch_up()
+            journal = journal_of(session)
+            await journal.catch_up()
+            await heed_cancel(session)
             if found := earlier():
                 return found
-            async with journal_of(session).writing():
+            async with journal.writing():
                 if found := earlier():
                     return found
+                if not journal.conversation.open:  # Text that was sent before now goes before the prompt.
+                    await inbox.deliver(journal, len(journal.entries) + 1)
                 if prompt is None and not session.messages:
                     raise ConfigError(f"Session {session.id} has nothing to go on with. Give a prompt.")
                 token = secrets.token_hex(6)
-                await journal_of(session).append(Submitted(id or token, f"{session.id}/{token}", prompt))
-                return Submission(session, [len(journal_of(session).entries) - 1])
+                await journal.append(Submitted(id or token, f"{session.id}/{token}", prompt, limits))
+                return Submission(session, [len(journal.entries) - 1])
 
         found = await when_free(enter)
         if id not in (None, found.id) or prompt not in (None, found.prompt):

@@ -16,11 +16,12 @@ from ..events import Event, StepStarted
 from ..handle import failure_of, run_to_end
 from ..journal.journal import Journal
 from ..journal.stores.base import Store
+from ..loop.allowance import charges_in_allowance
 from ..loop.config import Attempt, RunOptions
 from ..messages import Reply
 from ..session import Session, journal_of, session_of
 from . import flow
-from .submission import find, finish, under_way, when_free
+from .submission import end_if_cancelled, find, finish, under_way, when_free
 
 log = logging.getLogger("toolring")
 
@@ -45,8 +46,9 @@ def require_ready(agent: Agent) -> None:
 
 
 class Activities:
-    def __init__(self, agent: Agent, store: Store, context: Any) -> None:
+    def __init__(self, agent: Agent, store: Store, context: Any, limits_span_turn: bool) -> None:
         self.agent, self.store, self.context = agent, store, context
+        self.limits_span_turn = limits_span_turn
 
     @activity.defn(name=flow.TAKE_TURN)
     async def take_turn(self, session: str, run: str) -> None:
@@ -80,12 +82,22 @@ class Activities:
 
     async def _take_turn(self, session: Session, id: str) -> None:
         async def attempt_it() -> None:
-            async with journal_of(session).writing():
-                if found := under_way(session, id):  # Otherwise an earlier attempt finished it.
-                    options = RunOptions(
-                        self.context, on_event=_hand_over_if_stopping, attempt=Attempt(found.charges, since=found.start)
-                    )
-                    await run_to_end(config_of(self.agent), session, found.unsent, options)
+            async with (journal := journal_of(session)).writing():
+                await end_if_cancelled(session)  # Before the run can start a call that was approved.
+                if not (found := under_way(session, id)):  # It was cancelled, or an earlier attempt finished it.
+                    return
+                prompt, charges = found.unsent, found.charges
+                if prompt and not journal.conversation.open:
+                    # The loop would put the inbox first, but what is in it now was sent after this prompt.
+                    await journal.append(prompt)
+                    prompt = None
+                if self.limits_span_turn and not prompt:
+                    charges = charges_in_allowance(journal)
+                attempt = Attempt(charges, since=found.start + 1)
+                options = RunOptions(
+                    self.context, on_event=_hand_over_if_stopping, attempt=attempt, limits=found.limits
+                )
+                await run_to_end(config_of(self.agent), session, prompt, options)
 
         try:
             await when_free(attempt_it)

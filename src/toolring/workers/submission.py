@@ -1,6 +1,7 @@
 """What a journal says of a submitted run. Submitters, workers and followers all go by this."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import TypeVar
 
 from ..entries import Charge, Failed, Forked, Stopped, Submitted, Undone, Wiped
 from ..errors import ConfigError, ProviderError, SessionBusy, ToolringError
+from ..journal.letters import is_cancelled
 from ..loop.result import Result, result_of
 from ..messages import Prompt
 from ..session import Session, journal_of
@@ -27,6 +29,7 @@ class Submission:
         assert isinstance(first, Submitted) and isinstance(latest, Submitted)
         self.session, self.id, self.prompt = session, first.run, first.prompt
         self.workflow, self.start = latest.workflow, places[-1]
+        self.limits = latest.limits
         self.unsent = latest.prompt  # Until it is in the conversation.
         self.ending: Stopped | Failed | None = None
         self.end = self.start + 1
@@ -82,6 +85,22 @@ async def finish(session: Session, id: str, ending: Stopped | Failed) -> None:
                     await journal_of(session).append(ending)
 
     await when_free(write)
+
+
+async def heed_cancel(session: Session) -> None:
+    """End a run that `Session.cancel` was called on while no worker has it. A worker that has it does so itself."""
+    journal = journal_of(session)
+    if (found := under_way(session)) and await is_cancelled(journal, found.start + 1):
+        with contextlib.suppress(SessionBusy):
+            async with journal.writing():
+                await end_if_cancelled(session)
+
+
+async def end_if_cancelled(session: Session) -> None:
+    """The same, for a caller that holds the session."""
+    journal = journal_of(session)
+    if (found := under_way(session)) and await is_cancelled(journal, found.start + 1):
+        await journal.append(Stopped("cancelled"))
 
 
 async def when_free(work: Callable[[], Awaitable[T]]) -> T:

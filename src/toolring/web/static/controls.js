@@ -4,6 +4,7 @@ import { api, here, on, refreshAgent, request, send, state } from "./api.js";
 import { $, closeDialog, download, el, openDialog, reporting, toast } from "./dom.js";
 import { openNewSession } from "./sessions.js";
 
+const IDLE_HINT = $("prompt").placeholder;
 const EXPORTS = { markdown: "md", anthropic: "json", "openai-chat": "json", journal: "jsonl" };
 
 async function undo() {
@@ -41,13 +42,26 @@ function offerDelete() {
   openDialog("Delete this session?", el("p", {}, "Its conversation, virtual files and bill go for good."), el("button.danger", { onclick: remove }, "Delete for good"));
 }
 
+const COMMAND = /^\/[^/\s]*(\s|$)/; // A first word with a second slash in it is a path.
+
+function obey(text) {
+  const command = { "/undo": undo, "/wipe": wipe }[text.toLowerCase()];
+  if (command) return command();
+  throw new Error(`There is no command ${text.slice(0, 40)}. There are /undo and /wipe. To begin a prompt with a slash, type two.`);
+}
+
+async function steer(prompt) {
+  await api("POST", here("/steer"), { prompt });
+  toast("Sent. The model gets it at its next step.");
+}
+
 async function submit() {
   const text = $("prompt").value.trim();
-  if (!text || state.running) return;
+  if (!text) return;
   await savingLimits;
-  const command = { "/undo": undo, "/wipe": wipe }[text.toLowerCase()];
-  if (!command && /^\/\w+$/.test(text)) throw new Error(`There is no command ${text}. There are /undo and /wipe.`);
-  await (text[0] === "/" && command ? command() : send(text));
+  const prompt = text.startsWith("//") ? text.slice(1) : text;
+  if (COMMAND.test(text)) await obey(text);
+  else await (state.running ? steer(prompt) : send(prompt));
   if ($("prompt").value.trim() === text) $("prompt").value = "";
 }
 
@@ -62,7 +76,9 @@ for (const [id, action] of Object.entries({ undo, wipe, stop, export: offerExpor
   $(id).addEventListener("click", reporting(action));
 }
 for (const id of ["max-steps", "budget"]) $(id).addEventListener("change", () => (savingLimits = saveLimits()));
-$("composer").addEventListener("submit", reporting(submit));
+// The box is cleared only once the server has its text, so a second Enter before then must not send it again.
+let submitting;
+$("composer").addEventListener("submit", reporting(() => (submitting ??= submit().finally(() => (submitting = null)))));
 $("prompt").addEventListener("keydown", (event) => {
   if (event.key === "Escape" && state.running) $("stop").click();
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -77,6 +93,7 @@ on("agent", ({ max_steps, max_cost }) => {
 });
 
 on("news", ({ running, end }) => {
+  $("prompt").placeholder = running ? "Type and press Enter to steer this turn" : IDLE_HINT;
   $("stop").hidden = !running;
   $("send").hidden = running;
   for (const id of ["undo", "wipe", "delete"]) $(id).disabled = running || !end;

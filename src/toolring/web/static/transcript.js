@@ -7,15 +7,6 @@ import { markdown } from "./markdown.js";
 import { showStation } from "./ring.js";
 import { openFailure, openStep } from "./wire.js";
 
-const STOPS = {
-  max_steps: "Stopped at the cap on steps.",
-  max_cost: "Stopped: the next request would probably pass the budget.",
-  stuck: "Stopped: the model kept repeating itself.",
-  cut_off: "The reply was cut off.",
-  refused: "The model refused.",
-  cancelled: "Stopped.",
-};
-
 export const cards = new Map(); // By call id.
 export const steps = new Map(); // By the time of the reply, which the bill has too.
 let step = 0;
@@ -63,6 +54,7 @@ const SHOW = {
     step = 0;
     add(el("div.prompt", {}, el("p", {}, text), pictures(images)));
   },
+  steered: ({ text }) => add(el("div.prompt.steered", { title: "Sent during the turn" }, el("p", {}, text))),
   reply: (item) => (item.parent ? addChildStep(item) : addStep(item)),
   started: (item) => cards.get(item.id).started(),
   asked: (item) => cards.get(item.id).asked(item),
@@ -71,8 +63,8 @@ const SHOW = {
   trimmed: ({ sizes }) => Object.entries(sizes).forEach(([id, size]) => cards.get(id).trimmed(size)),
   note: ({ text, parent }) => (parent ? cards.get(parent).addChildWork(el("p.hint", {}, text)) : notice(text)),
   "by-hand": ({ text }) => notice(`You ${text}.`),
-  stopped({ stop }) {
-    if (STOPS[stop]) notice(STOPS[stop]);
+  stopped({ stop }, { reasons }) {
+    if (reasons[stop]) notice(`Stopped: ${reasons[stop]}`);
     if (stop === "cancelled") cards.forEach((card) => card.interrupted());
   },
   wiped: clear,
@@ -116,7 +108,7 @@ function showLive(news) {
 on("news", (news) => {
   if (news.start === 0) clear();
   if (news.start === 0 || news.items.some(({ kind }) => kind === "prompt")) following = true;
-  for (const item of news.items) SHOW[item.kind]?.(item);
+  for (const item of news.items) SHOW[item.kind]?.(item, news);
   $("welcome").hidden = $("transcript").hasChildNodes() || news.running;
   $("transcript").classList.toggle("running", news.running);
   showLive(news);

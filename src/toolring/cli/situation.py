@@ -1,0 +1,36 @@
+"""Tell the model what a person would: today's date, and that it works in a folder.
+
+It goes into a note after the prompt. In the system prompt, a new date would lose the cache of every session each day.
+"""
+
+import json
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+
+from ..messages import Note
+from ..session import journal_of
+from ..tools.context import Context
+
+OPENING = "(For context: "
+
+
+def is_situation(message: object) -> bool:
+    return isinstance(message, Note) and message.text.startswith(OPENING)
+
+
+def situation_hook(folder: str | None) -> Callable[[Context], str | None]:
+    """A `before_request` hook. It speaks at the start of a turn, and only if the model does not know already."""
+
+    def tell(ctx: Context) -> str | None:
+        conversation = journal_of(ctx.session).conversation
+        if conversation.replies_in_turn:
+            return None
+        facts = f"today is {datetime.now().astimezone():%A, %Y-%m-%d}."
+        if folder:
+            name = json.dumps(Path(folder).name or folder, ensure_ascii=False)
+            facts += f" You work in the user's folder {name}. The file tools take paths relative to it."
+        note = Note(f"{OPENING}{facts})")
+        return None if note == next(filter(is_situation, reversed(conversation.messages)), None) else note.text
+
+    return tell
