@@ -302,4 +302,4 @@ def test_a_child_goes_on_after_a_kill_with_nothing_repeated(serve, tmp_path, mon
     assert [result.text[:15] for result in model.requests[2].results] == ["quick is done", "Outcome unknown"]
     assert "charge({}): Outcome unknown" in model.requests[3].results[0].text
     assert (tmp_path / "effects").read_text().split() == ["quick", "charge"]
-    assert len(stored("s").messages) == 4
+    assert len(stored("s").messages) == 5  # With the note of the date.

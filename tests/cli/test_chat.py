@@ -25,7 +25,7 @@ def test_the_commands(serve, tmp_path, monkeypatch):
     assert ended.status == 0
     assert all(text in ended.out for text in ("/undo ", "/wipe ", "Written.", "write_file ", "Took back the wipe."))
     assert "There is no command /nope" in ended.err
-    assert [len(request.body["messages"]) for request in model.requests] == [1, 3, 1, 5]
+    assert [len(request.body["messages"]) for request in model.requests] == [2, 4, 2, 6]  # With the date.
     assert stored("s").files == {"a": b"new\n"}
 
 
