@@ -57,7 +57,9 @@ def test_a_prefix_is_plain_text(store):
         assert found(store, prefix) == [id for id in reversed(ids) if id.startswith(prefix)]
 
 
-def test_words_are_plain_text_from_any_of_the_prompts(store):
+@pytest.mark.parametrize("few", [2, 1000])  # SQLite searches another way when it has more sessions than this.
+def test_words_are_plain_text_from_any_of_the_prompts(store, few, monkeypatch):
+    monkeypatch.setattr("toolring.journal.stores.sqlite.search.FEW", few)
     add(store, "1", "A 100% refund", Note("unsaid"), "for the STRASSE order_7")
     add(store, "2", "1000 refunds for orderx7 in c:\\temp \udce9")
     add(store, "3", Note("no prompt"))
@@ -174,7 +176,8 @@ def test_asking_about_a_claim_never_disturbs_it(store, address):  # noqa: F811
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="reads files that are in use")
-def test_a_page_and_a_poll_are_the_same_work_however_large_the_file(tmp_path):
+def test_a_page_and_a_poll_are_the_same_work_however_large_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("toolring.journal.stores.sqlite.search.FEW", 10)
     store, instructions = open_store(tmp_path / "s.db"), []
 
     async def work(start, stop):

@@ -8,6 +8,9 @@ from .. import catalog
 from ..base import Listing
 from . import tables
 
+FEW = 1000
+WORDS_SCANNED = 3
+
 LATEST_FIRST = "ORDER BY updated DESC, rowid DESC"
 # A range uses the index, and has no wildcards to escape. No id holds the last character, which is not printable.
 HAS_PREFIX = "id >= ? AND id < ? || char(0x10FFFF)"
@@ -18,9 +21,25 @@ HAS_WORDS = (
 TITLE = "coalesce((SELECT title FROM prompts WHERE session = id ORDER BY position LIMIT 1), '')"
 
 
+def _prompts_with_rare_word(db: sqlite3.Connection, prefix: str, words: Sequence[str]) -> list[int] | None:
+    """The row ids of the few prompts that hold one of the words. None if trying the latest sessions is quicker.
+
+    To try a session takes several times as long as to scan a prompt, and a rare word would have them all tried.
+    """
+    if not db.execute(f"SELECT 1 FROM sessions WHERE {HAS_PREFIX} LIMIT 1 OFFSET ?", (prefix, prefix, FEW)).fetchall():
+        return None
+    for word in sorted(words, key=len, reverse=True)[:WORDS_SCANNED]:
+        rows = db.execute("SELECT rowid FROM prompts WHERE instr(words, ?) LIMIT ?", (word, FEW)).fetchall()
+        if len(rows) < FEW:
+            return [rowid for (rowid,) in rows]
+    return None
+
+
 def find(db: sqlite3.Connection, prefix: str, words: Sequence[str], limit: int, offset: int) -> list[Listing]:
     conditions, values = ([HAS_PREFIX], [prefix, prefix]) if prefix else (["1"], [])
     if words:
+        if (rare := _prompts_with_rare_word(db, prefix, words)) is not None:
+            conditions.append(f"id IN (SELECT session FROM prompts WHERE rowid IN ({','.join(map(str, rare))}))")
         conditions.append(HAS_WORDS.format(", ".join(["(?)"] * len(words))))
     page = f"SELECT rowid FROM sessions WHERE {' AND '.join(conditions)} {LATEST_FIRST} LIMIT ? OFFSET ?"
     query = f"SELECT id, updated, {TITLE}, waiting FROM sessions WHERE rowid IN ({page}) {LATEST_FIRST}"
