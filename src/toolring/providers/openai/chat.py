@@ -12,6 +12,7 @@ from ..text_calls import HeldText
 from ..transport.bodies import body, encoded_once, members
 from ..transport.probes import Served, guided_setting
 from .chat_forms import function_form, message_forms, system_forms
+from .chat_quirks import ChatQuirks
 from .chat_reader import ChatReader
 from .server import OpenAIServer
 
@@ -20,6 +21,7 @@ GUIDED = {"temperature": 0, "max_tokens": guided.MAX_TOKENS, "chat_template_kwar
 
 class OpenAIChat(OpenAIServer):
     wire = "openai-chat"
+    quirks: ChatQuirks | None = None  # A named host sets this. Otherwise the base URL's host decides.
 
     def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
