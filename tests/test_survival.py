@@ -261,4 +261,4 @@ def test_a_signal_inside_a_tool_that_never_returns(serve, tmp_path, monkeypatch,
     assert quick.text == "quick 1"
     assert blocked.text == "seen" if name == "look" else blocked.text.startswith("Outcome unknown")
     assert (tmp_path / "effects").read_text().split() == ["quick", *[name] * (2 if name == "look" else 1)]
-    assert len(stored("s").messages) == 4
+    assert len(stored("s").messages) == 5  # With the note of the date.
