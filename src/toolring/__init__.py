@@ -6,7 +6,7 @@ from .errors import ConfigError, ProviderError, SessionBusy, SessionError, ToolE
 from .handle import Handle
 from .loop.result import Result
 from .mcp import MCPServer
-from .messages import Call, Image, Price, ToolResult, Usage
+from .messages import Call, Document, Image, Price, ToolResult, Usage
 from .session import Session
 from .tools.context import Context
 from .tools.tool import Tool, tool
@@ -17,6 +17,7 @@ __all__ = [
     "Call",
     "ConfigError",
     "Context",
+    "Document",
     "Finding",
     "Handle",
     "Image",

@@ -18,7 +18,7 @@ from .events import Event
 from .handle import Handle, in_background, run_to_end, stream_to_end
 from .loop.config import DEFAULT_MAX_STEPS, Config, RunOptions, require_limits, turn_limits
 from .loop.result import Result
-from .messages import Image, Price, Prompt, Text
+from .messages import Attachment, Image, Price, Prompt, Text
 from .providers.base import CustomModel
 from .session import Session
 from .tools.context import Context
@@ -26,7 +26,7 @@ from .tools.executor import Hook
 from .tools.sources import AgentTools
 from .tools.tool import Options, Tool
 
-Asked = str | Image | Sequence[str | Image] | None
+Asked = str | Attachment | Sequence[str | Attachment] | None
 
 # What the providers' SDKs and other loops call our settings. These would go into the request's body.
 OTHER_NAMES = {
@@ -279,11 +279,15 @@ def prompt_of(asked: Asked) -> Prompt | None:
         return None
     items: Sequence[Any] = asked if isinstance(asked, list | tuple) else [asked]
     for item in items:
-        if not isinstance(item, str | Image):
+        if not isinstance(item, str | Attachment):
             hint = " For a history, give session=Session().load(messages)." if isinstance(item, dict) else ""
-            raise ConfigError(f"A prompt is text, an Image or a list of those, not a {type(item).__name__}.{hint}")
-        if isinstance(item, Image) and item.problem:
-            raise ConfigError(f"An image in the prompt {item.problem}.")
+            raise ConfigError(
+                f"A prompt is text, an Image, a Document or a list of those, not a {type(item).__name__}.{hint}"
+            )
+        if isinstance(item, Attachment) and item.problem:
+            raise ConfigError(
+                f"{'An image' if isinstance(item, Image) else 'A document'} in the prompt {item.problem}."
+            )
     parts = tuple(Text(clean(i)) if isinstance(i, str) else i for i in items if not isinstance(i, str) or i.strip())
     if not parts:
         raise ConfigError("The prompt is empty.")

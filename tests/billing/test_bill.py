@@ -3,6 +3,7 @@ import json
 import random
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -296,3 +297,48 @@ def test_undos_do_not_multiply_the_work_of_a_bill():
         return next(counter)
 
     assert calls_made(40) < 2.5 * calls_made(0)
+
+
+def billed(*replies, **settings):
+    """The bill of these replies, from a provider that passes them on as they are."""
+    script = iter(replies)
+
+    async def ask(request, emit):
+        return next(script)
+
+    agent = Agent(SimpleNamespace(name=replies[0].model, window=None, secrets=(), ask=ask), **settings)
+    session = Session()
+    for _ in replies:
+        agent.run("Hi.", session=session)
+    return session.bill()
+
+
+def said(model, usage, **fields):
+    return messages.Reply((messages.Text("Hello."),), usage=usage, model=model, **fields)
+
+
+def test_the_host_decides_the_list_price():
+    usage = Usage(1_000_000, 0)
+    named = {host: billed(said(f"{host}:openai/gpt-oss-120b", usage)).total for host in ("groq", "openrouter")}
+    assert None not in named.values()
+    assert named["groq"] != named["openrouter"]
+    assert (
+        billed(said("openai-chat:openai/gpt-oss-120b", usage, source="openai-chat@api.groq.com")).total == named["groq"]
+    )
+    assert billed(said("groq:gpt-6-luna", usage)).total is None
+    assert billed(said("bedrock:us.anthropic.claude-sonnet-5-6-v1:0", usage)).total > 0
+
+
+@pytest.mark.parametrize("model", ["openrouter:anthropic/claude-opus-5", "openrouter:nobody/knows"])
+def test_a_reported_cost_is_the_total_unless_the_user_gave_a_price(model):
+    reply = said(model, Usage(1000, 100, 400), cost=0.0123)
+    bill = billed(reply)
+    assert bill.total == pytest.approx(0.0123) == sum(part.dollars for part in bill.parts.values())
+    assert billed(reply, price=Price(1, 0)).total == pytest.approx(0.001)
+
+
+def test_the_rounds_of_a_providers_own_tools_are_no_part_of_the_conversation():
+    first = said("anthropic:claude-opus-5", Usage(90_000, 10), context_tokens=100)
+    bill = billed(first, said(first.model, Usage(130, 10)))
+    assert (bill.parts["server_tools"].tokens, bill.requests[1].resent_tokens) == (89_900, 100)
+    assert bill.total == pytest.approx(sum(part.dollars for part in bill.parts.values()))

@@ -19,8 +19,8 @@ FIRST_REPLY_TOKENS = 200
 LONGEST_REPLY_TOKENS = 16_000  # For a model whose cap is not known.
 
 
-def require_price(model: str, given: Price | None, tokens: int = 0) -> Price:
-    if price := given or listed_price(model, tokens, time.time()):
+def require_price(model: str, given: Price | None, tokens: int = 0, source: str = "") -> Price:
+    if price := given or listed_price(model, tokens, time.time(), source):
         return price
     raise ConfigError(f"max_cost cannot be kept, because the price of {model} is unknown. {HOW_TO_GIVE}")
 
@@ -34,10 +34,11 @@ class Estimate:
     tokens: int
     cached: int = 0
     longest_reply: int | None = None
+    source: str = ""
 
     def dollars(self, output_tokens: int) -> float:
         usage = Usage(self.tokens, output_tokens, self.cached, self.tokens - self.cached)
-        return dollars(usage, require_price(self.model, self.price, self.tokens))
+        return dollars(usage, require_price(self.model, self.price, self.tokens, self.source))
 
 
 class _Limit:

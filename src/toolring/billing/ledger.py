@@ -1,13 +1,14 @@
 """Work out who caused which part of a session's bill, by replaying its journal."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ..entries import ByHand, Charge, Compacted, Cut, Entry, Forked, Setup, Spent, Steered, StepClosed, Undone, Wiped
 from ..journal.conversation import Conversation
 from ..messages import Note, Price, Prompt, Reply, ToolResult, ToolsChanged, Usage
 from .attribution import Account, Segment
 from .bill import Bill, RequestCost, ResultCost, Share, Summary, ToolCost, advise, by_tool
-from .prices import bands, cost_at, price_of, total
+from .prices import bands, cost_at, dollars, price_of, total
 
 PARTS = ("tools", "system", "prompts", "replies", "results")
 STARTS_TURN = (Prompt, Wiped, ByHand)
@@ -61,6 +62,7 @@ class Ledger:
             part = "agents" if charge.call_id else "cancelled" if purpose == "cancelled" else "summaries"
             other = Account(part, tokens=sent + output, dollars=cost or 0)
         else:
+            charge = self._without_server_tools(charge, price)
             segment = self._segment_for(charge, conversation)
             purpose, new = "step", segment.add_request(len(self._requests), charge, conversation, price, cost)
             other = Account("replies", tokens=output, dollars=output * price.output / 1e6 if price else 0)
@@ -69,6 +71,16 @@ class Ledger:
         resent = None if new is None else sent - new
         self._requests.append(RequestCost(charge.model, purpose, usage, new, resent, total([cost]), charge.at))
         self._prices.append(price)
+
+    def _without_server_tools(self, reply: Reply, price: Price | None) -> Reply:
+        """The rounds that the provider's own tools took get an account, so that no message is charged for them."""
+        usage, size = reply.usage, reply.context_tokens
+        if not (usage and size and size < usage.input_tokens):
+            return reply
+        own = replace(usage, input_tokens=size)
+        extra = dollars(usage, price) - dollars(own, price) if price else 0
+        self._others.append(Account("server_tools", tokens=usage.input_tokens - size, dollars=extra, unknown=not price))
+        return replace(reply, usage=own)
 
     def rewind(self, conversation: Conversation) -> None:
         """After an undo, the messages that are left keep their places and their shares."""

@@ -14,7 +14,7 @@ from ..agent import Agent, Asked
 from ..errors import ConfigError
 from ..journal.stores.address import shown_store
 from ..loop.result import Result, result_of
-from ..messages.images import Image
+from ..messages import Attachment, Document, Image
 from ..session import Session, journal_of
 from . import leave_interrupted
 from .approvals import Approvals, describe
@@ -32,6 +32,7 @@ STOPPED_EARLY = 3
 @agent_options
 @click.option("--session", "session_id", metavar="ID", help="Create or go on with this session.")
 @click.option("--image", "images", type=click.Path(exists=True, dir_okay=False), multiple=True, help="Show it this.")
+@click.option("--document", "documents", type=click.Path(exists=True, dir_okay=False), multiple=True, help="A PDF.")
 @click.option("-y", "--yes", is_flag=True, help="Approve every call that asks.")
 @click.option("--approve", metavar="ID", multiple=True, help="Approve this waiting call.")
 @click.option("--deny", metavar="ID", multiple=True, help="Refuse this waiting call.")
@@ -44,6 +45,7 @@ def run(
     words: tuple[str, ...],
     session_id: str | None,
     images: tuple[str, ...],
+    documents: tuple[str, ...],
     store: str,
     yes: bool,
     approve: tuple[str, ...],
@@ -58,7 +60,8 @@ def run(
 ) -> None:
     """Do one task. Piped input joins the prompt. With no prompt, go on with --session."""
     text = "\n\n".join(part for part in (" ".join(words), piped_text()) if part.strip())
-    prompt: Asked = [*map(Image.open, images), text] if text or images else None
+    attachments: list[Attachment] = [*map(Image.open, images), *map(Document.open, documents)]
+    prompt: Asked = [*attachments, text] if text or attachments else None
     if temporal is None and (run_id is not None or namespace or queue != "toolring"):
         raise click.UsageError("--run-id, --queue and --namespace need --temporal.")
     session_id = run_id if session_id is None else session_id

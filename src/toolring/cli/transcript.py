@@ -115,6 +115,7 @@ class Transcript:
             shown.append(f"… {counted(count_lines(text), 'line')}, {counted(len(text), 'character')} in all")
         if result.images:
             shown.append(counted(len(result.images), "image"))
+        shown += [f"the PDF {document.name}" for document in result.documents]
         head = f"{'✗' if result.is_error else '←'} {shorten(result.name, 64)}:"
         body = f" {shown[0]}" if len(shown) == 1 else "".join(f"\n    {line.rstrip()}" for line in shown)
         self._line(head + body, "red" if result.is_error else "green")

@@ -75,6 +75,12 @@ class Spent:
     price: Price | None = None
     call_id: str | None = None
     at: float = field(default_factory=time.time, compare=False)
+    source: str = ""  # As in `Reply`. It names the host, on which the price depends.
+    cost: float | None = None
+
+    @classmethod
+    def of(cls, purpose: str, charge: "Reply | Spent", call_id: str | None = None) -> "Spent":
+        return cls(purpose, charge.model, charge.usage, charge.price, call_id, charge.at, charge.source, charge.cost)
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,5 +31,5 @@ class ChildJournal(Journal):
         stored: list[Entry] = [ChildEntry(self._call_id, entry, self._number)]
         if isinstance(entry, Charge):  # The parent's bill has a line for it, under the name of the parent's tool.
             tool = self.conversation.callers[-1].call.name
-            stored.append(Spent(tool, entry.model, entry.usage, entry.price, self._call_id, entry.at))
+            stored.append(Spent.of(tool, entry, self._call_id))
         return stored

@@ -68,7 +68,7 @@ class Child:
 
 
 def as_sent(result: ToolResult, text: str | None) -> ToolResult:
-    return result if text is None else replace(result, parts=(Text(text), *result.images))
+    return result if text is None else replace(result, parts=(Text(text), *result.attachments))
 
 
 class Doubts:
@@ -195,7 +195,10 @@ class Conversation:
                 self.interrupted = None
                 self.turn_charges.append(entry)
                 if entry.usage:
-                    self.measured_by, self._measure = entry, (entry.usage.input_tokens, max(self.size, 1))
+                    self.measured_by, self._measure = (
+                        entry,
+                        (entry.context_tokens or entry.usage.input_tokens, max(self.size, 1)),
+                    )
                 self._add(entry)
                 resumed = self.last_reply and self.last_reply.finish == "paused"
                 self.answer = self.answer + entry.text if resumed else entry.text

@@ -103,9 +103,11 @@ def _shorten_latest_results(run: Run, sizes: list[int], aim: float) -> dict[str,
     whole = [run.conversation.results[result.call_id] for result in latest.results]
     shorter = trim(whole, Limits(characters, characters, characters))
     texts = {r.call_id: shorter.get(r.call_id, r.text) for r in latest.results}
-    texts = {r.call_id: texts[r.call_id] for r in latest.results if len(texts[r.call_id]) < len(r.text) or r.images}
+    texts = {
+        r.call_id: texts[r.call_id] for r in latest.results if len(texts[r.call_id]) < len(r.text) or r.attachments
+    }
     sizes[at] = sum(parts_size([Text(texts[r.call_id])] if r.call_id in texts else r.parts) for r in latest.results)
-    return {call_id: text or "[An image was cleared to save room.]" for call_id, text in texts.items()}
+    return {call_id: text or "[An image or a document was cleared to save room.]" for call_id, text in texts.items()}
 
 
 def _latest_reply(messages: Sequence[Message]) -> int:
@@ -160,7 +162,7 @@ async def _ask_for_notes(run: Run, story: str, characters: int, longest: int) ->
                 continue
             story = _clip(story, len(story) // 2)
         else:
-            await run.journal.append(Spent("summary", reply.model, reply.usage, reply.price))
+            await run.journal.append(Spent.of("summary", reply))
             if reply.finish == "complete" and not reply.calls and 0 < len(notes := reply.text.strip()) <= longest:
                 return notes
             words //= 2

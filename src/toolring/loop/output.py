@@ -1,6 +1,8 @@
 """`output=`: a final answer of a given type. It is asked for in words and checked here, so it works on any model."""
 
+import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import pydantic
@@ -11,7 +13,31 @@ from ..schema.standard import tidy
 from ..tools.outcomes import describe_error
 
 MOST_PROBLEMS = 8
+MOST_OPENINGS = 1000  # Brackets in prose that are tried as the start of the answer.
+OPENING, FOOTNOTE = re.compile(r"[{\[]"), re.compile(r"\[\d{1,3}\]")
 FENCED = re.compile(r"```(?:json)?\s(.*?)```", re.DOTALL | re.IGNORECASE)
+
+
+def _candidates(text: str) -> list[str]:
+    """The JSON values that may be the answer, the likeliest first."""
+    for whole in (text, *FENCED.findall(text)[-1:]):
+        with suppress(ValueError, RecursionError):
+            jsontext.loads(whole)
+            return [whole]
+    found, position = [], 0
+    for _ in range(MOST_OPENINGS):
+        if not (opening := OPENING.search(text, position)):
+            break
+        try:
+            _, position = json.JSONDecoder().raw_decode(text, opening.start())
+        except (ValueError, RecursionError) as error:
+            # What lies inside a broken value is only a part of the answer.
+            position = max(getattr(error, "pos", len(text)), opening.end())
+        else:
+            found.append(text[opening.start() : position])
+    # A footnote's mark, such as [2], is JSON too. Otherwise the last word counts.
+    values = [value for value in found if not FOOTNOTE.fullmatch(value)] or found
+    return values[::-1]
 
 
 class Output:
@@ -30,15 +56,14 @@ class Output:
     def read(self, text: str) -> Any:
         """The answer in `text`, also from inside a code fence or prose. A ToolError's message is for the model."""
         text = text.strip()
-        opening = re.search(r"[{\[]", text)
-        inside = text[opening.start() : text.rfind("}" if opening[0] == "{" else "]") + 1] if opening else ""
-        fenced = FENCED.findall(text)
-        for candidate in (text, *fenced[-1:], inside):
+        problem: ToolError | None = None
+        for candidate in _candidates(text):
             try:
-                jsontext.loads(candidate)
-            except ValueError:
-                continue
-            return self._validate(candidate)
+                return self._validate(candidate)
+            except ToolError as error:
+                problem = problem or error
+        if problem:
+            raise problem
         try:
             return self._validate(jsontext.dumps(text))  # Such as an enum's value, with no quotes.
         except ToolError:

@@ -57,7 +57,7 @@ async def _send(run: Run) -> Reply | None:
         if partial.has_begun:
             reply = replace(partial.reply(estimate.model, Usage(estimate.tokens, 0, estimate.cached)), price=run.price)
             run.budget.add(reply, estimate.tokens)
-            await run.journal.append(reply if reply.parts else Spent("cancelled", reply.model, reply.usage, run.price))
+            await run.journal.append(reply if reply.parts else Spent.of("cancelled", reply))
         raise
 
 

@@ -16,6 +16,7 @@ REASONS = {
     "max_cost": "The next request would probably pass the budget.",
     "stuck": "The model kept repeating itself, or kept giving answers that were not accepted.",
     "cut_off": "The reply was cut off.",
+    "empty": "The model gave an empty reply, and did so again when it was asked once more.",
     "refused": "The model refused.",
     "cancelled": "It was cancelled.",
 }

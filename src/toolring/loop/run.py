@@ -34,7 +34,7 @@ class Run:
         self.calls_by_tool = Counter[str]()
         self.repeats = Repeats()
         self.output: object = None
-        self.wrong_outputs = 0
+        self.wrong_outputs = self.empty_replies = 0
         self.summary_failed = False  # Another is then paid for only once the provider refuses a request.
 
     @property
@@ -93,6 +93,8 @@ class Run:
 
     def count_step(self, reply: Reply) -> None:
         self.steps += 1
+        if reply.calls or reply.text.strip():
+            self.empty_replies = 0
         self.calls_by_tool.update(call.name for call in reply.calls)
 
     def estimate(self, tokens: int | None = None) -> Estimate:
@@ -101,7 +103,7 @@ class Run:
         if tokens is None:
             tokens = self.conversation.next_tokens
             cached = min(expected_hit(self.conversation, provider.name), tokens)
-        return Estimate(provider.name, self.price, tokens, cached, provider.max_output_tokens)
+        return Estimate(provider.name, self.price, tokens, cached, provider.max_output_tokens, provider.source)
 
     async def send(self, request: Request, emit: Emit, estimate: Estimate) -> Reply | None:
         """Ask the current model, and count the reply against the budget. None: the budget has no room for it."""

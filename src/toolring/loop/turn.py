@@ -23,6 +23,8 @@ from .setup import settle_setup
 log = logging.getLogger("toolring")
 
 MOST_WRONG_OUTPUTS = 3
+MOST_EMPTY_REPLIES = 1  # In a row.
+ANSWER_NOW = Note("Your reply was empty. Give your answer, or call a tool.")
 
 
 async def take_turn(run: Run, prompt: Prompt | None) -> Stop:
@@ -52,6 +54,8 @@ async def take_turn(run: Run, prompt: Prompt | None) -> Stop:
             return reply.finish
         if reply.finish == "complete" and not reply.calls and await is_answer(run, reply):
             return "done"
+        if run.empty_replies > MOST_EMPTY_REPLIES:
+            return "empty"
         if run.repeats.steps >= stuck.STOP_AFTER or run.wrong_outputs > MOST_WRONG_OUTPUTS:
             return "stuck"
     busiest = run.calls_by_tool.most_common(3)
@@ -120,8 +124,13 @@ async def prepare(run: Run) -> Stop | None:
 
 
 async def is_answer(run: Run, reply: Reply) -> bool:
-    """A reply that does not fit `output`, or that `check_output` rejects, is sent back with the reason."""
+    """A reply is sent back, with the reason, if it is empty, does not fit `output`, or fails `check_output`."""
     config = run.config
+    if not run.conversation.answer.strip():
+        run.empty_replies += 1
+        if run.empty_replies <= MOST_EMPTY_REPLIES:
+            await run.journal.append(ANSWER_NOW)
+        return False
     try:
         output = config.output.read(reply.text) if config.output else run.conversation.answer
         if config.check_output and await threads.call(config.check_output, output, run.executor.context_for()) is False:

@@ -15,7 +15,7 @@ from .._util.jsontext import Json, clean, fingerprint, shorten
 from .._util.keys import known_keys, mask
 from .._util.loops import MCP_LOOP
 from ..errors import ConfigError, OutcomeUnknown, ToolError
-from ..messages import Image
+from ..messages import Attachment
 from ..tools.context import Context
 from ..tools.tool import TIMEOUT, Tool
 from ..tools.toolset import SourceTool
@@ -188,7 +188,7 @@ class MCPServer:
         name, hints = definition["name"], definition["annotations"]
 
         # The context's name must differ from every argument of the server's.
-        async def call(_toolring_context: Context | None = None, **arguments: Any) -> str | list[str | Image]:
+        async def call(_toolring_context: Context | None = None, **arguments: Any) -> str | list[str | Attachment]:
             def report(message: str, done: float, total: float | None) -> None:
                 if _toolring_context:
                     _toolring_context.progress(self._masked(message), done, total)
@@ -208,7 +208,7 @@ class MCPServer:
         tool.instructions = self._instructions
         return tool
 
-    async def _call(self, name: str, arguments: Json, report: Callable[..., None]) -> str | list[str | Image]:
+    async def _call(self, name: str, arguments: Json, report: Callable[..., None]) -> str | list[str | Attachment]:
         try:
             parts, failed = await self._request(
                 lambda connection: connection.call(name, arguments, self._timeout, report)
@@ -221,7 +221,7 @@ class MCPServer:
         text = "\n".join(part if isinstance(part, str) else "[An image.]" for part in parts)
         if failed:
             raise ToolError(text)
-        return parts if any(isinstance(part, Image) for part in parts) else text
+        return parts if any(isinstance(part, Attachment) for part in parts) else text
 
     def _masked(self, text: str) -> str:
         return mask(text, sorted([*self._target.secrets, *known_keys()], key=len, reverse=True))

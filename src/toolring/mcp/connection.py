@@ -19,7 +19,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 from .._util.jsontext import Json
 from .._util.loops import MCP_LOOP
 from ..errors import OutcomeUnknown, ToolError
-from ..messages import Image
+from ..messages import Attachment
 from ..tools.outcomes import describe_error
 from .lifetime import CLOSED
 from .process import LONGEST_MESSAGE, spawned
@@ -196,7 +196,7 @@ class Connection:
 
     async def call(
         self, name: str, arguments: Json, seconds: float | None, report: Callable[..., None]
-    ) -> tuple[list[str | Image], bool]:
+    ) -> tuple[list[str | Attachment], bool]:
         """The result, and whether it is an error."""
 
         async def on_progress(progress: float, total: float | None, message: str | None) -> None:

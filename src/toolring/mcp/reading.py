@@ -11,7 +11,8 @@ from typing import Any
 import jsonschema
 
 from .._util.jsontext import Json, shorten
-from ..messages import Image
+from ..messages import Attachment, Image
+from ..messages.documents import HEADER_BYTES, Document, is_pdf
 from ..schema.standard import standard
 from ..schema.walk import rewrite
 
@@ -21,7 +22,7 @@ class Exchange:
     """What one task's requests brought, beyond what the SDK hands back."""
 
     status: int = 0
-    parts: list[str | Image] = field(default_factory=list)
+    parts: list[str | Attachment] = field(default_factory=list)
     tools: dict[str, Json] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
@@ -74,7 +75,7 @@ def _without_foreign_pattern(part: Json) -> Json:
     return part
 
 
-def _parts_in(result: Json) -> list[str | Image]:
+def _parts_in(result: Json) -> list[str | Attachment]:
     content = result.get("content") or []
     blocks = content if isinstance(content, list) else [content]
     parts = [_part(block) for block in blocks]
@@ -108,7 +109,7 @@ def _canonical(value: Any) -> str:
     return json.dumps(value, sort_keys=True)
 
 
-def _part(block: Any) -> str | Image:
+def _part(block: Any) -> str | Attachment:
     match block:
         case str(text) | {"type": "text", "text": str(text)}:
             return text
@@ -124,13 +125,15 @@ def _part(block: Any) -> str | Image:
     return json.dumps(block, ensure_ascii=False)
 
 
-def _binary(what: str, encoded: str, label: object) -> str | Image:
+def _binary(what: str, encoded: str, label: object) -> str | Attachment:
     try:
         data = base64.b64decode(encoded.rpartition(",")[2] + "==")  # Some send a data: URL.
     except ValueError:
         return f"[{what}: its data is damaged.]"
     if (image := Image(data)).media_type:  # The type is read from the bytes, since the label may be wrong.
         return image
+    if is_pdf(data[:HEADER_BYTES]):
+        return Document(data)
     if re.match(r"text/|.*(json|xml)$", str(label)):
         return f"[{what}, {label}]\n{data.decode(errors='replace')}"
     return f"[{what}: {len(data):,} bytes of {label or 'binary data'}, which cannot be shown.]"

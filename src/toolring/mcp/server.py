@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from typing import Any
+from urllib.parse import quote
 
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
@@ -15,7 +16,7 @@ from .._util import jsontext
 from .._util.keys import known_keys, mask
 from ..entries import ApprovalAsked, Decided
 from ..events import Event, Progress
-from ..messages import Call, Text, ToolResult
+from ..messages import Call, Document, Part, Text, ToolResult
 from ..providers.base import CallReader, Request
 from ..session import Session
 from ..tools.context import Approver
@@ -133,13 +134,18 @@ def _described(name: str, tool: Tool) -> types.Tool:
 
 
 def _rendered(result: ToolResult) -> types.CallToolResult:
-    content: list[types.ContentBlock] = [
-        types.TextContent(text=part.text)
-        if isinstance(part, Text)
-        else types.ImageContent(data=part.base64, mime_type=part.media_type)
-        for part in result.parts
-    ]
-    return types.CallToolResult(content=content, is_error=result.is_error)
+    return types.CallToolResult(content=list(map(_block, result.parts)), is_error=result.is_error)
+
+
+def _block(part: Part) -> types.ContentBlock:
+    if isinstance(part, Text):
+        return types.TextContent(text=part.text)
+    if isinstance(part, Document):
+        file = types.BlobResourceContents(
+            uri=f"document:{quote(part.name)}", mime_type=part.media_type, blob=part.base64
+        )
+        return types.EmbeddedResource(resource=file)
+    return types.ImageContent(data=part.base64, mime_type=part.media_type)
 
 
 def _can_ask(ctx: ServerRequestContext[Any]) -> bool:

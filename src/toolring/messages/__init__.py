@@ -8,11 +8,12 @@ from typing import Literal
 
 from .._util.jsontext import Json
 from ..errors import ConfigError
+from .documents import Document as Document
 from .images import Image as Image
 
 NOTHING = "(no output)"  # Stands for an empty result: providers reject blank content, and models misread it.
 
-Stop = Literal["done", "max_steps", "max_cost", "stuck", "approval", "cut_off", "refused", "cancelled"]
+Stop = Literal["done", "max_steps", "max_cost", "stuck", "approval", "cut_off", "refused", "cancelled", "empty"]
 # "paused": the provider wants the reply back as it stands, and will then go on.
 Finish = Literal["complete", "paused", "cut_off", "refused"]
 
@@ -39,7 +40,8 @@ class Call:
     problem: str | None = None  # Why the arguments could not be read; they are then empty.
 
 
-Part = Text | Image
+Attachment = Image | Document
+Part = Text | Attachment
 
 
 def text_of(parts: Iterable[object], separator: str = "\n") -> str:
@@ -134,6 +136,9 @@ class Reply:
     before_cut: bool = False  # Its thinking is no longer sent.
     price: Price | None = None  # The user's own, or that of a free model. None: the list price.
     interrupted: bool = False  # The run was cancelled while it came in. Its usage is then partly our estimate.
+    cost: float | None = None  # The dollars that the host itself reported.
+    # The conversation's size, if `usage` also counts the rounds that the provider's own tools took.
+    context_tokens: int | None = None
 
     @property
     def text(self) -> str:
@@ -163,6 +168,15 @@ class ToolResult:
     def images(self) -> list[Image]:
         return [part for part in self.parts if isinstance(part, Image)]
 
+    @property
+    def documents(self) -> list[Document]:
+        return [part for part in self.parts if isinstance(part, Document)]
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        """Its images and documents, in order."""
+        return [part for part in self.parts if not isinstance(part, Text)]
+
 
 @dataclass(frozen=True, slots=True)
 class Results:
@@ -175,13 +189,24 @@ Message = Prompt | Note | Reply | Results
 
 
 def without_images(message: Message) -> Message:
-    """For a model that cannot see. A message with no image is returned as it is."""
+    """For a model that can see neither pictures nor documents. A message with none is returned as it is."""
+    return _with_notes(message, (Image, Document))
+
+
+def without_documents(message: Message) -> Message:
+    """For a wire that takes pictures, but no PDFs."""
+    return _with_notes(message, (Document,))
+
+
+def _with_notes(message: Message, kinds: tuple[type, ...]) -> Message:
+    def note(part: Part) -> Text:
+        return Text(part.note if isinstance(part, Document) else "(An image was here. You cannot see it.)")
 
     def noted(parts: tuple[Part, ...]) -> tuple[Part, ...]:
-        return tuple(Text("(An image was here. You cannot see it.)") if isinstance(p, Image) else p for p in parts)
+        return tuple(note(part) if isinstance(part, kinds) else part for part in parts)
 
-    if isinstance(message, Results) and any(result.images for result in message.results):
-        return Results(tuple(replace(r, parts=noted(r.parts)) if r.images else r for r in message.results))
-    if isinstance(message, Prompt) and noted(message.parts) != message.parts:
+    if isinstance(message, Results) and any(isinstance(p, kinds) for result in message.results for p in result.parts):
+        return Results(tuple(replace(r, parts=noted(r.parts)) if r.attachments else r for r in message.results))
+    if isinstance(message, Prompt) and any(isinstance(part, kinds) for part in message.parts):
         return Prompt(noted(message.parts))
     return message

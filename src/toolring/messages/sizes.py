@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from .._util import jsontext
-from . import Call, Message, Part, Reply, Results, Text, Thinking, ToolSpec
+from . import Call, Document, Message, Part, Reply, Results, Text, Thinking, ToolSpec
 
 IMAGE_TOKENS = 1200
+PAGE_TOKENS = 2000  # Providers read a PDF's page both as text and as a picture.
 FRAMING_TOKENS = 8  # Roles, ids and tags around a message, a call or a result.
 
 
@@ -20,6 +21,8 @@ def parts_size(parts: Iterable[Part | Thinking | Call]) -> int:
             size += text_size(part.text)
         elif isinstance(part, Call):
             size += FRAMING_TOKENS + text_size(part.name + jsontext.dumps(part.arguments))
+        elif isinstance(part, Document):
+            size += PAGE_TOKENS * part.pages
         else:
             size += text_size(part.thinking) if isinstance(part, Thinking) else IMAGE_TOKENS
     return size

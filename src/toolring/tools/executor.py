@@ -450,7 +450,7 @@ class _Attempt:
         if changed is None:
             return result
         if isinstance(changed, ToolResult):
-            changed = self._result(changed.parts if changed.images else changed.text, changed.is_error)
+            changed = self._result(changed.parts if changed.attachments else changed.text, changed.is_error)
         else:
             changed = self._result(changed)
         return replace(changed, name=result.name, unknown=result.unknown, seconds=result.seconds)

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._util.jsontext import clean
 from .._util.threads import in_thread
-from ..messages import NOTHING, Image, Part, Text
+from ..messages import NOTHING, Attachment, Part, Text
 from .plain_data import is_plain_data
 from .returned import MAX_DEPTH, MAX_ITEMS, Converter, text_of, truncated
 from .returned import describe_error as describe_error
@@ -37,19 +37,19 @@ def parts_of(value: Any) -> tuple[Part, ...]:
         if is_plain_data(value, MAX_DEPTH):
             return (_text(value),)
     converter = Converter()
-    items = [value] if isinstance(value, Image) else value
+    items = [value] if isinstance(value, Attachment) else value
     is_list = isinstance(items, list | tuple) and not hasattr(items, "_fields")
-    if not (is_list and any(isinstance(item, Image) for item in items)):
-        return (_text(converter.convert(value)), *converter.images)
+    if not (is_list and any(isinstance(item, Attachment) for item in items)):
+        return (_text(converter.convert(value)), *converter.attachments)
     shown, has_nested_image = [], False
     for item in items:
         before = converter.placeholders
         shown.append(converter.convert(item))
-        has_nested_image |= converter.placeholders > before and not isinstance(item, Image)
+        has_nested_image |= converter.placeholders > before and not isinstance(item, Attachment)
     if has_nested_image:
-        return (_text(shown), *converter.images)
+        return (_text(shown), *converter.attachments)
     pairs = zip(items, shown, strict=True)
-    return tuple(item if isinstance(item, Image) and not item.problem else _text(data) for item, data in pairs)
+    return tuple(item if isinstance(item, Attachment) and not item.problem else _text(data) for item, data in pairs)
 
 
 def _text(data: object) -> Text:

@@ -18,7 +18,7 @@ from typing import Any
 
 from .._util.jsontext import shorten
 from ..errors import ToolError
-from ..messages import Image, Text
+from ..messages import Attachment, Document, Text
 from .plain_data import MAX_INT_BITS, is_plain_data
 from .serializers import cycle_note, fields_of, serialized, serializer_of
 
@@ -35,9 +35,9 @@ class Converter:
     """Converts the values of one result. Each image is kept in `images`, and `[image 1]` takes its place."""
 
     def __init__(self) -> None:
-        self.images: list[Image] = []
+        self.attachments: list[Attachment] = []
         self.placeholders = 0  # One image may have a placeholder in several places.
-        self._numbers: dict[Image, int] = {}
+        self._numbers: dict[Attachment, int] = {}
         self._enclosing: list[int] = []  # These are the ids of the values that contain the one being converted.
 
     def convert(self, value: Any) -> Any:
@@ -67,7 +67,7 @@ class Converter:
             return self._mapping(value)
         if type(value) in (list, tuple):
             return list(map(self.convert, value))
-        if isinstance(value, Image):
+        if isinstance(value, Attachment):
             return self._placeholder(value)
         if isinstance(value, Text):
             return value.text
@@ -90,14 +90,15 @@ class Converter:
         # Keys such as 1 and "1" have one name in JSON. As pairs, neither is lost.
         return named if len(named) == len(keys) else list(zip(keys, members, strict=True))
 
-    def _placeholder(self, image: Image) -> str:
-        if image.problem:
-            return f"(The image was left out: it {image.problem}.)"
-        if image not in self._numbers:
-            self.images.append(image)
-            self._numbers[image] = len(self.images)
+    def _placeholder(self, attachment: Attachment) -> str:
+        kind = "document" if isinstance(attachment, Document) else "image"
+        if attachment.problem:
+            return f"(The {kind} was left out: it {attachment.problem}.)"
+        if attachment not in self._numbers:
+            self.attachments.append(attachment)
+            self._numbers[attachment] = sum(type(other) is type(attachment) for other in self.attachments)
         self.placeholders += 1
-        return f"[image {self._numbers[image]}]"
+        return f"[{kind} {self._numbers[attachment]}]"
 
 
 def text_of(data: Any) -> str:

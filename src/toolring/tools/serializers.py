@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import NoneType
 from typing import Any, get_type_hints
 
-from ..messages.images import Image
+from ..messages import Attachment
 
 
 @functools.lru_cache(maxsize=256)
@@ -114,7 +114,7 @@ def _is_mishandled(value: Any) -> bool:
     """Pydantic would write an image as bytes, read a generator for ever, merge the keys 1 and "1", and lose NaN."""
     if isinstance(value, dict):
         return len(set(map(str, value))) < len(value)
-    return isinstance(value, Image | Iterator) or (isinstance(value, float) and not math.isfinite(value))
+    return isinstance(value, Attachment | Iterator) or (isinstance(value, float) and not math.isfinite(value))
 
 
 def _is_binary(value: Any) -> bool:

@@ -12,7 +12,7 @@ from .._util.keys import mask
 from .._util.threads import in_thread
 from ..billing.prices import cost_of
 from ..entries import CallRevised
-from ..messages import Call, Image, Message, Reply, Results, Text, Thinking, ToolResult, Usage
+from ..messages import Attachment, Call, Image, Message, Reply, Results, Text, Thinking, ToolResult, Usage
 from ..providers.base import Request
 from .base import R, T, Tracer
 
@@ -114,9 +114,12 @@ def _message(message: Message) -> Json:
     return {"role": "assistant" if isinstance(message, Reply) else "user", "parts": list(map(_part, message.parts))}
 
 
-def _part(part: Text | Image | Thinking | Call) -> Json:
+def _part(part: Text | Attachment | Thinking | Call) -> Json:
     if isinstance(part, Call):
         return {"type": "tool_call", "id": part.id, "name": part.name, "arguments": part.arguments}
     if isinstance(part, Thinking):
         return {"type": "reasoning", "content": part.thinking}
-    return {"type": "text", "content": part.text if isinstance(part, Text) else "(an image)"}
+    return {
+        "type": "text",
+        "content": part.text if isinstance(part, Text) else "(an image)" if isinstance(part, Image) else "(a document)",
+    }

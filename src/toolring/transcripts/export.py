@@ -13,7 +13,7 @@ from ..errors import ConfigError
 from ..journal import format as stored
 from ..journal.conversation import Conversation, OpenCall, as_sent
 from ..journal.journal import Journal
-from ..messages import Message, Note, Prompt, Reply, Results, Text, ToolResult
+from ..messages import Document, Message, Note, Part, Prompt, Reply, Results, Text, ToolResult
 from ..schema.portable import portable
 from .trimming import Limits, trim
 
@@ -127,7 +127,13 @@ def _markdown(message: Message, asker: str) -> list[str]:
 
 
 def _shown(holder: Prompt | Note | ToolResult) -> str:
-    return "\n".join(p.text if isinstance(p, Text) else f"[image: {p.media_type}]" for p in holder.parts)
+    return "\n".join(map(_part_shown, holder.parts))
+
+
+def _part_shown(part: Part) -> str:
+    if isinstance(part, Text):
+        return part.text
+    return f"[document: {part.name}]" if isinstance(part, Document) else f"[image: {part.media_type}]"
 
 
 def _code(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from .._util.jsontext import Json
 from ..entries import Entry, Setup, StepClosed
 from ..errors import ConfigError
-from ..messages import NOTHING, Image, Part, Prompt, Reply, Text, ToolResult, text_of
+from ..messages import NOTHING, Attachment, Document, Image, Part, Prompt, Reply, Text, ToolResult, text_of
 from ..providers.base import CallReader, Request
 from .check import repair
 from .trimming import Limits, trim
@@ -99,11 +99,18 @@ def _part(block: Json) -> Part:
         case {"type": "text", "text": text}:
             return Text(text)
         case {"type": "image", "source": {"data": data}}:
-            image = Image(base64.b64decode(data))
+            return _checked(Image(base64.b64decode(data)))
         case {"type": "image_url", "image_url": {"url": url}} if url.startswith("data:"):
-            image = Image(base64.b64decode(url.partition(",")[2]))
-        case _:
-            raise ConfigError(f"A block of type {block['type']} cannot be loaded. Only text and base64 images can.")
-    if image.problem:
-        raise ConfigError(f"An image in the messages {image.problem}.")
-    return image
+            return _checked(Image(base64.b64decode(url.partition(",")[2])))
+        case {"type": "document", "source": {"type": "base64", "data": data}}:
+            return _checked(Document(base64.b64decode(data), name=block.get("title") or ""))
+        case {"type": "file", "file": {"file_data": url} as file}:
+            return _checked(Document(base64.b64decode(url.rpartition(",")[2]), name=file.get("filename") or ""))
+    raise ConfigError(f"A block of type {block['type']} cannot be loaded. Only text and base64 images and PDFs can.")
+
+
+def _checked(attachment: Attachment) -> Attachment:
+    if attachment.problem:
+        kind = "An image" if isinstance(attachment, Image) else "A document"
+        raise ConfigError(f"{kind} in the messages {attachment.problem}.")
+    return attachment

@@ -26,7 +26,7 @@ from ..entries.changes import Change, DiskChanged, FileChanged, apply_change
 from ..errors import ConfigError
 from ..events import Progress
 from ..journal.journal import conversation_of
-from ..messages import Call, Image, Note, Prompt, Reply, Thinking, ToolResult, ToolsChanged
+from ..messages import Call, Document, Image, Note, Prompt, Reply, Thinking, ToolResult, ToolsChanged
 from ..messages.sizes import parts_size
 from ..toolbox.files.diffs import diff
 from ..toolbox.files.text import exact_text
@@ -44,14 +44,17 @@ def _call(call: Call, most: int) -> Json:
     return {"id": call.id, "name": call.name, "arguments": [(name, _cut(text, most)) for name, text in spelt]}
 
 
-def _images(parts: Sequence[Any]) -> list[str]:
-    return [f"data:{p.media_type};base64,{p.base64}" for p in parts if isinstance(p, Image) and not p.problem]
+def _attachments(parts: Sequence[Any]) -> Json:
+    return {
+        "images": [f"data:{p.media_type};base64,{p.base64}" for p in parts if isinstance(p, Image) and not p.problem],
+        "documents": [{"name": p.name, "bytes": len(p.data)} for p in parts if isinstance(p, Document)],
+    }
 
 
 def item(entry: Entry) -> Json | None:
     match entry:
         case Prompt():
-            return {"kind": "prompt", "text": _cut(entry.text, LONG_TEXT), "images": _images(entry.parts)}
+            return {"kind": "prompt", "text": _cut(entry.text, LONG_TEXT), **_attachments(entry.parts)}
         case Steered():
             return {"kind": "steered", "text": _cut(entry.prompt.text, LONG_TEXT)}
         case Reply():
@@ -124,7 +127,7 @@ def result(entry: ToolResult, most: int) -> Json:
         "seconds": entry.seconds,
         "error": entry.is_error,
         "unknown": entry.unknown,
-        "images": _images(entry.parts),
+        **_attachments(entry.parts),
     }
 
 

@@ -1,11 +1,14 @@
 """The file tools, and those of them that only read."""
 
 import os
+import posixpath
 from collections.abc import Iterable
 from datetime import datetime
+from typing import BinaryIO
 
 from ..._util.jsontext import Json, counted
 from ...errors import ToolError
+from ...messages.documents import HEADER_BYTES, MOST_BYTES, Document, is_pdf
 from ...tools.context import Context, scope_of
 from ...tools.tool import Tool
 from ..common import built_in, room, workspace_of
@@ -44,8 +47,8 @@ class _Reading:
 
     def read_file(
         self, ctx: Context, path: str, start_line: int = 1, max_lines: int = 200, start_column: int = 1
-    ) -> str:
-        """Read the text of a file.
+    ) -> str | list[str | Document]:
+        """Read the text of a file, or a PDF.
 
         Args:
             path: Relative path of the file.
@@ -60,6 +63,9 @@ class _Reading:
         if max_lines < 1:
             raise ToolError("max_lines must be 1 or more. Leave it out to read the usual number.")
         with workspace_of(self._folder, ctx, path) as workspace, workspace.open(workspace.locate(path)) as file:
+            if is_pdf(file.read(HEADER_BYTES)):
+                return _whole_pdf(path, file)
+            file.seek(0)
             text = utf8_file(path, file)
             return read_lines(text, path, start_line, max(start_column, 1), max_lines, room(ctx), scope_of(ctx).secrets)
 
@@ -144,3 +150,11 @@ def _listed(name: str, info: Info) -> str:
     if info.kind == "folder":
         return f"{printable(name)}/"
     return f"{printable(name)} ({counted(info.size, 'byte') if info.kind == 'file' else info.kind})"
+
+
+def _whole_pdf(path: str, file: BinaryIO) -> list[str | Document]:
+    file.seek(0)
+    document = Document(file.read(MOST_BYTES + 1), name=posixpath.basename(path))
+    if document.problem:
+        raise ToolError(f"{path} {document.problem}, which is too large to send.")
+    return [f"{path} is a PDF of {len(document.data):,} bytes, and is attached whole.", document]

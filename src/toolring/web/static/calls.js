@@ -42,7 +42,10 @@ function pagedDiff(text) {
   return node;
 }
 
-export const pictures = (urls) => urls.map((src) => el("img.picture", { src, alt: "An image in the conversation" }));
+export const attachments = ({ images, documents }) => [
+  ...images.map((src) => el("img.picture", { src, alt: "An image in the conversation" })),
+  ...documents.map(({ name, bytes }) => el("p.hint", {}, `PDF: ${name}, ${count(bytes, "byte")}`)),
+];
 
 export class CallCard {
   constructor(call) {
@@ -96,7 +99,7 @@ export class CallCard {
     const partial = result.characters > 200 || result.text.split("\n").length > 6;
     this.footer = el("footer", {}, el("span.verdict", {}, verdict), facts.filter(Boolean).map((fact) => el("span", {}, fact)));
     if (partial) this.offerWhole();
-    this.show(result.error ? "error" : "done", el(partial ? "pre.partial" : "pre", {}, result.text), pictures(result.images), this.footer);
+    this.show(result.error ? "error" : "done", el(partial ? "pre.partial" : "pre", {}, result.text), attachments(result), this.footer);
   }
 
   trimmed(sent) {

@@ -1,7 +1,7 @@
 // Each tool: its switch, its cost, its description to edit, its schema, and a way to call it by hand.
 
 import { api, changeTool, fork, here, on } from "./api.js";
-import { pictures } from "./calls.js";
+import { attachments } from "./calls.js";
 import { count, el, fill, longText, number, toast } from "./dom.js";
 import { experiments } from "./welcome.js";
 
@@ -36,7 +36,7 @@ function editor({ name, description, schema, asks }) {
   async function call() {
     fill(outcome, el("p.hint", {}, "Running…"));
     const result = await api("POST", here("/call"), { name, arguments: given.value }).finally(() => fill(outcome));
-    fill(outcome, el(result.error ? "p.warning" : "p.hint", {}, result.error ? "Error" : "Result"), longText(result.text), pictures(result.images));
+    fill(outcome, el(result.error ? "p.warning" : "p.hint", {}, result.error ? "Error" : "Result"), longText(result.text), attachments(result));
   }
 
   text.addEventListener("change", () => save().catch((error) => toast(error.message, true)));

@@ -1,7 +1,7 @@
 // The conversation. Items are only appended, so a long one costs no more to update than a short one.
 
 import { announce, fork, on, send } from "./api.js";
-import { CallCard, pictures } from "./calls.js";
+import { CallCard, attachments } from "./calls.js";
 import { $, el, fill, number, progressBar } from "./dom.js";
 import { markdown } from "./markdown.js";
 import { showStation } from "./ring.js";
@@ -50,9 +50,9 @@ function addStep({ index, at, text, thinking, calls, usage, model }) {
 }
 
 const SHOW = {
-  prompt({ text, images }) {
+  prompt({ text, ...sent }) {
     step = 0;
-    add(el("div.prompt", {}, el("p", {}, text), pictures(images)));
+    add(el("div.prompt", {}, el("p", {}, text), attachments(sent)));
   },
   steered: ({ text }) => add(el("div.prompt.steered", { title: "Sent during the turn" }, el("p", {}, text))),
   reply: (item) => (item.parent ? addChildStep(item) : addStep(item)),
