@@ -3,6 +3,7 @@
 python3 dev.py run "PROMPT"    or any other toolring command
 python3 dev.py test [--all]    --all adds the tests on real models and servers
 python3 dev.py lint
+python3 dev.py service         the example support assistant; its flags go to uvicorn
 python3 dev.py bench           the benchmarks, beside the peers
 python3 dev.py lock            write requirements.lock again; needs uv
 """
@@ -64,6 +65,11 @@ def main(command: str = "", *rest: str) -> None:
         call(PYTHON.with_name("lint-imports"), "--no-cache")
     elif command == "bench":
         become(str(ROOT / "benchmarks" / "run.py"), *rest)
+    elif command == "service":
+        call(PYTHON, "-m", "pip", "install", "--quiet", "--constraint", LOCK.name, "fastapi", "uvicorn")
+        (data := ROOT / ".dev" / "service").mkdir(parents=True, exist_ok=True)
+        os.chdir(data)
+        become("-m", "uvicorn", "--app-dir", str(ROOT / "examples" / "service"), "app:app", *rest)
     elif command == "test":
         os.chdir(ROOT)
         become("-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *rest)

@@ -1,0 +1,75 @@
+"""A journal as AG-UI messages. A message's id comes from its entry's position, so every process gives the same."""
+
+from collections.abc import Iterator
+
+from .._util.jsontext import Json, dumps, shorten
+from ..entries import Entry, Steered, Wiped
+from ..journal.journal import Journal
+from ..messages import Prompt, Reply, Text, Thinking, ToolResult
+
+LONGEST_RESULT = 20_000  # Characters.
+
+
+def message_id(position: int) -> str:
+    return f"toolring-{position}"
+
+
+def thinking_id(position: int) -> str:
+    return f"toolring-{position}-thinking"
+
+
+def current_entries(journal: Journal) -> list[tuple[int, Entry]]:
+    """The entries that no undo or wipe has taken back, each with its position."""
+    live = set(map(id, journal.live))
+    found: list[tuple[int, Entry]] = []
+    for position, entry in enumerate(journal.entries):
+        if id(entry) in live:
+            if isinstance(entry, Wiped):
+                found.clear()
+            found.append((position, entry))
+    return found
+
+
+def history(journal: Journal, end: int) -> list[Json]:
+    """The conversation up to a position. Compaction does not shorten it, and it has no system prompt or notes."""
+    return [message for at, entry in current_entries(journal) if at < end for message in _messages(at, entry)]
+
+
+def _messages(position: int, entry: Entry) -> Iterator[Json]:
+    match entry:
+        case Prompt():
+            yield {"id": message_id(position), "role": "user", "content": shown_text(entry)}
+        case Steered():
+            yield from _messages(position, entry.prompt)
+        case Reply():
+            if thinking := thinking_of(entry):
+                yield {"id": thinking_id(position), "role": "reasoning", "content": thinking}
+            message: Json = {"id": message_id(position), "role": "assistant"}
+            if entry.text:
+                message["content"] = entry.text
+            if entry.calls:
+                message["toolCalls"] = [
+                    {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": dumps(c.arguments)}}
+                    for c in entry.calls
+                ]
+            if entry.text or entry.calls:
+                yield message
+        case ToolResult():
+            yield {"id": message_id(position), **result_fields(entry)}
+
+
+def thinking_of(reply: Reply) -> str:
+    return "".join(part.thinking for part in reply.parts if isinstance(part, Thinking))
+
+
+def shown_text(message: Prompt | ToolResult) -> str:
+    return "\n".join(part.text if isinstance(part, Text) else "(attachment)" for part in message.parts)
+
+
+def result_fields(result: ToolResult) -> Json:
+    fields: Json = {"role": "tool", "toolCallId": result.call_id}
+    if not result.is_error:
+        return fields | {"content": shorten(shown_text(result), LONGEST_RESULT)}
+    # An error's text is written for the model, and may quote an exception.
+    told = "It is not known whether the call took effect." if result.unknown else "The call failed or was refused."
+    return fields | {"content": told, "metadata": {"isError": True}}
