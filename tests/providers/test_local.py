@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import gguf
 import numpy as np
@@ -12,6 +14,7 @@ from huggingface_hub import constants, hf_api
 from safetensors.numpy import save_file
 
 from toolring import Agent, ProviderError
+from toolring.providers.local import convert
 from toolring.providers.local import provider as local
 from toolring.providers.local.download import choose_gguf, find_model
 
@@ -71,6 +74,23 @@ def test_a_sharded_folder_is_converted_once(tmp_path):
     assert list(gguf.dequantize(query.data, query.tensor_type)[:8, 0].round()) == [0, 4, 1, 5, 2, 6, 3, 7]
     assert find_model(folder, reports.append) == path
     assert [(report.done, report.total) for report in reports] == [(1, 2), (2, 2)]
+
+
+def test_smollm3_is_converted_with_a_template_that_keeps_calls(tmp_path):
+    template = "{% for message in messages %}" + convert.READS_CONTENT + "{{ content }}{% endfor %}"
+    model = gguf.GGUFReader(find_model(checkpoint(tmp_path / "m", {"model_type": "smollm3"}, (), template), ignore))
+    assert model.fields["general.architecture"].contents() == "smollm3"
+    assert model.fields["smollm3.block_count"].contents() == 1
+    assert "message.tool_calls" in model.fields["tokenizer.chat_template"].contents()
+
+
+@pytest.mark.parametrize(("large", "precision"), [(1000, "Q4_0"), (2000, "Q8_0")])
+def test_only_a_large_model_gets_four_bits(tmp_path, monkeypatch, large, precision):
+    monkeypatch.setattr(convert, "LARGE", large)
+    monkeypatch.setattr(convert, "ROWS", 5)
+    query, _ = gguf.GGUFReader(find_model(checkpoint(tmp_path / "m"), ignore)).tensors
+    assert query.tensor_type.name == precision
+    assert list(gguf.dequantize(query.data, query.tensor_type)[-4:, 0].round()) == [26, 30, 27, 31]
 
 
 def test_llama_3_stretches_only_its_long_waves(tmp_path):
@@ -152,9 +172,45 @@ def test_a_split_gguf_is_downloaded_once_with_progress(hub, capfd):
     first = find_model("o/m:Q6_K", reports.append)
     assert sorted(file.name for file in first.parent.iterdir()) == [name[5:] for name in sorted(FILES[6:8])]
     assert first.name.endswith("00001-of-00002.gguf")
-    assert (reports[-1].done, reports[-1].total, capfd.readouterr().err) == (2**24, 2**24, "")
+    assert (reports[-1].done, reports[-1].total, capfd.readouterr().err) == (2**25, 2**25, "")
     hub.routes.clear()
     assert find_model("hf.co/o/m:q6_k", ignore) == first
+
+
+WEIGHTS = bytes(range(256)) * 2**14
+
+
+def test_the_size_is_said_before_any_weights_are_fetched(hub):
+    hub.publish({"m.gguf": WEIGHTS})
+    said = []
+    find_model("o/m", lambda progress: said.append((progress.message, len(hub.received))))
+    assert said[1] == ("Downloading the model, 4 MB", 1)  # The one request so far is for the list of files.
+
+
+def test_a_full_disk_is_found_before_the_download(hub, monkeypatch):
+    hub.publish({"m.gguf": WEIGHTS})
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=10**6))
+    with pytest.raises(ProviderError, match=r"needs 4 MB of free disk .* has 1 MB"):
+        Agent("local:o/m").run("Hi")
+    assert len(hub.received) == 1
+
+
+@pytest.mark.parametrize("rest", [(206, WEIGHTS[1000:]), (200, WEIGHTS)], ids=["a range", "no ranges"])
+def test_a_broken_download_goes_on_from_where_it_stopped(hub, rest):
+    # Each attempt makes a HEAD request and then a GET.
+    hub.publish({"m.gguf": [WEIGHTS, WEIGHTS[:1000], WEIGHTS, rest]})
+    with pytest.raises(ProviderError, match="try again"):
+        find_model("o/m", ignore)
+    assert find_model("o/m", ignore).read_bytes() == WEIGHTS
+    assert hub.last_headers["range"] == "bytes=1000-"
+
+
+def test_a_damaged_download_is_not_kept(hub):
+    hub.publish({"m.gguf": [WEIGHTS, WEIGHTS[::-1], WEIGHTS, WEIGHTS]})
+    hub.headers = lambda path: {"etag": hashlib.sha256(WEIGHTS).hexdigest(), "x-repo-commit": "0" * 40}
+    with pytest.raises(ProviderError, match="damaged on the way"):
+        find_model("o/m", ignore)
+    assert find_model("o/m", ignore).read_bytes() == WEIGHTS
 
 
 def test_weights_are_not_fetched_for_a_model_that_will_be_refused(hub):

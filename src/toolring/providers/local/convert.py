@@ -1,7 +1,8 @@
-"""Write a Llama-style safetensors model as a Q8_0 GGUF, one tensor at a time."""
+"""Write a Llama-style safetensors model as a quantised GGUF, a few rows at a time."""
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,12 @@ from ..._util.jsontext import Json
 from ...errors import ProviderError
 from ...events import Progress
 
-Q8_0 = gguf.GGMLQuantizationType.Q8_0  # With fewer bits, the smallest models repeat themselves.
-Q8_BLOCK, Q8_BYTES = gguf.GGML_QUANT_SIZES[Q8_0]
+Precision = gguf.GGMLQuantizationType
+# llama.cpp knows these by the same names as Hugging Face. SmolLM3 is Llama without RoPE in every fourth layer.
+ARCHITECTURES = ("llama", "smollm3")
+LARGE = 2.5e9  # A model with this many parameters gets 4 bits. With 4, smaller ones repeat themselves.
+SENSITIVE = re.compile(r"embed_tokens|lm_head|\.[kv]_proj\.")  # These lose the most at 4 bits, so they keep 8.
+ROWS = 256  # The quantiser makes several copies of its input, so it is given this many rows at once.
 LLAMA_3_SPLIT = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -28,6 +33,17 @@ SPLITTERS = {
     ("Digits", "ByteLevel"): "smollm",
     (LLAMA_3_SPLIT, "ByteLevel"): "llama-bpe",
 }
+
+# SmolLM3's template leaves a reply's calls out of the history. These lines, put after the one that reads a message's
+# text, write them back in the form that the template asks the model for.
+READS_CONTENT = '{%- set content = message.content if message.content is string else "" -%}'
+KEEPS_CALLS = r"""
+    {%- set turn = namespace(text=content) -%}
+    {%- for call in message.tool_calls or [] -%}
+        {%- set turn.text = turn.text ~ ("\n" if turn.text else "") ~ '<tool_call>\n{"name": "' ~ call.function.name
+            ~ '", "arguments": ' ~ (call.function.arguments | tojson) ~ '}\n</tool_call>' -%}
+    {%- endfor -%}
+    {%- set content = turn.text -%}"""
 
 
 def _refusal(reason: str) -> ProviderError:
@@ -45,8 +61,10 @@ def _read(path: Path, needed: bool = True) -> Json:
 
 def check_architecture(path: Path) -> Json:
     config = _read(path)
-    if config.get("model_type") != "llama":
-        raise _refusal(f"its architecture is {config.get('model_type')}, not llama")
+    if config.get("model_type") not in ARCHITECTURES:
+        raise _refusal(f"its architecture is {config.get('model_type')}, not {' or '.join(ARCHITECTURES)}")
+    if config.get("no_rope_layer_interval", 4) != 4:
+        raise _refusal("llama.cpp can leave RoPE out only of every fourth layer")
     if config.get("quantization_config"):
         raise _refusal("its weights are already quantised")
     return config
@@ -83,10 +101,12 @@ class Checkpoint:
             template = {item["name"]: item["template"] for item in template}.get("default")
         if not template:
             raise ProviderError("it has no chat template. Use the Instruct or chat version of this model")
+        if self.config["model_type"] == "smollm3" and "tool_calls" not in template:
+            template = template.replace(READS_CONTENT, READS_CONTENT + KEEPS_CALLS)
         return str(template)
 
     def write(self, output: Path, report: Callable[[Progress], None]) -> None:
-        writer = gguf.GGUFWriter(output, "llama")
+        writer = gguf.GGUFWriter(output, self.config["model_type"])
         try:
             self._describe(writer)
             self._add_vocabulary(writer)
@@ -101,7 +121,6 @@ class Checkpoint:
         self.heads = config["num_attention_heads"]
         self.key_heads = config.get("num_key_value_heads") or self.heads
         self.head_size = config.get("head_dim") or config["hidden_size"] // self.heads
-        writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
         writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
         writer.add_vocab_size(config["vocab_size"])
         writer.add_context_length(config["max_position_embeddings"])
@@ -135,34 +154,40 @@ class Checkpoint:
         writer.add_add_bos_token(False)  # A model that needs a BOS token has it in its chat template.
         writer.add_chat_template(self.template)
 
-    def _shards(self) -> Iterator[Any]:
+    def _tensors(self) -> Iterator[tuple[Path, str, list[int]]]:
+        """Yield each tensor's file, key and shape."""
         index = _read(self.folder / "model.safetensors.index.json", needed=False)
         for file in sorted(set(index["weight_map"].values())) if index else ["model.safetensors"]:
-            yield safe_open(self.folder / Path(file).name, framework="numpy")
+            path = self.folder / Path(file).name
+            shard: Any = safe_open(path, framework="numpy")
+            for key in shard.keys():  # noqa: SIM118
+                if "inv_freq" not in key:
+                    yield path, key, shard.get_slice(key).get_shape()
 
     def _write_weights(self, writer: gguf.GGUFWriter, report: Callable[[Progress], None]) -> None:
         names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, self.config["num_hidden_layers"])
-        tensors = [(shard, key) for shard in self._shards() for key in shard.keys() if "inv_freq" not in key]  # noqa: SIM118
-        for shard, key in tensors:
+        tensors = list(self._tensors())
+        large = sum(math.prod(shape) for _, _, shape in tensors) >= LARGE
+        writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_0 if large else gguf.LlamaFileType.MOSTLY_Q8_0)
+        for _, key, shape in tensors:
             if (name := names.get_name(key, try_suffixes=(".weight", ".bias"))) is None:
                 raise _refusal(f"{key} is no part of a Llama model")
-            shape = shard.get_slice(key).get_shape()
-            if _quantised(shape):
-                size = math.prod(shape) // Q8_BLOCK * Q8_BYTES
-                writer.add_tensor_info(name, shape, np.dtype(np.float32), size, Q8_0)
-            else:
-                writer.add_tensor_info(name, shape, np.dtype(np.float32), math.prod(shape) * 4)
+            precision = _precision(key, shape, large)
+            size = math.prod(gguf.quant_shape_to_byte_shape(shape, precision))
+            writer.add_tensor_info(name, shape, np.dtype(np.float32), size, precision)
         stretches = [self._stretches()] if self.scaling == "llama3" else []
         for stretch in stretches:
             writer.add_tensor_info("rope_freqs.weight", stretch.shape, stretch.dtype, stretch.nbytes)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-        for done, (shard, key) in enumerate(tensors, 1):
-            weight = shard.get_tensor(key).astype(np.float32)
+        for done, (path, key, shape) in enumerate(tensors, 1):
+            # The file is opened for each tensor, since what has been read of it stays in memory until it is closed.
+            shard: Any = safe_open(path, framework="numpy")
+            weight = shard.get_tensor(key)
             if ".q_proj." in key or ".k_proj." in key:
                 weight = _interleaved(weight, self.heads if ".q_proj." in key else self.key_heads)
-            writer.write_tensor_data(gguf.quantize(weight, Q8_0) if _quantised(weight.shape) else weight)
+            writer.write_tensor_data(_quantised(weight, _precision(key, shape, large)))
             report(Progress("Converting the model", done, len(tensors)))
         for stretch in stretches:
             writer.write_tensor_data(stretch)
@@ -175,10 +200,18 @@ class Checkpoint:
         return np.asarray(1 / (kept + (1 - kept) / self.rope["factor"]), np.float32)
 
 
-def _quantised(shape: tuple[int, ...]) -> bool:
-    return len(shape) == 2 and shape[1] % Q8_BLOCK == 0
+def _precision(key: str, shape: list[int], large: bool) -> Precision:
+    block, _ = gguf.GGML_QUANT_SIZES[Precision.Q8_0]
+    if len(shape) != 2 or shape[1] % block:
+        return Precision.F32
+    return Precision.Q4_0 if large and not SENSITIVE.search(key) else Precision.Q8_0
 
 
-def _interleaved(weight: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
+def _quantised(weight: NDArray[Any], precision: Precision) -> NDArray[Any]:
+    pieces = (weight[row : row + ROWS].astype(np.float32) for row in range(0, len(weight), ROWS))
+    return np.concatenate([gguf.quantize(piece, precision) for piece in pieces])
+
+
+def _interleaved(weight: NDArray[Any], heads: int) -> NDArray[Any]:
     """Interleave each head's rotary pairs, as llama.cpp expects. The checkpoint stores them in two halves."""
     return weight.reshape(heads, 2, -1, *weight.shape[1:]).swapaxes(1, 2).reshape(weight.shape)

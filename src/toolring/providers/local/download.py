@@ -6,12 +6,11 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import filelock
 import platformdirs
 
-from ..._util.jsontext import fingerprint, shorten
+from ..._util.jsontext import fingerprint
 from ...errors import ProviderError
 from ...events import Progress
 
@@ -21,6 +20,7 @@ REPOSITORY = re.compile(r"(?:https://)?(?:huggingface\.co/|hf\.co/)?(\w[\w.-]*/\
 SPLIT = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$", re.IGNORECASE)
 # With no quantisation named, the first of these that the repository has is used.
 QUANTISATIONS = ("Q4_K_M", "Q4_K_S", "Q5_K_M", "Q6_K", "Q8_0", "Q4_0", "F16", "BF16")
+CONVERTED_SHARE = 0.55  # A converted model takes at most this share of the size of 16-bit weights.
 DESCRIPTIONS = (
     "config.json",
     "generation_config.json",
@@ -84,7 +84,7 @@ def _once(key: str, report: Report, make: Callable[[Path], list[Path]]) -> Path:
     """
     home = cache_folder() / "models" / key
     if not any(home.glob("*.gguf")):
-        # This folder survives a failure, so that finished files are not fetched again.
+        # This folder survives a failure, so that nothing is fetched twice.
         work = home.with_name(f"{key}.partial")
         home.parent.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(home.with_name(f"{key}.lock"))
@@ -93,6 +93,7 @@ def _once(key: str, report: Report, make: Callable[[Path], list[Path]]) -> Path:
         try:
             if not any(home.glob("*.gguf")):
                 shutil.rmtree(home, ignore_errors=True)
+                work.mkdir(exist_ok=True)
                 files = make(work)
                 whole = Path(tempfile.mkdtemp(dir=work))
                 for file in files:
@@ -114,68 +115,61 @@ def _acquired(lock: filelock.BaseFileLock) -> bool:
 def _convert(source: Path, work: Path, report: Report) -> list[Path]:
     from .convert import Checkpoint
 
-    work.mkdir(exist_ok=True)
-    Checkpoint(source).write(work / "model.gguf", report)
-    return [work / "model.gguf"]
+    checkpoint, output = Checkpoint(source), work / "model.gguf"
+    output.unlink(missing_ok=True)
+    _require_space(work, CONVERTED_SHARE * sum(file.stat().st_size for file in source.glob("model*.safetensors")))
+    checkpoint.write(output, report)
+    return [output]
 
 
 def _fetch(repository: str, wanted: str | None, work: Path, report: Report) -> list[Path]:
     report(Progress(f"Looking up {repository}"))
-    import huggingface_hub as hub
+    from .hub import Download, list_files
 
-    def download(file: str) -> Path:
-        bar = _progress_bar(f"Downloading {file}", report)
-        return Path(_asking(lambda: hub.hf_hub_download(repository, file, local_dir=work, tqdm_class=bar)))
-
-    files = [file.rfilename for file in _asking(lambda: hub.model_info(repository, timeout=30)).siblings or []]
+    files = list_files(repository)
     if ggufs := choose_gguf(files, wanted):
-        return [download(file) for file in ggufs]
+        return _download_weights(repository, ggufs, work, report, converted_share=0)
     from .convert import Checkpoint, check_architecture
 
     sources = _sources(files)
-    if "config.json" in sources:
-        check_architecture(download("config.json"))
     for file in sources:
         if file in DESCRIPTIONS:
-            download(file)
+            path = Download.look_up(repository, file, work).finish()
+            if file == "config.json":
+                check_architecture(path)
     Checkpoint(work)  # Refuse what cannot be converted before fetching gigabytes of it.
-    for file in sources:
-        if file not in DESCRIPTIONS:
-            download(file)
+    weights = [file for file in sources if file not in DESCRIPTIONS]
+    _download_weights(repository, weights, work, report, CONVERTED_SHARE)
     return _convert(work, work, report)
 
 
-def _asking(request: Callable[[], Any]) -> Any:
-    try:
-        return request()
-    except Exception as error:  # The hub's client has no common base for its errors.
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        if status in (401, 403, 404):
-            raise ProviderError(
-                f"Hugging Face does not give out this model (HTTP {status}). "
-                "Check its name; for a gated or private one, set HF_TOKEN"
-            ) from None
+def _download_weights(
+    repository: str, files: list[str], work: Path, report: Report, converted_share: float
+) -> list[Path]:
+    """Check that the files and their conversion fit on the disk, say their size, and then fetch them."""
+    from .hub import Download
+
+    downloads = [Download.look_up(repository, file, work) for file in files]
+    total = sum(download.size for download in downloads)
+
+    def received() -> int:
+        return sum(download.received for download in downloads)
+
+    def report_progress() -> None:
+        report(Progress(f"Downloading the model, {_size_text(total)}", received(), total))
+
+    _require_space(work, total - received() + converted_share * total)
+    report_progress()
+    return [download.finish(report_progress) for download in downloads]
+
+
+def _require_space(folder: Path, needed: float) -> None:
+    if (free := shutil.disk_usage(folder).free) < needed:
         raise ProviderError(
-            f"the download failed ({shorten(str(error), 150)}). Check the network and the disk, and try again"
-        ) from None
+            f"it needs {_size_text(needed)} of free disk in {cache_folder()}, which has {_size_text(free)}. "
+            "Make room, or set TOOLRING_CACHE to a folder on another disk"
+        )
 
 
-def _progress_bar(message: str, report: Report) -> Any:
-    from huggingface_hub.utils.tqdm import tqdm
-
-    class Bar(tqdm):
-        def __init__(self, **options: Any) -> None:
-            super().__init__(**options | {"disable": True})  # type: ignore[no-untyped-call]
-
-        def update(self, n: float | None = 1) -> None:
-            self.n += n or 0
-            # Small files download too quickly to be worth a progress report.
-            if self.total is None or self.total > 2**23:
-                report(Progress(message, self.n, self.total))
-
-        def update_transfer(self, *_: object, **__: object) -> None:
-            """Do nothing. Without this method, the hub's client opens a second progress bar for the same file."""
-
-        set_transfer_postfix_str = update_transfer
-
-    return Bar
+def _size_text(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from ..openai.chat import OpenAIChat
     from .engine import Engine
 
-# The default model is Apache-licensed, takes 2.5 GB, is trained to call tools and spends no time on thinking.
-DEFAULT_MODEL = "local:unsloth/Qwen3-4B-Instruct-2507-GGUF"
+# The default model is Apache-licensed and trained to call tools, and is the one that the benchmarks measure.
+DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM3-3B"
 EXTRA = ("xllamacpp", "huggingface_hub", "filelock", "gguf", "safetensors", "ml_dtypes")
 PROGRESS_SECONDS = 0.1
 WORTH_SAVING = 64  # The prompt cache is saved to disk only if more than this many tokens were new to it.
