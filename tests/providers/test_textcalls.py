@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolring.events import TextDelta, ThinkingDelta
+from toolring.events import Retrying, TextDelta, ThinkingDelta
 from toolring.messages import ToolSpec
 from toolring.providers.base import Request
-from toolring.providers.text_calls import HeldText, split_thinking, written_calls
+from toolring.providers.reasoning import split_thinking
+from toolring.providers.text_calls import HeldText, written_calls
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 REQUEST = Request(None, (ToolSpec("save", "", {}), ToolSpec("ping", "", {})), [])
@@ -124,12 +125,14 @@ def test_a_word_outside_the_calls_makes_all_of_it_prose(before, after):
 @given(st.sampled_from(["", "<think>", " <think>x</think>"]), BITS, st.integers(1, 9))
 def test_prose_is_shown_exactly_once_and_a_call_never(opening, rest, size):
     held, events = streamed(opening + rest, size)
-    thinking, text = split_thinking(held.text)
+    thinking, text = held.split()
+    assert (thinking, text) == split_thinking(held.text)
     shown = "" if written_calls(text, REQUEST) else text
     held.release(shown)
-    assert "".join(event.text for event in events if isinstance(event, TextDelta)) == shown
-    thought = "".join(event.thinking for event in events if isinstance(event, ThinkingDelta)).strip()
-    assert thought == thinking if "</think>" in held.text else thinking.startswith(thought)
+    voided = max((at for at, event in enumerate(events) if isinstance(event, Retrying)), default=0)
+    assert "".join(event.text for event in events[voided:] if isinstance(event, TextDelta)) == shown
+    thought = "".join(event.thinking for event in events if isinstance(event, ThinkingDelta))
+    assert "".join(thought.split()) == "".join(thinking.split())
 
 
 @pytest.mark.parametrize("text", ["Hello there", "```python\nprint(1)", "<p>Hello", "`ls` lists", "<think>a</think>So"])

@@ -5,7 +5,6 @@ oldest steps replaced by a summary. The user's task stays, and a call stays with
 """
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,6 +16,7 @@ from ..errors import ProviderError
 from ..messages import Message, Note, Prompt, Reply, Results, Text
 from ..messages.sizes import message_size, parts_size, text_size
 from ..providers.base import Request
+from ..providers.transport.failures import stated_window
 from ..transcripts.trimming import Limits, trim
 from .run import Run
 
@@ -29,12 +29,6 @@ RECENT, PROMPTS, SUMMARY = 0.2, 0.15, 0.1
 LOOK_UP_WINDOW_FROM = 100_000  # Tokens. Few hosted models take less, and the list is slow to load.
 STUB_HEAD = 80
 SUMMARY_TRIES = 2
-# A number of tokens, and so none that a unit of size follows.
-WINDOW_IN_ERROR = re.compile(
-    r"(?:> |context length is |context size \(|tokens allowed \(|window of |cut it to )(\d{3,8})\b"
-    r"(?![.,]\d|\s*(?:[kmg]i?b?|b|\w*bytes?|char\w*)\b)",
-    re.IGNORECASE,
-)
 SUMMARISE = (
     "Above is the older part of an assistant's work for a user. Write the notes that it needs to go on without "
     "that part: what the user asked for, what is done, what was found, with exact names and numbers, and what "
@@ -52,8 +46,8 @@ async def compact_if_nearly_full(run: Run) -> None:
 
 async def compact_after_overflow(run: Run, error: ProviderError, tries: int) -> bool:
     """Whether anything could be given up. Our estimate was too low, so each further try cuts deeper."""
-    if stated := WINDOW_IN_ERROR.search(str(error)):
-        run.journal.windows[run.provider.name] = int(stated[1])
+    if stated := stated_window(error):
+        run.journal.windows[run.provider.name] = stated
     fits = min((run.window or float("inf")) / run.conversation.next_tokens, 1)
     return await _compact(run, fits / 2**tries, 0, may_summarise=True)
 

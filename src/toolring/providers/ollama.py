@@ -13,12 +13,24 @@ from .._util import jsontext
 from .._util.jsontext import Json
 from ..errors import ConfigError, ProviderError
 from ..events import Emit
-from ..messages import Image, Message, Note, Prompt, Reply, Results, Thinking, ToolSpec, without_images
+from ..messages import (
+    Image,
+    Message,
+    Note,
+    Prompt,
+    Reply,
+    Results,
+    Thinking,
+    ToolSpec,
+    without_documents,
+    without_images,
+)
 from ..schema.simplified import simplify
 from .base import Request
 from .guided import reply as guided
 from .openai.chat_forms import function_form, result_text, system_forms
 from .openai.chat_reader import ChatReader
+from .reasoning import OPENS_ITSELF
 from .text_calls import HeldText
 from .transport.bodies import body, encoded_once, members
 from .transport.failures import failure
@@ -28,8 +40,9 @@ from .transport.remote import Remote
 DEFAULT_WINDOW = 16384  # Ollama's own default, 4,096 on most machines, is too small for work with tools.
 REFUSES_SINCE = (0, 12, 6)  # Servers before this version ignore `truncate` and silently cut a long prompt.
 # These settings go at the top of the request's body. All others go under `options`.
-BODY_SETTINGS = ("think", "keep_alive", "format", "logprobs", "top_logprobs", "extra_body")
+BODY_SETTINGS = ("stream", "think", "keep_alive", "format", "logprobs", "top_logprobs", "extra_body")
 GUIDED_OPTIONS = {"temperature": 0, "repeat_penalty": 1, "num_predict": guided.MAX_TOKENS}
+BAD_FORMAT = re.compile(r"invalid format|(in|for) format|ChatRequest\.format|structured outputs", re.IGNORECASE)
 TOKEN = re.compile(r"[A-Za-z]{1,6}|\S")  # Counting these matches estimates a text's tokens, and errs on the high side.
 
 
@@ -54,6 +67,8 @@ class Ollama(Remote):
         if self.window is not None and not (isinstance(self.window, int) and self.window > 0):
             raise ConfigError(f"The window of {self.name} must be a number of tokens, not {self.window!r}.")
         self._sees = True
+        self._takes_format = True
+        self._opens_thinking = bool(OPENS_ITSELF.search(model))
 
     def _parse(self, address: str) -> URL:
         """Parse the address as Ollama's own client does: with no scheme, the host and the port are optional."""
@@ -87,25 +102,32 @@ class Ollama(Remote):
         return function_form(replace(tool, schema={"type": "object", "properties": {}} | simplify(tool.schema)))
 
     async def attempt(self, request: Request, emit: Emit) -> Reply:
+        # A response format would stop the model from calling tools, so it is sent only when there are none.
+        schema = request.output if self._takes_format and not (request.tools or self.guided) else None
         try:
             if self.guided:
                 return await guided.guided_reply(request, emit, partial(self._send, emit))
-            # A response format would stop the model from calling tools, so it is sent only when there are none.
-            return await self._send(emit, request, None if request.tools else request.output, HeldText(emit))
+            text = HeldText(emit, self._opens_thinking)
+            reply = await self._send(emit, request, schema, text)
+            if reply.finish == "complete":
+                self._opens_thinking = text.splitter.was_open
+            return reply
         except ProviderError as error:
+            if schema and error.status in (400, 500) and BAD_FORMAT.search(str(error)):
+                self._takes_format = False
+                return await self.attempt(request, emit)
             if "does not support tools" in str(error) and self._may_choose and not self.guided:
                 self.guided = True
                 return await self.attempt(request, emit)
-            if "exceeds the context length" in str(error):
-                error.kind = "overflow"
-            elif re.search(r"requires more .*memory|unable to load model|error loading model", str(error)):
+            if re.search(r"requires more .*memory|unable to load model|error loading model", str(error)):
                 error.kind = "final"
             raise
 
     async def _send(self, emit: Emit, request: Request, schema: Json | None, text: HeldText) -> Reply:
         options = (GUIDED_OPTIONS if self.guided else {}) | self._options | {"num_ctx": self.window}
         head: Json = {"model": self.model, **({"think": False} if self.guided else {}), **self.settings}
-        head |= {"stream": True, "truncate": False, "shift": False, **({"format": schema} if schema else {})}
+        head["stream"] = self.settings.get("stream") is not False
+        head |= {"truncate": False, "shift": False, **({"format": schema} if schema else {})}
         head["options"] = {name: value for name, value in options.items() if value is not None}
         messages = [members(system_forms(request.system)), *encoded_once(request, self, self._forms)]
         await self._check_fit(sent := body(request, head, self.encoded_tools(request), "messages", messages))
@@ -128,7 +150,7 @@ class Ollama(Remote):
                 raise ProviderError(message, kind="overflow")
 
     def _forms(self, message: Message) -> list[Json]:
-        return _message_forms(message if self._sees else without_images(message), self.source)
+        return _message_forms(without_documents(message) if self._sees else without_images(message), self.source)
 
     def advice(self, error: ProviderError) -> str:
         if error.kind == "unreachable":

@@ -38,6 +38,8 @@ BARE_OPENING, BARE_CLOSING = "analysis", "assistantfinal"
 CLOSINGS = tuple(dict.fromkeys(BLOCKS.values()))
 # JSON, or a call in markup, may hold a closing tag as data.
 DATA = re.compile(r'\s*(?:\{\s*"|\[\s*["{\[]|"[^"\n]*$|<(?:tool|function|invoke|\w+:tool)|\[TOOL_CALLS)')
+# The templates of these models open the block themselves.
+OPENS_ITSELF = re.compile(r"deepseek-r1|\bqwq\b|-thinking\b", re.IGNORECASE)
 MOST_MENTIONS = 20  # Each check of a closing tag reads all the text before it, so their number is limited.
 
 

@@ -1,38 +1,21 @@
 """Calls that a model wrote as text, because its server did not parse them."""
 
-import json
-import re
 from typing import Any, Literal
 
 from .._util import jsontext
-from ..events import Emit, TextDelta, ThinkingDelta
+from ..events import Emit, Event, Retrying, TextDelta
 from .base import Request
+from .call_markup import AROUND_CALLS, Untyped, json_at, named_call_at
+from .reasoning import ThinkingSplitter
 
-THINK, END_THINK = "<think>", "</think>"
 # A reply that is a tool call begins with one of these, compared in lower case.
-OPENINGS = ("{", "[", "<tool", "<function", "<|", *(f"```{word}" for word in ("json", "tool", "xml", *" \r\n")))
-TAG = r"(?:tool_calls?|function_calls?|function|tools?|toolcall)"
-# Only this markup may stand around and between calls.
-MARKUP = re.compile(
-    rf"(?P<tag><{TAG}>|\[TOOL_CALLS\]|<\|(?:python_tag|tool_call)\|>)"
-    rf"|</{TAG}>|```(?:json|tool_call|tool_code|xml)?|[\s,;]+",
-    re.IGNORECASE,
+OPENINGS = (
+    *("{", "[", "<tool", "<function", "<invoke", "<minimax:", "<seed:", "<|", "<\uff5c"),
+    *(f"```{word}" for word in ("json", "tool", "xml", *" \r\n")),
 )
-# This matches a tool's name in the formats where the arguments follow it.
-NAMED = re.compile(r"<function=([^>\s]+)>\s*|([\w.-]+)\[ARGS\]\s*")
-PARAMETER = re.compile(r"<parameter=([^>\s]+)>\n?(.*?)\n?</parameter>\s*", re.DOTALL)
 ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
-_json_at = json.JSONDecoder(strict=False).raw_decode
 
 Written = tuple[str, Any]  # A call that was written as text is a tool's name and its arguments.
-
-
-def split_thinking(text: str) -> tuple[str, str]:
-    """Split the text into the reasoning that some servers leave in leading <think> tags, and the rest."""
-    if not text.lstrip().startswith(THINK):
-        return "", text
-    thinking, _, rest = text.lstrip().removeprefix(THINK).partition(END_THINK)
-    return thinking.strip(), rest.lstrip()
 
 
 def written_calls(text: str, request: Request) -> list[Written]:
@@ -44,8 +27,10 @@ def written_calls(text: str, request: Request) -> list[Written]:
         calls = _parse(text)
     except (ValueError, RecursionError):
         return []
-    offered = {tool.name for tool in request.tools}
-    return calls if all(name in offered for name, _ in calls) else []
+    schemas = {tool.name: tool.schema for tool in request.tools}
+    if not all(name in schemas for name, _ in calls):
+        return []
+    return [(name, given.typed(schemas[name]) if isinstance(given, Untyped) else given) for name, given in calls]
 
 
 def _parse(text: str) -> list[Written]:
@@ -53,26 +38,17 @@ def _parse(text: str) -> list[Written]:
     calls: list[Written] = []
     position, tagged = 0, False
     while position < len(text):
-        if markup := MARKUP.match(text, position):
+        if markup := AROUND_CALLS.match(text, position):
             position, tagged = markup.end(), tagged or bool(markup["tag"])
-        elif named := NAMED.match(text, position):
-            arguments, position = _arguments_at(text, named.end())
-            calls.append((named[1] or named[2], arguments))
+        elif named := named_call_at(text, position):
+            name, arguments, position = named
+            calls.append((name, arguments))
         else:
-            value, position = _json_at(text, position)
+            value, position = json_at(text, position)
             if isinstance(value, dict) and value.keys() == {"tool_calls"}:
                 value = value["tool_calls"]
             calls += [_call(item, tagged) for item in (value if isinstance(value, list) else [value])]
     return calls
-
-
-def _arguments_at(text: str, position: int) -> tuple[Any, int]:
-    if not text.startswith("<", position):
-        return _json_at(text, position)
-    arguments = {}
-    while found := PARAMETER.match(text, position):
-        arguments[found[1]], position = found[2], found.end()
-    return arguments, position
 
 
 def _call(value: Any, tagged: bool) -> Written:
@@ -101,48 +77,46 @@ def _is_schema(value: dict[str, Any]) -> bool:
 class HeldText:
     """Streams thinking and prose, but holds back a reply that may turn out to be a call."""
 
-    def __init__(self, emit: Emit) -> None:
+    def __init__(self, emit: Emit, may_be_open: bool = False) -> None:
         self._emit = emit
         self._pieces: list[str] = []
-        self._state: Literal["opening", "thinking", "after thinking", "held", "prose"] = "opening"
-        self._undecided: list[str] = []
+        self._state: Literal["opening", "held", "prose"] = "opening"
+        self._undecided = ""
+        self.splitter = ThinkingSplitter(self._pass_on, self._add_answer, may_be_open)
 
     def add(self, piece: str) -> None:
         self._pieces.append(piece)
-        if self._state == "prose" and piece:
-            self._emit(TextDelta(jsontext.clean(piece)))
-        elif self._state not in ("prose", "held"):
-            self._undecided.append(piece)
-            if piece.strip():
-                self._decide()
+        self.splitter.add(piece)
 
-    def _decide(self) -> None:
-        text = "".join(self._undecided)
-        if self._state == "opening" and text.lstrip().startswith(THINK):
-            self._state, text = "thinking", text.lstrip().removeprefix(THINK)
-        if self._state == "thinking":
-            thinking, closed, text = text.partition(END_THINK)
-            if closed:
-                self._state = "after thinking"
-            # The end of the text may be the start of the closing tag, so it is held back.
-            elif (cut := thinking.rfind("<", -len(END_THINK))) >= 0:
-                thinking, text = thinking[:cut], thinking[cut:]
-            if thinking:
-                self._emit(ThinkingDelta(jsontext.clean(thinking)))
-        self._undecided, start = [text], text.lstrip()
-        if self._state == "thinking":
-            return
-        if start.lower().startswith(OPENINGS):
-            self._state = "held"
-        elif not any(opening.startswith(start.lower()) for opening in (THINK, *OPENINGS)):
-            self._emit(TextDelta(jsontext.clean(text if self._state == "opening" else start)))
-            self._state = "prose"
+    def _pass_on(self, event: Event) -> None:
+        if isinstance(event, Retrying):  # What seemed to be the answer was reasoning.
+            was_shown, self._state, self._undecided = self._state == "prose", "opening", ""
+            if not was_shown:
+                return
+        self._emit(event)
+
+    def _add_answer(self, piece: str) -> None:
+        if self._state == "prose":
+            self._emit(TextDelta(piece))
+        elif self._state == "opening":
+            self._undecided += piece
+            start = self._undecided.lstrip().lower()
+            if start.startswith(OPENINGS):
+                self._state = "held"
+            elif not any(opening.startswith(start) for opening in OPENINGS):
+                self._emit(TextDelta(self._undecided))
+                self._state = "prose"
 
     @property
     def text(self) -> str:
         return jsontext.clean("".join(self._pieces))
 
+    def split(self, cut_off: bool = False) -> tuple[str, str]:
+        """End the text, and return its reasoning and the rest."""
+        self.splitter.close(cut_off)
+        return self.splitter.thinking, self.splitter.answer
+
     def release(self, shown: str) -> None:
-        """End the reply, and emit its prose, `shown`, if that was held back."""
+        """Emit the reply's prose, `shown`, if that was held back. Call `split` first."""
         if self._state != "prose" and shown:
             self._emit(TextDelta(shown))

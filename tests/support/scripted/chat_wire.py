@@ -53,7 +53,8 @@ def check(request, issued):
         waiting = [call.get("id") for call in calls]
         require(all(waiting) and len(set(waiting)) == len(waiting), f"ids missing or repeated: {waiting}")
         for call in calls:
-            require(len(call["id"]) <= 40, f"the id {call['id']} is longer than 40 characters")
+            is_own = ("call", call["id"]) in issued
+            require(is_own or len(call["id"]) <= 40, f"the id {call['id']} is longer than 40 characters")
             check_function(call["function"])
     require(not waiting, f"tool_calls {waiting} have no tool message")
 
@@ -70,6 +71,7 @@ def render(reply, request, tokens, serial, issued):
     message = {"role": "assistant", "content": reply.text or None, **reply.extra}
     if reply.thinking is not None:
         message["reasoning_content"] = reply.thinking
+    issued.update(("call", call.id) for call in reply.calls)
     if reply.calls:
         message["tool_calls"] = [
             {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": raw_args(c)}}

@@ -16,6 +16,7 @@ from ...messages import Call, Reply, Text, Thinking, ToolSpec
 from ...schema.grammar import closed_object, grammar_schema
 from ...schema.simplified import simplify
 from ..base import CallReader, Request
+from ..reasoning import split_thinking
 from ..text_calls import HeldText
 from .prompt import KNOWN, LIVE, SYSTEM, TALK, TASK, conversation, to_sort
 
@@ -105,6 +106,9 @@ class _AnswerStream(HeldText):
             self._unread = self._unread[found.end() :]
             self._answer.append(jsontext.clean(jsontext.loads(f'"{found[0]}"')))
             self._emit(TextDelta(self._answer[-1]))
+
+    def split(self, cut_off: bool = False) -> tuple[str, str]:
+        return split_thinking(self.text)
 
     def release(self, shown: str) -> None:
         """Do nothing, because `read` emits whatever is left of the reply."""

@@ -1,12 +1,14 @@
 """Our messages and tools in the form that Chat Completions takes."""
 
 import json
+from collections.abc import Callable
 from typing import assert_never
 
 from ..._util import jsontext
 from ..._util.jsontext import Json
-from ...messages import Call, Message, Note, Part, Prompt, Reply, Results, Text, ToolResult, ToolSpec
+from ...messages import Call, Image, Message, Note, Part, Prompt, Reply, Results, Text, ToolResult, ToolSpec
 from ..base import wire_id, wire_name
+from .chat_quirks import DocumentPart
 
 LONGEST_ID = 40
 
@@ -18,7 +20,7 @@ def function_form(tool: ToolSpec) -> Json:
 
 def result_text(result: ToolResult) -> str:
     """Return a result's text, with an error marked in words because this wire has no error flag."""
-    text = result.text or "(an image, which follows)"
+    text = result.text or f"({'a document' if result.documents else 'an image'}, which follows)"
     return f"Error: {text}" if result.is_error else text
 
 
@@ -26,54 +28,65 @@ def system_forms(system: str | None) -> list[Json]:
     return [{"role": "system", "content": system}] if system else []
 
 
-def message_forms(message: Message, source: str | None = None) -> list[Json]:
-    match message:
-        case Prompt() | Note():
-            return [_user_form(message.parts)]
-        case Reply():
-            return _reply_forms(message, source)
-        case Results():
-            forms: list[Json] = []
-            pictures: list[Part] = []
-            for result in message.results:
-                call_id = _chat_id(result.call_id)
-                forms.append({"role": "tool", "tool_call_id": call_id, "content": result_text(result)})
-                if result.images:
-                    pictures += [Text(f"From the result of {call_id}:"), *result.images]
-            # A tool message holds only text, so the images follow in a user message.
-            return [*forms, _user_form(tuple(pictures))] if pictures else forms
-    assert_never(message)
-
-
-def _chat_id(call_id: str) -> str:
+def short_id(call_id: str) -> str:
     # This wire accepts any character in an id, and some models need ids such as functions.add:0 back unchanged.
     return call_id if len(call_id) <= LONGEST_ID else wire_id(call_id, LONGEST_ID)
 
 
-def _user_form(parts: tuple[Part, ...]) -> Json:
+def message_forms(
+    message: Message,
+    source: str | None = None,
+    sent_id: Callable[[str], str] = short_id,
+    documents: DocumentPart | None = "file",
+) -> list[Json]:
+    match message:
+        case Prompt() | Note():
+            return [_user_form(message.parts, documents)]
+        case Reply():
+            form = _reply_form(message, source)
+            if "tool_calls" in form:
+                return [form | {"tool_calls": [call | {"id": sent_id(call["id"])} for call in form["tool_calls"]]}]
+            return [form] if form["content"] else []
+        case Results():
+            forms: list[Json] = []
+            attached: list[Part] = []
+            for result in message.results:
+                call_id = sent_id(result.call_id)
+                forms.append({"role": "tool", "tool_call_id": call_id, "content": result_text(result)})
+                if result.attachments:
+                    attached += [Text(f"From the result of {call_id}:"), *result.attachments]
+            # A tool message holds only text, so images and documents follow in a user message.
+            return [*forms, _user_form(tuple(attached), documents)] if attached else forms
+    assert_never(message)
+
+
+def _user_form(parts: tuple[Part, ...], documents: DocumentPart | None) -> Json:
     if len(parts) == 1 and isinstance(parts[0], Text):
         return {"role": "user", "content": parts[0].text}
-    content = [
-        {"type": "text", "text": part.text}
-        if isinstance(part, Text)
-        else {"type": "image_url", "image_url": {"url": f"data:{part.media_type};base64,{part.base64}"}}
-        for part in parts
-    ]
-    return {"role": "user", "content": content}
+    return {"role": "user", "content": [_part_form(part, documents) for part in parts]}
 
 
-def _reply_forms(reply: Reply, source: str | None) -> list[Json]:
-    if reply.native and reply.source == source:
-        form = reply.native
-        if reply.before_cut:
-            form = {key: value for key, value in form.items() if not key.startswith("reasoning")}
-            if "reasoning_content" in reply.native:
-                form["reasoning_content"] = ""  # A server that sends this field requires it back, even if it is empty.
-    else:
-        form = {"role": "assistant", "content": reply.text or None}
-        if reply.calls:
-            form["tool_calls"] = [call_form(call) for call in reply.calls]
-    return [form] if form["content"] or "tool_calls" in form else []
+def _part_form(part: Part, documents: DocumentPart | None) -> Json:
+    if isinstance(part, Text):
+        return {"type": "text", "text": part.text}
+    url = f"data:{part.media_type};base64,{part.base64}"
+    if isinstance(part, Image):
+        return {"type": "image_url", "image_url": {"url": url}}
+    if documents == "document_url":
+        return {"type": "document_url", "document_url": url, "document_name": part.name}
+    return {"type": "file", "file": {"filename": part.name, "file_data": url}}
+
+
+def _reply_form(reply: Reply, source: str | None) -> Json:
+    if not reply.native or reply.source != source:
+        calls = {"tool_calls": [call_form(call) for call in reply.calls]} if reply.calls else {}
+        return {"role": "assistant", "content": reply.text or None, **calls}
+    if not reply.before_cut:
+        return reply.native
+    form = {key: value for key, value in reply.native.items() if not key.startswith(("reasoning", "thinking"))}
+    if "reasoning_content" in reply.native:
+        form["reasoning_content"] = ""  # A server that sends this field requires it back, even if it is empty.
+    return form | {"content": reply.text or None}
 
 
 def call_form(call: Call, received: Json | None = None) -> Json:
@@ -83,7 +96,7 @@ def call_form(call: Call, received: Json | None = None) -> Json:
     if not _spells(arguments, call.arguments):
         arguments = jsontext.dumps(call.arguments)
     function = received.get("function", {}) | {"name": wire_name(call.name), "arguments": arguments}
-    return received | {"id": _chat_id(call.id), "type": "function", "function": function}
+    return received | {"id": call.id, "type": "function", "function": function}
 
 
 def _spells(text: object, arguments: Json) -> bool:

@@ -3,32 +3,39 @@
 from dataclasses import dataclass
 from typing import Literal
 
+DocumentPart = Literal["file", "document_url"]  # This is the type of the content part that holds a PDF.
+
 
 @dataclass(frozen=True, slots=True)
 class ChatQuirks:
     """What one server takes. The defaults are for an unknown server, whose refusals then correct them."""
 
-    # The server sends these fields in its replies and their calls, but refuses them when they come back.
+    # The server refuses these optional fields: of the request, or of its own replies and calls when they come back.
     refused_fields: frozenset[str] = frozenset()
     needs_reasoning: bool = False  # Every reply with calls must have `reasoning_content`, even if it is empty.
     # "after_results": only a reply may follow a result. "alternating": also, no role may come twice in a row.
     role_order: Literal["any", "after_results", "alternating"] = "any"
-    # "short": up to 40 characters. "nine": exactly nine letters and digits. Ids that the server made go back unchanged.
-    call_ids: Literal["short", "nine"] = "short"
-    documents: Literal["file", "document_url"] | None = None  # The type of the part that holds a PDF, if there is one.
+    takes_system: bool = True  # If False, the system prompt begins the first user message.
+    # "short": up to 40 characters. "own": the same, except for ids that the server made. "nine": 9 letters and digits.
+    call_ids: Literal["own", "short", "nine"] = "own"
+    documents: DocumentPart | None = "file"  # None: the model gets a note in place of each PDF.
     # When `response_format` may hold the answer's schema. On many servers its grammar leaves no way to call a tool.
     output_schema: Literal["never", "without_tools", "always"] = "without_tools"
-    reports_usage_unasked: bool = False  # `stream_options` is not needed.
     marks_claude_cache: bool = False  # Claude's prompts are cached only if the request has `cache_control`.
 
 
-OPENAI = ChatQuirks(documents="file", output_schema="always")
-OPENROUTER = ChatQuirks(documents="file", marks_claude_cache=True)
-GROQ = ChatQuirks(refused_fields=frozenset({"channel", "executed_tools"}))
-DEEPSEEK = ChatQuirks(needs_reasoning=True, output_schema="never")
-MISTRAL = ChatQuirks(role_order="after_results", call_ids="nine", documents="document_url", reports_usage_unasked=True)
-XAI = ChatQuirks(output_schema="always")
-TOGETHER = ChatQuirks()
+OPENAI = ChatQuirks(call_ids="short", output_schema="always")
+OPENROUTER = ChatQuirks(marks_claude_cache=True)
+GROQ = ChatQuirks(refused_fields=frozenset({"channel", "reasoning_content"}), documents=None)
+DEEPSEEK = ChatQuirks(needs_reasoning=True, documents=None, output_schema="never")
+MISTRAL = ChatQuirks(
+    refused_fields=frozenset({"stream_options", "reasoning_content"}),  # It reports usage without being asked.
+    role_order="after_results",
+    call_ids="nine",
+    documents="document_url",
+)
+XAI = ChatQuirks(documents=None, output_schema="always")
+TOGETHER = ChatQuirks(documents=None)
 
 # Each domain also stands for its subdomains.
 DOMAINS = {

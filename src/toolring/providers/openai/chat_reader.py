@@ -4,19 +4,21 @@ from typing import Any
 
 from ..._util.jsontext import Json, clean
 from ...events import Emit
-from ...messages import Finish, Reply, Text, Thinking, Usage
+from ...messages import Finish, Reply, Text, Thinking
 from ..base import CallReader, Request
-from ..text_calls import HeldText, split_thinking, written_calls
+from ..text_calls import HeldText, written_calls
 from ..transport.failures import failure
-from ..transport.reader import Parts, Reader, usage_of
+from ..transport.reader import Parts, Reader
 from ..transport.streams import DONE
 from .chat_calls import join_calls
 from .chat_forms import call_form
+from .chat_usage import cost_in, tokens_in
 
-REASONING = ("reasoning_content", "reasoning")
+REASONING = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 # These finish reasons all mean a cut-off reply. Gateways pass on the word of the provider behind them.
 CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
 REFUSED = {"content_filter", "refusal", "safety", "recitation", "prohibited_content"}
+HARMONY = "<|channel|>"
 FAILED = {"error", "abort", "network_error", "insufficient_system_resource"}
 
 
@@ -31,8 +33,9 @@ class ChatReader(Reader):
         self._details: list[list[Json]] = []  # Each inner list holds the fragments of one block of `reasoning_details`.
         self._thoughts: list[str] = []
         self._reasons: set[str] = set()
+        self._cost: float | None = None
         self._began = False  # True once a chunk with a choice has arrived.
-        self._said = False  # True once a choice has had some content.
+        self.has_content = False  # True once a choice has had some content.
 
     def feed(self, chunk: Any) -> None:
         if chunk is DONE:
@@ -43,19 +46,25 @@ class ChatReader(Reader):
         elif isinstance(chunk, dict):
             if chunk.get("error") or chunk.get("object") == "error":
                 raise failure(chunk)
-            self.usage = _counts(chunk.get("usage")) or self.usage
+            self._count(chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage"))
             for choice in chunk.get("choices") or []:
                 if not choice.get("index"):
                     self._choose(choice)
 
+    def _count(self, usage: Json | None) -> None:
+        if usage:
+            self.usage = tokens_in(usage) or self.usage
+            self._cost = self._cost if (cost := cost_in(usage)) is None else cost
+
     def _choose(self, choice: Json) -> None:
+        self._count(choice.get("usage"))  # Moonshot reports it here.
         self._began = True
         reason = str(choice.get("finish_reason") or "").lower()
         if choice.get("error") or reason in FAILED:
             raise failure(choice.get("error") or "the model failed in the middle of its reply")
         self._extend(choice.get("delta") or {})
         # The server ignored `stream` and sent the whole reply at once.
-        if (message := choice.get("message")) and not self._said:
+        if (message := choice.get("message")) and not self.has_content:
             calls = [call | {"index": index} for index, call in enumerate(message.get("tool_calls") or [])]
             self._extend(message | {"tool_calls": calls})
             reason = reason or ("" if "delta" in choice else "stop")
@@ -68,11 +77,10 @@ class ChatReader(Reader):
         for key, value in delta.items():
             if value is None or key in ("role", "index"):
                 continue
-            self._said = self._said or bool(value)
+            self.has_content = self.has_content or bool(value)
             if key == "content":
                 for part in [{"text": value}] if isinstance(value, str) else value:
-                    self._think("".join(inner.get("text") or "" for inner in _listed(part.get("thinking"))))
-                    self._text.add(part.get("text") or "")
+                    self._add_part(part)
             elif key == "tool_calls":
                 self._fragments += value
             elif key == "function_call":  # This is the API's older form, with one call and no id.
@@ -86,8 +94,15 @@ class ChatReader(Reader):
             else:
                 self._others[key] = value
 
+    def _add_part(self, part: Json) -> None:
+        for key in "thinking", "summary":  # Mistral uses the first, and Databricks the second.
+            self._think("".join(inner.get("text") or "" for inner in _listed(part.get(key))))
+        is_thought = part.get("type") in ("thinking", "reasoning", "reasoning_text") or part.get("thought")
+        (self._think if is_thought else self._text.add)(part.get("text") or "")
+
     def _think(self, piece: str) -> None:
         if piece:
+            self._text.splitter.may_be_open = False  # This server takes the reasoning out of the text itself.
             self._thoughts.append(piece)
             self.show("thinking", piece)
 
@@ -110,8 +125,12 @@ class ChatReader(Reader):
         finish: Finish = "cut_off" if self._reasons & CUT_OFF else "complete"
         if refusal or self._reasons & REFUSED:
             finish = "refused"
-        content = self._text.text or clean(refusal or "")
-        thinking, text = split_thinking(content)
+        thinking, text = self._text.split(cut_off=finish == "cut_off")
+        content = self._text.text
+        if not content:
+            content = text = clean(refusal or "")
+        elif content != text and HARMONY in content:  # Servers refuse a message that holds these tokens.
+            content = text
         received = join_calls(self._fragments, [tool.name for tool in request.tools])
         if not received and finish == "complete" and (written := written_calls(text, request)):
             received = [{"function": {"name": name, "arguments": given}} for name, given in written]
@@ -124,7 +143,7 @@ class ChatReader(Reader):
             native["tool_calls"] = [call_form(*pair) for pair in zip(calls, received, strict=True)]
         thinking = clean("".join(self._thoughts)) or thinking
         parts: Parts = [*[Thinking(thinking)] * bool(thinking), *[Text(text)] * bool(text), *calls]
-        return Reply(tuple(parts), finish, self.usage, native=native)
+        return Reply(tuple(parts), finish, self.usage, native=native, cost=self._cost)
 
     def _fields(self) -> Json:
         fields = dict(self._others)
@@ -156,13 +175,3 @@ def _joined(fragments: list[Json]) -> Json:
         if isinstance(whole.get(key), str):
             whole[key] = "".join(fragment.get(key) or "" for fragment in fragments)
     return whole
-
-
-def _counts(usage: Json | None) -> Usage | None:
-    if not usage:
-        return None
-    details = usage.get("prompt_tokens_details") or {}
-    read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0
-    # Some servers count reasoning in the total only, and bill it as output.
-    prompt, output, total = (int(usage.get(f"{kind}_tokens") or 0) for kind in ("prompt", "completion", "total"))
-    return usage_of(prompt, max(output, total - prompt), read, details.get("cache_write_tokens"))

@@ -17,7 +17,20 @@ LONGEST_ERROR = 2**16
 OVERFLOW = re.compile(
     r"prompt is too long|context_length_exceeded|maximum context length|exceed_context_size"
     r"|exceeds? (the )?(available |model's )?(maximum )?context|exceeds the maximum number of tokens"
-    r"|request_too_large",
+    r"|request_too_large|range of input length should be|context length is only|maximum prompt length is"
+    r"|(longer|greater|larger) than the (model's |maximum )?(context|model) (length|window|size)"
+    r"|exceeds (the )?maximum allowed (input )?length (\(|of )[\d,]+ tokens|exceeded (model token limit|(max )?context)"
+    r"|context window exceeds limit|context.(length|window).exceeded|(input|prompt) (is )?too long"
+    r"|reduce the length of the messages|prompt token count of \d+ exceeds|the configured context size is"
+    r"|tokens \+ .max_new_tokens. must be|prompt exceeds max length|context length of only",
+    re.IGNORECASE,
+)
+# This matches a window that such an error states. It is a number of tokens, so no unit of size follows it.
+WINDOW = re.compile(
+    r"(?:> |must be <= |context (?:length|size) (?:is |of |\()(?:only )?|tokens allowed \(|window of |cut it to "
+    r"|input length should be \[\d+, ?|(?:prompt|model|allowed|allowed input) length (?:is |of |\()|token limit: "
+    r"|while limit is |exceeds the limit of |for model with )(\d{1,3}(?:,\d{3}){1,2}|\d{3,8})\b"
+    r"(?![.,]\d|\s*(?:[kmg]i?b?|b|\w*bytes?|char\w*)\b)",
     re.IGNORECASE,
 )
 STALE_THINKING = re.compile(
@@ -47,10 +60,20 @@ OUT_OF_MONEY = re.compile(
     r"|billing_hard_limit_reached|organization_usage_limit_exceeded|PerDay|\bquota_exceeded"
     r"|exceeded_current_quota_error|[Ii]nsufficient [Bb]alance"
 )
-# A request that exceeds a whole minute's token allowance also comes as a 429, and can never succeed.
-OVER_ALLOWANCE = re.compile(r"Request too large for ")
-# Gemini reports a model's malformed call as an error, but a retry may succeed.
-MODELS_SLIP = re.compile(r"malformed_(function|tool)_call")
+DAILY_QUOTA = re.compile(r"per[ -]day\b|\b[RT]PD\b|\bdaily\b.{0,30}(limit|quota)|per 86400s", re.IGNORECASE)
+SHORT_QUOTA = re.compile(r"per[ -]?(min|sec)|\b[RT]PM\b", re.IGNORECASE)
+# A request that exceeds a whole minute's token allowance can never succeed. It comes as a 429, or from Groq as a 413.
+OVER_ALLOWANCE = re.compile(r"Request too large for .{0,300}\b(tokens per|TP[MD])\b")
+# Gemini and Groq report a model's malformed call as an error, but a retry may succeed.
+MODELS_SLIP = re.compile(r"malformed_(function|tool)_call|tool_use_failed|output_parse_failed")
+UNITS = {"ms": 0.001, "millisecond": 0.001, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
+UNITS |= {"h": 3600, "hour": 3600}
+AMOUNT = re.compile(rf"(\d{{1,9}}(?:\.\d+)?) ?({'|'.join(UNITS)})s?(?![a-z])", re.IGNORECASE)
+WAIT = re.compile(
+    rf'(?:(?:retry|try again|available|resets?) (?:in|after)|wait(?: for)?|"retryDelay":) (?:about |~|")?'
+    rf"((?:{AMOUNT.pattern}(?:,? (?:and )?)?)+)",
+    re.IGNORECASE,
+)
 # An error inside a stream has no HTTP status, so the status is inferred from its type.
 TYPES_OF_STATUS = {
     400: ("invalid_request", "invalid_prompt", "parameter_unknown", "failed_precondition", "data_residency_mismatch"),
@@ -68,6 +91,22 @@ class Refusal(ProviderError):
     """A refusal that came as an error. An adapter may turn it into a refused reply."""
 
 
+class Rejection(ProviderError):
+    """An error that a server sent. Its `body` may hold keys, so it is for matching and is never shown."""
+
+    body = ""
+
+
+def words_of(error: ProviderError) -> str:
+    """Return all that the server said. A code or a field's name may stand outside the error's message."""
+    return f"{error} {error.body}" if isinstance(error, Rejection) else str(error)
+
+
+def stated_window(error: ProviderError) -> int | None:
+    found = WINDOW.search(str(error))
+    return int(found[1].replace(",", "")) if found else None
+
+
 def failure(body: Any, status: int | None = None, headers: Mapping[str, str] | None = None) -> ProviderError:
     """Build the error for a failed response or, with no `status`, for an error inside a stream."""
     headers = headers or {}
@@ -79,7 +118,11 @@ def failure(body: Any, status: int | None = None, headers: Mapping[str, str] | N
         return Refusal(said or code, status=status)
     status = status or next(filter(None, map(_status_of, codes)), 500)
     kind: Failure = "final"
-    if STALE_THINKING.search(whole):
+    if MODELS_SLIP.search(whole):  # This comes first, since the error quotes whatever the model wrote.
+        kind = "transient"
+    elif OVER_ALLOWANCE.search(whole) or (status == 429 and _is_daily(whole)):
+        kind = "final"
+    elif STALE_THINKING.search(whole):
         kind = "stale_thinking"
     elif status == 413 or (status != 429 and OVERFLOW.search(whole)):
         kind = "overflow"
@@ -87,14 +130,14 @@ def failure(body: Any, status: int | None = None, headers: Mapping[str, str] | N
         kind = "images"
     elif OUT_OF_MONEY.search(whole):
         status = status if status != 500 else 402
-    elif OVER_ALLOWANCE.search(whole):
-        kind = "final"
     elif headers.get("x-should-retry") in ("true", "false"):
         kind = "transient" if headers["x-should-retry"] == "true" else "final"
-    elif status in (408, 409, 429) or (status >= 500 and status not in (501, 505)) or MODELS_SLIP.search(whole):
+    elif status in (408, 409, 429) or (status >= 500 and status not in (501, 505)):
         kind = "transient"
     message = said or shorten(whole, 2000)
-    return ProviderError(message, kind=kind, status=status, retry_after=_retry_after(headers, whole))
+    rejection = Rejection(message, kind=kind, status=status, retry_after=_retry_after(headers, whole))
+    rejection.body = whole
+    return rejection
 
 
 @contextlib.contextmanager
@@ -104,6 +147,12 @@ def reading_reply() -> Iterator[None]:
         yield
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         raise ProviderError(f"the reply cannot be read: {error}", kind="transient") from error
+
+
+def _is_daily(words: str) -> bool:
+    """Tell whether a daily quota is spent. An error about a minute's limit may go on to describe the plan."""
+    daily, short = DAILY_QUOTA.search(words), SHORT_QUOTA.search(words)
+    return bool(daily and (not short or daily.start() < short.start()))
 
 
 def _innermost(body: Any) -> Any:
@@ -129,12 +178,11 @@ def _status_of(code: str) -> int | None:
 
 
 def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
-    in_body = re.search(r'"retryDelay": "([\d.]+)s"', body)
     for read in (
         lambda: float(headers["retry-after-ms"]) / 1000,
         lambda: float(headers["retry-after"]),
         lambda: _seconds_until(headers["retry-after"]),
-        lambda: float(in_body[1] if in_body else ""),
+        lambda: _wait_in(body),
     ):
         try:
             seconds: float = read()  # type: ignore[no-untyped-call]
@@ -143,6 +191,12 @@ def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
         if 0 < seconds < math.inf:  # A time that has passed is no reason to retry without a pause.
             return seconds
     return None
+
+
+def _wait_in(words: str) -> float:
+    """Return the longest wait that the words ask for, such as "try again in 1m2s", or else 0."""
+    waits = (AMOUNT.findall(found[1]) for found in WAIT.finditer(words))
+    return max((sum(float(number) * UNITS[unit.lower()] for number, unit in wait) for wait in waits), default=0)
 
 
 def _seconds_until(date: str) -> float:

@@ -22,7 +22,7 @@ from ...schema.portable import loosened, portable
 from ..base import Provider, Request
 from .addresses import keys_in
 from .client_options import extra_body_of, proxy_url, refuse_unsupported, tls_of
-from .failures import OUT_OF_MONEY, reading_reply
+from .failures import OUT_OF_MONEY, OVER_ALLOWANCE, reading_reply
 from .http import SILENCE_SECONDS, Endpoint
 from .pace import backoff
 from .probes import Once
@@ -251,6 +251,8 @@ class Remote(Provider):
             return "Check that the server is running, and the base URL."
         if error.kind == "overflow":
             return "The conversation does not fit in the model's window: shorten it or start a new session."
+        if OVER_ALLOWANCE.search(str(error)):
+            return "Waiting cannot help: send less, lower max_tokens, or raise the account's limits on tokens."
         if error.kind == "transient":
             wait = error.retry_after or 0
             return f"It asks to wait {wait:.0f} s." if wait > LONGEST_WAIT else "Try again later."
