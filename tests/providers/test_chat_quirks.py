@@ -55,6 +55,12 @@ def test_a_field_that_the_server_sent_and_refuses_is_left_out_from_then_on(serve
     assert [field in model.requests[at].assistant for at in (1, 2, 4)] == [True, False, False]
 
 
+def test_the_channel_of_a_chunk_is_never_sent_back(serve):
+    model = serve([Reply(calls=[Call("add", {"a": 1})], extra={"channel": "final"}), Reply("done")], WIRE)
+    model.agent(tools=[add]).run("Go.")
+    assert "channel" not in model.requests[1].assistant
+
+
 def test_a_correction_that_does_not_help_is_forgotten(serve):
     refusal = Failure(400, message="This reasoning effort is not available")
     model = serve([Reply("a", extra={"reasoning": "Hm."}), refusal, refusal, Reply("b")], WIRE)

@@ -19,6 +19,7 @@ REASONING = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
 REFUSED = {"content_filter", "refusal", "safety", "recitation", "prohibited_content"}
 HARMONY = "<|channel|>"
+CHANNELS = ("analysis", "commentary", "final")  # Groq labels each chunk with one. It is no part of the message.
 FAILED = {"error", "abort", "network_error", "insufficient_system_resource"}
 
 
@@ -75,7 +76,7 @@ class ChatReader(Reader):
         # Some servers send the same reasoning in two fields, so only the first is read.
         self._think(next((delta[key] for key in REASONING if isinstance(delta.get(key), str) and delta[key]), ""))
         for key, value in delta.items():
-            if value is None or key in ("role", "index"):
+            if value is None or key in ("role", "index") or (key == "channel" and value in CHANNELS):
                 continue
             self.has_content = self.has_content or bool(value)
             if key == "content":
