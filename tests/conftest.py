@@ -1,5 +1,7 @@
+import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from scripted import EVERY_WIRE, WIRES, Canned, Server
@@ -7,6 +9,7 @@ from scripted import EVERY_WIRE, WIRES, Canned, Server
 from toolring._util.keys import KEY_VARIABLES
 
 ADDRESSES = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OLLAMA_HOST")
+CLOUD_PREFIXES = ("AWS_", "AZURE_", "GOOGLE_", "GCLOUD_", "CLOUD_ML_", "ANTHROPIC_BEDROCK_", "ANTHROPIC_VERTEX_")
 
 
 def pytest_addoption(parser):
@@ -16,6 +19,19 @@ def pytest_addoption(parser):
 def pytest_configure():
     # A shell's background job ignores Ctrl-C, and every process that the tests start would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    shut_out_clouds()
+
+
+def shut_out_clouds():
+    """No test finds the user's cloud credentials, or asks a metadata server for the machine's.
+
+    This is done before tests are collected, since google-auth reads NO_GCE_CHECK when it is imported.
+    """
+    for name in [name for name in os.environ if name.startswith(CLOUD_PREFIXES) or name == "OPENAI_API_VERSION"]:
+        del os.environ[name]
+    os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true")
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG", "CLOUDSDK_CONFIG"):
+        os.environ[name] = str(Path(__file__).with_name("no-such-file"))
 
 
 def pytest_collection_modifyitems(config, items):

@@ -7,6 +7,7 @@ from .handle import Handle
 from .loop.result import Result
 from .mcp import MCPServer
 from .messages import Call, Document, Image, Price, ToolResult, Usage
+from .providers.model import Model
 from .session import Session
 from .tools.context import Context
 from .tools.tool import Tool, tool
@@ -22,6 +23,7 @@ __all__ = [
     "Handle",
     "Image",
     "MCPServer",
+    "Model",
     "Price",
     "ProviderError",
     "Result",

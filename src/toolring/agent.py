@@ -19,7 +19,8 @@ from .handle import Handle, in_background, run_to_end, stream_to_end
 from .loop.config import DEFAULT_MAX_STEPS, Config, RunOptions, require_limits, turn_limits
 from .loop.result import Result
 from .messages import Attachment, Image, Price, Prompt, Text
-from .providers.base import CustomModel
+from .providers.base import ApiKey, CustomModel
+from .providers.model import Model, require_address_and_key
 from .session import Session
 from .tools.context import Context
 from .tools.executor import Hook
@@ -35,9 +36,10 @@ OTHER_NAMES = {
     **dict.fromkeys(("max_iterations", "max_turns"), "max_steps"),
     **dict.fromkeys(("betas", "default_headers", "extra_headers"), "headers"),
 }
+NOT_TYPOS = ("models",)  # This is OpenRouter's own list of fallbacks.
 
 
-Models = str | CustomModel | Sequence[str | CustomModel]
+Models = str | Model | CustomModel | Sequence[str | Model | CustomModel]
 T = TypeVar("T")
 Tools = Iterable[Callable[Concatenate[Context[T], ...], Any] | object] | Callable[[Context[T]], Any]
 System = str | Callable[[Context[T]], str | Awaitable[str | None] | None] | None
@@ -47,7 +49,8 @@ class Agent(Generic[Deps, Output]):
     """A model and its tools. It cannot be changed, and is safe to share between threads and tasks.
 
     Args:
-        model: PROVIDER:NAME, such as "anthropic:claude-sonnet-5-6". In a list, the next takes over when one fails.
+        model: PROVIDER:NAME, such as "anthropic:claude-sonnet-5-6", or a `Model`. In a list, the next takes over
+            when one fails.
         tools: Functions, `Tool`s, MCP servers and agents, or a function of the `Context` that returns this step's.
         system: Text, or a function of the `Context` that is called once a turn.
         output: A type for the final answer, which is then validated and given as `Result.output`.
@@ -55,6 +58,7 @@ class Agent(Generic[Deps, Output]):
         max_steps: The most requests in one run.
         max_cost: The most dollars for one run. It stops before the request that would probably pass them.
         price: The model's price, where the list price is unknown or is not yours. For a list, a dict by model.
+        api_key: The key, or a function, sync or async, that is called for each request and returns it.
         hide_errors: Keep a tool's unexpected exceptions in the log, and tell the model only that the call failed.
         settings: Passed to the provider, such as `max_tokens`, `thinking` or `headers`.
     """
@@ -121,26 +125,20 @@ class Agent(Generic[Deps, Output]):
         max_cost: float | None = None,
         price: Price | Mapping[str, Price] | None = None,
         base_url: str | None = None,
-        api_key: str | None = None,
+        api_key: ApiKey = None,
         before_request: Hook | None = None,
         before_tool: Hook | None = None,
         after_tool: Hook | None = None,
         hide_errors: bool = False,
         **settings: Any,
     ) -> None:
-        for name in settings:
-            near = difflib.get_close_matches(name, inspect.signature(Agent).parameters, 1, 0.85)
-            if near == ["settings"]:
-                raise ConfigError("Give each setting as an argument of its own, such as Agent(..., temperature=0).")
-            if meant := OTHER_NAMES.get(name) or "".join(near):
-                raise ConfigError(f"Agent has no setting {name}. Did you mean {meant}?")
-        for name, text in {
-            "system": None if callable(system) else system,
-            "base_url": base_url,
-            "api_key": api_key,
-        }.items():
-            if not isinstance(text, str | None):
-                raise ConfigError(f"{name} must be text, not a {type(text).__name__}.")
+        require_provider_settings(settings, "Agent")
+        for one in model if isinstance(model, list | tuple) else [model]:
+            if isinstance(one, Model):
+                require_provider_settings(one.settings, "Model")
+        if not (isinstance(system, str | None) or callable(system)):
+            raise ConfigError(f"system must be text, not a {type(system).__name__}.")
+        require_address_and_key(base_url, api_key)
         hooks = {"before_request": before_request, "before_tool": before_tool, "after_tool": after_tool}
         for name, hook in (hooks | {"check_output": check_output}).items():
             if not (hook is None or callable(hook)):
@@ -260,6 +258,19 @@ class Agent(Generic[Deps, Output]):
     def as_tool(self, name: str = "ask_agent", description: str | None = None, **options: Unpack[Options]) -> Tool:  # type: ignore[misc]
         """This agent as another's tool. It works in the caller's session, and is paid from the caller's budget."""
         return agent_tool(self._config, name, description, options)
+
+
+def require_provider_settings(names: Iterable[str], given_to: str) -> None:
+    """Refuse names that were meant for the agent itself, and would otherwise go into the request's body."""
+    for name in names:
+        own = inspect.signature(Agent).parameters
+        near = [] if name in NOT_TYPOS else difflib.get_close_matches(name, own, 1, 0.85)
+        if near == ["settings"]:
+            raise ConfigError("Give each setting as an argument of its own, such as Agent(..., temperature=0).")
+        if name in own:
+            raise ConfigError(f"{name} is not a provider's setting, so {given_to} does not take it.")
+        if meant := OTHER_NAMES.get(name) or "".join(near):
+            raise ConfigError(f"{given_to} has no setting {name}. Did you mean {meant}?")
 
 
 def config_of(agent: Agent) -> Config:

@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 
+from .forks import fork_safe_lock
+
 KEY_VARIABLES = (
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
@@ -11,9 +13,21 @@ KEY_VARIABLES = (
     "GOOGLE_API_KEY",
     "GEMINI_API_KEY",
     "OLLAMA_API_KEY",
+    "OPENROUTER_API_KEY",
+    "GROQ_API_KEY",
+    "DEEPSEEK_API_KEY",
+    "MISTRAL_API_KEY",
+    "XAI_API_KEY",
+    "TOGETHER_API_KEY",
+    "AZURE_OPENAI_API_KEY",
+    "AZURE_OPENAI_AD_TOKEN",
+    "AWS_BEARER_TOKEN_BEDROCK",
     "BRAVE_API_KEY",
     "HF_TOKEN",
 )
+# These are masked too. They are only part of a login, so a .env file cannot set them.
+AWS_SECRET_VARIABLES = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+MOST_NOTED_KEYS = 1024
 SHORTEST_KEY = 8  # Shorter ones are placeholders, such as "none", and ordinary words.
 # What people give a server that needs no key. They are listed, since a real password can look like any word.
 PLACEHOLDER_WORD = re.compile(
@@ -23,15 +37,40 @@ PLACEHOLDER_WORD = re.compile(
     "|openai|anthropic|abc123|x+"
 )
 
+_noting = fork_safe_lock()
+_noted: dict[str, None] = {}  # The key that was used last is at the end.
+
 
 def known_keys() -> tuple[str, ...]:
-    return tuple(key for name in KEY_VARIABLES if (key := os.environ.get(name, "").strip()))
+    names = (*KEY_VARIABLES, *AWS_SECRET_VARIABLES)
+    return tuple(key for name in names if (key := os.environ.get(name, "").strip()))
+
+
+def note_key(key: str) -> None:
+    """Mask this key everywhere in the process from now on.
+
+    A token that is fetched for a request is in none of the lists of keys that the runs under way began with.
+    """
+    if _is_real(key):
+        with _noting:
+            _noted.pop(key, None)
+            _noted[key] = None
+            if len(_noted) > MOST_NOTED_KEYS:
+                del _noted[next(iter(_noted))]
 
 
 def real_keys(keys: Iterable[str]) -> list[str]:
-    """The keys to mask, without placeholders. The longest is first, so that masking one leaves no part of another."""
-    real = (key for key in keys if len(key) >= SHORTEST_KEY and not _is_placeholder(key))
-    return sorted(real, key=len, reverse=True)
+    """The keys to mask: these, without placeholders, and the noted ones.
+
+    The longest is first, so that masking one leaves no part of another.
+    """
+    with _noting:
+        noted = list(_noted)
+    return sorted([*filter(_is_real, keys), *noted], key=len, reverse=True)
+
+
+def _is_real(key: str) -> bool:
+    return len(key) >= SHORTEST_KEY and not _is_placeholder(key)
 
 
 def _is_placeholder(key: str) -> bool:

@@ -33,6 +33,7 @@ from ..providers import connect_all
 from ..providers.base import Provider
 from ..tools.outcomes import describe_error
 from . import leave_interrupted
+from .provider_settings import set_option, values_of
 from .run import STOPPED_EARLY
 from .sessions import stored_session
 from .settings import FILE, json_option, price_option, settle, store_option
@@ -48,6 +49,7 @@ STOPS = {"cancelled": "Stopped early: interrupted.", "max_cost": "Stopped early:
 @click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
 @click.option("-m", "--model", metavar="PROVIDER:NAME", multiple=True, help="Give several to compare them.")
 @click.option("--base-url", metavar="URL", help="The server of the first model's provider.")
+@set_option
 @click.option("--tools", type=FILE, multiple=True, help="Add the tools of this Python file.")
 @click.option("--mcp", metavar="X", multiple=True, help="Add the tools of an mcpServers file, a command or a URL.")
 @click.option("--agent", metavar="MODULE:NAME", help="Run this Agent, with its own model, tools, system and hooks.")
@@ -72,6 +74,8 @@ def eval(file: Path | None, from_session: str | None, threshold: float, as_json:
         return show(cases_from(stored_session(flags["store"], str(from_session))).rstrip("\n"))
     if flags["agent"] and (given := [name for name in ("model", "base_url", "tools", "mcp", "price") if flags[name]]):
         raise click.UsageError(f"Leave out --{given[0].replace('_', '-')}: the Agent of --agent has its own.")
+    if flags["agent"] and flags["provider_settings"]:
+        raise click.UsageError("Leave out --set: the Agent of --agent has its own.")
     with stdout_kept_clear():
         columns, stop = _run(file, **flags)
     scores = [{"model": its[0].model, "descriptions": its[0].descriptions, **score(its)} for its in columns.values()]
@@ -96,7 +100,8 @@ def _from_flags(file: Path, real: bool, yes: bool, **flags: Any) -> tuple[Suite,
     own = [tool for path in flags["tools"] for tool in load_tools(Path(path))]
     suite = load(file, listed([*own, *servers]), load_tools)
     names = settle({"model": ",".join(flags["model"]) or None}, {}).model.split(",")
-    models = connect_all(list(dict.fromkeys(names)), flags["base_url"], None, {})
+    given = values_of(flags["provider_settings"])
+    models = connect_all(list(dict.fromkeys(names)), flags["base_url"], given.pop("api_key", None), given)
     prices = {model.name: Price(*flags["price"]) for model in models if flags["price"]}
     settings = {"price": prices, "max_steps": flags["max_steps"] or 10}
     return suite, models, lambda case, model: config_of(agent_for(case, model, real, yes, **settings))

@@ -17,8 +17,10 @@ from .._util.loops import wait_for
 from ..agent import Agent
 from ..entries import Remembered, TurnLimits
 from ..messages import Price
+from ..providers.hosts import HOSTS
 from ..providers.transport.addresses import bare_url, keys_in, require_whole
 from ..session import Session, journal_of
+from .provider_settings import holds_secret, latest_of, set_option, values_of
 from .situation import situation_hook
 from .terminal import say
 
@@ -37,6 +39,7 @@ MODEL_FOR_KEY = {
     "OPENAI_API_KEY": "openai:gpt-6.2-sol",
     "GOOGLE_API_KEY": "gemini:gemini-4-hydrogen",
     "GEMINI_API_KEY": "gemini:gemini-4-hydrogen",
+    **{host.key_variable: f"{name}:{host.usual_model}" for name, host in HOSTS.items()},
 }
 
 
@@ -53,6 +56,7 @@ class Settings:
     max_steps: int = 40
     max_cost: float | None = None
     price: tuple[float, ...] | None = None
+    provider_settings: tuple[str, ...] = ()  # Each is KEY=VALUE, as given to --set.
 
 
 def _rates(ctx: click.Context, option: click.Parameter, given: str | None) -> tuple[float, ...] | None:
@@ -106,6 +110,7 @@ agent_options = _all(
         help="Such as anthropic:claude-sonnet-5-6. Give more to fall back on.",
     ),
     click.option("--base-url", metavar="URL", help="The model's server."),
+    set_option,
     click.option("--system", metavar="TEXT", help="A system prompt."),
     tool_options,
     click.option("--max-steps", type=click.IntRange(1), metavar="N", help="The most requests in a turn. [40]"),
@@ -149,7 +154,9 @@ def settle(flags: Json, earlier: Json, quiet: bool = False) -> Settings:
     given = {name: value for name, value in flags.items() if value is not None and value != ()}
     if given.get("model", earlier.get("model")) != earlier.get("model"):
         # They belong to the other model, whose server must not be sent this one's key.
-        earlier = earlier | {"base_url": None, "price": None}
+        earlier = earlier | {"base_url": None, "price": None, "provider_settings": ()}
+    if "provider_settings" in given:
+        given["provider_settings"] = latest_of([*earlier.get("provider_settings", ()), *given["provider_settings"]])
     merged: Json = {
         name: tuple(value) if isinstance(value, list) else value for name, value in (earlier | given).items()
     }
@@ -182,6 +189,10 @@ def remember(session: Session, settings: Settings) -> None:
     if safe != settings.mcp:
         say("An --mcp value may hold a secret, so the session will not remember it.", "dim")
         settings = replace(settings, mcp=safe)
+    if secret := [name for name, value in values_of(settings.provider_settings).items() if holds_secret(value, name)]:
+        say(f"--set {', '.join(secret)} may hold a secret, so the session will not remember it.", "dim")
+        public = tuple(pair for pair in settings.provider_settings if pair.partition("=")[0] not in secret)
+        settings = replace(settings, provider_settings=public)
     kept = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(settings).items()}
     if kept != remembered(session):
         wait_for(journal_of(session).write(Remembered(kept)))
@@ -201,6 +212,7 @@ def agent_for(settings: Settings, tools: list[Any]) -> Agent:
         price=Price(*settings.price) if settings.price else None,
         base_url=settings.base_url,
         before_request=situation_hook(settings.folder),
+        **values_of(settings.provider_settings),
     )
 
 

@@ -38,7 +38,8 @@ def web(session_id: str | None, store: str, yes: bool, port: int, no_open: bool,
         settings = settle(flags, remembered(session), quiet=True)
 
         def keep(model: str | None) -> None:
-            remember(session, replace(settings, model=model, base_url=None, price=None) if model else settings)
+            other = replace(settings, model=model or "", base_url=None, price=None, provider_settings=())
+            remember(session, other if model else settings)
 
         return replace(base_for(settings), remember=keep, given=given_limits(flags))
 

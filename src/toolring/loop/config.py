@@ -67,7 +67,7 @@ class Config:
 
     def price_for(self, provider: Provider) -> Price | None:
         """None: the list price applies."""
-        return self.prices.get(provider.name) or (FREE if provider.free else None)
+        return provider.price or self.prices.get(provider.name) or (FREE if provider.free else None)
 
     def require_prices(self) -> None:
         """A budget cannot be kept without them. This blocks, since the price list is slow to load."""

@@ -2,6 +2,7 @@
 
 The rest of the library sees only `Provider` and `Request`, in base.py. Each wire, which is one API's protocol, has an
 adapter module and a row in `WIRES` below. transport/ holds what the adapters share: HTTP, streams, retries and errors.
+hosts.py names the hosts of Chat Completions, and clouds/ takes wires to Azure, Bedrock and Vertex AI.
 local/ runs a model in this process, and guided/ helps small models to call tools.
 """
 
@@ -10,8 +11,10 @@ from typing import Any, NamedTuple
 
 from .._util.jsontext import Json
 from ..errors import ConfigError
-from .base import Provider
+from .base import ApiKey, Provider
 from .custom import CustomProvider
+from .hosts import HOSTS
+from .model import Model
 
 
 class Wire(NamedTuple):
@@ -29,43 +32,60 @@ WIRES = {
     "gemini": Wire("gemini", "Gemini"),
     "ollama": Wire("ollama", "Ollama", is_nearby=True),
     "local": Wire("local.provider", "Local", is_nearby=True),
+    "azure": Wire("clouds.azure", "Azure"),
+    "bedrock": Wire("clouds.bedrock", "Bedrock"),
+    "vertex": Wire("clouds.vertex", "connect"),
 }
 COMMON_SETTINGS = ("max_tokens", "retries", "timeout")  # These settings also reach fallbacks on other wires.
 
 
-def connect_all(models: Any, base_url: str | None, api_key: str | None, settings: Json) -> tuple[Provider, ...]:
-    """Make the providers for a model and its fallbacks, each given as a name or as a model object.
+def connect_all(models: Any, base_url: str | None, api_key: ApiKey, settings: Json) -> tuple[Provider, ...]:
+    """Make the providers for a model and its fallbacks, each given as a name, a `Model` or a model object.
 
-    The address, the key, headers and `verify` go only to models on the same wire as the first one.
+    The address, the key and most settings go only to models with the first one's prefix and address.
     """
     listed = models if isinstance(models, list | tuple) else [models]
-    if not listed or not all(isinstance(model, str) or hasattr(model, "ask") for model in listed):
+    if not listed or not all(isinstance(model, str | Model) or hasattr(model, "ask") for model in listed):
         raise ConfigError(f"model must be a name, such as anthropic:claude-sonnet-5-6, or a list, not {models!r}.")
-    first = str(listed[0]).partition(":")[0]
+    listed = [Model(model) if isinstance(model, str) else model for model in listed]
     common = {key: value for key, value in settings.items() if key in COMMON_SETTINGS}
 
+    def server_of(model: Any) -> tuple[str, str | None] | None:
+        return (_prefix_of(model.name), model.base_url or base_url) if isinstance(model, Model) else None
+
     def one(model: Any) -> Provider:
-        if not isinstance(model, str):
+        if not isinstance(model, Model):
             return model if isinstance(model, Provider) else CustomProvider(model)
-        wire = model.partition(":")[0]
-        if wire == first:
-            return connect(model, base_url, api_key, settings)
-        row = WIRES.get(wire.strip().lower())
-        proxy = None if row and row.is_nearby else settings.get("proxy")
-        return connect(model, None, None, common | {"proxy": proxy})
+        if server_of(model) == server_of(listed[0]):
+            address, key, shared = model.base_url or base_url, model.api_key or api_key, settings
+        else:
+            row = WIRES.get(_prefix_of(model.name))
+            proxy = None if row and row.is_nearby else settings.get("proxy")
+            address, key, shared = model.base_url, model.api_key, common | {"proxy": proxy}
+        provider = connect(model.name, address, key, shared | model.settings)
+        provider.price = model.price
+        return provider
 
     return tuple(map(one, listed))
 
 
-def connect(model: str, base_url: str | None, api_key: str | None, settings: Json) -> Provider:
+def connect(model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> Provider:
     """Make the provider for a name such as "anthropic:claude-sonnet-5-6". Nothing is sent yet."""
-    wire, _, name = model.strip().partition(":")
-    if wire.lower() not in WIRES or not name:
+    prefix, name = _prefix_of(model), model.strip().partition(":")[2]
+    if prefix not in (*WIRES, *HOSTS) or not name:
         raise ConfigError(
             f"{model!r} is not a model. Write PROVIDER:NAME, such as anthropic:claude-sonnet-5-6. "
-            f"The providers are {', '.join(WIRES)}."
+            f"The providers are {', '.join((*WIRES, *HOSTS))}."
         )
-    row = WIRES[wire.lower()]
+    if prefix in HOSTS:
+        from .named_host import NamedHost
+
+        return NamedHost(prefix, name, base_url, api_key, settings)
+    row = WIRES[prefix]
     adapter = getattr(importlib.import_module(f".{row.module}", __name__), row.adapter)
     provider: Provider = adapter(name, base_url, api_key, settings)
     return provider
+
+
+def _prefix_of(model: str) -> str:
+    return model.strip().partition(":")[0].lower()

@@ -51,8 +51,9 @@ class Anthropic(Remote):
     wire = "anthropic"
     default_url = "https://api.anthropic.com"
     url_variable = "ANTHROPIC_BASE_URL"
-    key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+    key_variables: tuple[str, ...] = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
     appending_models = r"claude-(opus-(4-8|5)|fable-|mythos-5|(sonnet|haiku)-5-[5-9]\b)"
+    in_path: tuple[str, ...] = ()  # A cloud takes these members from the request's path, and refuses them in the body.
 
     def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
@@ -97,6 +98,7 @@ class Anthropic(Remote):
             for index in _mark_places(request):
                 # This splices the cache breakpoint into the message's last block.
                 messages[index] = messages[index][:-3] + member + b"}]}"
+        head |= dict.fromkeys(self.in_path)
         return body(request, head, tools, "messages", with_tool_changes(request, messages, self._change_forms))
 
     def _change_forms(self, change: ToolsChanged, declared: Container[str]) -> list[Json]:

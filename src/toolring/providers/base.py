@@ -4,17 +4,19 @@ import re
 import secrets
 import string
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from .._util import jsontext
 from .._util.jsontext import Json
 from ..events import Emit
-from ..messages import Call, Message, Reply, ToolsChanged, ToolSpec, Usage
+from ..messages import Call, Message, Price, Reply, ToolsChanged, ToolSpec, Usage
 
 WIRE_ID = re.compile(r"[A-Za-z0-9_-]+")
 WIRE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+
+ApiKey = str | Callable[[], str | Awaitable[str]] | None  # A function is called for each request.
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,7 @@ class Provider(ABC):
     name: str  # This is the name as the user wrote it, such as "anthropic:claude-sonnet-5-6".
     window: int | None = None  # The size of the context window in tokens, or None while it is unknown.
     secrets: tuple[str, ...] = ()  # These keys and passwords are masked in results and errors.
+    price: Price | None = None  # The user's price for this very model, from its `Model`.
     free: bool = False  # True if requests cost nothing, so that no price is needed.
     appends_tools: bool = False  # True if tools can be added in mid-conversation without rewriting the history.
     source: str = ""  # Marks this provider's replies, so that their native form goes back to it and to no other.

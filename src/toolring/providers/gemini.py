@@ -31,7 +31,7 @@ class Gemini(Remote):
     wire = "gemini"
     default_url = "https://generativelanguage.googleapis.com"
     url_variable = "GOOGLE_GEMINI_BASE_URL"
-    key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+    key_variables: tuple[str, ...] = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
     own_settings = ("api_version",)
 
     def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:

@@ -26,7 +26,7 @@ from ..messages import (
     without_images,
 )
 from ..schema.simplified import simplify
-from .base import Request
+from .base import ApiKey, Request
 from .guided import reply as guided
 from .openai.chat_forms import function_form, result_text, system_forms
 from .openai.chat_reader import ChatReader
@@ -53,7 +53,7 @@ class Ollama(Remote):
     key_variables = ("OLLAMA_API_KEY",)
     needs_key = False
 
-    def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
+    def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
         self.guided = guided_setting(self.settings)
         self._may_choose = self.guided is None
@@ -70,11 +70,11 @@ class Ollama(Remote):
         self._takes_format = True
         self._opens_thinking = bool(OPENS_ITSELF.search(model))
 
-    def _parse(self, address: str) -> URL:
+    def parse_url(self, address: str) -> URL:
         """Parse the address as Ollama's own client does: with no scheme, the host and the port are optional."""
         address = address.strip().strip("\"'")
         bare = "://" not in address
-        url = super()._parse(f"http://{'127.0.0.1' * address.startswith(':')}{address}" if bare else address)
+        url = super().parse_url(f"http://{'127.0.0.1' * address.startswith(':')}{address}" if bare else address)
         url = url.with_port(11434) if bare and url.explicit_port is None else url
         return url.with_path(re.sub(r"(/v1|/api)?/*$", "", url.path), keep_query=True)
 

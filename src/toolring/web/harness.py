@@ -21,7 +21,7 @@ from ..loop.allowance import NO_LIMITS, with_allowance
 from ..loop.config import Config, RunOptions
 from ..messages import Prompt, Reply
 from ..providers import connect
-from ..providers.base import Provider
+from ..providers.base import ApiKey, Provider
 from ..providers.transport.addresses import keys_in, require_whole, shown_url
 from ..providers.transport.recorder import Recorder, current_recorder
 from ..providers.transport.remote import Remote
@@ -123,8 +123,8 @@ class Harness:
         key = self.keys.get(address, "") if key is None else key.strip()
         self._secrets.update(filter(None, (key, *keys_in(address[1]))))
         # A key that was not pasted goes only where it went at the start, or to the provider's own address.
-        unpasted = NO_KEY if address[1] else None
-        if isinstance(launched, Remote) and address == (launched.wire, custom_address(launched)) and launched.key:
+        unpasted: ApiKey = NO_KEY if address[1] else None
+        if isinstance(launched, Remote) and address == (launched.prefix, custom_address(launched)) and launched.key:
             unpasted = launched.key
         self.provider = connect(model, address[1] or None, key or unpasted, {})
         self._note_secrets(launched, self.provider)

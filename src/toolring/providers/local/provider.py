@@ -13,7 +13,7 @@ from ..._util.threads import in_thread
 from ...errors import ConfigError, ProviderError
 from ...events import Emit, Progress
 from ...messages import Prompt, Reply, Text
-from ..base import Provider, Request
+from ..base import ApiKey, Provider, Request
 from ..transport.client_options import extra_body_of, refuse_unsupported
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Local(Provider):
     free = True
     needs_loading = True
 
-    def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
+    def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         self.model = model
         self.name = f"local:{model}"
         self._settings = dict(settings)

@@ -7,7 +7,7 @@ from ..._util.jsontext import Json
 from ...errors import ProviderError
 from ...events import Emit
 from ...messages import Reply, ToolSpec
-from ..base import Request
+from ..base import ApiKey, Request
 from ..guided import reply as guided
 from ..reasoning import OPENS_ITSELF
 from ..text_calls import HeldText
@@ -30,7 +30,7 @@ class OpenAIChat(OpenAIServer):
     wire = "openai-chat"
     quirks: ChatQuirks | None = None  # A named host sets this. Otherwise the base URL's host decides.
 
-    def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
+    def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
         # These start as the host's quirks, and gain what the server's refusals show.
         self._learnt = self.quirks or quirks_at(self.endpoint.base.host or "")

@@ -3,6 +3,7 @@
 import os
 
 from ..._util.jsontext import Json
+from ..base import ApiKey
 from ..transport.probes import Served, is_private
 from ..transport.remote import Remote
 
@@ -12,9 +13,9 @@ ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OP
 class OpenAIServer(Remote):
     default_url = "https://api.openai.com/v1"
     url_variable = "OPENAI_BASE_URL"
-    key_variables = ("OPENAI_API_KEY",)
+    key_variables: tuple[str, ...] = ("OPENAI_API_KEY",)
 
-    def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
+    def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
         self.source += f"/{model}"  # One host may serve the models of many vendors, whose replies differ.
         self.served: Served | None = None

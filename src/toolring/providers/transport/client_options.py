@@ -31,10 +31,10 @@ INSTEAD = {
     "Give base_url": (
         "host api_base azure_endpoint azure_deployment websocket_base_url base_url_resource_scope data_residency"
     ),
-    "Bedrock and Vertex AI are not supported, except through a gateway at base_url": (
-        "aws_access_key aws_secret_key aws_session_token aws_profile aws_region "
-        "vertexai enterprise location region project_id"
+    "A bedrock: model takes aws_region and aws_profile, and finds its keys as the AWS CLI does": (
+        "aws_access_key aws_secret_key aws_session_token aws_profile aws_region"
     ),
+    "A vertex: model takes region and project_id": "vertexai enterprise location region project_id",
     "Use before_request, or the events of stream()": (
         "event_hooks middleware on_retry on_call_finished open_telemetry debug_config"
     ),

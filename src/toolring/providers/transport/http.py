@@ -7,8 +7,9 @@ import ipaddress
 import json
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
+from urllib.parse import quote
 
 import aiohttp
 from yarl import URL
@@ -20,11 +21,15 @@ from .failures import LONGEST_ERROR, failure, reading_reply
 from .pools import pooled_session
 from .reader import Reader
 from .recorder import current_recorder
-from .streams import StreamParser
+from .streams import Parser, StreamParser
 
 CONNECT_SECONDS = 10
 SILENCE_SECONDS = 600  # A model on a CPU can read a long prompt for minutes before its first byte.
 PROBE_SECONDS = 3
+
+# This gives the login headers for one request, from its URL, its body and whether it is only a probe.
+Authorizer = Callable[[URL, list[bytes], bool], Awaitable[Mapping[str, str]]]
+ParserFor = Callable[[Callable[[Any], None]], Parser]
 
 
 @functools.cache
@@ -72,11 +77,21 @@ class Endpoint:
         self._uses_tls = "https" in (base.scheme, proxy and proxy.scheme)
         self._timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=silence)
         self._urls: dict[str, URL] = {}
+        self.authorize: Authorizer | None = None
+        self.parser: ParserFor = StreamParser
 
-    async def _open(self, path: str, body: list[bytes], more: Mapping[str, str] = {}) -> aiohttp.ClientResponse:
+    def _url(self, path: str) -> URL:
         if path not in self._urls:
-            url = self.base.join(URL(path)) if path.startswith("/") else self.base / path
+            escaped = quote(path, safe="/:@%")  # What the caller has escaped stays as it is, such as a slash in an ARN.
+            url = self.base.join(URL(path)) if path.startswith("/") else self.base.joinpath(escaped, encoded=True)
             self._urls[path] = url.with_query(self.base.query)
+        return self._urls[path]
+
+    async def _login(self, path: str, body: list[bytes], is_probe: bool) -> dict[str, str]:
+        login = await self.authorize(self._url(path), body, is_probe) if self.authorize else {}
+        return {name: value for name, value in login.items() if name not in self.headers}
+
+    async def _open(self, path: str, body: list[bytes], more: Mapping[str, str]) -> aiohttp.ClientResponse:
         data: bytes | AsyncIterator[bytes] | None = body[0] if body else None
         # aiohttp warns when it is given a large body in one piece.
         if (size := sum(map(len, body))) > 2**20 or len(body) > 1:
@@ -86,7 +101,7 @@ class Endpoint:
         for_tunnel, for_request = (login, {}) if self.base.scheme == "https" else (None, login)
         return await (await pooled_session()).request(
             "POST" if body else "GET",
-            self._urls[path],
+            self._url(path),
             data=data,
             timeout=self._timeout,
             ssl=system_roots() if self._uses_tls and self._tls is True else self._tls,
@@ -100,8 +115,10 @@ class Endpoint:
         """Return the JSON at `path`, or None on any failure, since not every server offers such information."""
         if (recorder := current_recorder.get()) and recorder.dry:
             return None
+        pieces = [body] if body else []
+        login = await self._login(path, pieces, is_probe=True)
         with contextlib.suppress(aiohttp.ClientError, OSError, ValueError, RecursionError):
-            async with asyncio.timeout(PROBE_SECONDS), await self._open(path, [body] if body else []) as response:
+            async with asyncio.timeout(PROBE_SECONDS), await self._open(path, pieces, login) as response:
                 return json.loads(await response.read()) if response.status == 200 else None
         return None
 
@@ -109,6 +126,7 @@ class Endpoint:
         """POST `body` and feed the response to `reader`. A `path` with no leading slash is relative to the base URL."""
         recorder = current_recorder.get()
         exchange = recorder and recorder.open(f"{self.address}/{path.lstrip('/')}", {**self.headers, **headers}, body)
+        headers = {**headers, **await self._login(path, body, is_probe=False)}
         try:
             async with await self._open(path, body, headers) as response:
                 if exchange:
@@ -116,7 +134,7 @@ class Endpoint:
                 if response.status != 200:
                     raise await _failure_of(response, exchange.response if exchange else [])
                 reader.has_begun = True
-                await _read(response, reader, exchange.response if exchange else None)
+                await _read(response, reader, self.parser, exchange.response if exchange else None)
         except (aiohttp.ClientSSLError, ssl.SSLError) as error:
             reason = getattr(error, "certificate_error", None) or getattr(error, "os_error", error)
             raise ProviderError(f"TLS with {self.address} failed: {reason}") from None
@@ -157,9 +175,11 @@ async def _failure_of(response: aiohttp.ClientResponse, copy: list[bytes]) -> Pr
         return failure(text, response.status, response.headers)
 
 
-async def _read(response: aiohttp.ClientResponse, reader: Reader, copy: list[bytes] | None) -> None:
+async def _read(
+    response: aiohttp.ClientResponse, reader: Reader, parser_for: ParserFor, copy: list[bytes] | None
+) -> None:
     # Whatever follows the last event is no part of the reply.
-    parser = StreamParser(lambda value: None if reader.finished else reader.feed(value))
+    parser = parser_for(lambda value: None if reader.finished else reader.feed(value))
     try:
         while not reader.finished:
             chunk = await response.content.readany()

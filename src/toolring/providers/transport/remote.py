@@ -19,11 +19,12 @@ from ...errors import ConfigError, ProviderError
 from ...events import Emit, Retrying
 from ...messages import Reply, ToolSpec
 from ...schema.portable import loosened, portable
-from ..base import Provider, Request
+from ..base import ApiKey, Provider, Request
 from .addresses import keys_in
 from .client_options import extra_body_of, proxy_url, refuse_unsupported, tls_of
 from .failures import OUT_OF_MONEY, OVER_ALLOWANCE, reading_reply
 from .http import SILENCE_SECONDS, Endpoint
+from .key_function import KeyFunction, begin_attempt
 from .pace import backoff
 from .probes import Once
 from .reader import Reader
@@ -40,20 +41,26 @@ BAD_SCHEMA = re.compile(
 )
 
 
+def bearer(key: str) -> dict[str, str]:
+    return {"authorization": f"Bearer {key}"} if key else {}
+
+
 class Remote(Provider):
     wire: ClassVar[str]
-    default_url: ClassVar[str]
-    url_variable: ClassVar[str]
-    key_variables: ClassVar[tuple[str, ...]]
+    own_prefix = ""  # A host or a cloud has its own prefix in models' names, in place of the wire's.
+    default_url: str
+    url_variable: ClassVar[str]  # This is empty if no variable gives the address.
+    key_variables: tuple[str, ...]
     needs_key: ClassVar[bool] = True  # True if the service at the default address requires a key.
     # This adapter accepts these settings, although other wires refuse them.
     own_settings: ClassVar[tuple[str, ...]] = ()
     # Models whose names match this pattern accept new tools in mid-conversation.
     appending_models: ClassVar[str | None] = None
 
-    def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
+    def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         self.model = model
-        self.name = f"{self.wire}:{model}"
+        self.prefix = self.own_prefix or self.wire
+        self.name = f"{self.prefix}:{model}"
         self.settings = dict(settings)  # The settings that no code takes out of this dict go into the request's body.
         refuse_unsupported(name for name in settings if name not in self.own_settings)
         if (extra_body := self.settings.pop("extra_body", None)) is not None:
@@ -66,21 +73,26 @@ class Remote(Provider):
         extra = self._own_headers()
         if taken := self.settings.keys() & {"messages", "input"}:
             raise ConfigError(f"{taken.pop()} is not a setting. Give the prompt to run(), or use a Session.")
-        url = self._parse(base_url or os.environ.get(self.url_variable) or self.default_url)
-        self.key = key = (api_key or next(filter(None, map(os.environ.get, self.key_variables)), "")).strip()
+        url = self.parse_url(base_url or os.environ.get(self.url_variable) or self.default_url)
+        given = api_key or next(filter(None, map(os.environ.get, self.key_variables)), "")
+        key = "" if callable(given) else given.strip()
+        self.key = given if callable(given) else key
+        self._key_function = KeyFunction(given, silence) if callable(given) else None
         headers = self.headers(key) | extra
         if not all(value.isascii() and value.isprintable() for value in headers.values()):
             raise ConfigError(f"The key or a header for {self.name} holds a line break or a non-ASCII sign.")
-        if url.user and "authorization" in headers:
+        if url.user and "authorization" in (self.headers("any key") | extra if self._key_function else headers):
             raise ConfigError(f"{self.name} has both a key and a password in its base URL. Give only one.")
         named = (*extra.items(), *url.query.items())
         private = [word for name, value in named if PRIVATE.search(name) for word in value.split()[-1:]]
         self.secrets = tuple(filter(None, (key, url.password, *private)))
         self.at_home = url.host == URL(self.default_url).host  # This is False for a third party's compatible server.
-        self._keyless = self.needs_key and not self.secrets and self.at_home
+        self.lacks_key = self.needs_key and not (self.key or self.secrets) and self.at_home
         self.endpoint = Endpoint(url, headers, silence, None if proxy is None else proxy_url(proxy, "proxy"), tls)
         self.secrets = tuple(dict.fromkeys((*self.secrets, *keys_in(str(url)))))
-        self._account = account_of(self.endpoint.address, self.secrets)
+        self.endpoint.authorize = self.authorize
+        owner = (self._key_function.identity,) if self._key_function else ()
+        self._account = account_of(self.endpoint.address, (*self.secrets, *owner))
         if self.endpoint.proxy:
             self.secrets += self.endpoint.proxy.secrets
         self.source = f"{self.wire}@{url.host}"
@@ -126,7 +138,7 @@ class Remote(Provider):
             raise ConfigError('headers must map names to text, such as {"x-team": "billing"}.')
         return {str(name).lower(): value for name, value in given.items()}
 
-    def _parse(self, address: str) -> URL:
+    def parse_url(self, address: str) -> URL:
         try:
             url = URL(address.strip())
         except ValueError:
@@ -141,7 +153,16 @@ class Remote(Provider):
         return next((sent[name] for name in OUTPUT_CAPS if type(sent.get(name)) is int), None)
 
     def headers(self, key: str) -> dict[str, str]:
-        return {"authorization": f"Bearer {key}"} if key else {}
+        return bearer(key)
+
+    async def authorize(self, url: URL, body: list[bytes], is_probe: bool) -> Mapping[str, str]:
+        """Return the headers that are made anew for each request. The fixed ones, such as the user's, override them."""
+        return self.headers(await self._key_function.get(is_probe)) if self._key_function else {}
+
+    @property
+    def key_hint(self) -> str:
+        """Where the key comes from, for advice."""
+        return "from the api_key function" if self._key_function else self.key_variables[0]
 
     async def probe(self) -> None:
         """Learn what the server has loaded, before the first request."""
@@ -190,14 +211,15 @@ class Remote(Provider):
         return replace(reply, model=self.name, source=self.source)
 
     def require_ready(self) -> None:
-        if self._keyless:
-            raise ProviderError(f"{self.name} needs a key. Set {self.key_variables[0]}.")
+        if self.lacks_key:
+            raise ProviderError(f"{self.name} needs a key. Set {self.key_hint}.")
 
     async def ask(self, request: Request, emit: Emit) -> Reply:
         self.require_ready()
         failures = 0  # Rate limits are not counted here, but by the ticket.
         with closing(Ticket(self._account, self._retries_for("transient"), emit, self.describe)) as ticket:
             while True:
+                begin_attempt()
                 try:
                     await self._probed.get()
                     return await ticket.send(lambda: self._attempt_with_tools(request, emit), failures)
@@ -257,7 +279,7 @@ class Remote(Provider):
             wait = error.retry_after or 0
             return f"It asks to wait {wait:.0f} s." if wait > LONGEST_WAIT else "Try again later."
         if error.status in (401, 403) or (error.status == 400 and "API key" in str(error)):
-            return f"Check the key ({self.key_variables[0]})."
+            return f"Check the key ({self.key_hint})."
         if error.status == 407:
             return "Check the user and the password in the proxy's address."
         if error.status in (402, 429):

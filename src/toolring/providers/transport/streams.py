@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from ...errors import ProviderError
 
@@ -13,6 +13,14 @@ MAX_BYTES = 128 * 2**20
 FIELD = re.compile(rb"([A-Za-z_-]*):")
 
 _DECODER = json.JSONDecoder(strict=False)
+
+
+class Parser(Protocol):
+    """Takes a response's body in chunks, and hands each JSON value in it to the function that it was made with."""
+
+    def feed(self, chunk: bytes) -> None: ...
+
+    def close(self) -> None: ...
 
 
 class StreamParser:

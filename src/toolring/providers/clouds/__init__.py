@@ -1,0 +1,1 @@
+"""Azure, Amazon Bedrock and Google's Vertex AI. Each changes only the address, login and envelope of a wire."""
