@@ -247,7 +247,7 @@ def test_cache_control(serve, setting, mark):
 
 def test_counts_that_are_null_or_zero_do_not_erase_earlier_ones(serve):
     usage = {"input_tokens": 0, "cache_read_input_tokens": 5, "cache_creation_input_tokens": None, "output_tokens": 7}
-    assert serve([stream(usage=usage)]).agent().run("Go.").usage == Usage(15, 7, 5, 0)
+    assert serve([stream(start(0, type="text", text="Hi."), usage=usage)]).agent().run("Go.").usage == Usage(15, 7, 5, 0)
 
 
 def test_the_picture_of_an_error_result_follows_the_results(serve):
@@ -272,7 +272,7 @@ def test_a_choice_at_the_root_of_a_schema_moves_to_the_description_and_still_hol
 def test_writes_that_last_an_hour_are_counted_apart(serve):
     usage = {"input_tokens": 5, "output_tokens": 2, "cache_creation_input_tokens": 900}
     usage["cache_creation"] = {"ephemeral_1h_input_tokens": 600, "ephemeral_5m_input_tokens": 300}
-    whole = {"type": "message", "content": [], "stop_reason": "end_turn", "usage": usage}
+    whole = {"type": "message", "content": [{"type": "text", "text": "Hi."}], "usage": usage}
     assert serve([sse(whole)]).agent().run("Go.").usage == Usage(905, 2, 0, 900, 600)
 
 

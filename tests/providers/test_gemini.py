@@ -99,7 +99,7 @@ def test_a_server_tool_that_comes_as_a_delta_is_put_together(serve):
         {"event_type": "interaction.completed", "interaction": {"status": "completed"}},
     )
     model = serve([events, Reply("done")], WIRE)
-    model.agent().run("Go on.", session=model.agent().run("Go.").session)
+    model.agent().run("Go.")
     assert model.requests[1].body["input"][1] == {"type": SEARCH["type"], "id": "s_1", "arguments": {"queries": ["a"]}}
 
 
@@ -108,13 +108,13 @@ def test_calls_from_elsewhere_or_from_before_a_cut_say_that_they_have_no_signatu
     first, second = serve([pings(2, thinking="Hmm."), Reply("done")], wire), serve([Reply("again")], WIRE)
     session = first.agent(tools=[ping]).run("Go.").session
     second.agent(tools=[ping], system="New.").run("Go on.", session=session)
-    assert signatures(second.requests[0]) == [PLACEHOLDER, None]
+    assert signatures(second.requests[0]) == [PLACEHOLDER, None, None]
 
 
 def test_a_rejected_signature_is_cut(serve):
     model = serve([pings(thinking="Hmm."), Failure(400, message="Corrupted thought signature."), Reply("done")], WIRE)
     assert model.agent(tools=[ping]).run("Go.").text == "done"
-    assert signatures(model.requests[2]) == [PLACEHOLDER]
+    assert signatures(model.requests[2]) == [PLACEHOLDER, None]
 
 
 def test_a_long_reply_is_continued_within_its_step_and_billed_each_time(serve):

@@ -119,7 +119,7 @@ def test_a_last_event_with_no_items_and_events_with_no_index(serve):
 
 def test_the_parts_of_a_summary_are_kept_apart(serve):
     summary = [{"type": "summary_text", "text": text} for text in ("One.", "Two.")]
-    model = serve([Reply(blocks=[{"type": "reasoning", "id": "rs_1", "summary": summary}])], WIRE)
+    model = serve([Reply("Hi.", blocks=[{"type": "reasoning", "id": "rs_1", "summary": summary}])], WIRE)
     assert "".join(e.thinking for e in model.agent().stream("Go.") if isinstance(e, ThinkingDelta)) == "One.\n\nTwo."
 
 
@@ -170,7 +170,7 @@ def test_a_completed_reply_that_reached_a_limit_was_cut_off(serve, settings, sto
 def test_usage_with_long_cache_writes(serve):
     cache = {"cached_tokens": 50, "cache_write_tokens": 30, "cache_write_tokens_details": {"ttl_12h_tokens": 10}}
     usage = {"input_tokens": 100, "output_tokens": 7, "input_tokens_details": cache}
-    assert serve([sse(ended(usage=usage))], WIRE).agent().run("Go.").usage == Usage(100, 7, 50, 30, 10)
+    assert serve([Reply("Hi.", extra={"usage": usage})], WIRE).agent().run("Go.").usage == Usage(100, 7, 50, 30, 10)
 
 
 def test_a_picture_stays_in_its_result(serve):

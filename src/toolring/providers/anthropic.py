@@ -4,15 +4,14 @@ import os
 import re
 from collections.abc import Container
 from dataclasses import replace
-from typing import Any, assert_never
+from typing import assert_never
 
 from .._util import jsontext
-from .._util.jsontext import Json, clean
-from ..errors import ConfigError
+from .._util.jsontext import Json
+from ..errors import ConfigError, ProviderError
 from ..events import Emit
 from ..messages import (
-    Call,
-    Finish,
+    Document,
     Message,
     Note,
     Part,
@@ -20,16 +19,17 @@ from ..messages import (
     Reply,
     Results,
     Text,
-    Thinking,
     ToolResult,
     ToolsChanged,
     ToolSpec,
 )
+from ..schema import strict
 from ..schema.portable import with_names
-from .base import CallReader, Request, wire_id, wire_name
-from .transport.bodies import body, encoded_once, members, with_tool_changes
-from .transport.failures import failure
-from .transport.reader import Parts, Reader, refused, usage_of
+from .anthropic_reader import MessageReader, call_fields, without_open_server_calls
+from .base import Request, wire_id
+from .replies import sending_attachments
+from .structured import OutputFormat
+from .transport.bodies import body, encoded_once, members, streams, with_tool_changes
 from .transport.remote import Remote
 
 VERSION = "2026-10-21"
@@ -37,14 +37,10 @@ MAX_TOKENS = 16_000
 CACHE_MARK = {"type": "ephemeral"}
 TOOL_BETAS = "mid-conversation-tool-changes-2026-07-01,inline-tools-2026-09-15"
 ARGUMENT_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+# These models take an output format, and can call tools under it. A cloud may put a prefix before the name.
+FORMAT_MODELS = re.compile(r"claude-(?!3|2|instant|(opus|sonnet)-4(-0|[-@]2025|$))")
+MOST_OPTIONAL, MOST_UNIONS = 24, 16  # A format may have this many optional properties, and this many unions.
 THINKING = ("thinking", "redacted_thinking")
-FINISHES: dict[str | None, Finish] = {
-    **dict.fromkeys(("max_tokens", "model_context_window_exceeded", "server_timeout"), "cut_off"),
-    **dict.fromkeys(("pause_turn", "compaction"), "paused"),
-    "refusal": "refused",
-}
-# This maps each kind of delta to the field of the content block that it extends.
-DELTA_FIELDS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 
 
 class Anthropic(Remote):
@@ -62,6 +58,11 @@ class Anthropic(Remote):
             raise ConfigError('cache_control must be False, or like {"type": "ephemeral", "ttl": "1h"}.')
         self._mark = mark and CACHE_MARK | (mark if isinstance(mark, dict) else {})
         self.settings = {key: value for key, value in self.settings.items() if value is not None}
+        self.streams = streams(self.settings)
+        if not isinstance(config := self.settings.get("output_config", {}), dict):
+            raise ConfigError('output_config must be like {"effort": "low"}.')
+        has_own = "format" in config or "output_config" in self.settings.get("extra_body", {})
+        self._output = OutputFormat(lambda s: None if has_own else _format(s), bool(FORMAT_MODELS.search(model)))
 
     def headers(self, key: str) -> dict[str, str]:
         if key and key != os.environ.get("ANTHROPIC_AUTH_TOKEN", "").strip():
@@ -76,13 +77,42 @@ class Anthropic(Remote):
         return tool_form(tool)
 
     async def attempt(self, request: Request, emit: Emit) -> Reply:
+        with sending_attachments(request):
+            return await self._output.send(request, lambda form: self._send_in_container(request, emit, form))
+
+    async def _send_in_container(self, request: Request, emit: Emit, form: Json | None) -> Reply:
+        """Send the request with the container in which the server last ran code, unless that is gone."""
+        more: Json = {"output_config": self.settings.get("output_config", {}) | {"format": form}} if form else {}
+        own = self.settings.get("container", {})
+        if (container := self._container(request)) and isinstance(own, dict) and "id" not in own:
+            try:
+                return await self._send(
+                    request, emit, more | {"container": own | {"id": container} if own else container}
+                )
+            except ProviderError as error:
+                if error.status not in (400, 404) or "container" not in str(error).lower():
+                    raise
+                request.memo[self, "container"] = len(request.messages), None
+        return await self._send(request, emit, more)
+
+    def _container(self, request: Request) -> str | None:
+        known: tuple[int, str | None] = request.memo.get((self, "container"), (0, None))
+        read, container = known
+        for message in request.messages[read:]:
+            if isinstance(message, Reply) and message.native and message.source == self.source:
+                container = message.native.get("container", container)
+        request.memo[self, "container"] = len(request.messages), container
+        return container
+
+    async def _send(self, request: Request, emit: Emit, more: Json) -> Reply:
         betas = ",".join(filter(None, (self.endpoint.headers.get("anthropic-beta"), TOOL_BETAS)))
         headers = {"anthropic-beta": betas} if request.tool_changes else {}
-        await self.stream(request, "v1/messages", self._body(request), reader := _Reader(emit), headers)
+        reader = MessageReader(emit)
+        await self.stream(request, "v1/messages", self._body(request, more), reader, headers)
         return self.reply_of(reader, request)
 
-    def _body(self, request: Request) -> list[bytes]:
-        head = {"model": self.model, "max_tokens": MAX_TOKENS, **self.settings, "stream": True}
+    def _body(self, request: Request, more: Json) -> list[bytes]:
+        head = {"model": self.model, "max_tokens": MAX_TOKENS, **self.settings, **more, "stream": self.streams}
         tools = self.encoded_tools(request)
         messages = self._messages(request)
         if request.system:
@@ -119,9 +149,18 @@ class Anthropic(Remote):
                 continue
             if reply.native and isinstance(request.messages[index], Prompt | Note):
                 # The paused reply was not resumed, so the server-side calls that it began will never get results.
-                native = {"content": _without_open_server_calls(reply.native["content"])}
+                native = {"content": without_open_server_calls(reply.native["content"])}
                 encoded[index - 1] = members(message_forms(replace(reply, native=native), self.source))
         return encoded
+
+
+def _format(schema: Json) -> Json | None:
+    if not (form := strict.closed(schema)) or form.get("type") != "object" or strict.is_recursive(form):
+        return None
+    unions = sum("anyOf" in part for part in strict.subschemas(form))
+    if len(strict.optional(form)) > MOST_OPTIONAL or unions > MOST_UNIONS:
+        return None
+    return {"type": "json_schema", "schema": strict.without_defaults(form)}
 
 
 def _mark_places(request: Request) -> list[int]:
@@ -151,9 +190,11 @@ def message_forms(message: Message, source: str | None = None) -> list[Json]:
         case Prompt() | Note():
             return [{"role": "user", "content": [_part_form(part) for part in message.parts]}]
         case Results():
-            # An error result may hold only text, so its pictures follow the results.
-            pictures = [_part_form(i) for result in message.results if result.is_error for i in result.images]
-            return [{"role": "user", "content": [*map(_result_form, message.results), *pictures]}]
+            # An error result may hold only text, so its attachments follow the results.
+            attached = [
+                _part_form(part) for result in message.results if result.is_error for part in result.attachments
+            ]
+            return [{"role": "user", "content": [*map(_result_form, message.results), *attached]}]
         case Reply():
             blocks = _reply_blocks(message, source)
             # The API rejects a message with no content.
@@ -165,132 +206,21 @@ def _reply_blocks(reply: Reply, source: str | None) -> list[Json]:
     if reply.native and reply.source == source:
         return [b for b in reply.native["content"] if not (reply.before_cut and b["type"] in THINKING)]
     blocks = [{"type": "text", "text": reply.text}] if reply.text.strip() else []
-    return blocks + [{"type": "tool_use", **_call_fields(call)} for call in reply.calls]
-
-
-def _without_open_server_calls(blocks: list[Json]) -> list[Json]:
-    """Drop the calls to server-side tools that have no result, because the API rejects them."""
-    answered = {str(block.get("tool_use_id")) for block in blocks}
-    return [b for b in blocks if not str(b["type"]).endswith("_tool_use") or str(b.get("id")) in answered]
-
-
-def _call_fields(call: Call) -> Json:
-    return {"id": wire_id(call.id), "name": wire_name(call.name), "input": call.arguments}
+    return blocks + [{"type": "tool_use", **call_fields(call)} for call in reply.calls]
 
 
 def _part_form(part: Part) -> Json:
     if isinstance(part, Text):
         return {"type": "text", "text": part.text}
-    return {"type": "image", "source": {"type": "base64", "media_type": part.media_type, "data": part.base64}}
+    source = {"type": "base64", "media_type": part.media_type, "data": part.base64}
+    if isinstance(part, Document):
+        return {"type": "document", "source": source, "title": part.name}
+    return {"type": "image", "source": source}
 
 
 def _result_form(result: ToolResult) -> Json:
-    content: str | list[Json] = result.text or "(an image, which follows)"
-    if result.images and not result.is_error:
+    content: str | list[Json] = result.text or f"({'a PDF' if result.documents else 'an image'}, which follows)"
+    if result.attachments and not result.is_error:
         content = [_part_form(part) for part in result.parts]
     form = {"type": "tool_result", "tool_use_id": wire_id(result.call_id), "content": content}
     return form | {"is_error": True} if result.is_error else form
-
-
-class _Reader(Reader):
-    def __init__(self, emit: Emit) -> None:
-        super().__init__(emit)
-        self._blocks: list[Json] = []
-        # The streamed pieces are kept by the block's position and the field's name.
-        self._pieces: dict[tuple[int, str], list[str]] = {}
-        # This maps a stream's index to a block's position, because a server may reuse an index.
-        self._places: dict[int, int] = {}
-        self._dropped: set[int] = set()
-        self._ending: Json = {}
-        self._counts: dict[str, int] = {}
-
-    def feed(self, event: Any) -> None:
-        if not isinstance(event, dict):
-            return
-        match event.get("type"):
-            case "content_block_delta":
-                self._extend(event["index"], event["delta"])
-            case "content_block_start":
-                self._start(event["index"], event["content_block"])
-            case "content_block_stop" if event.get("incomplete"):
-                self._dropped.add(self._places[event["index"]])
-            case "message_start":
-                self._open(event["message"])
-            case "message_delta":
-                self._update(event["delta"], event)
-            case "message_stop":
-                self.finished = True
-            case "message":  # The server ignored `stream` and sent the whole reply at once.
-                self._open(event)
-                self.finished = True
-            case kind if kind == "error" or event.get("error"):
-                raise failure(event)
-
-    def _open(self, message: Json) -> None:
-        for index, block in enumerate(message.get("content") or []):
-            self._start(index, block)
-        self._update(message, message)
-
-    def _start(self, index: int, block: Json) -> None:
-        self._places[index] = len(self._blocks)
-        self._blocks.append(block)
-        if block["type"] in ("text", "thinking"):
-            self.show(block["type"], block.get(block["type"]))
-
-    def _extend(self, index: int, delta: Json) -> None:
-        if (name := DELTA_FIELDS.get(delta["type"])) and (piece := delta.get(name)):
-            self._pieces.setdefault((self._places[index], name), []).append(piece)
-            self.show(name, piece)
-        elif delta["type"] == "citations_delta":
-            block = self._blocks[self._places[index]]
-            block["citations"] = block.get("citations") or []
-            block["citations"].append(delta["citation"])
-        elif delta["type"] in ("signature_delta", "compaction_delta"):
-            self._blocks[self._places[index]] |= {k: v for k, v in delta.items() if k != "type"}
-
-    def _update(self, ending: Json, event: Json) -> None:
-        if ending.get("stop_reason"):
-            self._ending = ending
-        # The counts are running totals. Some gateways fill in zero for those that they do not repeat.
-        usage = event.get("usage") or {}
-        self._counts |= {k: v for k, v in (usage | (usage.get("cache_creation") or {})).items() if type(v) is int and v}
-        count = self._counts.get
-        read, written = count("cache_read_input_tokens", 0), count("cache_creation_input_tokens", 0)
-        total = count("input_tokens", 0) + read + written
-        self.usage = usage_of(total, count("output_tokens"), read, written, count("ephemeral_1h_input_tokens"))
-
-    def is_whole(self) -> bool:
-        return self.finished and self._ending.get("stop_reason") != "schema_enforcement_failed"
-
-    def reply(self, request: Request) -> Reply:
-        for (place, name), pieces in self._pieces.items():
-            block = self._blocks[place]
-            block[name] = clean((block.get(name) or "") + "".join(pieces))
-        finish = FINISHES.get(self._ending.get("stop_reason"), "complete")
-        parts, blocks = self._repaired(CallReader(request), finish)
-        reply = Reply(tuple(parts), finish, self.usage, native={"content": blocks})
-        details = self._ending.get("stop_details") or {}
-        return refused(reply, details.get("explanation")) if finish == "refused" else reply
-
-    def _repaired(self, calls: CallReader, finish: Finish) -> tuple[Parts, list[Json]]:
-        parts: Parts = []
-        blocks: list[Json] = []
-        for place, block in enumerate(self._blocks):
-            if place in self._dropped:
-                continue
-            streamed = block.pop("partial_json", None)
-            if block["type"] == "text":
-                parts.append(Text(clean(block.get("text") or "")))
-                if not (block.get("text") or "").strip():
-                    continue  # The API sends blank text blocks, but rejects them when they are sent back.
-            elif block["type"] == "thinking":
-                parts.append(Thinking(clean(block.get("thinking") or "")))
-                if finish != "complete" and not block.get("signature"):
-                    continue  # The reply ended before this thinking block was signed, so it cannot be sent back.
-            elif block["type"] == "tool_use":
-                parts.append(call := calls.read(block.get("id"), block.get("name"), streamed or block.get("input")))
-                block |= _call_fields(call)
-            elif streamed:  # This belongs to a tool that the server runs itself.
-                block["input"] = calls.read(None, None, streamed).arguments
-            blocks.append(block)
-        return parts, _without_open_server_calls(blocks) if finish in ("cut_off", "refused") else blocks

@@ -1,6 +1,6 @@
 """Gemini's Interactions API, with the history kept on our side."""
 
-import base64
+import re
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, assert_never
@@ -9,13 +9,31 @@ from .._util import jsontext
 from .._util.jsontext import Json, clean
 from ..errors import ConfigError
 from ..events import Emit
-from ..messages import Call, Message, Note, Part, Prompt, Reply, Results, Text, Thinking, ToolResult, ToolSpec, Usage
+from ..messages import (
+    Call,
+    Document,
+    Finish,
+    Message,
+    Note,
+    Part,
+    Prompt,
+    Reply,
+    Results,
+    Text,
+    Thinking,
+    ToolResult,
+    ToolSpec,
+    Usage,
+)
+from ..schema import strict
 from ..schema.simplified import simplify
 from ..schema.walk import rewrite
 from .base import CallReader, Request, wire_id, wire_name
-from .transport.bodies import body, encoded_once
+from .replies import TextReader, reported_cost, sending_attachments
+from .structured import OutputFormat
+from .transport.bodies import body, encoded_once, streams
 from .transport.failures import Refusal, failure
-from .transport.reader import Parts, Reader, refused, usage_of
+from .transport.reader import Parts, refused, usage_of
 from .transport.remote import Remote
 
 MOST_CONTINUATIONS = 8
@@ -24,7 +42,9 @@ GENERATION_SETTINGS = (
     *("max_output_tokens", "thinking_level", "thinking_summaries", "tool_choice"),
     *("seed", "stop_sequences", "temperature", "top_p"),
 )
-NO_SIGNATURE = base64.b64encode(b"skip_thought_signature_validator").decode()
+# Google's placeholder for reasoning that Gemini did not sign. Only a thought step has a field for a signature.
+UNSIGNED_THOUGHT = {"type": "thought", "signature": "skip_thought_signature_validator"}
+FORMAT_MODELS = re.compile(r"gemini-(?![12]\b)")  # From Gemini 3 on, a model can call tools under an output format.
 
 
 class Gemini(Remote):
@@ -44,6 +64,9 @@ class Gemini(Remote):
             raise ConfigError('generation_config must be like {"thinking_level": "low"}.')
         lifted = {key: value for key in GENERATION_SETTINGS if (value := self.settings.pop(key, None)) is not None}
         self.settings["generation_config"] = lifted | config | self.take_from_extra_body("generation_config") or None
+        self.streams = streams(self.settings)
+        has_own = "response_format" in self.settings
+        self._output = OutputFormat(lambda s: None if has_own else _format(s), bool(FORMAT_MODELS.search(model)))
 
     def headers(self, key: str) -> dict[str, str]:
         return {"x-goog-api-key": key} if key else {}
@@ -58,7 +81,11 @@ class Gemini(Remote):
         return {"type": "function", "name": tool.name, "description": tool.description, "parameters": schema}
 
     async def attempt(self, request: Request, emit: Emit) -> Reply:
-        head = {"model": self.model, "store": False, **self.settings, "stream": True}
+        with sending_attachments(request):
+            return await self._output.send(request, lambda form: self._send(request, emit, form))
+
+    async def _send(self, request: Request, emit: Emit, form: Json | None) -> Reply:
+        head = {"model": self.model, "store": False, "response_format": form, **self.settings, "stream": self.streams}
         if request.system:
             head["system_instruction"] = request.system
         names = request.memo.setdefault((self, "names"), {})
@@ -75,6 +102,12 @@ class Gemini(Remote):
         except Refusal as refusal:
             return refused(self.reply_of(reader, request), self.describe(refusal))
         return self.reply_of(reader, request)
+
+
+def _format(schema: Json) -> Json | None:
+    if not (form := strict.closed(schema)) or strict.is_recursive(form):
+        return None
+    return {"type": "text", "mime_type": "application/json", "schema": strict.without_defaults(form)}
 
 
 def _for_gemini(part: Json) -> Json:
@@ -102,12 +135,14 @@ def _steps(message: Message, source: str, names: dict[str, str]) -> list[Json]:
 
 
 def _signed(steps: list[Json]) -> list[Json]:
-    """Add a placeholder signature where needed, because the API rejects calls that follow no thought signature."""
-    for at, step in enumerate(steps):
-        if step.get("signature"):
+    """Open the turn with a placeholder where needed, because the API rejects calls that follow no signature."""
+    # A stream starts some steps with an empty signature, and never fills it in.
+    steps = [{key: value for key, value in step.items() if value or key != "signature"} for step in steps]
+    for step in steps:
+        if "signature" in step:
             break
         if step["type"] == "function_call":
-            return [*steps[:at], step | {"signature": NO_SIGNATURE}, *steps[at + 1 :]]
+            return [UNSIGNED_THOUGHT, *steps]
     return steps
 
 
@@ -115,7 +150,11 @@ def _content(parts: Sequence[Part]) -> list[Json]:
     return [
         {"type": "text", "text": part.text}
         if isinstance(part, Text)
-        else {"type": "image", "data": part.base64, "mime_type": part.media_type}
+        else {
+            "type": "document" if isinstance(part, Document) else "image",
+            "data": part.base64,
+            "mime_type": part.media_type,
+        }
         for part in parts
     ]
 
@@ -126,7 +165,7 @@ def _call_step(call: Call) -> Json:
 
 def _result_step(result: ToolResult, name: str) -> Json:
     step = {"type": "function_result", "call_id": wire_id(result.call_id), "name": wire_name(name)}
-    content = _content(result.parts) if result.images else result.text
+    content = _content(result.parts) if result.attachments else result.text
     return step | {"result": content} | ({"is_error": True} if result.is_error else {})
 
 
@@ -141,7 +180,7 @@ def _joined(pieces: list[Json]) -> list[Json]:
     return content
 
 
-class _Reader(Reader):
+class _Reader(TextReader):
     """Reads all the responses of one reply, which is more than one when a long reply is continued."""
 
     def __init__(self, emit: Emit) -> None:
@@ -149,6 +188,8 @@ class _Reader(Reader):
         self.token: str | None = None  # If the reply is unfinished, the next request continues it with this token.
         self._status: str | None = None
         self._steps: list[Json] = []
+        self._first_input = 0  # This is the conversation's size, without continuations and the server's own tools.
+        self._costs: list[float | None] = []
         # Unfinished steps are kept by the stream's index, which restarts in each response.
         self._open: dict[int, Json] = {}
 
@@ -196,11 +237,14 @@ class _Reader(Reader):
         self._status, token = interaction.get("status"), interaction.get("continuation_token")
         self.token = clean(token) if token and self._status == "requires_continuation" else None
         usage = interaction.get("usage") or {}
-        prompt, output, thought, cached = (
-            int(usage.get(f"total_{kind}_tokens") or 0) for kind in ("input", "output", "thought", "cached")
+        prompt, tool_use, output, thought, cached = (
+            int(usage.get(f"total_{kind}_tokens") or 0) for kind in ("input", "tool_use", "output", "thought", "cached")
         )
-        if more := usage_of(prompt, output + thought, cached):
+        # What the server's own tools gave the model is counted beside the input, and billed as input.
+        if more := usage_of(prompt + tool_use, output + thought, cached):
             self.usage = (self.usage or Usage()) + more
+            self._first_input = self._first_input or int(usage.get("initial_input_tokens") or prompt)
+        self._costs.append(reported_cost(usage))
         if self._status in ("failed", "cancelled"):
             raise failure(interaction.get("errors") or "the model failed in the middle of its reply")
         self.finished = True
@@ -231,7 +275,10 @@ class _Reader(Reader):
                 step["arguments"] = calls.read(None, None, streamed).arguments
             steps.append(step)
         native = {"steps": steps if any(step["type"] != "thought" for step in steps) else []}
-        return Reply(tuple(parts), "cut_off" if self._status in CUT_OFF else "complete", self.usage, native=native)
+        finish: Finish = "cut_off" if self._status in CUT_OFF else "complete"
+        size = self._first_input if self.usage and 0 < self._first_input < self.usage.input_tokens else None
+        cost = sum(filter(None, self._costs)) if self._costs and None not in self._costs else None
+        return Reply(self.separated(parts), finish, self.usage, native=native, cost=cost, context_tokens=size)
 
 
 def _text(step: Json, field: str) -> str:

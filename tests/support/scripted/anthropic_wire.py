@@ -7,7 +7,7 @@ import re
 from itertools import groupby
 
 from .billing import unmarked
-from .rules import NAME, require
+from .rules import NAME, check_output_schema, require
 from .script import Result, blocks_of, pieces, raw_args, text_of
 
 MODEL, BASE, ROUTE = "claude-opus-5", "", "/v1/messages"
@@ -66,6 +66,11 @@ def check(request, issued):
     for name, schema in declared(body):
         require(all(map(ARGUMENT.fullmatch, schema.get("properties", ()))), f"{name}: bad property keys")
     _check_changes(request)
+    if form := body.get("output_config", {}).get("format"):
+        check_output_schema(form["schema"])
+    last = next((blocks_of(m) for m in reversed(body["messages"]) if m["role"] == "assistant"), [])
+    from_code = any(block.get("caller", {}).get("type", "direct") != "direct" for block in last)
+    require(body.get("container") or not from_code, "container_id is required while code waits for a result")
     messages = [m for m in body["messages"] if m["role"] != "system"]
     require(messages[0]["role"] == "user", "the first message must be the user's")
     require(all(m.get("content") for m in messages), "a message has empty content")
@@ -171,11 +176,13 @@ def render(reply, request, tokens, serial, issued):
         "output_tokens": tokens.output,
     }
     head = {"id": f"msg_{serial}", "type": "message", "role": "assistant", "model": request.body["model"]}
-    return head | {"content": content, "stop_reason": stop, "stop_sequence": None, "usage": usage}
+    return head | {"content": content, "stop_reason": stop, "stop_sequence": None, "usage": usage} | reply.extra
 
 
 def events(reply, body):
     opening = body | {"content": [], "stop_reason": None, "usage": body["usage"] | {"output_tokens": 1}}
+    opening.pop("container", None)
+    opening["usage"].pop("iterations", None)
     yield {"type": "message_start", "message": opening}
     yield {"type": "ping"}
     calls = iter(reply.calls)
@@ -191,7 +198,7 @@ def events(reply, body):
                 deltas.append({"type": "signature_delta", "signature": block["signature"]})
         elif block["type"] in ("tool_use", "server_tool_use"):
             start = block | {"input": {}}
-            raw = raw_args(next(calls)) if block["type"] == "tool_use" else json.dumps(block["input"])
+            raw = json.dumps(block["input"]) if block in reply.blocks else raw_args(next(calls))
             parts = ["", *pieces("" if raw == "{}" else raw)]
             deltas = [{"type": "input_json_delta", "partial_json": p} for p in parts]
         yield {"type": "content_block_start", "index": index, "content_block": start}
@@ -203,6 +210,7 @@ def events(reply, body):
 
 def ending(body):
     delta = {"stop_reason": body["stop_reason"], "stop_sequence": None}
+    delta |= {"container": body["container"]} if "container" in body else {}
     return [{"type": "message_delta", "delta": delta, "usage": body["usage"]}, {"type": "message_stop"}]
 
 

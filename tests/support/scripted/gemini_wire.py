@@ -4,7 +4,7 @@ import base64
 import json
 from itertools import groupby
 
-from .rules import NAME, require, subschemas
+from .rules import NAME, check_output_schema, require, subschemas
 from .script import Result, pieces, raw_args, text_of
 
 MODEL, BASE, ROUTE = "gemini-4-hydrogen", "", "/v1/interactions"
@@ -12,7 +12,7 @@ KEY_VARIABLE, URL_VARIABLE = "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"
 CALL_PREFIX, CACHE = "fc", "free"
 ROLES = {"user_input": "user", "function_result": "tool"}
 STATUSES = {"cut_off": "incomplete", "refused": "failed"}
-PLACEHOLDER = base64.b64encode(b"skip_thought_signature_validator").decode()
+PLACEHOLDER = "skip_thought_signature_validator"
 KEYWORDS = {"type", "description", "enum", "items", "anyOf", "properties", "required"}  # Those that surely pass.
 
 
@@ -50,6 +50,8 @@ def check(request, issued):
             require(part.keys() <= KEYWORDS, f"{name}: unknown keywords {part.keys() - KEYWORDS}")
             require(all(isinstance(choice, str) for choice in part.get("enum", ())), f"{name}: enum holds only text")
             require(set(part.get("required", ())) <= set(part.get("properties", ())), f"{name}: property not defined")
+    if form := body.get("response_format"):
+        check_output_schema(form["schema"])
     for role, turn in groupby(messages(body), key=lambda step: step["role"]):
         if role != "tool":
             require(not waiting, f"function calls {list(waiting)} have no tool result")
@@ -59,6 +61,7 @@ def check(request, issued):
                 signed = step.get("signature") in issued or step.get("signature") == PLACEHOLDER
                 require(signed, "Corrupted thought signature")
             if step["type"] == "function_call":
+                require(step.get("signature") != PLACEHOLDER, "only a thought takes the placeholder signature")
                 require(signed, "Function call is missing a thought_signature")
                 require(NAME.fullmatch(step["name"]) and isinstance(step["arguments"], dict), "a bad function call")
                 require(step["id"] and step["id"] not in waiting, "call ids must be unique")

@@ -1,7 +1,7 @@
 """OpenAI's Responses API: how to read a request, what it rejects, and how it replies."""
 
 from . import chat_wire
-from .rules import require
+from .rules import check_output_schema, require, subschemas
 from .script import Result, pieces, raw_args, text_of
 
 MODEL, BASE, ROUTE = "some-model", "/v1", "/v1/responses"
@@ -40,6 +40,11 @@ def check(request, issued):
     require(body.get("store") is False, "the conversation would be stored")
     require(not body.keys() & {"max_tokens", "temperature", "top_p"}, "an unsupported parameter")
     require(all(t.get("strict") is False for t in body.get("tools", []) if "parameters" in t), "a tool is strict")
+    if (form := body.get("text", {}).get("format", {})).get("strict"):
+        check_output_schema(form["schema"])
+        require(form["schema"].get("type") == "object", "the output format's root must be an object")
+        for part in subschemas(form["schema"]):
+            require(set(part.get("required", ())) == set(part.get("properties", ())), "every property must be required")
     items = body["input"]
     for before, item, after in zip([{}, *items], items, [*items[1:], {}], strict=False):
         if item["type"] == "reasoning":
@@ -89,7 +94,7 @@ def render(reply, request, tokens, serial, issued):
     head |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": [], "status": "completed"}
     if reply.stop in REASONS:
         head |= {"status": "incomplete", "incomplete_details": {"reason": REASONS[reply.stop]}}
-    return head | {"output": output, "usage": usage}
+    return head | {"output": output, "usage": usage} | reply.extra
 
 
 def events(reply, body):

@@ -61,6 +61,16 @@ def _check_schema(text):
         require(target == "#" or (target[0] == "#" and f'"{target.rpartition("/")[2]}":' in text), f"no {target}")
 
 
+def check_output_schema(schema):
+    """What every provider's structured output asks of a schema."""
+    known = {"type", "description", "enum", "anyOf", "properties", "required", "items", "additionalProperties"}
+    for part in subschemas(schema):
+        require(part.keys() <= {*known, "$ref", "$defs"}, f"the output format has unknown keywords: {part}")
+        require(part.keys() & {"type", "anyOf", "$ref"}, f"the output format has a part with no type: {part}")
+        is_closed = part.get("type") != "object" or part.get("additionalProperties") is False
+        require(is_closed, "additionalProperties must be false in the output format")
+
+
 def subschemas(schema):
     if isinstance(schema, dict):
         yield schema

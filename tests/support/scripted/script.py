@@ -20,7 +20,7 @@ class Reply:
     stop: str | None = None  # "cut_off", "refused" or the wire's own word. None: the usual one.
     thinking: str | None = None  # Signed, on a wire that signs.
     blocks: list[dict] = field(default_factory=list)  # The wire's own blocks, items or steps, before the text.
-    extra: dict = field(default_factory=dict)  # More fields of a chat message, or of an interaction.
+    extra: dict = field(default_factory=dict)  # More fields of a chat message, or of another wire's whole reply.
     # "cut": the connection drops half way. "unfinished": the stream ends cleanly, but early.
     # "error-event": an error inside the 200. "whole": one JSON document, though a stream was asked for.
     # For chat also "no-index", "same-index" and "repeat-id".

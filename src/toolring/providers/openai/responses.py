@@ -1,15 +1,16 @@
 """OpenAI's Responses API, with the history kept on our side."""
 
+import re
 from collections.abc import Container, Sequence
 from dataclasses import replace
-from typing import Any, assert_never
+from typing import assert_never
 
 from ..._util import jsontext
-from ..._util.jsontext import Json, clean
-from ...errors import ProviderError
+from ..._util.jsontext import Json
+from ...errors import ConfigError, ProviderError
 from ...events import Emit
 from ...messages import (
-    Call,
+    Document,
     Message,
     Note,
     Part,
@@ -17,18 +18,23 @@ from ...messages import (
     Reply,
     Results,
     Text,
-    Thinking,
     ToolResult,
     ToolsChanged,
     ToolSpec,
     Usage,
 )
-from ..base import CallReader, Request, wire_id
-from ..transport.bodies import body, encoded_once, members, with_tool_changes
-from ..transport.failures import Refusal, failure
-from ..transport.reader import Parts, Reader, refused, usage_of
-from .chat_forms import call_form
+from ...schema import strict
+from ..base import Request, wire_id
+from ..replies import sending_attachments
+from ..structured import OutputFormat
+from ..transport.bodies import body, encoded_once, members, streams, with_tool_changes
+from ..transport.failures import Refusal
+from ..transport.reader import refused
+from .responses_reader import ResponseReader, call_item
 from .server import OpenAIServer
+
+# OpenAI's hosted models can call tools under an output format, through a cloud or a gateway too.
+FORMAT_MODELS = re.compile(r"(^|/)(gpt-\d|o\d)")
 
 
 class Responses(OpenAIServer):
@@ -38,6 +44,12 @@ class Responses(OpenAIServer):
     def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
         self.settings.setdefault("max_output_tokens", self._number("max_tokens", int, 1))
+        self.streams = streams(self.settings)
+        if not isinstance(text := self.settings.get("text") or {}, dict):
+            raise ConfigError('text must be like {"verbosity": "low"}.')
+        has_own = "format" in text or "text" in self.settings.get("extra_body", {})
+        beside_tools = self.at_home or bool(FORMAT_MODELS.search(model))
+        self._output = OutputFormat(lambda schema: None if has_own else _format(schema), beside_tools)
 
     def tool_form(self, tool: ToolSpec) -> Json:
         # `strict` must be sent as false, or the model fills in every optional argument.
@@ -47,9 +59,13 @@ class Responses(OpenAIServer):
     async def attempt(self, request: Request, emit: Emit) -> Reply:
         if request.tools and self.served and not self.served.takes_tools:
             raise ProviderError(f"this server's template has no tools. Use openai-chat:{self.model}, which adds them")
-        reader = _Reader(emit)
+        with sending_attachments(request):
+            return await self._output.send(request, lambda form: self._send(request, emit, form))
+
+    async def _send(self, request: Request, emit: Emit, form: Json | None) -> Reply:
+        reader = ResponseReader(emit)
         try:
-            await self.stream(request, "responses", self._body(request), reader)
+            await self.stream(request, "responses", self._body(request, form), reader)
         except Refusal as refusal:
             return refused(Reply((), "refused", reader.usage, self.name, self.source), self.describe(refusal))
         reply = self.reply_of(reader, request)
@@ -62,10 +78,12 @@ class Responses(OpenAIServer):
         limits = filter(None, (self.settings["max_output_tokens"], room))
         return not self.at_home and any(usage.output_tokens >= limit for limit in limits)
 
-    def _body(self, request: Request) -> list[bytes]:
+    def _body(self, request: Request, form: Json | None) -> list[bytes]:
         # Conversations with the same system prompt and tools share a cache key, in any process.
         key = jsontext.fingerprint([request.system, [tool.name for tool in request.tools]])
-        head = {"model": self.model, "store": False, "prompt_cache_key": key, **self.settings, "stream": True}
+        head = {"model": self.model, "store": False, "prompt_cache_key": key, **self.settings, "stream": self.streams}
+        if form:
+            head["text"] = (self.settings.get("text") or {}) | {"format": form}
         items = encoded_once(request, self, lambda message: _items(message, self.source))
         # The system prompt is sent as a message, since the newest models put `instructions` last, out of the cache.
         system = members([_message("system", request.system)] if request.system else [])
@@ -84,6 +102,15 @@ class Responses(OpenAIServer):
         return [{"type": "additional_tools", "role": "developer", "tools": new}, *notes] if new else notes
 
 
+def _format(schema: Json) -> Json | None:
+    if not (form := strict.closed(schema)) or form.get("type") != "object":
+        return None
+    # A strict format has no optional properties. Where that would displace a default, the format is only a guide.
+    required = strict.all_required(form)
+    sent = strict.without_defaults(required or form)
+    return {"type": "json_schema", "name": "answer", "schema": sent, "strict": required is not None}
+
+
 def _items(message: Message, source: str) -> list[Json]:
     match message:
         case Prompt() | Note():
@@ -97,7 +124,7 @@ def _items(message: Message, source: str) -> list[Json]:
             # The items are rebuilt without their ids, because an id ties an item to the reasoning before it.
             phase = next(({"phase": item["phase"]} for item in reversed(own) if item.get("phase")), {})
             said = [_message("assistant", message.text) | phase] if message.text.strip() else []
-            return said + [_call_item(call, {}) for call in message.calls]
+            return said + [call_item(call, {}) for call in message.calls]
     assert_never(message)
 
 
@@ -106,103 +133,22 @@ def _message(role: str, content: str | list[Json]) -> Json:
 
 
 def _content(parts: Sequence[Part]) -> list[Json]:
-    return [
-        {"type": "input_text", "text": part.text}
-        if isinstance(part, Text)
-        else {"type": "input_image", "image_url": f"data:{part.media_type};base64,{part.base64}", "detail": "auto"}
-        for part in parts
-    ]
+    return [_part_form(part) for part in parts]
+
+
+def _part_form(part: Part) -> Json:
+    if isinstance(part, Text):
+        return {"type": "input_text", "text": part.text}
+    url = f"data:{part.media_type};base64,{part.base64}"
+    if isinstance(part, Document):
+        # The API tells a file's type by the end of its name.
+        name = part.name if part.name.endswith(".pdf") else f"{part.name}.pdf"
+        return {"type": "input_file", "filename": name, "file_data": url}
+    return {"type": "input_image", "image_url": url, "detail": "auto"}
 
 
 def _result_item(result: ToolResult) -> Json:
     text = f"Error: {result.text}" if result.is_error else result.text
-    output = _content([Text(text), *result.images] if text else result.images) if result.images else text
+    attached = result.attachments
+    output = _content([Text(text), *attached] if text else attached) if attached else text
     return {"type": "function_call_output", "call_id": wire_id(result.call_id), "output": output}
-
-
-def _call_item(call: Call, received: Json) -> Json:
-    item: Json = call_form(call, {"function": received})["function"]
-    return item | {"type": "function_call", "call_id": wire_id(call.id)}
-
-
-def _texts(item: Json, field: str = "content") -> list[str]:
-    return [clean(part.get("text") or part.get("refusal") or "") for part in item.get(field) or []]
-
-
-def _can_go_back(item: Json) -> bool:
-    """Tell whether an item can be sent back. The server stores nothing, so reasoning that is only an id cannot."""
-    return item["type"] != "reasoning" or bool(item.get("encrypted_content") or item.get("content"))
-
-
-def _says_nothing(item: Json) -> bool:
-    return item["type"] == "reasoning" or (item["type"] == "message" and not "".join(_texts(item)).strip())
-
-
-class _Reader(Reader):
-    def __init__(self, emit: Emit) -> None:
-        super().__init__(emit)
-        self._done: list[Json] = []
-        self._response: Json = {}
-        self._shown: set[str] = set()
-
-    def feed(self, event: Any) -> None:
-        if not isinstance(event, dict):
-            return
-        match event.get("type"):
-            case "response.output_text.delta" | "response.refusal.delta":
-                self._show("text", event["delta"])
-            case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
-                self._show("thinking", event["delta"])
-            case "response.reasoning_summary_part.added" if event.get("summary_index"):
-                self._show("thinking", "\n\n")
-            case "response.output_item.done":
-                self._done.append(event)
-            case "response.completed" | "response.incomplete" | "response.failed":
-                self._end(event["response"])
-            case None if "output" in event:  # The server ignored `stream` and sent the whole reply at once.
-                self._end(event)
-            case kind if kind == "error" or event.get("error"):
-                raise failure(event)
-
-    def _show(self, kind: str, piece: str) -> None:
-        self._shown.add(kind)
-        self.show(kind, piece)
-
-    def _end(self, response: Json) -> None:
-        self._response, usage = response, response.get("usage") or {}
-        cache = usage.get("input_tokens_details") or {}
-        long = (cache.get("cache_write_tokens_details") or {}).get("ttl_12h_tokens")
-        cached = cache.get("cached_tokens"), cache.get("cache_write_tokens"), long
-        self.usage = usage_of(usage.get("input_tokens"), usage.get("output_tokens"), *cached)
-        if response.get("error") or response.get("status") in ("failed", "cancelled"):
-            raise failure({"error": response.get("error") or "the model failed in the middle of its reply"})
-        self.finished = True
-
-    def reply(self, request: Request) -> Reply:
-        # Some servers leave the items out of the last event, while an item that was cut off may appear only there.
-        done = [event["item"] for event in sorted(self._done, key=lambda event: event.get("output_index") or 0)]
-        items = max(done, list(self._response.get("output") or []), key=len)
-        content = [part for item in items if item["type"] == "message" for part in item.get("content") or []]
-        reason = (self._response.get("incomplete_details") or {}).get("reason")
-        parts = self._parts(items, CallReader(request))
-        while items and _says_nothing(items[-1]):  # The API rejects reasoning that nothing follows.
-            items.pop()
-        native = {"output": items} if all(map(_can_go_back, items)) else None
-        reply = Reply(tuple(parts), usage=self.usage, native=native)
-        if reason == "content_filter" or any(part.get("type") == "refusal" for part in content):
-            return refused(reply, None)
-        return replace(reply, finish="cut_off") if self._response.get("status") == "incomplete" else reply
-
-    def _parts(self, items: list[Json], calls: CallReader) -> Parts:
-        parts: Parts = []
-        for item in items:
-            if item["type"] == "function_call":
-                parts.append(call := calls.read(item.get("call_id"), item.get("name"), item.get("arguments")))
-                item |= _call_item(call, item)
-            elif item["type"] in ("message", "reasoning"):
-                kind = "text" if item["type"] == "message" else "thinking"
-                text = "\n\n".join(_texts(item, "summary")) or "".join(_texts(item))
-                parts.append(Text(text) if kind == "text" else Thinking(text))
-                if kind not in self._shown:
-                    self.show(kind, text)
-        return parts

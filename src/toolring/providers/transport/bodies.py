@@ -4,10 +4,18 @@ from collections.abc import Callable, Container
 
 from ..._util import jsontext
 from ..._util.jsontext import Json
+from ...errors import ConfigError
 from ...messages import Message, Reply, ToolsChanged
 from ..base import Request
 
 BLOCK = 128  # This many encoded messages are joined into one cached piece of the body.
+
+
+def streams(settings: Json) -> bool:
+    """Take `stream` out of the settings. It is true unless it is given as False."""
+    if not isinstance(given := settings.pop("stream", None), bool | None):
+        raise ConfigError(f"stream must be True or False, not {given!r}.")
+    return given is not False
 
 
 def members(forms: list[Json]) -> bytes:

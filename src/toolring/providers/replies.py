@@ -1,0 +1,87 @@
+"""What the Anthropic, Responses and Gemini adapters share in reading a reply or a rejection."""
+
+import contextlib
+import math
+import re
+from collections.abc import Iterator
+
+from .._util.jsontext import Json
+from ..errors import ProviderError
+from ..events import Emit
+from ..messages import Call, Prompt, Results, Text, Thinking
+from ..messages.sizes import message_size, text_size, tool_size
+from .base import Request
+from .reasoning import ThinkingSplitter, split_thinking
+from .transport.reader import Parts, Reader
+
+ABOUT_AN_ATTACHMENT = re.compile(
+    r"\bpdfs?\b|\bdocument\b|input_file|file_data|(invalid|unsupported)[ _]file|the file you uploaded"
+    r"|image is not valid|unsupported mime",
+    re.IGNORECASE,
+)
+
+
+class TextReader(Reader):
+    """A reader that keeps reasoning in tags out of the text. Compatible servers leave it there, and so does Claude 3."""
+
+    def __init__(self, emit: Emit) -> None:
+        super().__init__(emit)
+        self._splitter = ThinkingSplitter(emit)
+
+    def show(self, kind: str, piece: str | None) -> None:
+        if kind == "text" and piece:
+            self._splitter.add(piece)
+        else:
+            super().show(kind, piece)
+
+    def separated(self, parts: Parts) -> tuple[Text | Thinking | Call, ...]:
+        """End the stream of text, and return the parts with the reasoning moved out of each text."""
+        self._splitter.close()
+        result: Parts = []
+        for part in parts:
+            if isinstance(part, Text):
+                thinking, answer = split_thinking(part.text)
+                result += [Thinking(thinking), Text(answer)] if thinking else [Text(answer)]
+            else:
+                result.append(part)
+        return tuple(result)
+
+
+def reported_cost(usage: Json) -> float | None:
+    """The dollars that a gateway or xAI gives beside the token counts."""
+    cost = usage.get("cost")
+    if isinstance(cost, dict):
+        cost = cost.get("total_cost")
+    if cost is None and type(ticks := usage.get("cost_in_usd_ticks")) is int:
+        cost = ticks / 1e10
+    costs = [cost]
+    if usage.get("is_byok"):  # With the user's own key, OpenRouter's cost is only its fee.
+        costs.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    known = [one for one in costs if isinstance(one, int | float) and 0 <= one < math.inf]
+    return float(sum(known)) if len(known) == len(costs) else None
+
+
+def estimated_size(request: Request) -> int:
+    """The request's tokens, for when the server's count is a sum over the rounds of its own tools."""
+    tools = sum(map(tool_size, request.tools))
+    return text_size(request.system or "") + tools + sum(map(message_size, request.messages))
+
+
+@contextlib.contextmanager
+def sending_attachments(request: Request) -> Iterator[None]:
+    """Give a rejection of the request's images or documents the kind that makes the loop replace them by notes."""
+    try:
+        yield
+    except ProviderError as error:
+        is_rejection = error.kind == "final" and error.status in (400, 415, 422)
+        if is_rejection and ABOUT_AN_ATTACHMENT.search(str(error)) and _has_attachments(request):
+            error.kind = "images"
+        raise
+
+
+def _has_attachments(request: Request) -> bool:
+    return any(
+        (isinstance(message, Prompt) and not all(isinstance(part, Text) for part in message.parts))
+        or (isinstance(message, Results) and any(result.attachments for result in message.results))
+        for message in request.messages
+    )
