@@ -5,6 +5,7 @@ python3 dev.py test [--all]    --all adds the tests on real models and servers
 python3 dev.py lint
 python3 dev.py service         the example support assistant; its flags go to uvicorn
 python3 dev.py bench           the benchmarks, beside the peers
+python3 dev.py replay GIT_DIR  recorded traffic of hosted services, from clones of pydantic-ai and vercel/ai
 python3 dev.py lock            write requirements.lock again; needs uv
 """
 
@@ -57,7 +58,7 @@ def main(command: str = "", *rest: str) -> None:
         flags = ["--universal", "--all-extras", "--group=dev", "--no-header", "--no-annotate", "--quiet"]
         call("uv", "pip", "compile", "pyproject.toml", "--python-version=3.11", *flags, "-o", LOCK, *rest)
         return
-    install(for_development=command in ("test", "lint"))
+    install(for_development=command in ("test", "lint", "replay"))
     if command == "lint":
         call(PYTHON, "-m", "ruff", "check")
         call(PYTHON, "-m", "ruff", "format", "--check")
@@ -70,6 +71,9 @@ def main(command: str = "", *rest: str) -> None:
         (data := ROOT / ".dev" / "service").mkdir(parents=True, exist_ok=True)
         os.chdir(data)
         become("-m", "uvicorn", "--app-dir", str(ROOT / "examples" / "service"), "app:app", *rest)
+    elif command == "replay":
+        os.environ["PYTHONPATH"] = str(ROOT / "benchmarks")
+        become("-P", "-m", "replay", *rest)
     elif command == "test":
         os.chdir(ROOT)
         become("-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *rest)
