@@ -22,7 +22,7 @@ ABOUT_AN_ATTACHMENT = re.compile(
 
 
 class TextReader(Reader):
-    """A reader that keeps reasoning in tags out of the text. Compatible servers leave it there, and so does Claude 3."""
+    """A reader that keeps reasoning in tags out of the text. Compatible servers and Claude 3 leave it there."""
 
     def __init__(self, emit: Emit) -> None:
         super().__init__(emit)
