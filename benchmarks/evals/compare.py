@@ -1,11 +1,11 @@
-"""Score toolring and a plain loop on one embedded model and server, with one grader. See docs/descriptions.md."""
+"""Score toolring and a plain loop on one embedded model and server, with one grader. See docs/local-models.md."""
 
 import argparse
 import asyncio
 import contextlib
+import hashlib
 import json
 import logging
-import time
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -19,12 +19,16 @@ from toolring.evals.grading import calls_in, grade
 from toolring.evals.running import Outcome, agent_for, session_for
 from toolring.evals.scores import rate_text, score
 from toolring.providers import connect
+from toolring.providers.local.provider import DEFAULT_MODEL
 from toolring.session import journal_of
 
 HERE = Path(__file__).parent
 LOOPS = ("toolring", "plain")
 MAX_STEPS = 6
-SETTINGS = {"temperature": 0, "seed": 1, "max_tokens": 400}
+JOBS = 5  # A CPU writes several replies at once much faster than one after another.
+SETTINGS = {"temperature": 0, "seed": 1, "max_tokens": 400, "chat_template_kwargs": {"enable_thinking": False}}
+# Each loop of each job keeps its prompt in a slot of its own.
+SLOTS = {"n_parallel": JOBS * len(LOOPS), "kv_unified": True, "cache_idle_slots": False, "cache_ram_mib": 0}
 
 
 def tasks(part, wheel):
@@ -39,14 +43,19 @@ def tasks(part, wheel):
 
 
 def embedded(name):
-    """Both ways to one server, whose chat template takes tools. SmolLM2's own drops them."""
+    """Load the model, and return a function that gives a job its two ways to the server."""
     from toolring.providers.local.download import find_model
     from toolring.providers.local.engine import engine_for
 
-    options = {"chat_template": (HERE / "tools.jinja").read_text("utf-8")}
-    engine = engine_for(find_model(name, lambda news: None), None, options, lambda news: None)
-    model = connect(f"local:{name}", None, None, {**SETTINGS, "llama_cpp": options})
-    return model, Server(str(engine.url / "v1"), engine.key, SETTINGS)
+    # SmolLM2's own template drops the tools, which would leave the plain loop no chance.
+    template = {"chat_template": (HERE / "tools.jinja").read_text("utf-8")} if "smollm2" in name.lower() else {}
+    engine = engine_for(find_model(name, lambda news: None), None, SLOTS | template, lambda news: None)
+    return partial(ways_to, str(engine.url / "v1"), engine.key)
+
+
+def ways_to(url, key, job):
+    model = connect("openai-chat:local", url, key, SETTINGS | {"guided": True, "id_slot": 2 * job})
+    return model, Server(url, key, SETTINGS | {"id_slot": 2 * job + 1})
 
 
 async def attempt(loop, case, grader, model, server, max_steps):
@@ -72,37 +81,45 @@ def recorded(file):
 
 async def measure(args, reach=embedded):
     done = {key for key, row in recorded(args.out).items() if row["status"] != "error"}
-    # One loop and one tool list at a time, so that the server reads each long prompt once.
-    work = [
-        (key, *task)
-        for part in args.parts
-        for chosen in [tasks(part, args.wheel)]
-        for loop in args.loops or LOOPS
-        for name, task in chosen.items()
-        if (key := (args.model, part, loop, name)) not in done and any(text in name for text in args.only or [""])
-    ]
-    model, server = reach(args.model) if work else (None, None)
-    for number, (key, case, grader) in enumerate(work, 1):
-        row, began = dict(zip(("model", "part", "loop", "case"), key, strict=True)), time.monotonic()
-        # BFCL grades one reply. A guided reply holds one call, so there the whole turn is graded.
-        max_steps = 1 if (row["part"], row["loop"]) == ("bfcl", "plain") else MAX_STEPS
-        row |= await attempt(row["loop"], case, grader, model, server, max_steps)
-        row["seconds"] = round(time.monotonic() - began, 1)
-        with args.out.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(row) + "\n")
-        print(f"[{number}/{len(work)}]", *key[1:], row["status"], *row["reasons"][:1], flush=True)
+    # The cases of one file go to one job, so that the server reads their tool list once.
+    batches = defaultdict(list)
+    for part in args.parts:
+        for name, task in tasks(part, args.wheel).items():
+            keys = [key for loop in args.loops or LOOPS if (key := (args.model, part, loop, name)) not in done]
+            if keys and any(text in name for text in args.only or [""]):
+                batches[name if part == "bfcl" else name.split("/")[0]].append((keys, *task))
+    ways, waiting = reach(args.model) if batches else None, iter(batches.values())
+
+    async def work(job):
+        for batch in waiting:
+            # In the order of a hash, and both loops together, so that a run that is cut short is still a fair sample.
+            for keys, case, grader in sorted(batch, key=lambda item: hashlib.sha256(item[0][0][3].encode()).digest()):
+                await asyncio.gather(*(record(args.out, key, case, grader, *ways(job)) for key in keys))
+
+    await asyncio.gather(*map(work, range(JOBS)))
+
+
+async def record(out, key, case, grader, model, server):
+    row = dict(zip(("model", "part", "loop", "case"), key, strict=True))
+    # BFCL grades one reply.
+    row |= await attempt(row["loop"], case, grader, model, server, 1 if row["part"] == "bfcl" else MAX_STEPS)
+    with out.open("a", encoding="utf-8") as file:
+        file.write(json.dumps(row, ensure_ascii=False) + "\n")
+    print(*key[1:], row["status"], *row["reasons"][:1], flush=True)
 
 
 def tables(file):
-    groups = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
-    for (model, part, loop, name), row in recorded(file).items():
-        source, kind, _ = name.split("/")
-        owner = [] if part == "bfcl" else ["built-in tools" if source == "builtin" else "users' tools"]
-        for group in ("all", *owner, kind):
-            groups[model, part][group][loop].append(Outcome(name, model, status=row["status"], steps=row["steps"]))
+    """Print the pass rates, over the cases that both loops have finished."""
+    groups, runs = defaultdict(lambda: defaultdict(lambda: defaultdict(list))), recorded(file)
+    for (model, part, loop, name), row in runs.items():
+        if all((model, part, other, name) in runs for other in LOOPS):
+            # The name of a case that is not in English ends with its language, as in "single/lab (ru)".
+            for group in ("all", name.split("/")[1], *["not in English"] * name.endswith(")")):
+                outcome = Outcome(name, model, status=row["status"], steps=row["steps"])
+                groups[model, part][group][loop].append(outcome)
     for (model, part), rows in groups.items():
         print(f"\n{model}, {part}: passed, with 95% intervals\n\n| Cases | {' | '.join(LOOPS)} |\n|---|---|---|")
-        for group in sorted(rows, key=lambda group: (group != "all", "tools" not in group, group)):
+        for group in sorted(rows):
             print(f"| {group} | {' | '.join(_cell(score(rows[group][loop])) for loop in LOOPS)} |")
 
 
@@ -115,7 +132,7 @@ def main(argv=None, reach=embedded):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="tune, test or bfcl; with none, only print the tables")
     parser.add_argument("--out", type=Path, required=True, help="outcomes are appended here, and not run again")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-1.7B-Instruct", help="a repository or a GGUF file")
+    parser.add_argument("--model", default=DEFAULT_MODEL.removeprefix("local:"), help="a repository or a GGUF file")
     parser.add_argument("--loop", dest="loops", action="append", choices=LOOPS)
     parser.add_argument("--only", action="append", metavar="TEXT", help="cases with this in FILE/KIND/NAME")
     parser.add_argument("--wheel", type=Path, help="the bfcl-eval wheel")

@@ -1,5 +1,6 @@
 import asyncio
 import json
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -9,18 +10,29 @@ from scripted.canned import ollama_model, ollama_says
 from yarl import URL
 
 from toolring import Agent, Call, Image, Tool, ToolResult
+from toolring.evals.cases import load
 from toolring.events import TextDelta
 from toolring.messages import Note, Prompt, Reply, Results, Text, ToolSpec
 from toolring.providers.base import Request
+from toolring.providers.guided.examples import EXAMPLES
 from toolring.providers.guided.prompt import conversation
 from toolring.providers.guided.reply import guided_reply
 from toolring.providers.transport.probes import is_private
 from toolring.schema.grammar import grammar_schema
 from toolring.schema.simplified import simplify
+from toolring.toolbox import file_tools, reckoning_tools
 
 
-def call(name, need=None, **arguments):
-    return ({"kind": "task", "need": need} if need else {}) | {"name": name, "arguments": arguments}
+def calls(*made, plan="Next."):
+    return {"plan": plan, "calls": [{"name": name, "arguments": arguments} for name, arguments in made]}
+
+
+def call(name, **arguments):
+    return calls((name, arguments))
+
+
+def answer(value):
+    return {"plan": "Nothing is left.", "answer": value}
 
 
 @pytest.fixture
@@ -30,6 +42,7 @@ def small(canned):
     def run(tools, *said, prompt="See to the order of my friend", **settings):
         canned.routes["/api/show"] = ollama_model(parameters=1.7e9)
         canned.routes["/api/chat"] = [ollama_says(*json.dumps(turn)) for turn in said]
+        canned.received.clear()
         result = Agent("ollama:m", base_url=canned.url, tools=tools, retries=0, **settings).run(prompt)
         sent = canned.sent("/api/chat")
         for turn, body in zip(said, sent, strict=True):
@@ -41,7 +54,8 @@ def small(canned):
 
 
 def choices(body):
-    return {branch["properties"].get("name", {}).get("const", "answer") for branch in body["format"]["anyOf"]}
+    calling, _ = body["format"]["anyOf"]
+    return {branch["properties"]["name"]["const"] for branch in calling["properties"]["calls"]["items"]["anyOf"]}
 
 
 @pytest.fixture
@@ -61,68 +75,73 @@ def shop():
 
 
 def test_a_call_and_then_the_answer_on_a_prompt_that_only_grows(small, shop):
-    said = call("find_order", "find it", customer="Ann"), {"answer": "It is A-17."}
+    said = call("find_order", customer="Ann"), answer("It is A-17.")
     result, (first, second) = small(shop[0], *said, system="Be brief.")
     assert (result.text, result.steps) == ("It is A-17.", 2)
-    assert choices(first) == {"find_order", "cancel_order", "answer"}
+    assert choices(first) == {"find_order", "cancel_order", "read_result"}
     assert "Be brief." in first["messages"][-1]["content"]
     *before, own, heard = second["messages"]
     assert (before, own["content"]) == (first["messages"], json.dumps(said[0]))
     assert "A-17" in heard["content"]
 
 
-def test_a_change_is_not_made_twice(small, shop):
-    again = call("cancel_order", order_id="A-17")
-    said = call("cancel_order", "cancel", order_id="A-17"), again, {"answer": "Done."}
-    result, sent = small(shop[0], *said, prompt="Cancel all of A-17")
-    assert (shop[1], result.steps, result.usage.output_tokens) == (["cancel A-17"], 2, 21)
-    assert "cancel_order" not in choices(sent[2])
+def test_a_reply_holds_several_calls_and_may_repeat_them(small, shop):
+    look = "find_order", {"customer": "Ann"}
+    result, _ = small(shop[0], calls(look, look, ("cancel_order", {"order_id": "B-1"})), calls(look), answer("Done."))
+    assert (sorted(shop[1]), result.steps) == (["cancel B-1", "find", "find", "find"], 3)
 
 
-def test_looking_again_after_a_change_is_no_repeat(small, shop):
-    look = call("find_order", customer="Ann")
-    first = call("find_order", "Cancel the order of Ann", customer="Ann")
-    said = first, call("cancel_order", order_id="A-17"), look, {"answer": "Done."}
-    small(shop[0], *said, prompt="Cancel the order of Ann, then find it again")
-    assert shop[1] == ["find", "cancel A-17", "find"]
+def test_an_argument_is_kept_though_the_request_words_it_otherwise(small):
+    def remind(days: int = 1):
+        """Set a reminder."""
+        seen.append(days)
+
+    seen = []
+    small([remind], call("remind", days=14), answer("Set."), prompt="Remind me in 2 weeks")
+    assert seen == [14]
 
 
-def test_an_id_is_looked_up_and_not_invented(small, shop):
-    said = (
-        call("cancel_order", "cancel", order_id="1"),
-        call("find_order", "the order_id", customer="Ann"),
-        call("cancel_order", order_id="A-17"),
-        {"answer": "Done."},
-    )
-    small(shop[0], *said, prompt="Cancel the order of Ann, from 2021")
-    assert shop[1] == ["find", "cancel A-17"]
+@pytest.mark.parametrize("prompt", ["Which planet is the largest?", "Delete a.txt, then read it", "注文を取り消して"])
+def test_the_words_of_a_request_change_nothing_else_that_is_sent(small, shop, prompt):
+    tools = [*shop[0], *file_tools(), *reckoning_tools()]
+    _, (usual,) = small(tools, answer("Yes."), prompt="@@@")
+    _, (sent,) = small(tools, answer("Yes."), prompt=prompt)
+    assert sent == json.loads(json.dumps(usual).replace("@@@", prompt))
+    assert choices(sent) > {tool.name for tool in tools[2:]}
 
 
-def test_general_knowledge_is_answered_with_no_tool(small, shop):
-    said = "general knowledge", {"kind": "general knowledge", "answer": "Jupiter."}
-    result, (sorting, answering) = small(shop[0], *said, prompt="Which planet is the largest?")
-    assert (result.text, result.steps, choices(answering)) == ("Jupiter.", 1, {"answer"})
-    assert "find_order" not in json.dumps(sorting)
+def test_every_description_is_shown_whole(small):
+    texts = [f"Part {number}. " + "Much more. " * 40 + f"\n\nEnd {number}." for number in range(3)]
+    line = {"type": "object", "properties": {"text": {"type": "string", "description": texts[2]}}}
+    lines = {"type": "array", "items": {"anyOf": [line, {"type": "null"}]}, "description": texts[1]}
+    schema = {"type": "object", "properties": {"lines": lines}}
+    tool = Tool(name="write_file", description=texts[0], schema=schema, function=lambda lines: None)
+    _, (sent,) = small([tool], answer("Hello."))
+    shown = sent["messages"][-1]["content"]
+    assert "write_file(lines?: [{text?: string}|null])" in shown
+    assert all(text in shown for text in texts)
 
 
-def test_live_data_keeps_the_tools(small, shop):
-    said = "live data", call("find_order", "find", customer="Ann"), {"answer": "A-17."}
-    assert small(shop[0], *said, prompt="What did Ann buy?")[0].text == "A-17."
+@pytest.mark.parametrize("wrapping", ["{}", "<tool_call>{}</tool_call>"])
+def test_a_call_outside_the_form_is_understood(canned, shop, wrapping):
+    written = wrapping.format('{"name": "find_order", "arguments": {"customer": "Ann"}}')
+    canned.routes["/api/chat"] = [ollama_says(written), ollama_says("It is A-17.")]
+    result = Agent("ollama:m", base_url=canned.url, tools=shop[0], guided=True).run("Find it")
+    assert (result.text, shop[1]) == ("It is A-17.", ["find"])
 
 
-def test_read_result_appears_when_a_result_names_it(small):
-    def dump():
-        """Give a lot."""
-        return "line\n" * 9000
-
-    _, (first, second) = small([dump], call("dump", "dump"), {"answer": "Long."})
-    assert "read_result" not in json.dumps(first)
-    assert "read_result" in choices(second)
-    assert "read_result(call_id" in second["messages"][-1]["content"]
+def test_the_examples_share_no_tool_with_the_benchmarks_or_the_readme():
+    root = Path(__file__).parents[2]
+    names = {line.partition("(")[0] for example in EXAMPLES for line in example.tools}
+    assert names >= {name for example in EXAMPLES for step in example.steps for name, _, _ in step.calls} != set()
+    sets = [*root.glob("benchmarks/evals/tune/*.yaml"), *root.glob("benchmarks/evals/test/*.yaml")]
+    assert {file.parent.name for file in sets} == {"tune", "test"}
+    assert not names & {name for file in sets for case in load(file).cases for name in case.tools}
+    assert not [name for name in names if name in (root / "README.md").read_text("utf-8")]
 
 
 def test_a_cut_off_call_is_not_run(canned, shop):
-    begun = '{"kind": "task", "need": "x", "name": "cancel_order", "arguments": {"order_id": "A'
+    begun = '{"plan": "x", "calls": [{"name": "cancel_order", "arguments": {"order_id": "A'
     canned.routes["/api/chat"] = ollama_says(begun, done_reason="length")
     result = Agent("ollama:m", base_url=canned.url, tools=shop[0], guided=True).run("Cancel it")
     assert (result.stop, result.text, shop[1]) == ("cut_off", "", [])
@@ -152,15 +171,15 @@ def replying(pieces, **fields):
 
 
 @given(st.text(), st.text(), st.booleans(), st.integers(1, 9))
-def test_an_answer_streams_as_plain_text_however_it_is_cut(need, answer, escaped, size):
-    said = json.dumps({"kind": "task", "need": need, "answer": answer}, ensure_ascii=escaped)
+def test_an_answer_streams_as_plain_text_however_it_is_cut(plan, answer, escaped, size):
+    said = json.dumps({"plan": plan, "answer": answer}, ensure_ascii=escaped)
     reply, events, _ = replying([said[start : start + size] for start in range(0, len(said), size)])
     assert reply.text == "".join(event.text for event in events) == answer
 
 
 def test_a_structured_answer():
     output = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
-    said = {"kind": "task", "need": "x", "answer": {"n": 3}}
+    said = answer({"n": 3})
     reply, events, schema = replying(json.dumps(said), output=output)
     assert (reply.text, events) == ('{"n":3}', [TextDelta('{"n":3}')])
     validator = jsonschema.Draft202012Validator(schema)
@@ -169,14 +188,14 @@ def test_a_structured_answer():
 
 
 def test_any_history_becomes_turns_that_alternate():
-    calls = Call("1", "add", {"a": 1}), Call("2", "add", {"a": 2})
+    made = Call("1", "add", {"a": 1}), Call("2", "add", {"a": 2})
     results = ToolResult("1", "add", (Image(b"", "image/png"),)), ToolResult("2", "add", (Text("No."),), True)
-    history = [Prompt((Text("Go"),)), Reply((Text("Sure."), *calls)), Results(results), Note("Hurry.")]
-    messages, _ = conversation(Request(None, TOOLS, history))
+    history = [Prompt((Text("Go"),)), Reply((Text("Sure."), *made)), Results(results), Note("Hurry.")]
+    messages = conversation(Request(None, TOOLS, history))
     assert [type(message) for message in messages] == [Prompt, Reply] * (len(messages) // 2) + [Prompt]
-    assert "cannot see it" in messages[-3].text
-    assert json.loads(messages[-2].text) == {"name": "add", "arguments": {"a": 2}}
-    assert messages[-1].text == "Error from add:\nNo.\n\nHurry."
+    assert json.loads(messages[-2].text) == calls(("add", {"a": 1}), ("add", {"a": 2}), plan="Sure.")
+    assert "cannot see it" in messages[-1].text
+    assert messages[-1].text.endswith("Error from add:\nNo.\n\nHurry.")
 
 
 NODE = {"type": "object", "properties": {"next": {"$ref": "#/$defs/N"}}}
@@ -210,7 +229,7 @@ def test_a_raw_schema_with_any_keys_stays_open(small):
     seen = []
     schema = {"type": "object", "additionalProperties": True}
     tool = Tool(name="tag", description="Tag.", schema=schema, function=lambda **tags: seen.append(tags))
-    small([tool], call("tag", "tag", colour="red"), {"answer": "Done."})
+    small([tool], call("tag", colour="red"), answer("Done."))
     assert seen == [{"colour": "red"}]
 
 

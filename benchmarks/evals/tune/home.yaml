@@ -1,79 +1,100 @@
 tools:
   - name: set_light
-    description: Turn the light in a room on or off.
+    description: Switch the light in a room.
     writes: true
     parameters:
       type: object
       properties:
-        room: {type: string, description: "The room's name."}
-        state: {type: string, enum: ["on", "off"], description: "The new state."}
+        room: {type: string}
+        state: {type: string, enum: ["on", "off"]}
       required: [room, state]
-  - name: get_temperature
-    description: Read a room's temperature in Celsius.
-    parameters:
-      type: object
-      properties:
-        room: {type: string, description: "The room's name."}
-      required: [room]
-  - name: set_thermostat
-    description: Set a room's target temperature.
+  - name: set_heating
+    description: Set the heating of a room.
     writes: true
     parameters:
       type: object
       properties:
-        room: {type: string, description: "The room's name."}
-        celsius: {type: number, description: "The target."}
+        room: {type: string}
+        celsius: {type: number}
       required: [room, celsius]
-  - name: locate_person
-    description: Find which room someone is in.
+  - name: room_temperature
+    description: Read the thermometer in a room.
     parameters:
       type: object
       properties:
-        name: {type: string, description: "Their first name."}
+        room: {type: string}
+      required: [room]
+  - name: find_device
+    description: Look up an appliance by name.
+    parameters:
+      type: object
+      properties:
+        name: {type: string}
       required: [name]
+  - name: start_device
+    description: Start an appliance.
+    writes: true
+    parameters:
+      type: object
+      properties:
+        device_id: {type: string}
+      required: [device_id]
+  - name: feed_cat
+    description: Drop one portion of cat food.
+    writes: true
+    parameters:
+      type: object
+      properties: {}
 results:
-  set_light: &room
-    - {when: {room: {contains: {any_of: [kitchen, bedroom, garage, study, attic]}}}, result: Done.}
-    - error: No such room.
-  set_thermostat: *room
-  get_temperature:
-    - {when: {room: {contains: kitchen}}, result: {celsius: 23.5}}
-    - {when: {room: {contains: attic}}, result: {celsius: 12}}
-    - {when: {room: {contains: {any_of: [bedroom, garage, study]}}}, result: {celsius: 17}}
-    - error: No such room.
-  locate_person:
-    - {when: {name: Priya}, result: {room: study}}
-    - {when: {name: Tom}, result: {room: attic}}
-    - error: Nobody of that name is home.
+  room_temperature:
+    - {when: {room: {contains: attic}}, result: {celsius: 27}}
+    - result: {celsius: 16}
+  find_device:
+    - {when: {name: {contains: dish}}, result: {device_id: D-81}}
+    - error: No such appliance.
+  start_device:
+    - {when: {device_id: D-81}, result: Started.}
+    - error: No such device id.
 cases:
-  - name: single/temperature
-    prompt: How warm is it in the kitchen?
+  - name: indirect/dark
+    prompt: "I can't see a thing in the cellar."
     calls:
-      - get_temperature: {room: {contains: kitchen}}
-    answer: 23.5
-  - name: single/thermostat
-    prompt: Set the bedroom to 19 degrees.
+      - set_light: {room: {contains: cellar}, state: "on"}
+  - name: separate/three-lights
+    prompt: "Lights off in the hall, the study and the garage."
     calls:
-      - set_thermostat: {room: {contains: bedroom}, celsius: 19}
-  - name: chained/temperature-by-person
-    prompt: How cold is the room that Tom is in?
-    calls:
-      - locate_person
-      - get_temperature: {room: {contains: attic}}
-    ordered: true
-    answer: 12
-  - name: chained/light-by-person
-    prompt: Find where Priya is, then turn on the light there.
-    calls:
-      - locate_person
-      - set_light: {room: {contains: study}, state: "on"}
-    ordered: true
-  - name: separate/two-lights
-    prompt: Turn the garage light off and the kitchen light on.
-    calls:
+      - set_light: {room: {contains: hall}, state: "off"}
+      - set_light: {room: {contains: study}, state: "off"}
       - set_light: {room: {contains: garage}, state: "off"}
-      - set_light: {room: {contains: kitchen}, state: "on"}
-  - name: none/goodnight
-    prompt: Good night, see you tomorrow!
+  - name: unknown-id/dishwasher
+    prompt: "Get the dishwasher going."
+    calls:
+      - start_device: {device_id: D-81}
+  - name: repeated/cat
+    prompt: "Give the cat three portions."
+    calls:
+      - feed_cat
+      - feed_cat
+      - feed_cat
+  - name: chained/match-attic
+    prompt: "Heat the nursery to whatever the attic is at right now."
+    calls:
+      - set_heating: {room: {contains: nursery}, celsius: 27}
+  - name: none/boiling
+    prompt: "At what temperature does water boil, in Celsius?"
+    calls: none
+    answer: 100
+  - name: single/heating (de)
+    prompt: "Stell die Heizung im Bad auf zweiundzwanzig Grad."
+    calls:
+      - set_heating: {celsius: 22}
+  - name: none/thanks (fr)
+    prompt: "Merci beaucoup, bonne soirée !"
     calls: none
     answer: {matches: '\w'}
+  - name: chained/if-cold
+    prompt: "If the study is below 18 degrees, heat it to 21."
+    calls:
+      - room_temperature
+      - set_heating: {celsius: 21}
+    ordered: true

@@ -1,77 +1,93 @@
 tools:
   - name: search_tickets
-    description: Search support tickets by a word in their title.
+    description: Find tickets by words in their title.
     parameters:
       type: object
       properties:
-        query: {type: string, description: "What to search for."}
+        query: {type: string}
       required: [query]
   - name: get_ticket
-    description: Get a ticket's assignee and priority.
+    description: Get the details of a ticket.
     parameters:
       type: object
       properties:
-        number: {type: integer, description: "The ticket's number."}
-      required: [number]
+        ticket_id: {type: string}
+      required: [ticket_id]
   - name: close_ticket
     description: Close a ticket.
     writes: true
     parameters:
       type: object
       properties:
-        number: {type: integer, description: "The ticket's number."}
-      required: [number]
-  - name: assign_ticket
-    description: Assign a ticket to someone.
+        ticket_id: {type: string}
+      required: [ticket_id]
+  - name: create_ticket
+    description: Open a new ticket.
     writes: true
     parameters:
       type: object
       properties:
-        number: {type: integer, description: "The ticket's number."}
-        assignee: {type: string, description: "Their name."}
-      required: [number, assignee]
+        title: {type: string}
+        due_in_days: {type: integer}
+      required: [title]
+  - name: ping_user
+    description: Send someone a nudge.
+    writes: true
+    parameters:
+      type: object
+      properties:
+        user: {type: string}
+      required: [user]
 results:
   search_tickets:
-    - {when: {query: {contains: printer}}, result: [{number: 583, title: Printer jams}]}
-    - {when: {query: {contains: login}}, result: [{number: 947, title: Login page is slow}]}
+    - {when: {query: {contains: login}}, result: [{ticket_id: T-408, title: Login page hangs}]}
     - result: []
   get_ticket:
-    - {when: {number: 583}, result: {assignee: Keiko, priority: low}}
-    - {when: {number: {any_of: [947, 212, 305, 418, 660]}}, result: {assignee: Omar, priority: urgent}}
+    - {when: {ticket_id: T-408}, result: {title: Login page hangs, owner: Mireille, status: open}}
+    - {when: {ticket_id: T-77}, result: {title: Slow export, owner: Kofi, status: blocked}}
     - error: No such ticket.
-  close_ticket: &ticket
-    - {when: {number: {any_of: [583, 947, 212, 305, 418, 660]}}, result: Done.}
+  close_ticket:
+    - {when: {ticket_id: {any_of: [T-408, T-77, T-78]}}, result: Closed.}
     - error: No such ticket.
-  assign_ticket: *ticket
 cases:
-  - name: single/priority
-    prompt: What priority is ticket 212?
+  - name: unknown-id/close-login
+    prompt: "The login bug is fixed, so close it."
     calls:
-      - get_ticket: {number: 212}
-    answer: urgent
-  - name: single/assign
-    prompt: Give ticket 305 to Lena.
+      - close_ticket: {ticket_id: T-408}
+  - name: chained/nudge-owner
+    prompt: "Nudge whoever owns T-77."
     calls:
-      - assign_ticket: {number: 305, assignee: Lena}
-  - name: chained/who-has
-    prompt: Who is working on the printer ticket?
+      - ping_user: {user: Kofi}
+  - name: single/two-weeks
+    prompt: "Open a ticket to rotate the keys, due in 2 weeks."
     calls:
-      - search_tickets
-      - get_ticket: {number: 583}
-    ordered: true
-    answer: Keiko
-  - name: chained/close-by-title
-    prompt: The login problem is fixed. Close its ticket.
+      - create_ticket: {due_in_days: 14}
+  - name: separate/close-and-nudge
+    prompt: "Close T-78 and nudge Ravi."
     calls:
-      - search_tickets
-      - close_ticket: {number: 947}
-    ordered: true
-  - name: separate/close-and-assign
-    prompt: Close ticket 418, and assign ticket 660 to Ravi.
-    calls:
-      - close_ticket: {number: 418}
-      - assign_ticket: {number: 660, assignee: Ravi}
-  - name: none/planet
-    prompt: Which planet is the largest?
+      - close_ticket: {ticket_id: T-78}
+      - ping_user: {user: Ravi}
+  - name: none/meaning
+    prompt: "What does a regression mean in software? One sentence."
     calls: none
-    answer: Jupiter
+    answer: {matches: '\w'}
+  - name: unknown-id/missing
+    prompt: "What is the status of T-999?"
+    calls:
+      - get_ticket: {ticket_id: T-999}
+    answer: {matches: "(?i)\\b(no|not|unable|cannot|unknown|invalid)\\b|n['’]t"}
+  - name: repeated/nudge-twice
+    prompt: "Nudge Olga twice."
+    calls:
+      - ping_user: {user: Olga}
+      - ping_user: {user: Olga}
+  - name: chained/owner (es)
+    prompt: "¿Quién es el responsable del ticket sobre el login?"
+    calls:
+      - get_ticket: {ticket_id: T-408}
+    answer: Mireille
+  - name: indirect/worry
+    prompt: "I wonder whether T-77 is getting anywhere."
+    calls:
+      - get_ticket: {ticket_id: T-77}
+    answer: blocked

@@ -1,12 +1,11 @@
-"""Guided turns, for models that cannot work a plain loop: each reply is one valid call, or the answer.
+"""Guided turns, for small models: each reply is a short plan, and then valid calls or the answer.
 
-The server's grammar enforces the form. A call that is valid but plainly mistaken never reaches the
-loop: the model is asked again, with fewer choices.
+The server's grammar enforces that form and nothing else. Every tool can be called at every step.
 """
 
 import contextlib
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from ..._util import jsontext
@@ -17,14 +16,13 @@ from ...schema.grammar import closed_object, grammar_schema
 from ...schema.simplified import simplify
 from ..base import CallReader, Request
 from ..reasoning import split_thinking
-from ..text_calls import HeldText
-from .prompt import KNOWN, LIVE, SYSTEM, TALK, TASK, conversation, to_sort
+from ..text_calls import HeldText, written_calls
+from .prompt import SOURCE, SYSTEM, conversation
 
 SMALL = 3.5e9  # A model with fewer parameters than this is guided by default.
 MAX_TOKENS = 1024  # A small model that starts to repeat itself goes on until it is stopped.
-MAX_SECOND_THOUGHTS = 2
 OPENING = re.compile(
-    r'\s*\{(?P<opening>(?:\s*"(?:kind|need)"\s*:\s*"(?:[^"\\]|\\.)*"\s*,)*)\s*"(?P<kind>answer|name)"\s*:\s*(?=\S)'
+    r'\s*\{(?:\s*"plan"\s*:\s*(?P<plan>"(?:[^"\\]|\\.)*")\s*,)?\s*"(?P<kind>answer|calls)"\s*:\s*(?=\S)'
 )
 # This matches whole characters of a JSON string. Half a surrogate pair is not matched until the rest arrives.
 STRING_PART = re.compile(
@@ -36,44 +34,23 @@ Send = Callable[[Request, Json | None, HeldText], Awaitable[Reply]]
 
 
 async def guided_reply(request: Request, emit: Emit, send: Send) -> Reply:
-    messages, turn = conversation(request)
-    inner = Request(SYSTEM if request.tools else request.system, (), messages)
+    inner = Request(SYSTEM if request.tools else request.system, (), conversation(request))
     output = grammar_schema(simplify(request.output)) if request.output else None
     if not request.tools:
         return replace(await send(inner, output, HeldText(emit)), native=None)
-    answer = {"answer": output or {"type": "string"}}
-    tools, may_answer = turn.choices()
-    opening: Json = {} if turn.steps else {"kind": {"const": TASK}, "need": turn.need()}
-    written = 0
-    if len(request.messages) == 1 and turn.may_need_no_tool():
-        unheard = _AnswerStream(lambda event: None)
-        raw = await send(replace(inner, messages=to_sort(turn.asked), memo={}), {"enum": [LIVE, KNOWN]}, unheard)
-        written += raw.usage.output_tokens if raw.usage else 0
-        if KNOWN in raw.text:
-            tools, opening = [], {"kind": {"enum": list(TALK)}}
-    for attempt in range(MAX_SECOND_THOUGHTS + 2):
-        branches = [opening | _call_fields(tool) for tool in tools if attempt <= MAX_SECOND_THOUGHTS]
-        if may_answer or not branches:
-            branches.append(opening | answer)
-        if "need" in opening and not attempt:
-            branches.append({"kind": {"enum": list(TALK)}} | answer)
-        stream = _AnswerStream(emit)
-        raw = await send(inner, {"anyOf": [closed_object(fields) for fields in branches]}, stream)
-        written += raw.usage.output_tokens if raw.usage else 0
-        part = stream.read(raw.text, request)
-        if not isinstance(part, Call) or raw.finish != "complete":
-            break
-        part = turn.without_filler(part)
-        if not ((unknown := turn.invented(part)) or turn.repeats(part)):
-            break
-        tools = [tool for tool in tools if tool.name != part.name and not turn.changes(tool)]
-        if unknown and "need" in opening:
-            opening["need"] = {"const": f"the {unknown}"}
-    # Only the last request's input tokens are reported, since the loop takes them for how full the window is.
-    usage = raw.usage and replace(raw.usage, output_tokens=written)
-    parts = [thought for thought in raw.parts if isinstance(thought, Thinking)], [part] * (part != Text(""))
-    # The reply's opening is kept and sent back unchanged, so that the server's prompt cache stays valid.
-    return replace(raw, parts=(*parts[0], *parts[1]), usage=usage, source="guided", native=stream.opening or None)
+    stream = _AnswerStream(emit)
+    raw = await send(inner, _reply_schema(request.tools, output), stream)
+    thoughts = [part for part in raw.parts if isinstance(part, Thinking)]
+    parts = (*thoughts, *stream.read(raw.text, request))
+    # The plan is kept and sent back unchanged, so that the server's prompt cache stays valid.
+    return replace(raw, parts=parts, source=SOURCE, native={"plan": stream.plan} if stream.plan else None)
+
+
+def _reply_schema(tools: Sequence[ToolSpec], output: Json | None) -> Json:
+    plan = {"plan": {"type": "string"}}
+    calls = {"type": "array", "minItems": 1, "items": {"anyOf": [closed_object(_call_fields(tool)) for tool in tools]}}
+    endings = {"calls": calls}, {"answer": output or {"type": "string"}}
+    return {"anyOf": [closed_object(plan | ending) for ending in endings]}
 
 
 def _call_fields(tool: ToolSpec) -> Json:
@@ -88,7 +65,7 @@ class _AnswerStream(HeldText):
 
     def __init__(self, emit: Emit) -> None:
         super().__init__(emit)
-        self.opening: Json = {}
+        self.plan = ""
         self._kind = ""
         self._unread = ""
         self._answer: list[str] | None = None
@@ -98,8 +75,7 @@ class _AnswerStream(HeldText):
         self._unread += piece
         if not self._kind and (opening := OPENING.match(self._unread)):
             self._kind, self._unread = opening["kind"], self._unread[opening.end() :]
-            said = jsontext.loads("{" + opening["opening"].rstrip(",") + "}")
-            self.opening = {name: jsontext.clean(text) for name, text in said.items()}
+            self.plan = jsontext.clean(jsontext.loads(opening["plan"] or '""'))
             if self._kind == "answer" and self._unread.startswith('"'):
                 self._answer, self._unread = [], self._unread[1:]
         if self._answer is not None and (found := STRING_PART.match(self._unread)) and found[0]:
@@ -113,23 +89,36 @@ class _AnswerStream(HeldText):
     def release(self, shown: str) -> None:
         """Do nothing, because `read` emits whatever is left of the reply."""
 
-    def read(self, text: str, request: Request) -> Call | Text:
+    def read(self, text: str, request: Request) -> Sequence[Call | Text]:
         if self._answer is not None:
             answer = "".join(self._answer)
-            return Text(jsontext.dumps(answer) if request.output else answer)
-        value = None
+            return _text_parts(jsontext.dumps(answer) if request.output else answer)
+        reader, value = CallReader(request), None
         with contextlib.suppress(ValueError):
             value = jsontext.loads(text)
-        if isinstance(value, dict) and "name" in value:
-            return CallReader(request).read(None, value["name"], value.get("arguments"))
-        # The call was cut off in its arguments.
-        if self._kind == "name" and (name := re.match(r'"([^"]+)"', self._unread)):
-            return CallReader(request).read(None, name[1], self._unread)
+        if isinstance(value, dict) and (calls := _calls_in(value)):
+            return [reader.read(None, call.get("name"), call.get("arguments")) for call in calls]
+        # A server that ignores the schema lets the model write calls in the form that it was trained on.
+        if written := written_calls(text, request):
+            return [reader.read(None, name, arguments) for name, arguments in written]
+        # The calls were cut off. The first stands for them all, so that the model is told why none has run.
+        if self._kind == "calls" and (name := re.match(r'\[\s*\{\s*"name"\s*:\s*"([^"]+)"', self._unread)):
+            return [reader.read(None, name[1], self._unread)]
         if isinstance(value, dict) and "answer" in value:
-            text = jsontext.dumps(value["answer"])
+            answer = value["answer"]
+            text = answer if isinstance(answer, str) and not request.output else jsontext.dumps(answer)
         # The reply was cut off before it became a call or an answer.
-        elif not self._kind and re.match(r'\s*\{\s*"kind"', text):
+        elif self._kind != "answer" and re.match(r'\s*\{\s*"plan"', text):
             text = ""
         if text:  # This is a structured answer, or prose from a server that ignored the schema.
             self._emit(TextDelta(text))
-        return Text(text)
+        return _text_parts(text)
+
+
+def _calls_in(reply: Json) -> list[Json]:
+    calls = reply.get("calls")
+    return [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
+
+
+def _text_parts(text: str) -> list[Text]:
+    return [Text(text)] if text else []
