@@ -143,7 +143,7 @@ def _run(file: Path, only: str, repeat: int, max_cost: float | None, **flags: An
         if run.status in GRADED:
             say(f"[{number}/{len(work)}] {run.status}: {run.case}; {run.model} {run.descriptions}".strip(), "dim")
 
-    trial = Trial(open_store(flags["store"]), Budget(max_cost), config_for, emit, context)
+    trial = Trial(open_store(flags["store"]), Budget(max_cost), config_for, emit, context, approve=flags["yes"])
     try:
         wait_for(trial.run_all(work, flags["jobs"] or usual_jobs(models), done))
     except KeyboardInterrupt:

@@ -117,7 +117,14 @@ async def aevaluate(
     own = OwnAgent(config, real, approve)
     work = plan(await own.suite(cases, context), only, repeat, models)
     failures = None if store is None else open_store(store)
-    trial = Trial(failures, Budget(max_cost), own.config_for, context=context, how_to_approve="Give approve=True.")
+    trial = Trial(
+        failures,
+        Budget(max_cost),
+        own.config_for,
+        context=context,
+        how_to_approve="Give approve=True.",
+        approve=approve,
+    )
     await trial.run_all(work, jobs, lambda outcome: None)
     return Report([outcome for *_, outcome in work], threshold)
 

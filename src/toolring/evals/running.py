@@ -10,7 +10,7 @@ from .._util.tasks import run_together
 from ..agent import Agent, prompt_of
 from ..billing.budget import Budget
 from ..billing.prices import cost_of, total
-from ..entries import Charge
+from ..entries import ApprovalAsked, Charge, Decided
 from ..entries.changes import FileChanged
 from ..errors import ConfigError, ProviderError
 from ..events import Emit
@@ -73,6 +73,10 @@ async def session_for(case: Case) -> Session:
     return session
 
 
+async def _say_yes(asked: ApprovalAsked) -> Decided | None:
+    return None if asked.repeat else Decided(asked.call.id, True)
+
+
 @dataclass
 class Trial:
     """What all the runs of one evaluation share."""
@@ -83,6 +87,7 @@ class Trial:
     emit: Emit | None = None
     context: Any = None
     how_to_approve: str = "Add --yes."
+    approve: bool = False  # For the calls of child agents. The gates of the agent's own tools are simply taken off.
     out_of_money: bool = False
 
     async def run_all(self, work: list[tuple[Case, Provider, Outcome]], jobs: int, done: Callable[..., None]) -> None:
@@ -100,7 +105,7 @@ class Trial:
     async def _run(self, case: Case, model: Provider, outcome: Outcome) -> None:
         session = await session_for(case)
         config = self.config_for(case, model)
-        options = RunOptions(self.context, on_event=self.emit, budget=self.budget)
+        options = RunOptions(self.context, _say_yes if self.approve else None, on_event=self.emit, budget=self.budget)
         try:
             result = await run_to_end(config, session, prompt_of(case.prompt), options)
         except ProviderError as error:
