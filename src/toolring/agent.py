@@ -25,7 +25,8 @@ from .session import Session
 from .tools.context import Context
 from .tools.executor import Hook
 from .tools.sources import AgentTools
-from .tools.tool import Options, Tool
+from .tools.tool import Options, Tool, require_sizes
+from .transcripts.trimming import Limits
 
 Asked = str | Attachment | Sequence[str | Attachment] | None
 
@@ -60,6 +61,8 @@ class Agent(Generic[Deps, Output]):
         price: The model's price, where the list price is unknown or is not yours. For a list, a dict by model.
         api_key: The key, or a function, sync or async, that is called for each request and returns it.
         hide_errors: Keep a tool's unexpected exceptions in the log, and tell the model only that the call failed.
+        max_result_chars: A longer result is sent as a preview of `preview_chars`. They are 16,000 and 2,000.
+        clearing: Replace old results by stubs when that is cheaper. The latest `keep_results` always stay.
         settings: Passed to the provider, such as `max_tokens`, `thinking` or `headers`.
     """
 
@@ -130,6 +133,10 @@ class Agent(Generic[Deps, Output]):
         before_tool: Hook | None = None,
         after_tool: Hook | None = None,
         hide_errors: bool = False,
+        max_result_chars: int | None = None,
+        preview_chars: int | None = None,
+        clearing: bool = True,
+        keep_results: int = 5,
         **settings: Any,
     ) -> None:
         require_provider_settings(settings, "Agent")
@@ -143,6 +150,9 @@ class Agent(Generic[Deps, Output]):
         for name, hook in (hooks | {"check_output": check_output}).items():
             if not (hook is None or callable(hook)):
                 raise ConfigError(f"{name} must be a function, not a {type(hook).__name__}.")
+        require_sizes("", max_result_chars=max_result_chars, preview_chars=preview_chars)
+        if type(keep_results) is not int or keep_results < 0:
+            raise ConfigError(f"keep_results must be a whole number of 0 or more, not {keep_results!r}.")
         require_limits(max_steps or 0, max_cost)
         models = providers.connect_all(model, base_url, api_key, settings)
         prices = dict(price) if isinstance(price, Mapping) else {models[0].name: price} if price is not None else {}
@@ -166,6 +176,9 @@ class Agent(Generic[Deps, Output]):
             after_tool,
             check_output,
             bool(hide_errors),
+            Limits().changed(max_result_chars, preview_chars),
+            bool(clearing),
+            keep_results,
         )
 
     @property

@@ -24,7 +24,7 @@ def stored(text, call_id="c1"):
 
 
 def read(text, limits=None, call_id="c1", **arguments):
-    journal = SimpleNamespace(conversation=SimpleNamespace(results={"c1": stored(text)}))
+    journal = SimpleNamespace(conversation=SimpleNamespace(results={"c1": stored(text)}, cleared=()))
     scope = SimpleNamespace(journal=journal, limits=limits or Limits())
     return read_result(SimpleNamespace(_scope=scope), call_id, **arguments)
 
@@ -48,7 +48,7 @@ def test_the_model_finds_what_was_trimmed(serve, wire):
         assert len(json.dumps(request.tools["read_result"], separators=(",", ":"))) < 400
         (result,) = (yield calls("dump")).results
         assert result.text.startswith("line 1\n") and result.text.endswith("line 20000\n")
-        assert 5_500 < len(result.text) < 6_500
+        assert 1_800 < len(result.text) < 2_300
         assert f"{len(LOG):,} characters in 20,000 lines" in result.text and result.id in result.text
         (found,) = (yield calls(("read_result", {"call_id": result.id, "pattern": "line 12345"}))).results
         assert found.text == "\n".join(f"{n}: line {n}" for n in range(12343, 12348))
@@ -58,7 +58,7 @@ def test_the_model_finds_what_was_trimmed(serve, wire):
 
 
 def test_only_a_result_over_the_limit_is_trimmed():
-    assert list(trim([stored("x" * 30_000, "a"), stored("x" * 30_001, "b")], Limits())) == ["b"]
+    assert list(trim([stored("x" * 16_000, "a"), stored("x" * 16_001, "b")], Limits())) == ["b"]
 
 
 def test_a_long_error_is_trimmed_and_stays_an_error(serve):
@@ -66,12 +66,12 @@ def test_a_long_error_is_trimmed_and_stays_an_error(serve):
         raise ValueError(LOG)
 
     (result,) = results_of(serve, [fail], "fail")
-    assert result.is_error and len(result.text) < 6_500
+    assert result.is_error and len(result.text) < 2_300
 
 
-@pytest.mark.parametrize("count", [5, 40, 200])
+@pytest.mark.parametrize("count", [8, 40, 200])
 def test_one_replys_results_share_a_limit_and_each_keeps_its_head(count):
-    results = [stored(f"head {n} " + "x" * 29_000, f"c{n}") for n in range(count)] + [stored("short", "last")]
+    results = [stored(f"head {n} " + "x" * 15_000, f"c{n}") for n in range(count)] + [stored("short", "last")]
     trimmed = trim(results, Limits())
     sent = [trimmed.get(result.call_id, result.text) for result in results]
     assert sum(map(len, sent)) <= 100_000 + 200 * count

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
 from ..errors import ConfigError
-from ..messages import Image
+from ..messages import Attachment, Document, Image
 
 LONGEST_BODY = 20_000_000  # Bytes. A client sends its whole history each time.
 
@@ -55,7 +55,7 @@ def answer_of(resume: Resume) -> Answer:
     return _validated(Answer, resume.payload, 'The payload of an answer is {"approved": true} or {"approved": false}')
 
 
-def prompt_parts(message: Message) -> list[str | Image]:
+def prompt_parts(message: Message) -> list[str | Attachment]:
     if isinstance(message.content, str):
         return [message.content]
     if not isinstance(message.content, list):
@@ -63,16 +63,17 @@ def prompt_parts(message: Message) -> list[str | Image]:
     return [_part(part) for part in message.content]
 
 
-def _part(part: object) -> str | Image:
+def _part(part: object) -> str | Attachment:
     match part:
         case {"type": "text", "text": str(text)}:
             return text
-        case {"type": "image", "source": {"type": "data", "value": str(encoded)}}:
+        case {"type": "image" | "document" as kind, "source": {"type": "data", "value": str(encoded)}}:
             try:
-                return Image(base64.b64decode(encoded.encode(errors="replace"), validate=True))
+                data = base64.b64decode(encoded.encode(errors="replace"), validate=True)
             except binascii.Error:
-                raise ConfigError("An image's data is not base64.") from None
-    raise ConfigError("A message may hold text, and images as data. No URL is fetched.")
+                raise ConfigError(f"The {kind}'s data is not base64.") from None
+            return Image(data) if kind == "image" else Document(data)
+    raise ConfigError("A message may hold text, and images and PDFs as data. No URL is fetched.")
 
 
 def _validated(shape: type[Shape], given: Any, problem: str, is_json: bool = False) -> Shape:

@@ -24,6 +24,7 @@ class Account:
     tool: str = ""
     first_tokens: int | None = None
     trimmed: bool = False
+    cleared: bool = False
     tokens: int = 0
     dollars: float = 0
     saved: float = 0
@@ -124,10 +125,12 @@ class Segment:
         if isinstance(message, Results):
             for result in message.results:
                 whole = conversation.results[result.call_id]
+                is_cleared = result.call_id in conversation.cleared
                 account = Account("results", result.call_id, result.name)
                 piece = self._add(result.call_id, account, parts_size(result.parts))
-                piece.whole_size = piece.size if result is whole else parts_size(whole.parts)
-                piece.account.trimmed |= result is not whole
+                piece.whole_size = piece.size if result is whole or is_cleared else parts_size(whole.parts)
+                piece.account.trimmed |= result is not whole and not is_cleared
+                piece.account.cleared |= is_cleared
         elif isinstance(message, Reply):
             piece = self._add((message.at, id(message.parts)), Account("replies"), message_size(message))
             piece.written = message.usage.output_tokens if message.usage and not message.before_cut else None

@@ -36,6 +36,7 @@ class ResultCost:
     dollars: float | None
     trimmed: bool
     carried_by: list[tuple[int, int]]  # Runs of requests, as first and last index.
+    cleared: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Bill:
     saved_by_caching: float | None
     saved_by_trimming: float | None
     advice: str | None
+    saved_by_clearing: float | None = 0.0  # Net of the cache that it lost, and of reading back.
 
     def __str__(self) -> str:
         tokens = f"{self.usage.input_tokens:,} tokens in, {self.usage.output_tokens:,} out"

@@ -3,17 +3,32 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ..entries import ByHand, Charge, Compacted, Cut, Entry, Forked, Setup, Spent, Steered, StepClosed, Undone, Wiped
+from ..entries import (
+    ByHand,
+    Charge,
+    Cleared,
+    Compacted,
+    Cut,
+    Entry,
+    Forked,
+    Setup,
+    Spent,
+    Steered,
+    StepClosed,
+    Undone,
+    Wiped,
+)
 from ..journal.conversation import Conversation
 from ..messages import Note, Price, Prompt, Reply, ToolResult, ToolsChanged, Usage
 from .attribution import Account, Segment
 from .bill import Bill, RequestCost, ResultCost, Share, Summary, ToolCost, advise, by_tool
+from .clearing import ClearingSaving
 from .prices import bands, cost_at, dollars, price_of, total
 
 PARTS = ("tools", "system", "prompts", "replies", "results")
 STARTS_TURN = (Prompt, Wiped, ByHand)
 # The entries that change what a request holds.
-BILLED = (Setup, ToolsChanged, Cut, Compacted, Prompt, Steered, Note, Reply, ToolResult, StepClosed)
+BILLED = (Setup, ToolsChanged, Cut, Cleared, Compacted, Prompt, Steered, Note, Reply, ToolResult, StepClosed)
 
 
 def bill_of(entries: Sequence[Entry], price: Price | None = None) -> Bill:
@@ -53,6 +68,7 @@ class Ledger:
         self._requests: list[RequestCost] = []
         self._prices: list[Price | None] = []  # The price of each request.
         self._segment: Segment | None = None
+        self._clearing = ClearingSaving()
 
     def charge(self, charge: Charge, price: Price | None, conversation: Conversation) -> None:
         usage, cost = charge.usage, cost_at(charge.usage, price)
@@ -63,6 +79,7 @@ class Ledger:
             other = Account(part, tokens=sent + output, dollars=cost or 0)
         else:
             charge = self._without_server_tools(charge, price)
+            self._clearing.add_request(charge, price, conversation)
             segment = self._segment_for(charge, conversation)
             purpose, new = "step", segment.add_request(len(self._requests), charge, conversation, price, cost)
             other = Account("replies", tokens=output, dollars=output * price.output / 1e6 if price else 0)
@@ -125,6 +142,7 @@ class Ledger:
             total(list(map(_saved_by_caching, self._requests, self._prices))),
             total([None if account.unknown else account.saved for account in accounts if account.trimmed]),
             advise(results, parts),
+            self._clearing.net(self.accounts),
         )
 
 
@@ -149,4 +167,5 @@ def _result_cost(account: Account) -> ResultCost:
         _dollars(account),
         account.trimmed,
         account.carried_by,
+        account.cleared,
     )

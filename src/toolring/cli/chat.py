@@ -12,7 +12,7 @@ from .._util.loops import wait_for
 from ..agent import Agent
 from ..entries import TurnLimits
 from ..errors import ConfigError, ToolringError
-from ..journal.letters import has_unread_text
+from ..journal.inbox import has_unread_text
 from ..messages import Prompt
 from ..session import Session, journal_of
 from . import INTERRUPTED, keyboard

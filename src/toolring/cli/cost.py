@@ -59,7 +59,14 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
             show(f"The provider reported no usage for {counted(uncounted, 'request')}.", "yellow")
     _requests(bill.requests, every_row)
     results = [
-        (r.tool, r.call_id + " (trimmed)" * r.trimmed, r.tokens, r.resends, r.billed_tokens, money(r.dollars))
+        (
+            r.tool,
+            r.call_id + " (trimmed)" * r.trimmed + " (cleared)" * r.cleared,
+            r.tokens,
+            r.resends,
+            r.billed_tokens,
+            money(r.dollars),
+        )
         for r in bill.results
     ]
     _table(("Result (estimated)", "call", "tokens", "resends", "billed", "cost"), results, 2, every_row)
@@ -69,6 +76,10 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
     if bill.total:
         trimming = f", and trimming about {money(bill.saved_by_trimming)}" if bill.saved_by_trimming else ""
         show(f"\nCaching saved {money(bill.saved_by_caching)}{trimming}.")
+        if bill.saved_by_clearing:
+            show(
+                f"Clearing old results saved about {money(bill.saved_by_clearing)}, net of lost cache and reading back."
+            )
     if bill.advice:
         show(bill.advice if bill.total else f"\n{bill.advice}", "yellow")
 

@@ -7,10 +7,10 @@ import click
 
 from .._util import jsontext
 from .._util.jsontext import counted, shorten
-from ..entries import ChildEntry, Compacted, Cut, Steered, StepClosed
+from ..entries import ChildEntry, Cleared, Compacted, Cut, Steered, StepClosed
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
 from ..messages import Call, Note, Reply, ToolResult
-from ..transcripts.trimming import count_lines
+from ..transcripts.previews import count_lines
 from .situation import is_situation
 from .terminal import say, styled
 
@@ -65,6 +65,8 @@ class Transcript:
                 self._line(
                     f"! The window was nearly full: {counted(len(event.stubs), 'result')} cleared{summed}.", "dim"
                 )
+            case Cleared():
+                self._line(f"! {counted(len(event.stubs), 'old result')} cleared, to cost less.", "dim")
             case Cut():
                 self._line(
                     f"! Earlier {'images are' if event.images else 'thinking is'} left out: {event.reason}.", "dim"

@@ -66,6 +66,13 @@ class Compacted:
 
 
 @dataclass(frozen=True, slots=True)
+class Cleared:
+    """A cut that saves money: old results give way to stubs."""
+
+    stubs: dict[str, str]  # The text sent in place of results from here on, by call id.
+
+
+@dataclass(frozen=True, slots=True)
 class Spent:
     """A request that is no step of this session: a summary, an agent's that ran as a tool, or a cancelled one."""
 
@@ -204,6 +211,7 @@ Entry = (
     | Steered
     | Cut
     | Compacted
+    | Cleared
     | Spent
     | Prompt
     | Note

@@ -12,6 +12,7 @@ from ..entries import (
     CallStarted,
     Charge,
     ChildEntry,
+    Cleared,
     Compacted,
     Cut,
     Decided,
@@ -38,7 +39,7 @@ from ..messages import (
     ToolSpec,
     without_images,
 )
-from ..messages.sizes import message_size, text_size, tool_size
+from ..messages.sizes import message_size, parts_size, text_size, tool_size
 
 
 @dataclass(slots=True)
@@ -124,6 +125,14 @@ class Conversation:
         self.turn_charges: list[Charge] = []
         self.memo: dict[object, Any] = {}  # See Request.memo.
         self.size = 0  # Our estimate of the next request, in tokens.
+        self.setup_size = 0  # The part of it that the tools and the system prompt take.
+        self.has_used_cache = False  # Some reply has reported tokens that were read from a cache or written to one.
+        self.cleared: frozenset[str] = frozenset()  # The ids of the results that gave way to stubs to save money.
+        self.cleared_size = 0  # The tokens that the next request is spared by that.
+        # After a clearing: the index of the last message that later ones will leave as it is, and the size up to it.
+        self.settled: tuple[int, int] | None = None
+        self.settled_before: int | None = None  # That index for the clearing before, until a request has used it.
+        self.read_back = 0  # The calls that have opened one of them again.
         self.measured_by: Reply | None = None  # The latest reply with usage, if no cut has followed it.
         self._measure = (1, 1)  # A request's tokens by the provider's count, and by our estimate.
 
@@ -144,6 +153,11 @@ class Conversation:
     def latest_text(self) -> str:
         """What the model has said last in this turn, even if it was interrupted."""
         return self.interrupted.text if self.interrupted else self.answer
+
+    @property
+    def stable_prefixes(self) -> list[int]:
+        """The indexes of the messages up to which a provider should keep the prompt, or look for it, in its cache."""
+        return [at for at in (self.settled[0] if self.settled else None, self.settled_before) if at is not None]
 
     @property
     def has_images(self) -> bool:
@@ -176,6 +190,10 @@ class Conversation:
             state.children[number] = Child(Conversation(self.owners[call_id], state))
         return state.children[number]
 
+    def reads_back(self, call: Call) -> bool:
+        """Whether the call opens a result that was cleared."""
+        return call.name == "read_result" and str(call.arguments.get("call_id")) in self.cleared
+
     def bookmark(self) -> Callable[[], "Conversation"]:
         """A way back, in constant time, to the messages and setup as they are now. Files and results do not go back."""
         then, length = copy.copy(self), len(self.messages)
@@ -192,9 +210,10 @@ class Conversation:
                 self.interrupted = entry
                 self.turn_charges.append(entry)
             case Reply():
-                self.interrupted = None
+                self.interrupted = self.settled_before = None
                 self.turn_charges.append(entry)
                 if entry.usage:
+                    self.has_used_cache |= bool(entry.usage.cache_read_tokens or entry.usage.cache_write_tokens)
                     self.measured_by, self._measure = (
                         entry,
                         (entry.context_tokens or entry.usage.input_tokens, max(self.size, 1)),
@@ -206,6 +225,8 @@ class Conversation:
                 self.open = {call.id: OpenCall(call) for call in entry.calls}
                 self.owners |= dict.fromkeys(self.open, self)
                 self.replies_in_turn += 1
+                if self.cleared:
+                    self.read_back += sum(map(self.reads_back, entry.calls))
                 if not self.callers:
                     self.doubts.mark_seen()
             case CallStarted():
@@ -263,6 +284,10 @@ class Conversation:
                 self._cut()
             case Compacted():
                 self._compact(entry)
+                if entry.summary:  # It would have replaced the cleared results anyway.
+                    self.cleared_size = 0
+            case Cleared():
+                self._clear(entry)
             case Forked():
                 for state in self.unanswered():
                     if state.decision and state.decision.approved:
@@ -297,6 +322,19 @@ class Conversation:
         for caller in self.callers:
             caller.ran_in_children.append((state.started.call, result))
 
+    def _clear(self, entry: Cleared) -> None:
+        sent = (result for message in self.messages if isinstance(message, Results) for result in message.results)
+        before = sum(parts_size(result.parts) for result in sent if result.call_id in entry.stubs)
+        self.cleared_size += before - sum(parts_size([Text(stub)]) for stub in entry.stubs.values())
+        self.cleared = self.cleared.union(entry.stubs)
+        earlier = self.settled
+        self._compact(Compacted(entry.stubs))
+        self.settled_before = earlier[0] if earlier else None
+        for at, message in reversed(list(enumerate(self.messages))):
+            if isinstance(message, Results) and all(result.call_id in self.cleared for result in message.results):
+                self.settled = at, self.size - sum(map(message_size, self.messages[at + 1 :]))
+                break
+
     def _compact(self, entry: Compacted) -> None:
         def stubbed(result: ToolResult) -> ToolResult:
             stub = entry.stubs.get(result.call_id)
@@ -314,5 +352,6 @@ class Conversation:
         ]
         self.setup = replace(self.setup, tools=tuple(self.offered.values()))
         self.memo, self.tool_changes, self.measured_by = {}, {}, None
-        fixed = sum(map(tool_size, self.setup.tools)) + text_size(self.setup.system or "")
-        self.size = fixed + sum(map(message_size, self.messages))
+        self.settled = self.settled_before = None
+        self.setup_size = sum(map(tool_size, self.setup.tools)) + text_size(self.setup.system or "")
+        self.size = self.setup_size + sum(map(message_size, self.messages))

@@ -42,6 +42,7 @@ KINDS: dict[str, Any] = {
     "ChildEntry": entries.ChildEntry,
     "TurnLimits": entries.TurnLimits,
     "Steered": entries.Steered,
+    "Cleared": entries.Cleared,
     "FileChanged": changes.FileChanged,
     "DiskChanged": changes.DiskChanged,
     "DiskMoved": changes.DiskMoved,

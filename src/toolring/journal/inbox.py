@@ -86,6 +86,18 @@ def _stops(letter: Letter, since: int) -> bool:
     return letter.kind == "cancel" and int(letter.text) >= since
 
 
+async def _letters(journal: Journal) -> list[Letter]:
+    return await inbox.letters(journal.id) if (inbox := _inbox_of(journal)) else []
+
+
+async def has_unread_text(journal: Journal) -> bool:
+    return any(letter.kind == "text" for letter in await _letters(journal))
+
+
+async def is_cancelled(journal: Journal, since: int) -> bool:
+    return any(_stops(letter, since) for letter in await _letters(journal))
+
+
 async def deliver(journal: Journal, since: int) -> bool:
     """Move the waiting texts into the conversation, each once. Returns whether the run was cancelled instead."""
     if not ((inbox := _inbox_of(journal)) and (letters := await inbox.letters(journal.id))):

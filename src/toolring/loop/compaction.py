@@ -9,14 +9,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .._util import jsontext
-from .._util.threads import in_thread
+from .._util.threads import in_pool
 from ..billing.prices import listed_window
 from ..entries import Compacted, Spent
 from ..errors import ProviderError
+from ..journal.conversation import Conversation
 from ..messages import Message, Note, Prompt, Reply, Results, Text
 from ..messages.sizes import message_size, parts_size, text_size
 from ..providers.base import Request
 from ..providers.transport.failures import stated_window
+from ..transcripts.previews import stub_for
 from ..transcripts.trimming import Limits, trim
 from .run import Run
 
@@ -27,7 +29,6 @@ NEARLY_FULL = 0.8  # Of the window.
 AIM, ENOUGH, WORTHWHILE = 0.3, 0.55, 0.1
 RECENT, PROMPTS, SUMMARY = 0.2, 0.15, 0.1
 LOOK_UP_WINDOW_FROM = 100_000  # Tokens. Few hosted models take less, and the list is slow to load.
-STUB_HEAD = 80
 SUMMARY_TRIES = 2
 SUMMARISE = (
     "Above is the older part of an assistant's work for a user. Write the notes that it needs to go on without "
@@ -39,7 +40,7 @@ SUMMARISE = (
 async def compact_if_nearly_full(run: Run) -> None:
     tokens, window = run.conversation.next_tokens, run.window
     if window is None and tokens > LOOK_UP_WINDOW_FROM:
-        window = run.provider.window = await in_thread(lambda: listed_window(run.provider.name))
+        window = run.provider.window = await in_pool(lambda: listed_window(run.provider.name))
     if window and tokens > window * NEARLY_FULL:
         await _compact(run, window / tokens, WORTHWHILE, may_summarise=not run.summary_failed)
 
@@ -58,7 +59,7 @@ async def _compact(run: Run, fits: float, worthwhile: float, may_summarise: bool
     messages, sizes = conversation.messages, list(map(message_size, conversation.messages))
     before = sum(sizes)
     room = max(conversation.size * fits - (conversation.size - before), before * fits / 4)
-    stubs = _stub_old_results(messages, sizes, room * AIM)
+    stubs = _stub_old_results(conversation, sizes, room * AIM)
     entry = Compacted(stubs)
     if sum(sizes) > room * ENOUGH:
         stubs |= _shorten_latest_results(run, sizes, room * RECENT)
@@ -74,14 +75,13 @@ async def _compact(run: Run, fits: float, worthwhile: float, may_summarise: bool
     return True
 
 
-def _stub_old_results(messages: Sequence[Message], sizes: list[int], aim: float) -> dict[str, str]:
+def _stub_old_results(conversation: Conversation, sizes: list[int], aim: float) -> dict[str, str]:
     """The oldest first, and never those that the model has yet to see. `sizes` is brought up to date."""
-    stubs, size = {}, sum(sizes)
+    messages, whole, stubs, size = conversation.messages, conversation.results, {}, sum(sizes)
     for at, message in enumerate(messages[: _latest_reply(messages)]):
         if size > aim and isinstance(message, Results):
             for result in message.results:
-                start = jsontext.shorten(result.text, STUB_HEAD)
-                stub = f'{start}\n[Cleared to save room. read_result with call_id "{result.call_id}" has it all.]'
+                stub = stub_for(whole[result.call_id])
                 if (gain := parts_size(result.parts) - parts_size([Text(stub)])) > 10:
                     stubs[result.call_id] = stub
                     sizes[at], size = sizes[at] - gain, size - gain

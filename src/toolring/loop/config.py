@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from .._util.keys import known_keys
@@ -16,6 +16,7 @@ from ..providers.base import Provider
 from ..tools.context import Approver
 from ..tools.executor import Hook
 from ..tools.sources import ToolChooser
+from ..transcripts.trimming import Limits
 
 if TYPE_CHECKING:
     from .output import Output
@@ -60,6 +61,9 @@ class Config:
     after_tool: Hook | None
     check_output: Hook | None = None
     hide_errors: bool = False
+    limits: Limits = field(default_factory=Limits)
+    clearing: bool = True
+    keep_results: int = 5
     callers_secrets: tuple[str, ...] = ()  # For a child agent, the keys of the agents above it.
 
     def secrets(self) -> tuple[str, ...]:

@@ -71,6 +71,7 @@ def _request(run: Run, partial: PartialReply) -> Request:
         memo=conversation.memo,
         tool_changes=conversation.tool_changes,
         writing=run.executor.tools.writing,
+        stable_prefixes=conversation.stable_prefixes,
         on_interrupt=partial.note_usage,
     )
     return replace(request, output=output.schema, is_output=output.accepts) if output else request

@@ -8,7 +8,7 @@ from ..entries import Charge, TurnLimits
 from ..events import Emit
 from ..journal import inbox
 from ..journal.conversation import Conversation
-from ..messages import Price, Prompt, Reply
+from ..messages import Price, Prompt, Reply, ToolResult
 from ..providers.base import Provider, Request
 from ..session import Session, journal_of
 from ..tools.executor import Executor, Policy
@@ -56,7 +56,12 @@ class Run:
 
     @property
     def limits(self) -> Limits:
-        return Limits.for_window(self.window)
+        return self.config.limits.for_window(self.window)
+
+    def limits_for(self, result: ToolResult) -> Limits:
+        if (tool := self.executor.tools.get(result.name)) is None:
+            return self.limits
+        return self.config.limits.changed(tool.max_result_chars, tool.preview_chars).for_window(self.window)
 
     async def choose_tools(self) -> None:
         self.executor.tools = await self._choose_tools(self.executor.context_for())

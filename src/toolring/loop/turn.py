@@ -15,6 +15,7 @@ from ..events import StepStarted
 from ..messages import Note, Prompt, Reply, Stop
 from ..transcripts.trimming import trim
 from . import stuck
+from .clearing import clear_if_worthwhile
 from .compaction import compact_if_nearly_full
 from .request import GO_ON, ask
 from .run import Run
@@ -60,7 +61,8 @@ async def take_turn(run: Run, prompt: Prompt | None) -> Stop:
             return "stuck"
     busiest = run.calls_by_tool.most_common(3)
     called = ", ".join(f"{name!r} {count} times" for name, count in busiest) or "none"
-    log.warning("Stopped at the cap of %d steps. Tools called most: %s.", run.steps, called)
+    cap = run.steps if run.steps >= run.config.max_steps else run.conversation.replies_in_turn
+    log.warning("Stopped at the cap of %d steps. Tools called most: %s.", cap, called)
     return "max_steps"
 
 
@@ -116,6 +118,7 @@ async def prepare(run: Run) -> Stop | None:
     if run.repeats.steps == stuck.WARN_AFTER and not resumes_reply:
         await run.journal.append(Note(stuck.WARNING))
     await settle_setup(run)
+    await clear_if_worthwhile(run)
     await compact_if_nearly_full(run)
     if run.budget.bounded and not run.budget.allows(run.estimate()):
         return "max_cost"
@@ -146,4 +149,4 @@ async def is_answer(run: Run, reply: Reply) -> bool:
 async def close_step(run: Run) -> None:
     calls = run.conversation.open.values()
     run.repeats.add_step(calls, run.executor.tools)
-    await run.journal.append(StepClosed(trim([state.result for state in calls if state.result], run.limits)))
+    await run.journal.append(StepClosed(trim([state.result for state in calls if state.result], run.limits_for)))

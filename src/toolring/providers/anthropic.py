@@ -57,6 +57,7 @@ class Anthropic(Remote):
         if not isinstance(mark, bool | dict | None):
             raise ConfigError('cache_control must be False, or like {"type": "ephemeral", "ttl": "1h"}.')
         self._mark = mark and CACHE_MARK | (mark if isinstance(mark, dict) else {})
+        self.cache_seconds = 3600 if self._mark and self._mark.get("ttl") == "1h" else 300
         self.settings = {key: value for key, value in self.settings.items() if value is not None}
         self.streams = streams(self.settings)
         if not isinstance(config := self.settings.get("output_config", {}), dict):
@@ -125,7 +126,10 @@ class Anthropic(Remote):
             elif tools:
                 tools = tools[:-2] + member + b"}]"
             messages = messages.copy()
-            for index in _mark_places(request):
+            end, *before = _mark_places(request) or [None]
+            for index in list(dict.fromkeys(at for at in (end, *request.stable_prefixes, *before) if at is not None))[
+                :3
+            ]:
                 # This splices the cache breakpoint into the message's last block.
                 messages[index] = messages[index][:-3] + member + b"}]}"
         head |= dict.fromkeys(self.in_path)

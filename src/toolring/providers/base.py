@@ -36,6 +36,8 @@ class Request:
     writing: Container[str] = ()  # These are the names of the tools that are known to change something.
     # This is called with the usage so far if the request is cancelled after the server has begun to answer.
     on_interrupt: Callable[[Usage | None], None] = lambda usage: None
+    # The indexes of messages that end a prefix which outlasts the clearing of old results, and so is worth caching.
+    stable_prefixes: Sequence[int] = ()
 
 
 class Provider(ABC):
@@ -48,6 +50,7 @@ class Provider(ABC):
     free: bool = False  # True if requests cost nothing, so that no price is needed.
     appends_tools: bool = False  # True if tools can be added in mid-conversation without rewriting the history.
     source: str = ""  # Marks this provider's replies, so that their native form goes back to it and to no other.
+    cache_seconds: float = 1800  # After so long a pause, the provider has probably forgotten the prompt.
     needs_loading: bool = False  # True if `load` has slow work to do, such as a download.
 
     @property

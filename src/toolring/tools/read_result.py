@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from ..errors import ToolError
-from ..transcripts.trimming import count_lines
+from ..messages import Attachment
+from ..transcripts.previews import count_lines
 from .context import Context, scope_of
 
+LONGEST_PAGE, SHORTEST_PAGE = 12_000, 100  # Characters.
 LINES_AROUND = 2
 REACH = 600  # The most characters shown on either side of a match.
 LABEL = 10  # About the characters that a line's number adds.
@@ -20,8 +22,8 @@ def read_result(
     start_line: int = 1,
     max_lines: int = 100,
     offset: int = 0,
-) -> str:
-    """Read more of a trimmed result: the lines that hold pattern, or else a range of lines.
+) -> str | list[str | Attachment]:
+    """Read a trimmed or cleared result: the lines that hold pattern, or else a range of lines.
 
     Args:
         pattern: Literal text.
@@ -32,6 +34,9 @@ def read_result(
         longest = sorted(results, key=lambda key: len(results[key].text), reverse=True)[:5]
         raise ToolError(f"No result has the id {call_id!r}. The longest are: {', '.join(longest) or 'none'}.")
     text, start_line = results[call_id].text, max(start_line, 1)
+    attachments = results[call_id].attachments if call_id in scope_of(ctx).journal.conversation.cleared else []
+    if attachments and not pattern and start_line == 1:
+        return [_range(text, 0, max(max_lines, 1), scope_of(ctx).limits.kept), *attachments]
     if start_line > count_lines(text):
         raise ToolError(f"start_line is past the end: the result has {count_lines(text):,} lines.")
     start = 0
@@ -42,8 +47,8 @@ def read_result(
         raise ToolError("offset is past the end of the result.")
     limits = scope_of(ctx).limits
     if pattern:
-        return _matches(text, pattern, start, max(max_lines, 1), limits.kept)
-    return _range(text, start, max(max_lines, 1), min(2 * limits.kept, limits.one - 200))
+        return _matches(text, pattern, start, max(max_lines, 1), min(LONGEST_PAGE // 2, limits.one // 2))
+    return _range(text, start, max(max_lines, 1), min(LONGEST_PAGE, max(limits.one - 200, SHORTEST_PAGE)))
 
 
 def _position(text: str, at: int) -> str:

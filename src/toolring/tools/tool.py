@@ -17,6 +17,7 @@ from .signature import layers, name_of, read_signature
 F = TypeVar("F", bound=Callable[..., Any])
 
 TIMEOUT = 300.0
+SMALLEST_RESULT = 400  # Characters. A preview needs room for its own notice.
 OPTIONS = "__toolring_options__"
 
 
@@ -29,6 +30,9 @@ class Options(TypedDict, total=False):
     cache: float | None
     timeout: float | None
     polls: bool
+    max_result_chars: int | None
+    preview_chars: int | None
+    clearing: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +69,9 @@ class Tool:
         cache: float | None = None,
         timeout: float | None = TIMEOUT,
         polls: bool = False,
+        max_result_chars: int | None = None,
+        preview_chars: int | None = None,
+        clearing: bool = True,
     ) -> None:
         if not callable(function):
             raise ConfigError(f"{name or repr(function)} cannot be a tool: it is not a function.")
@@ -86,6 +93,9 @@ class Tool:
         self.cache = cache
         self.timeout = timeout
         self.polls = polls
+        self.max_result_chars = max_result_chars
+        self.preview_chars = preview_chars
+        self.clearing = clearing
         self._traits = _checked(self, Traits(checker))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -120,9 +130,16 @@ def _checked(tool: Tool, traits: Traits) -> Traits:
     for option, seconds in (("cache", tool.cache), ("timeout", tool.timeout)):
         if seconds is not None and (type(seconds) not in (int, float) or not seconds > 0):
             raise ConfigError(f"{tool.name}: {option} must be a number of seconds above 0, not {seconds!r}.")
+    require_sizes(f"{tool.name}: ", max_result_chars=tool.max_result_chars, preview_chars=tool.preview_chars)
     tool.name, tool.description = clean(tool.name), clean(tool.description)
     rule = ApprovalRule(tool.name, tool.approval, traits.checker.names) if callable(tool.approval) else None
     return replace(traits, rule=rule)
+
+
+def require_sizes(where: str, **sizes: object) -> None:
+    for option, size in sizes.items():
+        if size is not None and not (type(size) is int and size >= SMALLEST_RESULT):
+            raise ConfigError(f"{where}{option} must be a whole number of {SMALLEST_RESULT} or more, not {size!r}.")
 
 
 def _require_keywords(name: str, function: Callable[..., Any], required: Iterable[str]) -> None:
@@ -152,6 +169,9 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
         cache: Seconds for which a session reuses the result of equal arguments.
         timeout: Seconds after which its outcome is unknown. The default is 300; None is no limit.
         polls: Repeating it does not count as being stuck.
+        max_result_chars: A longer result is sent as a preview. By default the agent's setting applies.
+        preview_chars: The size of that preview.
+        clearing: False keeps its old results from being cleared to save money.
     """
     if unknown := options.keys() - Options.__annotations__.keys():
         raise ConfigError(f"@tool has no option {min(unknown)}. It has {', '.join(Options.__annotations__)}.")

@@ -9,7 +9,7 @@ from opentelemetry import trace
 from .._util import jsontext
 from .._util.jsontext import Json
 from .._util.keys import mask
-from .._util.threads import in_thread
+from .._util.threads import in_pool
 from ..billing.prices import cost_of
 from ..entries import CallRevised
 from ..messages import Attachment, Call, Image, Message, Reply, Results, Text, Thinking, ToolResult, Usage
@@ -33,7 +33,7 @@ class Spans(Tracer):
             result = await work
             span.set_attributes({"toolring.stop": result.stop, "toolring.steps": result.steps})
             if span.is_recording():
-                span.set_attributes(_spending(result.usage, await in_thread(lambda: result.cost)))
+                span.set_attributes(_spending(result.usage, await in_pool(lambda: result.cost)))
             return result
 
     async def request(self, model: str, request: Request, work: Awaitable[Reply]) -> Reply:
@@ -48,7 +48,7 @@ class Spans(Tracer):
             span.set_attribute("gen_ai.response.finish_reasons", [finish])
             self._show(span, "gen_ai.output.messages", [_message(reply) | {"finish_reason": finish}])
             if reply.usage and span.is_recording():  # On a thread, since the price list is slow to load.
-                span.set_attributes(_spending(reply.usage, await in_thread(lambda: cost_of(reply))))
+                span.set_attributes(_spending(reply.usage, await in_pool(lambda: cost_of(reply))))
             return reply
 
     async def call(self, call: Call, is_known: bool, work: Awaitable[T]) -> T:

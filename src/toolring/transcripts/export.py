@@ -8,7 +8,7 @@ from typing import Any
 
 from .._util import jsontext
 from .._util.jsontext import Json
-from ..entries import ChildEntry, Compacted, Cut, Entry, Wiped, unwrapped
+from ..entries import ChildEntry, Cleared, Compacted, Cut, Entry, Wiped, unwrapped
 from ..errors import ConfigError
 from ..journal import format as stored
 from ..journal.conversation import Conversation, OpenCall, as_sent
@@ -41,7 +41,7 @@ def _as_markdown(live: Sequence[Entry]) -> str:
     for entry in live:
         if isinstance(entry, Wiped):
             conversation = Conversation()
-        elif not isinstance(unwrapped(entry), Compacted | Cut):
+        elif not isinstance(unwrapped(entry), Cleared | Compacted | Cut):
             conversation.apply(entry)
             if isinstance(entry, ChildEntry) and isinstance(entry.entry, Prompt):
                 children[entry.call_id].append(conversation.child(entry.call_id, entry.number).conversation)

@@ -1,47 +1,59 @@
 """What is sent in place of a long result. The journal keeps all of it, and `read_result` opens that."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..messages import ToolResult
+from .previews import count_lines, shape_of
 
 SHORTEST_HEAD = 120
+SHAPE_SHARE = 0.4  # The most of a preview that the description of its shape may take.
 
 
 @dataclass(frozen=True)
 class Limits:
     """How long tool results may be when they are sent to the model, in characters."""
 
-    one: int = 30_000  # A result that is longer than this is trimmed.
-    kept: int = 6_000  # A trimmed result keeps this much of its start and end.
+    one: int = 16_000  # A result that is longer than this is trimmed.
+    kept: int = 2_000  # The size of the preview that is sent in its place.
     joint: int = 100_000  # All the results of one reply together may be this long.
 
-    @classmethod
-    def for_window(cls, tokens: int | None) -> "Limits":
-        """The usual limits, or less, so that one reply's results fill about a quarter of the window."""
+    def changed(self, one: int | None, kept: int | None) -> "Limits":
+        """With an agent's or a tool's own settings, where it has them."""
+        if one is None and kept is None:
+            return self
+        one = one or self.one
+        return Limits(one, min(kept or self.kept, one), max(self.joint, one))
+
+    def for_window(self, tokens: int | None) -> "Limits":
+        """These limits, or less, so that one reply's results fill about a quarter of the window."""
         if tokens is None:
-            return cls()
-        return cls(min(cls.one, tokens // 2), min(cls.kept, tokens // 4), min(cls.joint, tokens * 3 // 4))
+            return self
+        return Limits(min(self.one, tokens // 2), min(self.kept, tokens // 4), min(self.joint, tokens * 3 // 4))
 
 
-def trim(results: Sequence[ToolResult], limits: Limits) -> dict[str, str]:
-    """The text to send, by call id, for each result that cannot be sent whole."""
+def trim(results: Sequence[ToolResult], limits: Limits | Callable[[ToolResult], Limits]) -> dict[str, str]:
+    """The text to send, by call id, for each result that cannot be sent whole. Each may have limits of its own."""
     texts = {result.call_id: result.text for result in results}
-    room = {key: len(text) if len(text) <= limits.one else limits.kept for key, text in texts.items()}
+    own = {result.call_id: limits(result) if callable(limits) else limits for result in results}
+    joint = max((one.joint for one in own.values()), default=0)
+    room = {key: len(text) if len(text) <= own[key].one else own[key].kept for key, text in texts.items()}
     total = sum(room.values())
     for key in sorted(room, key=room.__getitem__, reverse=True):  # The largest are trimmed first.
-        if total > limits.joint and room[key] > limits.kept:
-            total, room[key] = total - room[key] + limits.kept, limits.kept
-    if total > limits.joint:
-        left = limits.joint
+        if total > joint and room[key] > (kept := own[key].kept):
+            total, room[key] = total - room[key] + kept, kept
+    if total > joint:
+        left = joint
         for taken, key in enumerate(sorted(room, key=room.__getitem__)):
             room[key] = min(room[key], max(left // (len(room) - taken), SHORTEST_HEAD))
             left -= room[key]
-    shortened = {key: _ends(key, texts[key], room[key]) for key in room if room[key] < len(texts[key])}
+    shortened = {key: _preview(key, texts[key], room[key]) for key in room if room[key] < len(texts[key])}
     return {key: text for key, text in shortened.items() if len(text) < len(texts[key])}
 
 
-def _ends(call_id: str, text: str, room: int) -> str:
+def _preview(call_id: str, text: str, room: int) -> str:
+    shape = shape_of(text, int(room * SHAPE_SHARE)) if room > 2 * SHORTEST_HEAD else ""
+    room -= len(shape)
     head = text[: max(room * 2 // 3, SHORTEST_HEAD)]
     tail = text[len(text) - max(room - len(head), 0) :]
     # End on whole lines, unless that gives up much.
@@ -51,10 +63,7 @@ def _ends(call_id: str, text: str, room: int) -> str:
         tail = tail[start + 1 :]
     notice = (
         f"[Trimmed: this is the start and end of {len(text):,} characters in {count_lines(text):,} lines. "
-        f'For the rest, call read_result with call_id "{call_id}" and a pattern or start_line.]'
+        + (f"{shape}. " if shape else "")
+        + f'For the rest, call read_result with call_id "{call_id}" and a pattern or start_line.]'
     )
     return f"{head}\n{notice}\n{tail}"
-
-
-def count_lines(text: str) -> int:
-    return text.count("\n") + (not text.endswith("\n"))

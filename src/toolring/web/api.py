@@ -13,7 +13,7 @@ from .._util.threads import in_thread
 from ..agent import Asked, config_of
 from ..entries import Decided, Forked, Remembered, StepClosed
 from ..errors import ConfigError
-from ..journal.letters import has_unread_text
+from ..journal.inbox import has_unread_text
 from ..loop.config import Config
 from ..messages import Prompt, Reply, Text, ToolSpec
 from ..messages.sizes import tool_size

@@ -19,7 +19,6 @@ from ..tools.executor import Executor, Policy
 from ..tools.sources import AgentTools
 from ..transcripts.check import check
 from ..transcripts.check.spelling import is_misspelling
-from ..transcripts.trimming import Limits
 
 SAMPLE: list[Json] = [
     {"role": "user", "content": "What is 6 times 7?"},
@@ -59,7 +58,7 @@ async def call_by_hand(config: Config, session: Session, tool: str, arguments: s
         scratch = session_of(_HandJournal(real, what or f"called {tool} by hand"))
         executor = Executor(scratch, policy, budget=Budget(config.max_cost))
         executor.tools = await config.tools()(executor.context_for())
-        executor.limits = Limits.for_window(config.providers[0].window)
+        executor.limits = config.limits.for_window(config.providers[0].window)
         result = (await executor.run_alone(call)).result
     assert result  # Nothing waits, since its own approval is given.
     return result

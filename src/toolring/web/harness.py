@@ -14,8 +14,8 @@ from ..entries import ApprovalAsked, Decided, TurnLimits
 from ..errors import ToolringError
 from ..events import Event, Progress
 from ..handle import run_to_end
+from ..journal.inbox import has_unread_text
 from ..journal.journal import Journal
-from ..journal.letters import has_unread_text
 from ..journal.stores.base import Store
 from ..loop.allowance import NO_LIMITS, with_allowance
 from ..loop.config import Config, RunOptions

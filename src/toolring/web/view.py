@@ -5,12 +5,13 @@ from dataclasses import asdict
 from typing import Any
 
 from .._util import jsontext
-from .._util.jsontext import Json
+from .._util.jsontext import Json, counted
 from ..entries import (
     ApprovalAsked,
     ByHand,
     CallStarted,
     ChildEntry,
+    Cleared,
     Compacted,
     Cut,
     Decided,
@@ -105,6 +106,8 @@ def _notice(entry: Entry) -> str | None:
         case Compacted():
             summary = f" Older steps became this summary: {entry.summary}" if entry.summary else ""
             return f"The window was nearly full, so {len(entry.stubs)} old results became stubs.{summary}"
+        case Cleared():
+            return f"To cost less, {counted(len(entry.stubs), 'old result')} gave way to stubs that the model can open."
         case ToolsChanged():
             added = ", ".join(tool.name for tool in entry.added)
             return f"Tools added: {added or 'none'}. Removed: {', '.join(entry.removed) or 'none'}."

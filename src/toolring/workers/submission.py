@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from ..entries import Charge, Failed, Forked, Stopped, Submitted, Undone, Wiped
 from ..errors import ConfigError, ProviderError, SessionBusy, ToolringError
-from ..journal.letters import is_cancelled
+from ..journal.inbox import is_cancelled
 from ..loop.result import Result, result_of
 from ..messages import Prompt
 from ..session import Session, journal_of

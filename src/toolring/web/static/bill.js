@@ -28,11 +28,13 @@ function bar({ usage, new_tokens, resent_tokens, dollars, purpose, at }, index, 
   );
 }
 
-function savings({ saved_by_caching: caching, saved_by_trimming: trimming }) {
+function savings({ saved_by_caching: caching, saved_by_trimming: trimming, saved_by_clearing: clearing }) {
   return [
     caching > 0 && ` Caching saved ${money(caching)}.`,
     caching < 0 && ` Writing to the cache has cost ${money(-caching)} more than it has saved so far.`,
     trimming > 0 && ` Trimming saved about ${money(trimming)}.`,
+    clearing > 0 && ` Clearing old results saved about ${money(clearing)}.`,
+    clearing < 0 && ` Clearing old results has cost about ${money(-clearing)} more than it has saved so far.`,
   ];
 }
 

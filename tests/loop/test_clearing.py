@@ -1,0 +1,162 @@
+"""Old results are cleared when that is cheaper, and nothing is lost by it."""
+
+import itertools
+import json
+import time
+
+import pytest
+from scripted import Call, Reply
+
+from toolring import Agent, ConfigError, Image, Price, Session, ToolError, tool
+from toolring.testing import ScriptedModel, call
+
+
+def page(number: int, size: int = 6000):
+    """Return a page."""
+    return "".join(f"page {number} line {line} ".ljust(59, "~") + "\n" for line in range(size // 60))
+
+
+def reading(count, *then, name="page", size=6000):
+    calls = [Call(name, {"number": number, "size": size}, f"p{number}") for number in range(count)]
+    return [*(Reply("Next.", [one], thinking="Hm.") for one in (*calls, *then)), Reply("Done.")]
+
+
+def clearings(session):
+    return [entry for entry in map(json.loads, session.export("journal").splitlines()) if entry["kind"] == "Cleared"]
+
+
+def sent(session):
+    return {result.call_id: result for message in session.messages for result in getattr(message, "results", ())}
+
+
+def test_old_results_give_way_rarely_and_can_be_opened_on_every_wire(serve, every_wire, tmp_path):
+    """The scripted server rejects thinking that no longer fits its conversation."""
+    model = serve(reading(40, Call("read_result", {"call_id": "p0", "pattern": "line 7 "})), every_wire)
+    session = (
+        model.agent(tools=[page], price=Price(2, 10, 0.2, 2.5))
+        .run("Read.", session=Session.open(tmp_path / "s.db"), max_steps=50)
+        .session
+    )
+    assert 1 <= len(clearings(session)) <= 12
+    assert "page 0 line 7 " in model.requests[-1].results[0].text
+    assert all(
+        words in sent(session)["p0"].text for words in ("page 0", "6,000 characters", 'read_result, call_id "p0"')
+    )
+    assert [sent(session)[f"p{number}"].text for number in range(36, 40)] == [page(n) for n in range(36, 40)]
+    assert Session.open(tmp_path / "s.db", session.id).messages == session.messages
+    assert "page 0 line 99" in session.export("markdown")
+
+
+@pytest.mark.parametrize(("size", "look_back"), [(1500, 0), (6000, 0), (15_000, 0), (6000, 4)])
+def test_the_bill_is_smaller_and_says_by_how_much(serve, size, look_back):
+    def script(request):
+        for number in range(60):
+            request = yield Reply("Next.", [Call("page", {"number": number, "size": size}, f"p{number}")])
+            needed = f"page {number - 12} line 9 "
+            if look_back and number >= 12 and not number % look_back and needed not in json.dumps(request.body):
+                request = yield Reply(calls=[Call("read_result", {"call_id": f"p{number - 12}", "pattern": needed})])
+        yield Reply("Done.")
+
+    on, off = (serve(script).agent(tools=[page], clearing=c).run("Read.", max_steps=99).session.bill() for c in (1, 0))
+    assert (on.total < off.total * 0.9, off.saved_by_clearing) == (True, 0)
+    assert on.saved_by_clearing == pytest.approx(off.total - on.total, rel=0.25)
+    assert any(result.cleared for result in on.results)
+    assert on.saved_by_trimming == 0
+
+
+def test_errors_changes_and_the_results_of_a_tool_that_opts_out_stay(serve):
+    def failing(number: int, size: int):
+        raise ToolError(page(number))
+
+    tools = [page, failing, tool(page, name="save", writes=True), tool(page, name="rules", clearing=False)]
+    kept = [Reply(calls=[Call(name, {"number": 0, "size": 6000}, name)]) for name in ("failing", "save", "rules")]
+    session = serve([*kept, *reading(40)]).agent(tools=tools).run("Read.", max_steps=50).session
+    assert [len(sent(session)[name].text) > 5000 for name in ("failing", "save", "rules", "p0")] == [*[True] * 3, False]
+
+
+def test_clearing_waits_for_a_warm_cache_but_not_for_a_cold_one_and_is_undone_with_its_turn(serve, monkeypatch):
+    model = serve([*reading(9), Reply("Warm."), Reply("Cold.")])
+    agent = model.agent(tools=[page])
+    session = agent.run("Read.").session
+    agent.run("And?", session=session)
+    before = session.messages
+    assert not clearings(session)
+    monkeypatch.setattr("toolring.loop.clearing.time", type("Later", (), {"time": lambda: time.time() + 400}))
+    agent.run("After lunch?", session=session)
+    assert len(clearings(session)) == 1
+    session.undo()
+    assert session.messages == before
+
+
+def test_no_cache_discount_means_clearing_sooner_and_a_local_model_later():
+    def first_clearing(**settings):
+        model = ScriptedModel([*(call("page", number=n) for n in range(70)), "Done."])
+        Agent(model, tools=[page], **settings).run("Read.", max_steps=80)
+        return next(at for at, seen in enumerate(model.requests) if "[Cleared" in repr(seen.messages))
+
+    assert first_clearing(price=Price(2, 10)) < 10 < 30 < first_clearing()
+
+
+def test_a_model_that_keeps_going_back_is_cleared_less(serve):
+    def count(goes_back):
+        def script(request):
+            for number in range(50):
+                request = yield Reply(calls=[Call("page", {"number": number}, f"p{number}")])
+                if goes_back and number > 8 and f"page {number - 8} line 9 " not in json.dumps(request.body):
+                    request = yield Reply(calls=[Call("read_result", {"call_id": f"p{number - 8}", "max_lines": 1})])
+            yield Reply("Done.")
+
+        return len(clearings(serve(script).agent(tools=[page]).run("Read.", max_steps=150).session))
+
+    assert count(True) < count(False)
+
+
+def test_a_cleared_picture_can_be_seen_again():
+    numbers, picture = itertools.count(), Image(b"\x89PNG")
+
+    def photo():
+        return [f"Photo {next(numbers)}", picture]
+
+    def back(seen):
+        return call("read_result", call_id=seen.messages[2].results[0].call_id)
+
+    model = ScriptedModel([*[call("photo")] * 12, back, "Done."])
+    Agent(model, tools=[photo], price=Price(2, 10)).run("Look.")
+    assert (model.requests[-1].messages[2].results[0].images, model.requests[-1].results[0].images) == ([], [picture])
+
+
+def first_sent(text, options=None, **settings):
+    model = ScriptedModel([call("get"), "Done."])
+    Agent(model, tools=[tool(lambda: text, name="get", **options or {})], **settings).run("Go.")
+    return model.requests[1].results[0].text
+
+
+def test_the_sizes_are_settings_of_an_agent_and_of_a_tool():
+    assert first_sent("x" * 16_000) == "x" * 16_000
+    assert 2000 < len(first_sent("x" * 16_001)) < 2200
+    assert 500 < len(first_sent("x" * 1001, max_result_chars=1000, preview_chars=500)) < 700
+    assert first_sent("x" * 150_000, {"max_result_chars": 200_000}, max_result_chars=1000) == "x" * 150_000
+    with pytest.raises(ConfigError, match="preview_chars"):
+        first_sent("", preview_chars="small")
+
+
+ROWS = [{"id": n, "city": f"Town {n}", "tags": ["a"], "mayor": None if n % 2 else {"name": "Ada"}} for n in range(900)]
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [
+        (
+            json.dumps({"rows": ROWS, "total": 900}),
+            "JSON: {rows: [900 x {id: number, city: text, tags: [text], mayor: null or {name: text}}], total: 900}",
+        ),
+        ("\n".join(map(json.dumps, ROWS)), "900 lines of JSON, each: {id: number, city: text"),
+        ("id,city\r\n" + '1,"Oslo, Norway"\r\n' * 2000, "2,001 lines and 2 columns. Its first row: id, city"),
+        ("| id | city |\n|---|---|\n" + "| 1 | Oslo |\n" * 2000, "2 columns. Its first row: id, city"),
+        ("[" * 50_000, "in 1 lines. For the rest"),
+    ],
+    ids=["json", "json lines", "csv", "markdown", "too deep"],
+)
+def test_a_preview_gives_the_shape(text, shape):
+    assert shape in (preview := first_sent(text))
+    assert len(preview) < 2200
