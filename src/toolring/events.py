@@ -45,7 +45,7 @@ class ThinkingDelta:
 
 @dataclass(frozen=True, slots=True)
 class Retrying:
-    """The request failed and will be sent again. The deltas of this step so far are void."""
+    """The deltas of this step so far are void: the request will be sent again, or they turned out to be reasoning."""
 
     reason: str
     seconds: float

@@ -199,10 +199,10 @@ def test_a_session_goes_on_after_an_early_end(serve, every_wire, stop, said, pro
 
 @pytest.mark.parametrize("text", ["", "\n\n"])
 def test_an_empty_reply_does_not_spoil_the_session(serve, every_wire, text):
-    model = serve([paris(text=text), Reply(text), Reply("done")], every_wire)
+    model = serve([paris(text=text), Reply(text), Reply(text), Reply("done")], every_wire)
     agent = model.agent(tools=[get_weather])
     result = agent.run("Go.")
-    assert result.stop == "done"
+    assert result.stop == "empty"
     assert agent.run("Go on.", session=result.session).text == "done"
 
 

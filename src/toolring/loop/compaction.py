@@ -17,7 +17,7 @@ from ..journal.conversation import Conversation
 from ..messages import Message, Note, Prompt, Reply, Results, Text
 from ..messages.sizes import message_size, parts_size, text_size
 from ..providers.base import Request
-from ..providers.transport.failures import stated_window
+from ..providers.windows import stated_window
 from ..transcripts.previews import stub_for
 from ..transcripts.trimming import Limits, trim
 from .run import Run

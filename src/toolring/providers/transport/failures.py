@@ -25,14 +25,6 @@ OVERFLOW = re.compile(
     r"|tokens \+ .max_new_tokens. must be|prompt exceeds max length|context length of only",
     re.IGNORECASE,
 )
-# This matches a window that such an error states. It is a number of tokens, so no unit of size follows it.
-WINDOW = re.compile(
-    r"(?:> |must be <= |context (?:length|size) (?:is |of |\()(?:only )?|tokens allowed \(|window of |cut it to "
-    r"|input length should be \[\d+, ?|(?:prompt|model|allowed|allowed input) length (?:is |of |\()|token limit: "
-    r"|while limit is |exceeds the limit of |for model with )(\d{1,3}(?:,\d{3}){1,2}|\d{3,8})\b"
-    r"(?![.,]\d|\s*(?:[kmg]i?b?|b|\w*bytes?|char\w*)\b)",
-    re.IGNORECASE,
-)
 STALE_THINKING = re.compile(
     r"bound to a different conversation|invalid .?signature.? in .?thinking|invalid_encrypted_content"
     r"|invalid .?data.? in .?redacted_thinking|assistant message cannot be (modified|.?thinking)"
@@ -100,11 +92,6 @@ class Rejection(ProviderError):
 def words_of(error: ProviderError) -> str:
     """Return all that the server said. A code or a field's name may stand outside the error's message."""
     return f"{error} {error.body}" if isinstance(error, Rejection) else str(error)
-
-
-def stated_window(error: ProviderError) -> int | None:
-    found = WINDOW.search(str(error))
-    return int(found[1].replace(",", "")) if found else None
 
 
 def failure(body: Any, status: int | None = None, headers: Mapping[str, str] | None = None) -> ProviderError:
