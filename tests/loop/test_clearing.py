@@ -33,7 +33,7 @@ def test_old_results_give_way_rarely_and_can_be_opened_on_every_wire(serve, ever
     """The scripted server rejects thinking that no longer fits its conversation."""
     model = serve(reading(40, Call("read_result", {"call_id": "p0", "pattern": "line 7 "})), every_wire)
     session = (
-        model.agent(tools=[page], price=Price(2, 10, 0.2, 2.5))
+        model.agent(tools=[page], price=Price(2, 10, 0.2, 2.5), window=200_000)
         .run("Read.", session=Session.open(tmp_path / "s.db"), max_steps=50)
         .session
     )
@@ -97,18 +97,17 @@ def test_no_cache_discount_means_clearing_sooner_and_a_local_model_later():
     assert first_clearing(price=Price(2, 10)) < 10 < 30 < first_clearing()
 
 
-def test_a_model_that_keeps_going_back_is_cleared_less(serve):
-    def count(goes_back):
-        def script(request):
-            for number in range(50):
-                request = yield Reply(calls=[Call("page", {"number": number}, f"p{number}")])
-                if goes_back and number > 8 and f"page {number - 8} line 9 " not in json.dumps(request.body):
-                    request = yield Reply(calls=[Call("read_result", {"call_id": f"p{number - 8}", "max_lines": 1})])
-            yield Reply("Done.")
+@pytest.mark.parametrize("size", [900, 6000])
+def test_a_model_that_goes_back_to_everything_pays_little_more_for_it(serve, size):
+    def script(request):
+        for number in range(70):
+            request = yield Reply(calls=[Call("page", {"number": number, "size": size}, f"p{number}")])
+            if number > 20 and (needed := f"page {number - 20} line 9 ") not in json.dumps(request.body):
+                request = yield Reply(calls=[Call("read_result", {"call_id": f"p{number - 20}", "pattern": needed})])
+        yield Reply("Done.")
 
-        return len(clearings(serve(script).agent(tools=[page]).run("Read.", max_steps=150).session))
-
-    assert count(True) < count(False)
+    on, off = (serve(script).agent(tools=[page], clearing=c).run("Read.", max_steps=150).cost for c in (True, False))
+    assert on < off * 1.25
 
 
 def test_a_cleared_picture_can_be_seen_again():
