@@ -199,7 +199,7 @@ def test_a_prompt_too_long_for_bedrock_is_an_overflow(aws):
     assert raised.value.kind == "overflow"
 
 
-@pytest.mark.parametrize(("model", "stream"), [("claude-sonnet-5-6", True), ("claude-haiku-4-5@20251001", True)])
+@pytest.mark.parametrize(("model", "stream"), [("claude-sonnet-5-6", False), ("claude-haiku-4-5@20251001", True)])
 def test_claude_on_vertex_sends_what_the_sdk_does(google, model, stream):
     ask_both(anthropic.AnthropicVertex(), "vertex", model, stream, {"anthropic-beta": "one"})
     google.assert_alike("anthropic-beta", "anthropic-version", "x-api-key", "x-goog-user-project")

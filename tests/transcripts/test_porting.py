@@ -116,7 +116,7 @@ def test_a_history_is_never_loaded_twice():
     ("settings", "complaint"),
     [
         ({"system": [text("Be brief.")]}, "system must be text, not a list"),
-        ({"api_key": b"secret"}, "api_key must be text, not a bytes"),
+        ({"api_key": b"secret"}, "api_key must be text or a function, not a bytes"),
         ({"before_tool": [print]}, "before_tool must be a function, not a list"),
         ({"system_prompt": "Be brief."}, r"Did you mean system\?"),
         ({"extra_headers": {}}, r"Did you mean headers\?"),

@@ -32,10 +32,13 @@ WIRES = {
     "gemini": Wire("gemini", "Gemini"),
     "ollama": Wire("ollama", "Ollama", is_nearby=True),
     "local": Wire("local.provider", "Local", is_nearby=True),
+}
+CLOUDS = {
     "azure": Wire("clouds.azure", "Azure"),
     "bedrock": Wire("clouds.bedrock", "Bedrock"),
     "vertex": Wire("clouds.vertex", "connect"),
 }
+PREFIXES = (*WIRES, *HOSTS, *CLOUDS)
 COMMON_SETTINGS = ("max_tokens", "retries", "timeout")  # These settings also reach fallbacks on other wires.
 
 
@@ -72,16 +75,16 @@ def connect_all(models: Any, base_url: str | None, api_key: ApiKey, settings: Js
 def connect(model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> Provider:
     """Make the provider for a name such as "anthropic:claude-sonnet-5-6". Nothing is sent yet."""
     prefix, name = _prefix_of(model), model.strip().partition(":")[2]
-    if prefix not in (*WIRES, *HOSTS) or not name:
+    if prefix not in PREFIXES or not name:
         raise ConfigError(
             f"{model!r} is not a model. Write PROVIDER:NAME, such as anthropic:claude-sonnet-5-6. "
-            f"The providers are {', '.join((*WIRES, *HOSTS))}."
+            f"The providers are {', '.join(PREFIXES)}."
         )
     if prefix in HOSTS:
         from .named_host import NamedHost
 
         return NamedHost(prefix, name, base_url, api_key, settings)
-    row = WIRES[prefix]
+    row = (WIRES | CLOUDS)[prefix]
     adapter = getattr(importlib.import_module(f".{row.module}", __name__), row.adapter)
     provider: Provider = adapter(name, base_url, api_key, settings)
     return provider

@@ -26,7 +26,7 @@ from ..messages import (
 from ..schema import strict
 from ..schema.portable import with_names
 from .anthropic_reader import MessageReader, call_fields, without_open_server_calls
-from .base import Request, wire_id
+from .base import ApiKey, Request, wire_id
 from .replies import sending_attachments
 from .structured import OutputFormat
 from .transport.bodies import body, encoded_once, members, streams, with_tool_changes
@@ -51,7 +51,7 @@ class Anthropic(Remote):
     appending_models = r"claude-(opus-(4-8|5)|fable-|mythos-5|(sonnet|haiku)-5-[5-9]\b)"
     in_path: tuple[str, ...] = ()  # A cloud takes these members from the request's path, and refuses them in the body.
 
-    def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
+    def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
         mark = self.settings.pop("cache_control", True)
         if not isinstance(mark, bool | dict | None):

@@ -28,7 +28,7 @@ from ..messages import (
 from ..schema import strict
 from ..schema.simplified import simplify
 from ..schema.walk import rewrite
-from .base import CallReader, Request, wire_id, wire_name
+from .base import ApiKey, CallReader, Request, wire_id, wire_name
 from .replies import TextReader, reported_cost, sending_attachments
 from .structured import OutputFormat
 from .transport.bodies import body, encoded_once, streams
@@ -54,7 +54,7 @@ class Gemini(Remote):
     key_variables: tuple[str, ...] = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
     own_settings = ("api_version",)
 
-    def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
+    def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
         self.source += f"/{model}"  # A thought signature is valid only for the model that made it.
         version = self.settings.pop("api_version", None) or ("v1beta" if model.endswith("-latest") else "v1")

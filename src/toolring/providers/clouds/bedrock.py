@@ -46,9 +46,8 @@ class Bedrock(Anthropic):
         if not self._region and (self._signs or not (base_url or os.environ.get(self.url_variable))):
             raise ConfigError(f"{self.name} needs a region. Set AWS_REGION, or give aws_region.")
         self.settings.setdefault("anthropic_version", OLDER_VERSION if OLDER_MODELS.search(model) else VERSION)
-        streams = settings.get("stream") is not False
-        self._action = "invoke-with-response-stream" if streams else "invoke"
-        if streams:
+        self._action = "invoke-with-response-stream" if self.streams else "invoke"
+        if self.streams:
             self.endpoint.parser = EventStreamParser
         self._betas = self.endpoint.headers.pop("anthropic-beta", "")
         self._credentials: Any = None

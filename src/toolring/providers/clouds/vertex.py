@@ -107,7 +107,7 @@ class VertexClaude(_OnVertex, Anthropic):
         self.default_url = f"{_root(self.region)}/v1"
         super().__init__(model, base_url, api_key, settings)
         self.settings.setdefault("anthropic_version", VERSION)
-        self._action = "rawPredict" if settings.get("stream") is False else "streamRawPredict"
+        self._action = "streamRawPredict" if self.streams else "rawPredict"
 
     async def stream(
         self, request: Request, path: str, body: list[bytes], reader: Reader, headers: Mapping[str, str] = {}

@@ -24,7 +24,7 @@ from ...messages import (
     Usage,
 )
 from ...schema import strict
-from ..base import Request, wire_id
+from ..base import ApiKey, Request, wire_id
 from ..replies import sending_attachments
 from ..structured import OutputFormat
 from ..transport.bodies import body, encoded_once, members, streams, with_tool_changes
@@ -41,7 +41,7 @@ class Responses(OpenAIServer):
     wire = "openai"
     appending_models = ""
 
-    def __init__(self, model: str, base_url: str | None, api_key: str | None, settings: Json) -> None:
+    def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
         self.settings.setdefault("max_output_tokens", self._number("max_tokens", int, 1))
         self.streams = streams(self.settings)

@@ -46,7 +46,7 @@ WRITTEN_BY_LOOP = {
     **dict.fromkeys(("messages", "input"), "Give the prompt to run(), or use a Session"),
     **dict.fromkeys(("system", "system_instruction"), "Give system"),
     "tools": "Give tools or server_tools",
-    "stream": "Replies are always streamed",
+    "stream": "Give stream",
 }
 
 
