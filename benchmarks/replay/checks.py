@@ -51,7 +51,7 @@ async def problems_of(recording: Recording, player: Player, url: str, readers: R
     try:
         reply = await provider.ask(Request(None, (), [PROMPT]), lambda event: None)
     except ProviderError as error:
-        return list(_of_error(error, expected, recording.status))
+        return list(_of_error(error, expected, recording))
     if isinstance(expected, Failed):  # A filter's refusal may come as an error.
         return [] if reply.finish == "refused" else [f"This error passed for a reply: {expected}"]
     results = tuple(ToolResult(call.id, call.name, (Text("Done."),)) for call in reply.calls)
@@ -59,14 +59,16 @@ async def problems_of(recording: Recording, player: Player, url: str, readers: R
     return [*_of_reply(reply, expected), *_of_next_request(player.last_request, recording, reply)]
 
 
-def _of_error(error: ProviderError, expected: Reading | Failed, status: int) -> Iterator[str]:
+def _of_error(error: ProviderError, expected: Reading | Failed, recording: Recording) -> Iterator[str]:
     if isinstance(expected, Reading):
         yield f"A good reply raised: {error}"
         return
     opening = " ".join(str(expected).split())[:60].rstrip(".")
     if opening not in " ".join(str(error).split()):
         yield f"The error does not quote {opening!r}: {error}"
-    may_pass = status >= 500 or status in (408, 409, 429)
+    status = recording.status
+    # Groq reports a model's bad call as a 400, and the model may do better the next time.
+    may_pass = status >= 500 or status in (408, 409, 429) or '"tool_use_failed"' in recording.response
     if status != 200 and may_pass != (error.kind == "transient"):
         yield f"HTTP {status} counts as {error.kind}: {error}"
 

@@ -124,7 +124,7 @@ def _completion(chunks: list[dict]) -> Reading:
     for chunk in chunks:
         if chunk.get("error"):
             raise Failed(chunk["error"]["message"])
-        usage = chunk.get("usage") or usage
+        usage = chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage") or usage
         for choice in chunk.get("choices") or []:
             said = choice.get("delta") or choice.get("message") or {}
             content = said.get("content") or said.get("refusal") or ""

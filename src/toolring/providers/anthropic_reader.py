@@ -9,7 +9,8 @@ from ..events import Emit
 from ..messages import Call, Finish, Reply, Text, Thinking
 from ..messages.sizes import text_size
 from .base import CallReader, Request, wire_id, wire_name
-from .replies import TextReader, estimated_size, reported_cost
+from .openai.chat_usage import cost_in
+from .replies import TextReader, estimated_size
 from .transport.failures import failure
 from .transport.reader import Parts, refused, usage_of
 
@@ -111,7 +112,7 @@ class MessageReader(TextReader):
             self._container = clean(container["id"])
         usage = event.get("usage") or {}
         self._iterations = usage.get("iterations") or self._iterations
-        if (cost := reported_cost(usage)) is not None:
+        if (cost := cost_in(usage)) is not None:
             self._cost = cost
         if any(step.get("type") == "compaction" for step in usage.get("iterations") or ()):
             self._counts = {}  # The earlier counts were those of the compaction.

@@ -29,7 +29,8 @@ from ..schema import strict
 from ..schema.simplified import simplify
 from ..schema.walk import rewrite
 from .base import ApiKey, CallReader, Request, wire_id, wire_name
-from .replies import TextReader, reported_cost, sending_attachments
+from .openai.chat_usage import cost_in
+from .replies import TextReader, sending_attachments
 from .structured import OutputFormat
 from .transport.bodies import body, encoded_once, streams
 from .transport.failures import Refusal, failure
@@ -244,7 +245,7 @@ class _Reader(TextReader):
         if more := usage_of(prompt + tool_use, output + thought, cached):
             self.usage = (self.usage or Usage()) + more
             self._first_input = self._first_input or int(usage.get("initial_input_tokens") or prompt)
-        self._costs.append(reported_cost(usage))
+        self._costs.append(cost_in(usage))
         if self._status in ("failed", "cancelled"):
             raise failure(interaction.get("errors") or "the model failed in the middle of its reply")
         self.finished = True

@@ -1,11 +1,9 @@
 """What the Anthropic, Responses and Gemini adapters share in reading a reply or a rejection."""
 
 import contextlib
-import math
 import re
 from collections.abc import Iterator
 
-from .._util.jsontext import Json
 from ..errors import ProviderError
 from ..events import Emit
 from ..messages import Call, Prompt, Results, Text, Thinking
@@ -45,20 +43,6 @@ class TextReader(Reader):
             else:
                 result.append(part)
         return tuple(result)
-
-
-def reported_cost(usage: Json) -> float | None:
-    """The dollars that a gateway or xAI gives beside the token counts."""
-    cost = usage.get("cost")
-    if isinstance(cost, dict):
-        cost = cost.get("total_cost")
-    if cost is None and type(ticks := usage.get("cost_in_usd_ticks")) is int:
-        cost = ticks / 1e10
-    costs = [cost]
-    if usage.get("is_byok"):  # With the user's own key, OpenRouter's cost is only its fee.
-        costs.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
-    known = [one for one in costs if isinstance(one, int | float) and 0 <= one < math.inf]
-    return float(sum(known)) if len(known) == len(costs) else None
 
 
 def estimated_size(request: Request) -> int:

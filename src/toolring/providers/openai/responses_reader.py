@@ -7,10 +7,11 @@ from ..._util.jsontext import Json, clean
 from ...events import Emit
 from ...messages import Call, Reply, Text, Thinking
 from ..base import CallReader, Request, wire_id
-from ..replies import TextReader, estimated_size, reported_cost
+from ..replies import TextReader, estimated_size
 from ..transport.failures import failure
 from ..transport.reader import Parts, refused, usage_of
 from .chat_forms import call_form
+from .chat_usage import cost_in
 
 REASONING_PARTS = ("reasoning_text", "summary_text")
 
@@ -118,7 +119,7 @@ class ResponseReader(TextReader):
         while items and _says_nothing(items[-1]):  # The API rejects reasoning that nothing follows.
             items.pop()
         native = {"output": items} if all(map(_can_go_back, items)) else None
-        cost = reported_cost(self._response.get("usage") or {})
+        cost = cost_in(self._response.get("usage") or {})
         reply = Reply(parts, usage=self.usage, native=native, cost=cost, context_tokens=size)
         if reason == "content_filter" or any(part.get("type") == "refusal" for part in content):
             return refused(reply, None)
