@@ -93,7 +93,8 @@ def test_a_server_that_rejects_a_change_gets_whole_lists_from_then_on(serve, wir
 @appending
 @pytest.mark.parametrize("second", [Reply(""), Failure(401)], ids=["an empty reply", "a failed request"])
 def test_a_change_waits_for_the_next_reply_that_is_sent(serve, wire, second):
-    model, session = serve([calling("greet"), second, calling("pay"), Reply("done")], wire), Session()
+    ending = [second] if isinstance(second, Failure) else [second, second]  # An empty reply is asked for again once.
+    model, session = serve([calling("greet"), *ending, calling("pay"), Reply("done")], wire), Session()
     agent = model.agent(tools=in_stages([greet], [greet, pay]), appends_tools=True)
     with pytest.raises(ProviderError) if isinstance(second, Failure) else contextlib.nullcontext():
         agent.run("Go.", session=session)
