@@ -126,10 +126,9 @@ class Anthropic(Remote):
             elif tools:
                 tools = tools[:-2] + member + b"}]"
             messages = messages.copy()
-            end, *before = _mark_places(request) or [None]
-            for index in list(dict.fromkeys(at for at in (end, *request.stable_prefixes, *before) if at is not None))[
-                :3
-            ]:
+            ends = _mark_places(request)
+            places = dict.fromkeys((*ends[:1], *request.stable_prefixes, *ends[1:]))
+            for index in list(places)[:3]:  # The API allows four breakpoints, and one is already set.
                 # This splices the cache breakpoint into the message's last block.
                 messages[index] = messages[index][:-3] + member + b"}]}"
         head |= dict.fromkeys(self.in_path)
