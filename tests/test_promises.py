@@ -181,6 +181,12 @@ class User(RuleBasedStateMachine):
     def undo(self, failure):
         self.attempt(self.session.undo, failure)
 
+    @rule(failure=FAILURE)
+    def undo_and_redo(self, failure):
+        before = state_of(self.session)
+        if self.session.undo() and self.attempt(self.session.redo, failure):
+            assert state_of(self.session) == before
+
     @rule(by_export=st.booleans())
     def go_on_in_a_copy(self, by_export):
         original = self.session

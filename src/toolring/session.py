@@ -10,7 +10,7 @@ from .journal import inbox, search
 from .journal.journal import Journal
 from .journal.stores import aopen_store
 from .journal.stores.base import Listing, Store
-from .journal.undo import Undo, undo_turn
+from .journal.undo import Undo, redo_turn, undo_turn
 from .messages import Call, Message
 
 if TYPE_CHECKING:
@@ -115,6 +115,14 @@ class Session:
     async def aundo(self) -> Undo | None:
         """Like `undo`."""
         return await undo_turn(self._journal)
+
+    def redo(self) -> Undo | None:
+        """Take back the latest undo, files included. No tool runs. None: there is none, or something came after it."""
+        return wait_for(self.aredo())
+
+    async def aredo(self) -> Undo | None:
+        """Like `redo`."""
+        return await redo_turn(self._journal)
 
     def wipe(self) -> None:
         """Clear the conversation and the virtual files, never a real folder. `undo` brings them back."""

@@ -152,7 +152,7 @@ def test_the_waiting_flag_follows_the_pending_calls(address, seed):  # noqa: F81
     chance, session, seen = random.Random(seed), Session.open(address, "s"), set()
     for _ in range(50):
         match chance.choice(
-            ["ask", "ask many", "ask in a child", "decide", "decide", "go on", "undo", "undo", "wipe", "fork"]
+            ["ask", "ask many", "ask in a child", "decide", "decide", "go on", "undo", "undo", "redo", "wipe", "fork"]
         ):
             case "ask":
                 ask_to_pay(session)
@@ -170,6 +170,8 @@ def test_the_waiting_flag_follows_the_pending_calls(address, seed):  # noqa: F81
                 Agent(ScriptedModel(["Done."]), tools=[pay]).run(session=session)
             case "undo":
                 session.undo()
+            case "redo":
+                session.redo()
             case "wipe":
                 session.wipe()
             case "fork":

@@ -247,7 +247,9 @@ def test_cache_control(serve, setting, mark):
 
 def test_counts_that_are_null_or_zero_do_not_erase_earlier_ones(serve):
     usage = {"input_tokens": 0, "cache_read_input_tokens": 5, "cache_creation_input_tokens": None, "output_tokens": 7}
-    assert serve([stream(start(0, type="text", text="Hi."), usage=usage)]).agent().run("Go.").usage == Usage(15, 7, 5, 0)
+    assert serve([stream(start(0, type="text", text="Hi."), usage=usage)]).agent().run("Go.").usage == Usage(
+        15, 7, 5, 0
+    )
 
 
 def test_the_picture_of_an_error_result_follows_the_results(serve):

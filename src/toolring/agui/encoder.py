@@ -1,7 +1,7 @@
 """Turns a journal's entries, and the deltas that come before them, into the events that one client lacks."""
 
 from .._util.jsontext import Json, dumps
-from ..entries import Entry, Steered, Undone, Wiped
+from ..entries import Entry, Redone, Steered, Undone, Wiped
 from ..journal.journal import Journal
 from ..messages import Call, Prompt, Reply, ToolResult
 from .cursor import Cursor
@@ -11,7 +11,7 @@ from .history import history, message_id, result_fields, shown_text, thinking_id
 PROTOCOL_VERSION = "1.0"
 
 # After these the client is sent the whole history. A prompt is one, since the client has it under an id of its own.
-Rewrite = Prompt | Undone | Wiped
+Rewrite = Prompt | Undone | Redone | Wiped
 
 
 class Encoder:

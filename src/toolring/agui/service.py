@@ -10,7 +10,7 @@ from .._util.jsontext import Json
 from ..agent import Agent, config_of, prompt_of
 from ..errors import ConfigError
 from ..journal.journal import Journal
-from ..messages import Image
+from ..messages import Attachment
 from ..session import Session, journal_of
 from .approvals import new_decisions
 from .cursor import Cursor
@@ -102,7 +102,7 @@ def _has_new_message(request: RunInput, stored: int) -> bool:
     return all(last.id != message_id(position) for position in range(stored))
 
 
-def _new_prompt(request: RunInput, journal: Journal) -> list[str | Image] | None:
+def _new_prompt(request: RunInput, journal: Journal) -> list[str | Attachment] | None:
     if not _has_new_message(request, len(journal.entries)):
         return None
     parts = prompt_parts(request.messages[-1])

@@ -11,6 +11,7 @@ from ..entries import (
     Cut,
     Entry,
     Forked,
+    Redone,
     Setup,
     Spent,
     Steered,
@@ -42,23 +43,49 @@ def summary_of(entries: Sequence[Entry], price: Price | None = None) -> Summary:
 
 
 def _replay(entries: Sequence[Entry], price: Price | None) -> "Ledger":
-    conversation, ledger = Conversation(), Ledger({})
-    turn_starts: list[Callable[[], Conversation]] = []  # Bookmarks, so that an undo need not replay earlier turns.
+    history, ledger = _History(), Ledger({})
     for entry in entries:
         if isinstance(entry, Charge):
-            ledger.charge(entry, price_of(entry) or price, conversation)
+            ledger.charge(entry, price_of(entry) or price, history.conversation)
         elif isinstance(entry, Forked):  # A fork owes nothing so far, but its messages are not new.
             ledger = Ledger({key: Account(one.part, one.call_id, one.tool) for key, one in ledger.accounts.items()})
-        elif isinstance(entry, STARTS_TURN):
-            turn_starts.append(conversation.bookmark())
         if isinstance(entry, Undone):
-            conversation = turn_starts.pop()() if turn_starts else Conversation()
-            ledger.rewind(conversation)
-        elif isinstance(entry, Wiped):
-            conversation = Conversation()
-        elif isinstance(entry, BILLED):
-            conversation.apply(entry)
+            history.undo()
+            ledger.rewind(history.conversation)
+        elif isinstance(entry, Redone):
+            history.redo()
+        elif isinstance(entry, (*BILLED, *STARTS_TURN)):
+            history.add(entry)
     return ledger
+
+
+class _History:
+    """The conversation at each point of a journal. An undo or a redo costs only as much as its own turn."""
+
+    def __init__(self) -> None:
+        self.conversation = Conversation()
+        # For each turn, the way back to its start and its entries. The first holds what came before any turn.
+        self._turns: list[tuple[Callable[[], Conversation], list[Entry]]] = [(Conversation, [])]
+        self._undone: list[list[Entry]] = []
+
+    def add(self, entry: Entry) -> None:
+        if isinstance(entry, STARTS_TURN):
+            self._turns.append((self.conversation.bookmark(), []))
+        self._turns[-1][1].append(entry)
+        if isinstance(entry, Wiped):
+            self.conversation = Conversation()
+        else:
+            self.conversation.apply(entry)
+
+    def undo(self) -> None:
+        go_back, entries = self._turns.pop()
+        self._turns = self._turns or [(Conversation, [])]
+        self.conversation = go_back()
+        self._undone.append(entries)
+
+    def redo(self) -> None:
+        for entry in self._undone.pop():
+            self.add(entry)
 
 
 class Ledger:

@@ -28,6 +28,7 @@ COMMANDS = {
     "show": "sessions",
     "cost": "cost",
     "undo": "sessions",
+    "redo": "sessions",
     "fork": "sessions",
     "copy": "sessions",
     "delete": "sessions",

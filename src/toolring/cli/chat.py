@@ -20,7 +20,7 @@ from .approvals import Approvals
 from .cost import show_bill
 from .inputs import piped_lines
 from .run import STOPPED_EARLY
-from .sessions import report_undo
+from .sessions import report_redo, report_undo
 from .settings import agent_for, agent_options, given_limits, remember, remembered, settle
 from .terminal import say, show
 from .toolkit import listed, tools_for
@@ -29,6 +29,7 @@ from .turn import summary, take_turn
 
 HELP = {
     "/undo": "take back the last turn, files and conversation together",
+    "/redo": "take back the last /undo",
     "/wipe": "clear the conversation and the virtual files; /undo brings them back",
     "/continue": "go on with a turn that stopped early",
     "/tools": "list the tools",
@@ -109,6 +110,8 @@ def _obey(command: str, session: Session, tools: list[Any]) -> None:
     match command:
         case "/undo":
             report_undo(session.undo())
+        case "/redo":
+            report_redo(session.redo())
         case "/wipe":
             session.wipe()
             show("Wiped. /undo brings it back.")

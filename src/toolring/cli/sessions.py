@@ -111,6 +111,30 @@ def undo(id: str, store: str, as_json: bool) -> None:
         report_undo(undone)
 
 
+@click.command()
+@click.argument("id")
+@store_option
+@json_option
+def redo(id: str, store: str, as_json: bool) -> None:
+    """Take back a session's latest undo, if nothing came after it."""
+    redone = stored_session(store, id).redo()
+    if as_json:
+        show_json(asdict(redone) if redone else None)
+    else:
+        report_redo(redone)
+
+
+def report_redo(redone: Undo | None) -> None:
+    if redone is None:
+        terminal.show("There is nothing to redo.")
+        return
+    terminal.show("Wiped again." if redone.prompt is None else f"Brought back: {shorten(redone.prompt, 100)}")
+    for path in redone.restored:
+        terminal.show(f"  restored {path}")
+    for path, reason in redone.kept.items():
+        terminal.show(f"  left alone {path}: {reason}", "yellow")
+
+
 def report_undo(undone: Undo | None) -> None:
     if undone is None:
         terminal.show("There is nothing to undo.")

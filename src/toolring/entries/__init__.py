@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from .._util.jsontext import Json
 from ..messages import Call, Note, Price, Prompt, Reply, Stop, ToolResult, ToolsChanged, ToolSpec, Usage
-from .changes import Change
+from .changes import Change, DiskChanged
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,6 +183,15 @@ class ByHand:
 class Undone:
     """The latest turn that still counts no longer does, but for its cost."""
 
+    # One undo may write several of these. The last says how many, and what it did to real files, for a redo.
+    count: int = 1
+    files: tuple[DiskChanged, ...] | None = None  # None: that is not known.
+
+
+@dataclass(frozen=True, slots=True)
+class Redone:
+    """What the latest `Undone` took back counts again."""
+
 
 @dataclass(frozen=True, slots=True)
 class Forked:
@@ -230,6 +239,7 @@ Entry = (
     | Wiped
     | ByHand
     | Undone
+    | Redone
     | Forked
     | ChildEntry
 )

@@ -38,6 +38,7 @@ KINDS: dict[str, Any] = {
     "Wiped": entries.Wiped,
     "ByHand": entries.ByHand,
     "Undone": entries.Undone,
+    "Redone": entries.Redone,
     "Forked": entries.Forked,
     "ChildEntry": entries.ChildEntry,
     "TurnLimits": entries.TurnLimits,

@@ -5,10 +5,10 @@ import secrets
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._util.cancellation import TIDY_SECONDS, WRITE_GRACE_SECONDS, uninterrupted
-from ..entries import Decided, Entry, Forked, Undone, Wiped, unwrapped
+from ..entries import Decided, Entry, Forked, Redone, Remembered, Undone, Wiped, unwrapped
 from ..errors import ConfigError, SessionBusy, SessionError
 from ..messages import Reply
 from .conversation import Conversation
@@ -36,6 +36,12 @@ def _stamp(entry: Entry) -> object:
     return entry.at if isinstance(entry, Reply) else type(entry)
 
 
+class UndoneTurn(NamedTuple):
+    by: Undone
+    start: int  # Where it stood among the live entries.
+    entries: list[Entry]
+
+
 class Journal:
     """Only the holder of `writing` may `append`. The other methods that write take the claim themselves."""
 
@@ -48,6 +54,7 @@ class Journal:
         self.store_path: Path | None = getattr(self.store, "path", None)
         self.entries: list[Entry] = []
         self.live: list[Entry] = []  # Those that were not undone.
+        self.undone: list[UndoneTurn] = []  # Those that a redo can bring back, the latest last.
         self.conversation = Conversation()
         self.call_ids: set[str] = set()  # Every id that was ever used here, by child agents too.
         self.windows: dict[str, int] = {}  # By model: the size that a provider's overflow error stated.
@@ -67,13 +74,19 @@ class Journal:
             self.entries.append(entry)
             if isinstance(entry, Undone):
                 start = turn_start(self.live) or 0
+                self.undone.append(UndoneTurn(entry, start, turn := self.live[start:]))
                 # A fork stays a fork, so that undo cannot revive a yes that was given to its parent.
-                self.live[start:] = [kept for kept in self.live[start:] if isinstance(kept, Forked)]
+                self.live[start:] = [kept for kept in turn if isinstance(kept, Forked)]
+            elif isinstance(entry, Redone):
+                _, start, turn = self.undone.pop()
+                self.live[start:] = [*turn, *(later for later in self.live[start:] if not isinstance(later, Forked))]
             else:
                 self.live.append(entry)
+                if self.undone and not isinstance(entry, Remembered):
+                    self.undone = []
             if isinstance(reply := unwrapped(entry), Reply):
                 self.call_ids.update(call.id for call in reply.calls)
-            if isinstance(entry, Undone | Wiped):
+            if isinstance(entry, Undone | Redone | Wiped):
                 view = None  # Built again once, however many of these there are.
             elif view:
                 view.apply(entry)
@@ -89,13 +102,14 @@ class Journal:
             raise SessionError(f"Session {self.id} was deleted.")
         try:
             self.take_in(stored[len(self.entries) - start :])
-        except KeyError as error:
+        except LookupError as error:
             raise SessionError(f"Session {self.id} is damaged: an entry names a call that is not open.") from error
 
     async def delete(self) -> None:
         async with self.store.claim(self.id):
             await self.store.delete(self.id)
         self.entries, self.live, self.conversation, self.call_ids = [], [], Conversation(), set()
+        self.undone = []
 
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[None]:

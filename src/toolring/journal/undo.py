@@ -1,10 +1,12 @@
-"""Take back a turn: its changes to files, and then its place in the conversation."""
+"""Undo and redo a turn: first its changes to files, and then its place in the conversation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .._util.threads import in_thread
-from ..entries import ByHand, CallStarted, Undone, unwrapped
-from ..entries.changes import Change
+from ..entries import ByHand, CallStarted, Entry, Redone, Undone, unwrapped
+from ..entries.changes import Change, DiskChanged, DiskMoved, FileChanged
+from ..errors import SessionError
 from ..messages import Call, Prompt
 from .journal import Journal
 from .turns import latest_turn
@@ -12,7 +14,7 @@ from .turns import latest_turn
 
 @dataclass(frozen=True)
 class Undo:
-    """What `Session.undo` took back, and what it could not."""
+    """What `Session.undo` took back or `Session.redo` brought back, and what it could not."""
 
     prompt: str | None  # The turn's. None: it was a wipe.
     restored: list[str]  # Files that are as they were.
@@ -22,14 +24,48 @@ class Undo:
 
 async def undo_turn(journal: Journal) -> Undo | None:
     from .restore import take_back
+    from .snapshots import Snapshot
 
     async with journal.writing():
         if not (pieces := latest_turn(journal.live)):
             return None
-        first, *turn = (entry for piece in pieces for entry in piece)
+        turn = [entry for piece in pieces for entry in piece]
+        changes = [entry for entry in turn if isinstance(entry, Change)]
         # Files come first: if the process dies in between, another undo finishes the job.
-        files = await in_thread(lambda: take_back([entry for entry in turn if isinstance(entry, Change)]))
-        await journal.append(*(Undone() for _ in pieces))
+        snapshot = await in_thread(lambda: Snapshot(changes))
+        files = await in_thread(lambda: take_back(changes))
+        last = Undone(len(pieces), await in_thread(snapshot.changes_since))
+        await journal.append(*(Undone() for _ in pieces[1:]), last)
     started = (entry for entry in map(unwrapped, turn) if isinstance(entry, CallStarted))
-    what = first.text if isinstance(first, Prompt) else first.what if isinstance(first, ByHand) else None
-    return Undo(what, files.restored, files.kept, [entry.call for entry in started if not entry.contained])
+    return Undo(_title(turn), files.restored, files.kept, [entry.call for entry in started if not entry.contained])
+
+
+def can_redo(journal: Journal) -> bool:
+    return bool(journal.undone)
+
+
+async def redo_turn(journal: Journal) -> Undo | None:
+    """No call is run again: the turn's results are in the journal, and its files are put back as it left them."""
+    from .restore import take_back
+    from .snapshots import require_untouched
+
+    async with journal.writing():
+        if not journal.undone:
+            return None
+        undone = journal.undone[-1].by
+        turn = [entry for piece in reversed(journal.undone[-undone.count :]) for entry in piece.entries]
+        if undone.files is None and any(isinstance(entry, DiskChanged | DiskMoved) for entry in turn):
+            raise SessionError(
+                "The turn cannot be redone, because the undo kept no copy of its files: they were too large or held"
+                " a key, or the undo was interrupted."
+            )
+        await in_thread(lambda: require_untouched(undone.files or ()))
+        virtual = [entry for entry in turn if isinstance(entry, FileChanged)]
+        files = await in_thread(lambda: take_back([*(undone.files or ()), *virtual]))
+        await journal.append(*(Redone() for _ in range(undone.count)))
+    return Undo(_title(turn), files.restored, files.kept, [])
+
+
+def _title(turn: Sequence[Entry]) -> str | None:
+    first = turn[0] if turn else None
+    return first.text if isinstance(first, Prompt) else first.what if isinstance(first, ByHand) else None

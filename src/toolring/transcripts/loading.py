@@ -6,7 +6,7 @@ from typing import Any
 
 from .._util import jsonfile
 from .._util.jsontext import shorten
-from ..entries import CallStarted, ChildEntry, Entry, Forked, Remembered, StepClosed, unwrapped
+from ..entries import CallStarted, ChildEntry, Entry, Forked, Remembered, StepClosed, Undone, unwrapped
 from ..entries.changes import DiskChanged, DiskMoved
 from ..errors import ConfigError, SessionError
 from ..journal import format as stored
@@ -96,7 +96,9 @@ def _without_reach(entries: list[Entry]) -> list[Entry]:
             latest = len(kept)
         elif isinstance(entry, StepClosed):
             latest = None
-        if not isinstance(entry, DiskChanged | DiskMoved | Remembered):
+        if isinstance(entry, Undone):
+            kept.append(replace(entry, files=entry.files and ()))
+        elif not isinstance(entry, DiskChanged | DiskMoved | Remembered):
             kept.append(entry)
         elif latest is not None and not isinstance(entry, Remembered):
             kept[latest] = _uncontained(kept[latest])

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..._util.jsontext import clean
-from ...entries import ApprovalAsked, CallRevised, ChildEntry, Decided, Entry, Forked, StepClosed, Undone, Wiped
+from ...entries import ApprovalAsked, CallRevised, ChildEntry, Decided, Entry, Forked, Redone, StepClosed, Undone, Wiped
 from ...errors import SessionError
 from ...messages import Prompt, Reply, ToolResult
 from .. import format
@@ -17,7 +17,7 @@ from .base import title_of
 PROMPTS = '{"kind":"Prompt",%'
 APPROVALS = '{"kind":"ApprovalAsked",%'
 
-_STARTS_WAITING = ApprovalAsked | Forked | Undone
+_STARTS_WAITING = ApprovalAsked | Forked | Undone | Redone
 _ENDS_WAITING = Decided | ToolResult | CallRevised | StepClosed | Reply | Wiped | ChildEntry
 
 
@@ -57,6 +57,8 @@ def is_waiting(latest_first: Iterable[Entry]) -> bool | None:
         match entry:
             case Undone():
                 undone_turns += 1
+            case Redone():
+                undone_turns -= 1
             case Forked():
                 forked = True  # A fork inherits no approval, even after an undo.
             case _ if undone_turns:
