@@ -1,6 +1,9 @@
 """The routes under /api/. Each parses, calls the harness or the library, and answers in JSON."""
 
+import asyncio
+import functools
 import os
+import re
 from dataclasses import asdict
 from typing import Annotated, Any, TypeVar
 
@@ -11,22 +14,27 @@ from .._util.jsontext import clean
 from .._util.keys import KEY_VARIABLES
 from .._util.threads import in_thread
 from ..agent import Asked, config_of
-from ..entries import Decided, Forked, Remembered, StepClosed
+from ..entries import Decided, Forked, Remembered
 from ..errors import ConfigError
 from ..journal.inbox import has_unread_text
 from ..loop.config import Config
-from ..messages import Prompt, Reply, Text, ToolSpec
+from ..messages import Reply, Text, ToolResult, ToolSpec
 from ..messages.sizes import tool_size
+from ..providers.base import Provider
+from ..providers.hosts import HOSTS
 from ..providers.local.provider import DEFAULT_MODEL
 from ..providers.transport.addresses import shown_url
 from ..session import Session, journal_of
-from . import experiments, view
+from . import experiments, forks, view
 from .exchanges import shown
 from .harness import Base, Harness, custom_address
+from .repeats import Route
 from .watched import Watched
 
 HARNESS = web.AppKey("harness", Harness)
 SESSION = "/api/sessions/{id}"
+# A comma is a decimal sign, except where it may separate thousands, as in 1,000.
+DOLLARS = re.compile(r"\d+\.?|\d*\.\d+|0?,\d+|\d+,\d{1,2}", re.ASCII)
 
 routes = web.RouteTableDef()
 Body = TypeVar("Body", bound=pydantic.BaseModel)
@@ -38,9 +46,31 @@ class Model(pydantic.BaseModel):
     key: str | None = None
 
 
+class KeyPlace(pydantic.BaseModel):
+    provider: str
+    base_url: str = ""
+
+
 class Limits(pydantic.BaseModel):
-    max_steps: Annotated[int, pydantic.Field(ge=1)]
-    max_cost: Annotated[float, pydantic.Field(ge=0)] | None
+    """A limit that is left out does not change."""
+
+    max_steps: Annotated[int, pydantic.Field(ge=1)] = 1
+    max_cost: Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False)] | None = None
+
+    @pydantic.field_validator("max_cost", mode="before")
+    @classmethod
+    def read_as_typed(cls, given: object) -> object:
+        if not isinstance(given, str):
+            return given
+        if not given.strip():
+            return None
+        if not DOLLARS.fullmatch(amount := given.strip().removeprefix("$")):
+            raise ConfigError(f"The budget must be an amount of dollars, such as 0.05, not {given[:40]!r}.")
+        return float(amount.replace(",", "."))
+
+
+class Seen(pydantic.BaseModel):
+    revision: int | None = None  # That of the session which the page showed when the action was chosen.
 
 
 class ToolChoice(pydantic.BaseModel):
@@ -94,6 +124,22 @@ async def _idle(request: web.Request) -> Watched:
     return watched
 
 
+async def _unchanged(request: web.Request) -> Watched:
+    seen, watched = await _body(request, Seen), await _idle(request)
+    watched.require_unchanged(seen.revision)
+    return watched
+
+
+def once(route: Route) -> Route:
+    """Mark a route as an action, which a repeated request must not carry out again."""
+
+    @functools.wraps(route)
+    async def guarded(request: web.Request) -> web.Response:
+        return await request.app[HARNESS].repeats.answer(request, route)
+
+    return guarded
+
+
 async def _base(request: web.Request, session: Session) -> Base:
     return await in_thread(lambda: request.app[HARNESS].base(session))
 
@@ -102,8 +148,12 @@ async def _config(request: web.Request, session: Session) -> Config:
     return request.app[HARNESS].config(await _base(request, session))
 
 
+async def _launched(request: web.Request) -> Provider:
+    return config_of((await _base(request, Session())).agent).providers[0]
+
+
 async def _start(request: web.Request, watched: Watched, prompt: Asked) -> None:
-    request.app[HARNESS].start(watched, await _base(request, watched.session), prompt)
+    await request.app[HARNESS].start(watched, await _base(request, watched.session), prompt)
 
 
 def _done(watched: Watched, value: Any = None) -> web.Response:
@@ -126,14 +176,20 @@ async def new_session(request: web.Request) -> web.Response:
 @routes.put("/api/model")
 async def choose_model(request: web.Request) -> web.Response:
     chosen = await _body(request, Model)
-    launched = config_of((await _base(request, Session())).agent).providers[0]
-    request.app[HARNESS].choose_model(chosen.model, chosen.base_url, chosen.key, launched)
+    request.app[HARNESS].choose_model(chosen.model, chosen.base_url, chosen.key, await _launched(request))
+    return web.json_response(None)
+
+
+@routes.delete("/api/key")
+async def forget_key(request: web.Request) -> web.Response:
+    place = await _body(request, KeyPlace)
+    request.app[HARNESS].forget_key(place.provider, place.base_url, await _launched(request))
     return web.json_response(None)
 
 
 @routes.put("/api/limits")
 async def set_limits(request: web.Request) -> web.Response:
-    request.app[HARNESS].limits = (await _body(request, Limits)).model_dump()
+    request.app[HARNESS].change_limits((await _body(request, Limits)).model_dump(exclude_unset=True))
     return web.json_response(None)
 
 
@@ -141,11 +197,9 @@ async def set_limits(request: web.Request) -> web.Response:
 async def change_tool(request: web.Request) -> web.Response:
     harness, choice = request.app[HARNESS], await _body(request, ToolChoice)
     if choice.on is not None:
-        harness.switches[choice.name] = choice.on
-    if choice.description is not None:
-        harness.descriptions[choice.name] = choice.description
-    elif "description" in choice.model_fields_set:
-        harness.descriptions.pop(choice.name, None)
+        harness.switch_tool(choice.name, choice.on)
+    if "description" in choice.model_fields_set:
+        harness.describe_tool(choice.name, choice.description)
     return web.json_response(None)
 
 
@@ -155,7 +209,8 @@ async def news(request: web.Request) -> web.Response:
     watched, query = await _watched(request), request.query
     if "version" in query:
         await watched.wait(query["version"])
-    return web.json_response(watched.news(_number(query.get("after", "0")), query.get("undone")))
+    found = watched.news(_number(query.get("after", "0")), query.get("undone"))
+    return web.json_response(found | {"settings": request.app[HARNESS].settings_version})
 
 
 @routes.get(SESSION + "/agent")
@@ -172,6 +227,10 @@ async def agent(request: web.Request) -> web.Response:
             "model": config.providers[0].name,
             "base_url": shown_url(harness.base_url if harness.provider else custom_address(config.providers[0])),
             "embedded": DEFAULT_MODEL,
+            "hosts": {
+                name: {"url": host.url, "model": host.usual_model, "variable": host.key_variable}
+                for name, host in HOSTS.items()
+            },
             "pasted_keys": [(wire, shown_url(url)) for wire, url in harness.keys],
             "environment_keys": [name for name in KEY_VARIABLES if os.environ.get(name)],
             "loading": harness.loading,
@@ -184,6 +243,7 @@ async def agent(request: web.Request) -> web.Response:
 
 
 @routes.post(SESSION + "/turn")
+@once
 async def take_turn(request: web.Request) -> web.Response:
     turn, watched = await _body(request, Turn), await _idle(request)
     if turn.prompt is not None and not turn.prompt.strip():
@@ -193,24 +253,39 @@ async def take_turn(request: web.Request) -> web.Response:
 
 
 @routes.post(SESSION + "/steer")
+@once
 async def steer(request: web.Request) -> web.Response:
     turn, watched = await _body(request, Turn), await _watched(request)
     is_read = await watched.session.asend(turn.prompt or "")
     # The turn may have ended while the text was on its way.
     if not (is_read or watched.session.pending) and await has_unread_text(journal_of(watched.session)):
         base = await _base(request, watched.session)
-        if not watched.running:
-            request.app[HARNESS].start(watched, base, None)
+        if not watched.busy:
+            await request.app[HARNESS].start(watched, base, None)
     return _done(watched)
 
 
 @routes.post(SESSION + "/stop")
 async def stop(request: web.Request) -> web.Response:
-    (watched := await _watched(request)).stop()
+    await (watched := await _watched(request)).stop()
+    return _done(watched)
+
+
+@routes.post(SESSION + "/retry")
+@once
+async def retry(request: web.Request) -> web.Response:
+    """Give up on the request that the model has not answered, and send it again."""
+    watched = await _watched(request)
+    if not (watched.awaits_model and (turn := watched.task)):
+        raise ConfigError("No request is waiting for the model.")
+    await watched.stop()
+    await asyncio.wait([turn])
+    await _start(request, watched, None)
     return _done(watched)
 
 
 @routes.post(SESSION + "/decide")
+@once
 async def decide(request: web.Request) -> web.Response:
     decision, watched = await _body(request, Decision), await _idle(request)
     await journal_of(watched.session).decide(Decided(decision.call_id, decision.approve, clean(decision.reason)))
@@ -220,39 +295,44 @@ async def decide(request: web.Request) -> web.Response:
 
 
 @routes.post(SESSION + "/undo")
+@once
 async def undo(request: web.Request) -> web.Response:
-    undone = await (watched := await _idle(request)).session.aundo()
+    undone = await (watched := await _unchanged(request)).session.aundo()
     return _done(watched, undone and asdict(undone))
 
 
+@routes.post(SESSION + "/redo")
+@once
+async def redo(request: web.Request) -> web.Response:
+    redone = await (watched := await _unchanged(request)).session.aredo()
+    return _done(watched, redone and asdict(redone))
+
+
 @routes.post(SESSION + "/wipe")
+@once
 async def wipe(request: web.Request) -> web.Response:
-    await (watched := await _idle(request)).session.awipe()
+    await (watched := await _unchanged(request)).session.awipe()
     return _done(watched)
 
 
 @routes.post(SESSION + "/fork")
+@once
 async def fork(request: web.Request) -> web.Response:
     harness, wanted, watched = request.app[HARNESS], await _body(request, Fork), await _watched(request)
-    live, prompt = list(journal_of(watched.session).live), None
+    live, prompt, kept = list(journal_of(watched.session).live), None, {}
     end = len(live)
     if wanted.again:
-        prompts = [(at, entry) for at, entry in enumerate(live) if isinstance(entry, Prompt)]
-        if not prompts:
-            raise ConfigError("There is no prompt to run again.")
-        end, prompt = prompts[-1]
+        end, prompt = forks.last_prompt(live)
+        await harness.require_ready(await _base(request, watched.session))  # Before any file changes.
+        kept = await forks.rewind_folder(journal_of(watched.session), end)
     elif wanted.step is not None:
-        reply = live[wanted.step] if 0 <= wanted.step < end else None
-        if not isinstance(reply, Reply):
-            raise ConfigError("There is no such step.")
-        closed = (at for at in range(wanted.step, end) if isinstance(live[at], StepClosed))
-        end = next(closed, end - 1) + 1 if reply.calls else wanted.step + 1
+        end = forks.end_of_step(live, wanted.step)
     settings = [entry for entry in journal_of(watched.session).entries if isinstance(entry, Remembered)]
     branch = await harness.watch(None)
     await journal_of(branch.session).begin([*live[:end], *settings[-1:], Forked(watched.session.id)])
     if prompt:
         await _start(request, branch, [part.text if isinstance(part, Text) else part for part in prompt.parts])
-    return web.json_response({"id": branch.session.id})
+    return web.json_response({"id": branch.session.id, "kept": kept})
 
 
 @routes.delete(SESSION)
@@ -315,10 +395,15 @@ async def upload(request: web.Request) -> web.Response:
 
 
 @routes.post(SESSION + "/call")
+@once
 async def call_by_hand(request: web.Request) -> web.Response:
     call, watched = await _body(request, HandCall), await _idle(request)
     config = await _config(request, watched.session)
-    result = await experiments.call_by_hand(config, watched.session, call.name, call.arguments)
+    watched.require_idle()
+    result = await watched.by_hand(experiments.call_by_hand(config, watched.session, call.name, call.arguments))
+    if result is None:
+        told = Text("The call was stopped. It may have taken effect, and a tool that blocks may still be running.")
+        result = ToolResult("", call.name, (told,), is_error=True)
     return _done(watched, view.result(result, view.LONG_TEXT))
 
 

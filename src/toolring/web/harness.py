@@ -11,9 +11,9 @@ from .._util.keys import known_keys, mask
 from .._util.threads import in_thread
 from ..agent import Agent, Asked, config_of, prompt_of
 from ..entries import ApprovalAsked, Decided, TurnLimits
-from ..errors import ToolringError
+from ..errors import ConfigError, SessionBusy, ToolringError
 from ..events import Event, Progress
-from ..handle import run_to_end
+from ..handle import Handle
 from ..journal.inbox import has_unread_text
 from ..journal.journal import Journal
 from ..journal.stores.base import Store
@@ -23,7 +23,7 @@ from ..messages import Prompt, Reply
 from ..providers import connect
 from ..providers.base import ApiKey, Provider
 from ..providers.transport.addresses import keys_in, require_whole, shown_url
-from ..providers.transport.recorder import Recorder, current_recorder
+from ..providers.transport.recorder import current_recorder
 from ..providers.transport.remote import Remote
 from ..session import Session, journal_of, session_of
 from ..tools.context import Context
@@ -34,10 +34,12 @@ from ..tools.tool import Tool, with_changes
 from ..tools.toolset import Toolset
 from . import view
 from .exchanges import Exchanges
-from .watched import Live, Watched
+from .repeats import Repeats
+from .watched import Watched
 
 MOST_OPEN = 32  # Idle sessions kept in memory.
 NO_KEY = " "  # Blank, but given: the environment's key is not looked for.
+AMBIENT_LOGINS = ("bedrock", "vertex")  # Without a key, these use the credentials that the machine has.
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ class Harness:
         self.store = store
         self.first = first  # The session to open first.
         self.exchanges = Exchanges()
+        self.repeats = Repeats()
+        self.settings_version = 0  # A page reads the settings again when this changes.
         self.provider: Provider | None = None
         self.base_url = ""
         self.loading: Json | None = None
@@ -101,7 +105,7 @@ class Harness:
     async def watch(self, id: str | None) -> Watched:
         watched = self._watched.pop(id or "", None) or Watched(session_of(Journal(self.store, id)))
         self._watched[watched.session.id] = watched
-        for idle in [key for key, one in self._watched.items() if not one.running][:-MOST_OPEN]:
+        for idle in [key for key, one in self._watched.items() if not one.busy][:-MOST_OPEN]:
             del self._watched[idle]
         try:
             await watched.catch_up()
@@ -117,19 +121,60 @@ class Harness:
     def is_running(self, id: str) -> bool:
         return id in self._watched and self._watched[id].running
 
+    def _settings_changed(self, kind: str) -> None:
+        self.settings_version += 1
+        for watched in self._watched.values():
+            if watched.running:
+                watched.postponed.add(kind)
+            watched.notify()
+
+    def change_limits(self, changes: dict[str, Any]) -> None:
+        self.limits = self.limits | changes
+        self._settings_changed("limits")
+
+    def switch_tool(self, name: str, on: bool) -> None:
+        self.switches[name] = on
+        self._settings_changed("tools")
+
+    def describe_tool(self, name: str, description: str | None) -> None:
+        """`description` None: the tool's own again."""
+        if description is None:
+            self.descriptions.pop(name, None)
+        else:
+            self.descriptions[name] = description
+        self._settings_changed("tools")
+
+    def _connect(self, model: str, address: tuple[str, str], key: str, launched: Provider) -> Provider:
+        prefix, url = address
+        # A key that was not pasted goes only where it went at the start, or to the provider's own address.
+        unpasted: ApiKey = NO_KEY if url else None
+        if isinstance(launched, Remote) and address == (launched.prefix, custom_address(launched)):
+            unpasted = launched.key or unpasted
+        elif url and not key and prefix in AMBIENT_LOGINS:
+            raise ConfigError(f"Paste a key for that address. This machine's {prefix} login goes only to its own.")
+        return connect(model, url or None, key or unpasted, {})
+
+    def forget_key(self, prefix: str, base_url: str, launched: Provider) -> None:
+        """The chosen model stays, but no longer uses the key."""
+        address = prefix, self._whole_address(base_url, launched)
+        self.keys.pop(address, None)
+        if self.provider and address == (self.provider.name.partition(":")[0], self.base_url):
+            if prefix in AMBIENT_LOGINS and self.base_url:  # It cannot do without the key, so the first model is back.
+                self.provider, self.base_url = None, ""
+            else:
+                self.provider = self._connect(self.provider.name, address, "", launched)
+        self._settings_changed("model")
+
     def choose_model(self, model: str, base_url: str, key: str | None, launched: Provider) -> None:
         """`key` None: the one entered for this address before. Empty: forget that one."""
         address = model.partition(":")[0].strip().lower(), self._whole_address(base_url, launched)
         key = self.keys.get(address, "") if key is None else key.strip()
         self._secrets.update(filter(None, (key, *keys_in(address[1]))))
-        # A key that was not pasted goes only where it went at the start, or to the provider's own address.
-        unpasted: ApiKey = NO_KEY if address[1] else None
-        if isinstance(launched, Remote) and address == (launched.prefix, custom_address(launched)) and launched.key:
-            unpasted = launched.key
-        self.provider = connect(model, address[1] or None, key or unpasted, {})
+        self.provider = self._connect(model, address, key, launched)
         self._note_secrets(launched, self.provider)
         self.base_url = self._addresses[shown_url(address[1])] = address[1]
         self.keys = {k: v for k, v in (self.keys | {address: key}).items() if v}
+        self._settings_changed("model")
         if self._loader:
             self._loader.cancel()
         self.loading = None
@@ -177,20 +222,34 @@ class Harness:
     def _for_turn(self, base: Base, journal: Journal, prompt: Prompt | None) -> tuple[Config, TurnLimits | None]:
         """It may block."""
         given = base.given
-        if self.limits:  # An empty budget field lifts the turn's budget.
+        if "max_steps" in self.limits:
+            given = replace(given, max_steps=self.limits["max_steps"])
+        if "max_cost" in self.limits:  # An empty budget field lifts the turn's budget.
             budget = self.limits["max_cost"]
-            given = TurnLimits(self.limits["max_steps"], math.inf if budget is None else budget)
+            given = replace(given, max_cost=math.inf if budget is None else budget)
         return with_allowance(self.config(base), journal, prompt, given)
 
-    def start(self, watched: Watched, base: Base, prompt: Asked) -> None:
-        watched.require_idle()
-        require_whole(custom_address(self.config(base).providers[0]), "Enter the whole address under Keys.")
-        watched.live = Live(station=1)
-        watched.task = asyncio.create_task(self._take_turn(watched, base, prompt))
-        watched.notify()
+    async def require_ready(self, base: Base) -> None:
+        """Raise ConfigError if the settings allow no turn."""
+        config = self.config(base)
+        require_whole(custom_address(config.providers[0]), "Enter the whole address under Keys.")
+        if config.max_cost is not None:
+            await in_thread(config.require_prices)
 
-    async def _take_turn(self, watched: Watched, base: Base, prompt: Asked) -> None:
-        loop, wire = asyncio.get_running_loop(), Recorder()
+    async def start(self, watched: Watched, base: Base, prompt: Asked) -> None:
+        """Return once the turn has begun. Raises what kept it from beginning, so that the page keeps the prompt."""
+        watched.require_idle()
+        begun: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        turn = watched.begin(self._take_turn(watched, base, prompt, begun))
+        await asyncio.wait([begun, turn], return_when=asyncio.FIRST_COMPLETED)
+        if begun.done():
+            return
+        if turn.cancelled():
+            raise SessionBusy("The turn was stopped before it began.")
+        turn.result()
+
+    async def _take_turn(self, watched: Watched, base: Base, prompt: Asked, begun: asyncio.Future[None]) -> None:
+        loop, wire = asyncio.get_running_loop(), watched.wire
         current_recorder.set(wire)
 
         def emit(event: Event) -> None:
@@ -203,18 +262,28 @@ class Harness:
             return Decided(asked.call.id, True) if base.yes and not asked.repeat else None
 
         async def run(asked: Prompt | None) -> str:
+            watched.postponed.clear()
             config, limits = await in_thread(lambda: self._for_turn(base, journal, asked))
             options = RunOptions(approver=approve, on_event=emit, limits=limits)
-            return (await run_to_end(config, watched.session, asked, options)).stop
+            async with Handle(config, watched.session, asked, options, keep_events=False) as handle:
+                await handle
+                if not begun.done():
+                    begun.set_result(None)
+                return (await handle.aresult()).stop
 
-        error, journal = None, journal_of(watched.session)
+        journal = journal_of(watched.session)
         try:
+            await self.require_ready(base)
             await in_thread(lambda: base.remember(self.provider.name if self.provider and not self.base_url else None))
             stop = await run(prompt_of(prompt))
             while stop == "done" and await has_unread_text(journal):  # It came during the last reply.
                 stop = await run(None)
         except Exception as failure:  # The user's own hook or tools function may raise anything.
-            error = mask(str(failure) if isinstance(failure, ToolringError) else describe_error(failure), self.secrets)
-        finally:
-            watched.task, watched.live, watched.failed = None, Live(error=error), wire.exchanges if error else []
-            watched.notify()
+            is_own = isinstance(failure, ToolringError)
+            error = mask(str(failure) if is_own else describe_error(failure), self.secrets)
+            if begun.done():
+                watched.live.error = error
+            elif is_own:
+                raise
+            else:
+                raise ConfigError(error) from failure

@@ -3,19 +3,26 @@
 import asyncio
 import contextlib
 import secrets
+import time
+from collections.abc import Coroutine
 from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeVar
 
 from .._util.jsontext import Json
-from ..entries import StepClosed
+from ..entries import Redone, StepClosed, Undone
 from ..errors import SessionBusy
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
+from ..journal import inbox
+from ..journal.undo import can_redo
 from ..loop.result import REASONS
 from ..messages import Reply
-from ..providers.transport.recorder import Exchange
+from ..providers.transport.recorder import Exchange, Recorder
 from ..session import Session, journal_of
 from . import view
 
 LONGEST_WAIT, CALM = 20, 0.04  # Seconds: for news, and between two answers to one page.
+
+Outcome = TypeVar("Outcome")
 
 
 @dataclass
@@ -35,6 +42,12 @@ class Watched:
         self.live = Live()
         self.task: asyncio.Task[None] | None = None
         self.failed: list[Exchange] = []  # The requests of the step that ended in `live.error`.
+        self.wire = Recorder()  # It holds the requests of the step that is running.
+        self.postponed: set[str] = set()  # The kinds of setting that have changed since the running turn read them.
+        self.elsewhere = False  # Whether another process runs a turn in this session.
+        self._by_hand: asyncio.Task[Any] | None = None
+        self._heard_at, self._chunks = time.monotonic(), 0  # When the model last sent anything, and how much so far.
+        self._reading = asyncio.Lock()
         self._step = 0  # The one whose reply `live` holds.
         self._version = secrets.token_hex(4)
         self._changed = asyncio.Event()
@@ -43,15 +56,58 @@ class Watched:
     def running(self) -> bool:
         return self.task is not None
 
+    @property
+    def busy(self) -> bool:
+        """Whether this server runs a turn or a call by hand in the session."""
+        return self.running or self._by_hand is not None
+
+    @property
+    def awaits_model(self) -> bool:
+        return self.running and self.live.station in (1, 2)
+
     def require_idle(self) -> None:
         if self.running:
             raise SessionBusy("A turn is running. Stop it, or wait for it to end.")
+        if self._by_hand:
+            raise SessionBusy("A call by hand is running. Stop it, or wait for it to end.")
 
-    def stop(self) -> None:
-        if journal_of(self.session).interrupt:
-            self.session.cancel()
-        elif self.task:  # It has not reached the loop yet, or is leaving it.
-            asyncio.get_running_loop().call_soon(self.task.cancel)
+    def require_unchanged(self, seen: int | None) -> None:
+        """Refuse an action that was chosen on a page whose `revision` of the session is out of date."""
+        if seen not in (None, len(journal_of(self.session).entries)):
+            raise SessionBusy("The session has just changed, so nothing was done. Look at it, and try again.")
+
+    def begin(self, turn: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self.live, self.wire, self._heard_at = Live(station=1), Recorder(), time.monotonic()
+        self.task = asyncio.create_task(turn)
+        self.task.add_done_callback(self._end)  # Unlike a `finally`, this runs if the task is cancelled at once.
+        self.notify()
+        return self.task
+
+    def _end(self, task: asyncio.Task[None]) -> None:
+        error = self.live.error
+        self.task, self.live, self.failed = None, Live(error=error), self.wire.exchanges if error else []
+        self.postponed.clear()
+        self.notify()
+
+    async def by_hand(self, call: Coroutine[Any, Any, Outcome]) -> Outcome | None:
+        """Run a call that `stop` can end. None: it was stopped."""
+        task = self._by_hand = asyncio.create_task(call)
+        self.notify()
+        try:
+            await asyncio.wait([task])
+            return None if task.cancelled() else task.result()
+        finally:
+            task.cancel()
+            self._by_hand = None
+            self.notify()
+
+    async def stop(self) -> None:
+        if self._by_hand:
+            self._by_hand.cancel()
+        elif self.task and not journal_of(self.session).interrupt:  # It has not reached the loop, or is leaving it.
+            self.task.cancel()
+        else:
+            await self.session.acancel()
 
     def notify(self) -> None:
         self._version = secrets.token_hex(4)
@@ -66,20 +122,32 @@ class Watched:
                 return
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), 1)
+            self._listen_to_wire()
             await self.catch_up()
 
+    def _listen_to_wire(self) -> None:
+        """A model that writes a call's arguments causes no events, but it is not silent."""
+        chunks = sum(len(exchange.response) for exchange in self.wire.exchanges)
+        if self.running and chunks > self._chunks:
+            self._heard_at = max(self._heard_at, time.monotonic())
+            self.notify()
+        self._chunks = chunks
+
     async def catch_up(self) -> None:
+        """Learn what other processes have written, and whether one of them runs a turn."""
         journal = journal_of(self.session)
-        if not (self.running or journal.writer):
-            known = len(journal.entries)
-            await journal.catch_up()
-            if len(journal.entries) != known:
+        async with self._reading:
+            if self.busy or journal.writer:
+                return
+            known = len(journal.entries), self.elsewhere
+            self.elsewhere = await inbox.is_running(journal) and not (self.busy or journal.writer)
+            if (len(journal.entries), self.elsewhere) != known:
                 self.notify()
 
     def news(self, after: int, known_undone: str | None) -> Json:
-        """The items from `after` on, or all of them if an undo has moved the positions."""
+        """The items from `after` on, or all of them if an undo or a redo has moved the positions."""
         journal = journal_of(self.session)
-        undone = len(journal.entries) - len(journal.live)
+        undone = sum(isinstance(entry, Undone | Redone) for entry in journal.entries)
         start = after if known_undone == str(undone) and after <= len(journal.live) else 0
         shown = ((index, view.item(entry)) for index, entry in enumerate(journal.live[start:], start))
         last = next(reversed(journal.conversation.messages), None)
@@ -93,7 +161,13 @@ class Watched:
             "end": len(journal.live),
             "items": [item | {"index": index} for index, item in shown if item],
             "reasons": REASONS,
+            "revision": len(journal.entries),
+            "can_redo": can_redo(journal),
             "running": self.running,
+            "calling": self._by_hand is not None,
+            "elsewhere": self.elsewhere and not self.busy,
+            "silent_for": time.monotonic() - self._heard_at if self.awaits_model else None,
+            "postponed": sorted(self.postponed),
             "live": asdict(replace(self.live, text="", thinking="") if is_recorded else self.live),
             "failed_requests": len(self.failed),
             "pending": [call.id for call in self.session.pending],
@@ -102,12 +176,15 @@ class Watched:
 
     def show(self, event: Event) -> None:
         live = self.live
-        if not self.running:
+        if not self.running or live.error:
             return
+        self._heard_at = time.monotonic()
         match event:
             case StepStarted():
                 self.live, self._step = Live(1), event.step
+                self.postponed.discard("tools")
             case Retrying():
+                self._heard_at += event.seconds
                 then = f"Falling back to {event.model}" if event.model else f"Trying again in {event.seconds:.0f} s"
                 self.live = Live(1, status={"message": f"{event.reason}. {then}.", "share": None})
             case TextDelta():

@@ -1,5 +1,7 @@
 // Talking to the server, and the state that all modules share.
 
+import { el, openDialog } from "./dom.js";
+
 const address = new URL(location.href);
 if (address.searchParams.has("token")) {
   // Kept for a reload or a second tab, and out of the address bar and its history.
@@ -8,14 +10,14 @@ if (address.searchParams.has("token")) {
   history.replaceState(null, "", address);
 }
 
-export const state = { session: null, agent: null, running: false };
+export const state = { session: null, agent: null, running: false, revision: null };
 
 const bus = new EventTarget();
 export const on = (name, listener) => bus.addEventListener(name, (event) => listener(event.detail));
 export const announce = (name, detail) => bus.dispatchEvent(new CustomEvent(name, { detail }));
 
 export async function request(method, path, body, signal) {
-  const headers = { Authorization: `Bearer ${localStorage.getItem("token")}` };
+  const headers = { Authorization: `Bearer ${localStorage.getItem("token")}`, "Idempotency-Key": crypto.randomUUID() };
   const payload = body === undefined || body instanceof Blob ? body : JSON.stringify(body);
   let response;
   try {
@@ -28,13 +30,27 @@ export async function request(method, path, body, signal) {
   throw Object.assign(new Error(error ?? `The server failed (${response.status}).`), { status: response.status });
 }
 
-export const api = async (...details) => (await request(...details)).json();
+const underWay = new Map();
+
+/** An action that is asked for again before the server has answered is sent once. */
+export function api(method, path, body, signal) {
+  const ask = async () => (await request(method, path, body, signal)).json();
+  if (method !== "POST") return ask();
+  const action = JSON.stringify([path, body]);
+  if (!underWay.has(action)) underWay.set(action, ask().finally(() => underWay.delete(action)));
+  return underWay.get(action);
+}
+
 export const here = (path = "") => `sessions/${encodeURIComponent(state.session)}${path}`;
 
+let refreshesAsked = 0;
+let refreshShown = 0;
+
 export async function refreshAgent() {
-  const session = state.session;
+  const [session, number] = [state.session, ++refreshesAsked];
   const agent = await api("GET", here("/agent"));
-  if (session !== state.session) return;
+  if (session !== state.session || number < refreshShown) return; // An answer may overtake an older one.
+  refreshShown = number;
   state.agent = agent;
   announce("agent", agent);
 }
@@ -42,7 +58,10 @@ export async function refreshAgent() {
 export const send = (prompt) => api("POST", here("/turn"), { prompt });
 
 export async function fork(where) {
-  announce("open", (await api("POST", here("/fork"), where)).id);
+  const { id, kept } = await api("POST", here("/fork"), where);
+  if (id !== state.session) announce("open", id);
+  const left = Object.entries(kept).map(([path, reason]) => el("li", {}, `${path} was left alone: ${reason}`));
+  if (left.length) openDialog("Some files were not rewound", el("ul", {}, left));
 }
 
 export async function changeTool(name, change) {

@@ -1,26 +1,37 @@
-// The composer, the limits, and what can be done to a session.
+// The composer, and what can be done to a session.
 
-import { api, here, on, refreshAgent, request, send, state } from "./api.js";
+import { api, here, on, request, send, state } from "./api.js";
 import { $, closeDialog, download, el, openDialog, reporting, toast } from "./dom.js";
+import { saveLimits } from "./limits.js";
 import { openNewSession } from "./sessions.js";
 
 const IDLE_HINT = $("prompt").placeholder;
 const EXPORTS = { markdown: "md", anthropic: "json", "openai-chat": "json", journal: "jsonl" };
 
-async function undo() {
-  const undone = await api("POST", here("/undo"));
-  if (!undone) return toast("There is nothing to undo.");
-  const what = undone.prompt === null ? "Took back the wipe." : `Took back: ${undone.prompt.slice(0, 80)}`;
-  const left = [
-    ...Object.entries(undone.kept).map(([path, reason]) => `${path} was left alone: ${reason}`),
-    ...undone.effects.map(({ name }) => `Whatever ${name} did cannot be taken back.`),
-  ];
-  if (left.length) openDialog(what, el("ul", {}, [...new Set(left)].map((line) => el("li", {}, line))));
+/** The server refuses these if the session is no longer as this page shows it. */
+const changeHistory = (action) => api("POST", here(`/${action}`), { revision: state.revision });
+const leftAlone = (kept) => Object.entries(kept).map(([path, reason]) => `${path} was left alone: ${reason}`);
+
+function report(what, exceptions) {
+  if (exceptions.length) openDialog(what, el("ul", {}, [...new Set(exceptions)].map((line) => el("li", {}, line))));
   else toast(what);
 }
 
+async function undo() {
+  const undone = await changeHistory("undo");
+  if (!undone) return toast("There is nothing to undo.");
+  const what = undone.prompt === null ? "Took back the wipe." : `Took back: ${undone.prompt.slice(0, 80)}`;
+  report(what, [...leftAlone(undone.kept), ...undone.effects.map(({ name }) => `Whatever ${name} did cannot be taken back.`)]);
+}
+
+async function redo() {
+  const redone = await changeHistory("redo");
+  if (!redone) return toast("There is nothing to redo.");
+  report(redone.prompt === null ? "Wiped again." : `Brought back: ${redone.prompt.slice(0, 80)}`, leftAlone(redone.kept));
+}
+
 async function wipe() {
-  await api("POST", here("/wipe"));
+  await changeHistory("wipe");
   toast("Wiped. Undo brings it back.");
 }
 
@@ -45,9 +56,9 @@ function offerDelete() {
 const COMMAND = /^\/[^/\s]*(\s|$)/; // A first word with a second slash in it is a path.
 
 function obey(text) {
-  const command = { "/undo": undo, "/wipe": wipe }[text.toLowerCase()];
+  const command = { "/undo": undo, "/redo": redo, "/wipe": wipe }[text.toLowerCase()];
   if (command) return command();
-  throw new Error(`There is no command ${text.slice(0, 40)}. There are /undo and /wipe. To begin a prompt with a slash, type two.`);
+  throw new Error(`There is no command ${text.slice(0, 40)}. There are /undo, /redo and /wipe. To begin a prompt with a slash, type two.`);
 }
 
 async function steer(prompt) {
@@ -58,44 +69,47 @@ async function steer(prompt) {
 async function submit() {
   const text = $("prompt").value.trim();
   if (!text) return;
-  await savingLimits;
   const prompt = text.startsWith("//") ? text.slice(1) : text;
   if (COMMAND.test(text)) await obey(text);
-  else await (state.running ? steer(prompt) : send(prompt));
+  else await saveLimits().then(() => (state.running ? steer(prompt) : send(prompt)));
   if ($("prompt").value.trim() === text) $("prompt").value = "";
 }
 
-let savingLimits;
-const saveLimits = reporting(async () => {
-  const limits = { max_steps: $("max-steps").valueAsNumber, max_cost: $("budget").valueAsNumber };
-  await api("PUT", "limits", limits).finally(refreshAgent); // An empty budget is NaN, which JSON sends as null.
-});
-
 const stop = () => api("POST", here("/stop"));
-for (const [id, action] of Object.entries({ undo, wipe, stop, export: offerExport, delete: offerDelete, "dialog-close": closeDialog })) {
+for (const [id, action] of Object.entries({ undo, redo, wipe, stop, export: offerExport, delete: offerDelete, "dialog-close": closeDialog })) {
   $(id).addEventListener("click", reporting(action));
 }
-for (const id of ["max-steps", "budget"]) $(id).addEventListener("change", () => (savingLimits = saveLimits()));
+// The second click of a double click must do nothing. It would repeat an action, or hit the Stop that has replaced Send.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+let isBusy = false;
+addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.repeat && event.target.closest("button")) event.preventDefault();
+  // In a dialog or an input method, Esc closes that and nothing else.
+  if (event.key === "Escape" && isBusy && !$("dialog").open && !event.isComposing) $("stop").click();
+});
 // The box is cleared only once the server has its text, so a second Enter before then must not send it again.
 let submitting;
 $("composer").addEventListener("submit", reporting(() => (submitting ??= submit().finally(() => (submitting = null)))));
 $("prompt").addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && state.running) $("stop").click();
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
   $("composer").requestSubmit();
 });
 
-on("agent", ({ max_steps, max_cost }) => {
-  for (const [id, value] of [["max-steps", max_steps], ["budget", max_cost]]) {
-    if (document.activeElement !== $(id)) $(id).value = value ?? "";
-  }
-});
-
-on("news", ({ running, end }) => {
+on("news", ({ running, calling, elsewhere, end, can_redo }) => {
+  isBusy = running || calling;
   $("prompt").placeholder = running ? "Type and press Enter to steer this turn" : IDLE_HINT;
-  $("stop").hidden = !running;
+  $("stop").hidden = !(isBusy || elsewhere);
   $("send").hidden = running;
-  for (const id of ["undo", "wipe", "delete"]) $(id).disabled = running || !end;
+  for (const id of ["undo", "wipe", "delete"]) $(id).disabled = isBusy || !end;
+  $("redo").disabled = isBusy || !can_redo;
   $("export").disabled = !end;
 });

@@ -8,21 +8,16 @@ const PROVIDERS = {
   openai: { label: "OpenAI", model: "gpt-6.2-sol", variables: /^OPENAI/ },
   gemini: { label: "Gemini", model: "gemini-4-hydrogen", variables: /^(GOOGLE|GEMINI)/ },
   "openai-chat": { label: "An OpenAI-compatible server", model: "", variables: /^OPENAI/, url: "http://127.0.0.1:8000/v1" },
-  openrouter: { label: "OpenRouter", model: "", variables: /^OPENROUTER/ },
-  groq: { label: "Groq", model: "", variables: /^GROQ/ },
-  deepseek: { label: "DeepSeek", model: "", variables: /^DEEPSEEK/ },
-  mistral: { label: "Mistral", model: "", variables: /^MISTRAL/ },
-  xai: { label: "xAI", model: "", variables: /^XAI/ },
-  together: { label: "Together", model: "", variables: /^TOGETHER/ },
-  azure: { label: "Azure OpenAI", model: "", variables: /^AZURE/ },
+  azure: { label: "Azure OpenAI", model: "", variables: /^AZURE/, url: "https://RESOURCE.openai.azure.com" },
   bedrock: { label: "Amazon Bedrock", model: "", variables: /^AWS/ },
   vertex: { label: "Vertex AI", model: "" },
   ollama: { label: "Ollama", model: "", variables: /^OLLAMA/, url: "http://127.0.0.1:11434" },
   local: { label: "The embedded model" },
 };
 
-const options = Object.entries(PROVIDERS).map(([value, { label }]) => el("option", { value }, label));
-const provider = el("select", { id: "provider", onchange: suggest }, options);
+const HOST_LABELS = { openrouter: "OpenRouter", groq: "Groq", deepseek: "DeepSeek", mistral: "Mistral", xai: "xAI", together: "Together" };
+
+const provider = el("select", { id: "provider", onchange: suggest });
 const model = el("input", { id: "model-name", required: true, spellcheck: "false" });
 const url = el("input", { id: "base-url", type: "url", oninput: explain });
 const key = el("input", { id: "key", type: "password", autocomplete: "off" });
@@ -34,13 +29,28 @@ const embedded = el("p.hint", {}, "A Hugging Face repository or a GGUF file. It 
 
 export const node = el(
   "form.keys",
-  { onsubmit: () => choose(key.value || null).then(() => toast(`Using ${state.agent.model}.`)) },
+  { onsubmit: () => choose().then(() => toast(`Using ${state.agent.model}.`)) },
   field("Provider", provider), field("Model", model), remote, embedded,
   el("button.primary", {}, "Use this model"),
   loading,
 );
 
-async function choose(pasted) {
+/** The named hosts come from the server, which has the one list of them. */
+function listProviders(hosts) {
+  for (const [name, host] of Object.entries(hosts)) {
+    PROVIDERS[name] = { label: HOST_LABELS[name] ?? name, model: host.model, url: host.url, variables: new RegExp(`^${host.variable}$`) };
+  }
+  fill(provider, Object.entries(PROVIDERS).map(([value, { label }]) => el("option", { value }, label)));
+}
+
+async function forget() {
+  await api("DELETE", "key", { provider: provider.value, base_url: url.value });
+  await refreshAgent();
+  toast("The key is forgotten.");
+}
+
+async function choose() {
+  const pasted = key.value || null;
   key.value = "";
   const isLocal = provider.value === "local";
   await api("PUT", "model", { model: `${provider.value}:${model.value.trim()}`, base_url: isLocal ? "" : url.value, key: pasted });
@@ -67,15 +77,18 @@ function explain() {
   fill(
     keyState,
     "A key stays in the server's memory, is never shown again, and goes only to this address. ",
-    pasted && el("button.link", { type: "button", onclick: () => choose("") }, "Forget this key"),
+    pasted && el("button.link", { type: "button", onclick: forget }, "Forget this key"),
   );
 }
 
 let shown;
 let timer;
 on("agent", (agent) => {
-  if (shown !== agent.model) {
-    shown = agent.model;
+  if (!provider.length) listProviders(agent.hosts);
+  const chosen = `${agent.model} ${agent.base_url}`;
+  if (shown !== chosen) {
+    shown = chosen;
+    key.value = ""; // A key that was typed for one host must not stay in the form of another.
     [, provider.value, model.value] = agent.model.match(/^([^:]*):?(.*)/);
     url.value = agent.base_url;
   }

@@ -7,6 +7,8 @@ import "./layout.js";
 import { openNewSession } from "./sessions.js";
 import "./transcript.js";
 
+const LONGEST_POLL = 30_000; // The server answers within 20 seconds, even with no news.
+
 let following = new AbortController();
 
 function showBanner(text) {
@@ -15,20 +17,25 @@ function showBanner(text) {
 
 async function follow(signal) {
   let last = null;
+  let heardAt = Date.now();
   while (!signal.aborted) {
     try {
       const since = last ? `?${new URLSearchParams({ version: last.version, after: last.end, undone: last.undone })}` : "";
-      const news = await api("GET", here(since), undefined, signal);
+      const news = await api("GET", here(since), undefined, AbortSignal.any([signal, AbortSignal.timeout(LONGEST_POLL)]));
+      heardAt = Date.now();
       // The tools may depend on how far the conversation has come.
-      if (!last || (state.running && !news.running)) await refreshAgent().catch(({ message }) => (news.live.error ??= message));
+      const isStale = last?.settings !== news.settings || (state.running && !news.running);
+      if (isStale) await refreshAgent().catch(({ message }) => (news.live.error ??= message));
       if (signal.aborted) return;
       last = news;
       state.running = news.running;
+      state.revision = news.revision;
       showBanner("");
       announce("news", news);
     } catch (error) {
       if (signal.aborted) return;
-      showBanner(error.message);
+      const silence = error.status ? "" : ` It has been silent for ${Math.round((Date.now() - heardAt) / 1000)} s. Trying again…`;
+      showBanner(error.message + silence);
       if (error.status === 401) return;
       last = null;
       await new Promise((resolve) => setTimeout(resolve, 1500));

@@ -5,6 +5,7 @@ import { CallCard, attachments } from "./calls.js";
 import { $, el, fill, number, progressBar } from "./dom.js";
 import { markdown } from "./markdown.js";
 import { showStation } from "./ring.js";
+import { silence } from "./silence.js";
 import { openFailure, openStep } from "./wire.js";
 
 export const cards = new Map(); // By call id.
@@ -65,23 +66,36 @@ const SHOW = {
   "by-hand": ({ text }) => notice(`You ${text}.`),
   stopped({ stop }, { reasons }) {
     if (reasons[stop]) notice(`Stopped: ${reasons[stop]}`);
-    if (stop === "cancelled") cards.forEach((card) => card.interrupted());
   },
   wiped: clear,
 };
 
-function stateOf({ running, live, pending, unfinished }) {
+const POSTPONED = {
+  limits: "The new limits apply from the next prompt, or when this turn goes on after a stop or an approval.",
+  model: "The new model or key applies from the next prompt, or when this turn goes on after a stop or an approval.",
+  tools: "The change to the tools applies from the next step.",
+};
+
+/** With no process at work, a call that has begun is not running, unless it is an agent that waits for an approval. */
+function markInterrupted() {
+  for (const card of cards.values()) {
+    if (card.node.dataset.stage === "running" && !card.node.querySelector("[data-stage=asking]")) card.interrupted();
+  }
+}
+
+function stateOf({ running, elsewhere, live, pending, unfinished }) {
   if (running) return "running";
+  if (elsewhere) return "elsewhere";
   if (live.error) return "failed";
   if (pending.length) return "approval";
-  return unfinished ? "unfinished" : steps.size ? "done" : "idle"; // Another process may still be running it.
+  return unfinished ? "unfinished" : steps.size ? "done" : "idle";
 }
 
 function showLive(news) {
-  const { running, live, pending, unfinished, failed_requests } = news;
+  const { running, elsewhere, live, pending, unfinished, failed_requests, postponed } = news;
   showStation(running ? live.station : pending.length ? 3 : 0, stateOf(news));
-  const canGoOn = !running && unfinished && !pending.length;
-  const key = JSON.stringify([running, live, canGoOn]);
+  const canGoOn = !running && !elsewhere && unfinished && !pending.length;
+  const key = JSON.stringify([running, live, canGoOn, postponed]);
   if (key === shownLive) return;
   shownLive = key;
   const thinking = thought(live.thinking, "Thinking…");
@@ -93,6 +107,8 @@ function showLive(news) {
     live.text && markdown(live.text),
     live.status && progressBar(live.status),
     silent && el("p.hint.pulse", {}, "Waiting for the model…"),
+    silence,
+    postponed.map((kind) => el("p.notice", {}, POSTPONED[kind])),
     live.error && el("p.error", { role: "alert" }, live.error),
     (canGoOn || live.error) &&
       el(
@@ -109,6 +125,7 @@ on("news", (news) => {
   if (news.start === 0) clear();
   if (news.start === 0 || news.items.some(({ kind }) => kind === "prompt")) following = true;
   for (const item of news.items) SHOW[item.kind]?.(item, news);
+  if (!news.running && !news.elsewhere) markInterrupted();
   $("welcome").hidden = $("transcript").hasChildNodes() || news.running;
   $("transcript").classList.toggle("running", news.running);
   showLive(news);

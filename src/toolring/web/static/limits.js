@@ -1,0 +1,42 @@
+// The fields for a turn's limits. The server holds the values, and each field sends only its own.
+
+import { api, on, refreshAgent } from "./api.js";
+import { $, reporting } from "./dom.js";
+
+const FIELDS = { max_steps: $("max-steps"), max_cost: $("budget") };
+const unsaved = new Set(); // The limits whose field holds text that the server has not accepted.
+
+async function save(name) {
+  const field = FIELDS[name];
+  const typed = field.value;
+  try {
+    await api("PUT", "limits", { [name]: typed });
+  } catch (error) {
+    field.setAttribute("aria-invalid", "true");
+    throw error;
+  }
+  field.removeAttribute("aria-invalid");
+  if (field.value === typed) unsaved.delete(name);
+  await refreshAgent();
+}
+
+/** It fails if a limit is refused, so that no prompt is sent under a limit other than the one in view. */
+export const saveLimits = () => Promise.all([...unsaved].map(save));
+
+for (const [name, field] of Object.entries(FIELDS)) {
+  const saveEdit = reporting(() => unsaved.has(name) && save(name));
+  field.addEventListener("input", () => unsaved.add(name));
+  field.addEventListener("change", saveEdit);
+  field.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault(); // Enter would submit the form, and so send the prompt.
+    saveEdit();
+  });
+}
+
+on("agent", (agent) => {
+  for (const [name, field] of Object.entries(FIELDS)) {
+    const text = String(agent[name] ?? "");
+    if (!unsaved.has(name) && field.value !== text) field.value = text;
+  }
+});

@@ -1,0 +1,230 @@
+"""The page's actions and its view of the server's state, in real Chromium."""
+
+import asyncio
+import re
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from real_servers import program
+from scripted import Call, Reply
+from web_driver import serving
+
+from toolring import Session
+from toolring._util.home import default_store
+from toolring.providers.hosts import HOSTS
+from toolring.toolbox import file_tools
+
+pytestmark = pytest.mark.slow
+expect.set_options(timeout=30_000)
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    """Serves an agent, and gives the site and its tabs on session s. A script error fails the test."""
+    faults = []
+    with ExitStack() as stack:
+
+        def open_tabs(agent, tabs=1, **base):
+            site = stack.enter_context(serving(agent, **base))
+            context = stack.enter_context(browser.new_context(viewport={"width": 1400, "height": 900}))
+            pages = [context.new_page() for _ in range(tabs)]
+            for page in pages:
+                page.on("pageerror", faults.append)
+                page.goto(f"{site.url}&session=s")
+                expect(page.locator("#model")).not_to_be_empty()
+            return site, *pages
+
+        yield open_tabs
+    assert not faults
+
+
+@pytest.fixture
+def release():
+    """What a script or a tool waits for, so that it hangs until the test ends."""
+    yield (event := threading.Event())
+    event.set()
+
+
+def say(page, prompt):
+    page.locator("#prompt").fill(prompt)
+    page.keyboard.press("Enter")
+
+
+def expect_turns(page, count):
+    expect(page.locator(".step")).to_have_count(count)
+    expect(page.locator("#send")).to_be_visible()
+
+
+def slow_double_click(page, button):
+    """The server has answered the first click before the second comes."""
+    button.hover()
+    with page.expect_response(lambda response: response.request.method == "POST"):
+        page.mouse.down()
+        page.mouse.up()
+    page.wait_for_timeout(200)
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+
+
+def editor(page, tool):
+    page.locator("#tab-Tools").click()
+    row = page.locator(f"[data-tool={tool}]")
+    row.locator("summary").first.click()
+    return row
+
+
+def test_a_double_click_acts_once_and_redo_brings_a_turn_back(visit, serve):
+    calls = []
+
+    def note() -> str:
+        calls.append(1)
+        return "noted"
+
+    model = serve(lambda request: Reply("Done.", delay=0.4))
+    site, page = visit(model.agent(tools=[note]))
+    for count in (1, 2):
+        page.locator("#prompt").fill(f"Prompt {count}.")
+        slow_double_click(page, page.locator("#send"))
+        expect_turns(page, count)
+    slow_double_click(page, page.locator("#undo"))
+    expect_turns(page, 1)
+    page.locator("#redo").click()
+    expect_turns(page, 2)
+    expect(page.locator("#redo")).to_be_disabled()
+    page.locator("#undo").evaluate("button => (button.click(), button.click())")
+    expect_turns(page, 1)
+    say(page, "/redo")
+    expect_turns(page, 2)
+    row = editor(page, "note")
+    slow_double_click(page, row.get_by_role("button", name="Call", exact=True))
+    expect(row).to_contain_text("noted")
+    slow_double_click(page, row.get_by_role("button", name=re.compile("again")))
+    expect(page).not_to_have_url(re.compile("session=s$"))
+    expect_turns(page, 2)
+    assert (len(calls), len(model.requests), len(site.api("GET", "sessions"))) == (1, 3, 2)
+
+
+def test_a_refused_prompt_stays_in_the_box(visit, serve, release):
+    model = serve(lambda request: release.wait(60) and Reply("Done."), model="unpriced")
+    _, page = visit(model.agent())
+    page.locator("#prompt").fill("Keep me.")
+    page.locator("#budget").fill("0,05")
+    page.keyboard.press("Enter")
+    expect(page.locator("#budget")).to_have_value("0.05")
+    expect(page.locator("#toast")).to_be_empty()
+    for budget, error in (("0.05", "price of"), ("1,000", "such as 0.05")):
+        page.locator("#budget").fill(budget)
+        page.locator("#send").click()
+        expect(page.locator("#toast")).to_contain_text(error)
+    page.locator("#budget").fill("")
+    other = model.agent().start("First.", session=Session.open(default_store(), "s"))
+    expect(page.locator("#ring")).to_have_attribute("data-state", "elsewhere")
+    with page.expect_response("**/turn") as refused:
+        page.locator("#send").click()
+    expect(page.locator("#toast")).to_contain_text(refused.value.json()["error"])
+    expect(page.locator("#prompt")).to_have_value("Keep me.")
+    page.locator("#stop").click()
+    assert (other.result().stop, [request.prompt for request in model.requests]) == ("cancelled", ["First."])
+
+
+def test_a_silent_model_can_be_asked_again_and_esc_stops_from_anywhere(visit, serve, release):
+    async def slow() -> str:
+        await asyncio.Event().wait()
+
+    model = serve(lambda request: (len(model.requests) == 2 or release.wait(60)) and Reply("At last."))
+    _, page = visit(model.agent(tools=[slow]))
+    say(page, "Go.")
+    expect(page.locator("#silence")).to_contain_text(re.compile(r"silent for \d+ s"))
+    page.locator("#max-steps").fill("3")
+    page.keyboard.press("Enter")
+    expect(page.locator("#live")).to_contain_text("The new limits apply from the next prompt")
+    page.locator("#silence button").click()
+    expect_turns(page, 1)
+    assert model.requests[1].body == model.requests[0].body
+    expect(page.locator("#silence")).to_be_hidden()
+    expect(page.locator("#live")).not_to_contain_text("The new limits")
+    say(page, "More.")
+    expect(page.locator("#stop")).to_be_visible()
+    row = editor(page, "slow")
+    page.keyboard.press("Escape")
+    expect(page.locator("#stop")).to_be_hidden()
+    row.get_by_role("button", name="Call", exact=True).click()
+    expect(page.locator("#stop")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(row).to_contain_text("The call was stopped")
+    expect(page.locator("#undo")).to_be_enabled()
+
+
+def test_two_tabs_stay_in_step(visit, serve):
+    site, one, other = visit(serve([]).agent(tools=file_tools()), tabs=2)
+    other.locator("#max-steps").fill("7")
+    one.locator("#budget").fill("2")
+    one.keyboard.press("Enter")
+    expect(other.locator("#budget")).to_have_value("2")
+    other.locator("#max-steps").press("Enter")
+    expect(one.locator("#max-steps")).to_have_value("7")
+    one.locator("#tab-Tools").click()
+    one.locator("[data-tool=grep] [role=switch]").click()
+    expect(other.locator("[data-tool=grep] [role=switch]")).not_to_be_checked()
+    agent = site.api("GET", "sessions/s/agent")
+    assert (agent["max_steps"], agent["max_cost"]) == (7, 2)
+
+
+def test_a_call_whose_process_died_is_not_running(visit, serve):
+    model = serve([Reply(calls=[Call("nap")])])
+    _, page = visit(model.agent())
+    source = (
+        "import time\nfrom toolring import Agent, Session\n"
+        "def nap(): time.sleep(120)\n"
+        f"agent = Agent({model.name!r}, base_url={model.url!r}, api_key={model.key!r}, tools=[nap])\n"
+        f"agent.run('Go.', session=Session.open({str(default_store())!r}, 's'))"
+    )
+    with subprocess.Popen([sys.executable, "-c", source]) as child:
+        try:
+            expect(page.locator(".call")).to_contain_text("Running…")
+        finally:
+            child.kill()
+    expect(page.locator(".call")).to_contain_text("has no result")
+    expect(page.locator("#live")).to_contain_text("Go on")
+
+
+def test_running_a_prompt_again_first_rewinds_the_folder(visit, serve, tmp_path):
+    (tmp_path / "log.txt").write_text("old\n")
+    appends = [Reply(calls=[Call("append_file", {"path": "log.txt", "content": f"{n}\n"})]) for n in (1, 2)]
+    model = serve([appends[0], Reply("First."), appends[1], Reply("Second.")])
+    _, page = visit(model.agent(tools=file_tools(tmp_path)), yes=True, folder=str(tmp_path))
+    say(page, "Go.")
+    expect_turns(page, 2)
+    editor(page, "grep").get_by_role("button", name=re.compile("again")).click()
+    expect(page.locator("#transcript")).to_contain_text("Second.")
+    assert (tmp_path / "log.txt").read_text() == "old\n2\n"
+
+
+def test_keys_names_the_hosts_and_forgetting_a_key_changes_nothing_else(visit, serve, canned):
+    site, page = visit(serve([]).agent())
+    page.locator("#tab-Keys").click()
+    listed = page.locator("#provider option").evaluate_all("options => options.map(({ value }) => value)")
+    assert {*HOSTS, "azure", "bedrock", "vertex"} <= set(listed)
+    page.locator("#provider").select_option("groq")
+    expect(page.locator("#model-name")).to_have_value(HOSTS["groq"].usual_model)
+    page.locator("#base-url").fill(canned.url)
+    page.locator("#key").fill("pasted-key-0123456789")
+    page.keyboard.press("Enter")
+    expect(page.locator("#key")).to_have_attribute("placeholder", "A key is set")
+    page.locator("#model-name").fill("half-typed")
+    page.get_by_text("Forget this key").click()
+    expect(page.locator("#key")).to_have_attribute("placeholder", "Paste a key")
+    agent = site.api("GET", "sessions/s/agent")
+    assert (agent["model"], agent["pasted_keys"]) == (f"groq:{HOSTS['groq'].usual_model}", [])
