@@ -54,7 +54,8 @@ def visit(browser):
             page = page.new_page()
             page.on("pageerror", faults.append)
             page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-            page.on("request", lambda request: site.origin in request.url or faults.append(request.url))
+            own = (site.origin, f"blob:{site.origin}", "chrome:", "chrome-extension:")  # The last two: its PDF viewer.
+            page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
             page.goto(site.url + query)
             expect(page.locator("#model")).to_have_text(model.name)
             return page

@@ -7,7 +7,9 @@ import math
 import os
 import re
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from .._util.descriptors import no_fork
@@ -31,6 +33,8 @@ T = TypeVar("T")
 
 RETRY_SECONDS = 30.0
 LONGEST_INSTRUCTIONS = 4000  # Characters.
+
+_failures: ContextVar[set[tuple[str, str]] | None] = ContextVar("mcp_failures", default=None)
 
 
 class MCPServer:
@@ -78,6 +82,7 @@ class MCPServer:
         self._listing: asyncio.Task[None] | None = None
         self._retry: asyncio.Task[None] | None = None
         self._retry_at = math.inf
+        self._failure: str | None = None  # Why the latest listing failed.
         self._warned: set[str] = set()
 
     def __repr__(self) -> str:
@@ -85,7 +90,10 @@ class MCPServer:
 
     async def list_tools(self) -> list[Tool]:
         """Its tools. If it cannot be reached, this logs a warning and gives those last known."""
-        return await MCP_LOOP.run(self._list())
+        tools = await MCP_LOOP.run(self._list())
+        if (failure := self._failure) and (noted := _failures.get()) is not None:
+            noted.add((self.name, failure))
+        return tools
 
     def close(self) -> None:
         """End the connection and the server's processes. A later call starts it again."""
@@ -135,9 +143,10 @@ class MCPServer:
         except ToolError as error:
             self._retry_at = time.monotonic() + RETRY_SECONDS
             if str(error) != CLOSED:
+                self._failure = self._one_line(str(error))
                 self._warn(f"its tools could not be listed: {error}", once_for="listing")
             return
-        self._retry_at = math.inf
+        self._retry_at, self._failure = math.inf, None
         self._warned.discard("listing")
         if unknown := (self._only or set()) - definitions.keys():
             problems.append(f"it has no tool {', '.join(sorted(unknown))}; it has {', '.join(definitions)}")
@@ -228,6 +237,20 @@ class MCPServer:
 
     def _one_line(self, text: str) -> str:
         return "".join(filter(str.isprintable, shorten(self._masked(text), 700))).rstrip(".")
+
+
+@contextmanager
+def noting_failures() -> Iterator[set[tuple[str, str]]]:
+    """Collect the name of each server that cannot list its tools within the block, and the reason, with keys masked.
+
+    This finds a server wherever it is: in a list, on demand, or in what a function of the Context returns.
+    """
+    noted: set[tuple[str, str]] = set()
+    token = _failures.set(noted)
+    try:
+        yield noted
+    finally:
+        _failures.reset(token)
 
 
 def list_definitions(server: MCPServer) -> tuple[list[Json], list[str]]:

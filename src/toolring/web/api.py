@@ -18,14 +18,13 @@ from ..entries import Decided, Forked, Remembered
 from ..errors import ConfigError
 from ..journal.inbox import has_unread_text
 from ..loop.config import Config
-from ..messages import Reply, Text, ToolResult, ToolSpec
-from ..messages.sizes import tool_size
+from ..messages import Document, Reply, Text, ToolResult
 from ..providers.base import Provider
 from ..providers.hosts import HOSTS
 from ..providers.local.provider import DEFAULT_MODEL
 from ..providers.transport.addresses import shown_url
 from ..session import Session, journal_of
-from . import experiments, forks, view
+from . import experiments, forks, toolsets, view
 from .exchanges import shown
 from .harness import Base, Harness, custom_address
 from .repeats import Route
@@ -79,8 +78,14 @@ class ToolChoice(pydantic.BaseModel):
     description: str | None = None  # Left out: no change. None: its own again.
 
 
+class Attached(pydantic.BaseModel):
+    name: str
+    data: pydantic.Base64Bytes
+
+
 class Turn(pydantic.BaseModel):
     prompt: str | None = None
+    documents: list[Attached] = []
 
 
 class Decision(pydantic.BaseModel):
@@ -217,11 +222,10 @@ async def news(request: web.Request) -> web.Response:
 async def agent(request: web.Request) -> web.Response:
     harness, watched = request.app[HARNESS], await _watched(request)
     base = await _base(request, watched.session)
-    config, tools = harness.config(base), []
-    for tool in await harness.tools(base, watched.session):
-        spec = ToolSpec(tool.name, harness.descriptions.get(tool.name, tool.description), tool.schema)
-        state = {"on": harness.is_on(base, tool), "edited": spec.description != tool.description}
-        tools.append(asdict(spec) | state | {"tokens": tool_size(spec), "asks": bool(tool.approval)})
+    config = harness.config(base)
+    tools = await toolsets.listing(
+        base.agent, watched.session, functools.partial(harness.is_on, base), harness.descriptions
+    )
     return web.json_response(
         {
             "model": config.providers[0].name,
@@ -237,7 +241,7 @@ async def agent(request: web.Request) -> web.Response:
             "max_steps": config.max_steps,
             "max_cost": config.max_cost,
             "folder": base.folder,
-            "tools": tools,
+            **tools,
         }
     )
 
@@ -248,7 +252,10 @@ async def take_turn(request: web.Request) -> web.Response:
     turn, watched = await _body(request, Turn), await _idle(request)
     if turn.prompt is not None and not turn.prompt.strip():
         raise ConfigError("The prompt is empty.")
-    await _start(request, watched, turn.prompt)
+    documents = [Document(one.data, name=one.name) for one in turn.documents]
+    if unfit := next((one for one in documents if one.problem), None):
+        raise ConfigError(f"{unfit.name} {unfit.problem}.")
+    await _start(request, watched, [*documents, turn.prompt or ""] if documents else turn.prompt)
     return _done(watched)
 
 

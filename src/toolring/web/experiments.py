@@ -17,8 +17,10 @@ from ..toolbox.files.virtual import VirtualWorkspace
 from ..tools.context import Context
 from ..tools.executor import Executor, Policy
 from ..tools.sources import AgentTools
+from ..tools.toolset import Toolset
 from ..transcripts.check import check
 from ..transcripts.check.spelling import is_misspelling
+from .toolsets import offered
 
 SAMPLE: list[Json] = [
     {"role": "user", "content": "What is 6 times 7?"},
@@ -57,7 +59,10 @@ async def call_by_hand(config: Config, session: Session, tool: str, arguments: s
     async with (real := journal_of(session)).writing():
         scratch = session_of(_HandJournal(real, what or f"called {tool} by hand"))
         executor = Executor(scratch, policy, budget=Budget(config.max_cost))
-        executor.tools = await config.tools()(executor.context_for())
+        tools = await config.tools()(executor.context_for())
+        # A person need not load a tool on demand before calling it.
+        wanted = [tools.on_demand[tool]] if tool in tools.on_demand else []
+        executor.tools = Toolset([*offered(tools), *wanted], tools.on_demand)
         executor.limits = config.limits.for_window(config.providers[0].window)
         result = (await executor.run_alone(call)).result
     assert result  # Nothing waits, since its own approval is given.

@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from .._util.jsontext import Json
@@ -27,14 +28,14 @@ from ..providers.transport.recorder import current_recorder
 from ..providers.transport.remote import Remote
 from ..session import Session, journal_of, session_of
 from ..tools.context import Context
-from ..tools.executor import Executor, Policy
 from ..tools.outcomes import describe_error
 from ..tools.sources import ToolChooser
-from ..tools.tool import Tool, with_changes
+from ..tools.tool import Tool
 from ..tools.toolset import Toolset
 from . import view
 from .exchanges import Exchanges
 from .repeats import Repeats
+from .toolsets import as_chosen
 from .watched import Watched
 
 MOST_OPEN = 32  # Idle sessions kept in memory.
@@ -193,11 +194,6 @@ class Harness:
         except ToolringError as error:
             self.loading = {"error": str(error)}
 
-    async def tools(self, base: Base, session: Session) -> list[Tool]:
-        """The base agent's, as they would be at the next step."""
-        toolset = await config_of(base.agent).tools()(Executor(session, Policy()).context_for())
-        return [tool for name, tool in toolset.offered.items() if name != "read_result"]
-
     def is_on(self, base: Base, tool: Tool) -> bool:
         return self.switches.get(tool.name, tool.name not in base.off)
 
@@ -209,10 +205,7 @@ class Harness:
             choose = config.tools()
 
             async def as_the_page_has_them(ctx: Context) -> Toolset:
-                toolset, edits = await choose(ctx), self.descriptions
-                chosen = [t for name, t in toolset.offered.items() if name != "read_result" and self.is_on(base, t)]
-                edited = (with_changes(t, description=edits[t.name]) if t.name in edits else t for t in chosen)
-                return Toolset(edited, toolset.on_demand)
+                return as_chosen(await choose(ctx), partial(self.is_on, base), self.descriptions)
 
             return as_the_page_has_them
 

@@ -14,6 +14,7 @@ from aiohttp import web
 from .._util.keys import mask
 from .._util.threads import in_thread
 from ..errors import ConfigError, SessionBusy, ToolringError
+from . import inspection
 from .api import HARNESS, routes
 from .harness import Harness
 
@@ -25,7 +26,7 @@ OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d{1,5})?")
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; connect-src 'self'; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+        "frame-src blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
@@ -80,7 +81,7 @@ def make_app(harness: Harness, token: str) -> web.Application:
     app = web.Application(middlewares=[guard], client_max_size=MOST_BYTES)
     app[HARNESS] = harness
     app.on_response_prepare.append(add_headers)
-    app.add_routes([*routes, web.get("/{name:[^/]*}", page)])
+    app.add_routes([*routes, *inspection.routes, web.get("/{name:[^/]*}", page)])
     return app
 
 

@@ -23,14 +23,12 @@ from ..entries import (
     Wiped,
     unwrapped,
 )
-from ..entries.changes import Change, DiskChanged, FileChanged, apply_change
+from ..entries.changes import Change, DiskChanged, DiskMoved, FileChanged
 from ..errors import ConfigError
 from ..events import Progress
-from ..journal.journal import conversation_of
 from ..messages import Call, Document, Image, Note, Prompt, Reply, Thinking, ToolResult, ToolsChanged
 from ..messages.sizes import parts_size
-from ..toolbox.files.diffs import diff
-from ..toolbox.files.text import exact_text
+from . import changes
 
 PREVIEW, LONG_TEXT = 500, 100_000
 
@@ -39,10 +37,10 @@ def _cut(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most]}…"
 
 
-def _call(call: Call, most: int) -> Json:
+def call(made: Call, most: int) -> Json:
     """Describe a call for the page. Its arguments are sent as text, since JavaScript would round large numbers."""
-    spelt = [(name, v if isinstance(v, str) else jsontext.dumps(v)) for name, v in call.arguments.items()]
-    return {"id": call.id, "name": call.name, "arguments": [(name, _cut(text, most)) for name, text in spelt]}
+    spelt = [(name, v if isinstance(v, str) else jsontext.dumps(v)) for name, v in made.arguments.items()]
+    return {"id": made.id, "name": made.name, "arguments": [(name, _cut(text, most)) for name, text in spelt]}
 
 
 def _attachments(parts: Sequence[Any]) -> Json:
@@ -64,7 +62,7 @@ def item(entry: Entry) -> Json | None:
                 "kind": "reply",
                 "text": _cut(entry.text, LONG_TEXT),
                 "thinking": _cut(thinking.strip(), LONG_TEXT),
-                "calls": [_call(call, PREVIEW) for call in entry.calls],
+                "calls": [call(made, PREVIEW) for made in entry.calls],
                 "model": entry.model,
                 "at": entry.at,
                 "usage": entry.usage and asdict(entry.usage),
@@ -74,7 +72,7 @@ def item(entry: Entry) -> Json | None:
         case CallStarted():
             return {"kind": "started", "id": entry.call.id}
         case ApprovalAsked():
-            whole = _call(entry.call, PREVIEW if entry.preview else 2**31)
+            whole = call(entry.call, PREVIEW if entry.preview else 2**31)
             return {"kind": "asked", **whole, "preview": entry.preview, "repeat": entry.repeat}
         case Decided():
             return {"kind": "decided", "id": entry.call_id, "approved": entry.approved}
@@ -86,12 +84,16 @@ def item(entry: Entry) -> Json | None:
             return None
         case ChildEntry():
             return (inner := item(entry.entry)) and inner | {"parent": entry.call_id}
+        case Cleared() | Compacted():
+            return {"kind": "note", "text": _notice(entry), "cleared": list(entry.stubs)}
         case Wiped():
             return {"kind": "wiped"}
         case ByHand():
             return {"kind": "by-hand", "text": entry.what}
-    if isinstance(entry, Change):
-        gone = entry.content is None if isinstance(entry, FileChanged) else getattr(entry, "after", None) is None
+        case DiskMoved():
+            return {"kind": "file", "path": entry.path, "gone": True, "moved_to": entry.destination}
+    if isinstance(entry, FileChanged | DiskChanged):
+        gone = (entry.content if isinstance(entry, FileChanged) else entry.after) is None
         folder = isinstance(entry, DiskChanged) and "folder" in (entry.before, entry.after)
         return None if folder else {"kind": "file", "path": entry.path, "gone": gone}
     return {"kind": "note", "text": text} if (text := _notice(entry)) else None
@@ -135,17 +137,14 @@ def result(entry: ToolResult, most: int) -> Json:
 
 
 def detail(live: Sequence[Entry], index: int) -> Json:
-    """Return what the page shows on request: a whole result and its trimmed form, or the diff of a file's change."""
+    """Return what the page shows on request: a whole result with its shorter forms, or the diff of a change."""
     entry = unwrapped(live[index])
     if isinstance(entry, ToolResult):
         closed = (later for later in map(unwrapped, live[index:]) if isinstance(later, StepClosed))
         sent = next((step.trimmed[entry.call_id] for step in closed if entry.call_id in step.trimmed), None)
-        return {"text": entry.text, "sent": sent}
-    if isinstance(entry, FileChanged):
-        files = conversation_of(live[:index]).files
-        before = exact_text(bytes(files[entry.path])) if entry.path in files else None
-        apply_change(files, entry)
-        return {"diff": diff(entry.path, before, exact_text(bytes(files.get(entry.path, b""))))}
+        cuts = (later for later in map(unwrapped, live[index:]) if isinstance(later, Cleared | Compacted))
+        stubs = [cut.stubs[entry.call_id] for cut in cuts if entry.call_id in cut.stubs]
+        return {"text": entry.text, "sent": sent, "stub": stubs[-1] if stubs else None}
     if isinstance(entry, Change):
-        return {"diff": f"{entry.path} is in the real folder. Undo takes the change back."}
+        return changes.describe(live, index, index)
     raise ConfigError("There is no more to show of that.")

@@ -55,7 +55,7 @@ export async function refreshAgent() {
   announce("agent", agent);
 }
 
-export const send = (prompt) => api("POST", here("/turn"), { prompt });
+export const send = (prompt, documents) => api("POST", here("/turn"), { prompt, documents });
 
 export async function fork(where) {
   const { id, kept } = await api("POST", here("/fork"), where);

@@ -1,6 +1,7 @@
 // One call and its result, as a card that fills in.
 
 import { api, here } from "./api.js";
+import { documentLink } from "./documents.js";
 import { count, el, fill, longText, openDialog } from "./dom.js";
 
 const argumentList = (pairs) => el("dl", {}, pairs.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
@@ -14,7 +15,7 @@ const UNSEEN = /(?![\n\t ])[\p{Cc}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
 const visible = (text) => text.replace(UNSEEN, (one) => `⟨U+${one.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`);
 
 /** A browser is slow to lay out a huge diff, so it comes a page at a time, above a count of what is left. */
-function pagedDiff(text) {
+export function pagedDiff(text) {
   const block = el("pre.block.diff", { tabindex: 0 });
   const [length, left] = [el("p.hint"), el("span.warning")];
   const more = el("div.row.left-out", {}, left, el("button", { onclick: () => addPage(LATER_PAGE) }, "Show more"));
@@ -42,9 +43,9 @@ function pagedDiff(text) {
   return node;
 }
 
-export const attachments = ({ images, documents }) => [
+export const attachments = ({ images, documents, index }) => [
   ...images.map((src) => el("img.picture", { src, alt: "An image in the conversation" })),
-  ...documents.map(({ name, bytes }) => el("p.hint", {}, `PDF: ${name}, ${count(bytes, "byte")}`)),
+  ...documents.map((one, position) => documentLink(one, index, position)),
 ];
 
 export class CallCard {
@@ -107,14 +108,21 @@ export class CallCard {
     this.whole.before(el("span.badge", { title: "The model can get the rest with read_result" }, `trimmed to ${count(sent, "character")}`));
   }
 
+  cleared() {
+    this.offerWhole();
+    this.clearedBadge ??= el("span.badge", { title: "The model is now sent a stub, and can get the result with read_result" }, "cleared");
+    this.whole.before(this.clearedBadge);
+  }
+
   offerWhole() {
     this.whole ??= el("button.link", { onclick: () => this.openWhole() }, "Show whole");
     this.footer.append(this.whole);
   }
 
   async openWhole() {
-    const { text, sent } = await api("GET", here(`/items/${this.index}`));
+    const { text, sent, stub } = await api("GET", here(`/items/${this.index}`));
     const asSent = sent && el("details", {}, el("summary", {}, "What the model was sent"), longText(sent));
-    openDialog(`Result of ${this.call.name}`, asSent, longText(text));
+    const asCleared = stub && el("details", {}, el("summary", {}, "What the model is sent since it was cleared"), longText(stub));
+    openDialog(`Result of ${this.call.name}`, asSent, asCleared, longText(text));
   }
 }

@@ -1,6 +1,7 @@
 // The composer, and what can be done to a session.
 
 import { api, here, on, request, send, state } from "./api.js";
+import { withDocuments } from "./documents.js";
 import { $, closeDialog, download, el, openDialog, reporting, toast } from "./dom.js";
 import { saveLimits } from "./limits.js";
 import { openNewSession } from "./sessions.js";
@@ -71,7 +72,7 @@ async function submit() {
   if (!text) return;
   const prompt = text.startsWith("//") ? text.slice(1) : text;
   if (COMMAND.test(text)) await obey(text);
-  else await saveLimits().then(() => (state.running ? steer(prompt) : send(prompt)));
+  else await saveLimits().then(() => (state.running ? steer(prompt) : withDocuments((documents) => send(prompt, documents))));
   if ($("prompt").value.trim() === text) $("prompt").value = "";
 }
 

@@ -1,7 +1,9 @@
 // The virtual workspace: a tree, a viewer, what each turn changed, upload and download.
 
 import { api, here, on, request, state, throttled } from "./api.js";
-import { count, diffBlock, download, el, fill, longText, openDialog } from "./dom.js";
+import { openChange } from "./changes.js";
+import { isPdf, pdfViewer } from "./documents.js";
+import { count, download, el, fill, longText, openDialog } from "./dom.js";
 
 const PICTURES = { png: "png", jpg: "jpeg", jpeg: "jpeg", gif: "gif", webp: "webp" };
 
@@ -11,6 +13,7 @@ const picker = el("input", { type: "file", multiple: true, hidden: true, onchang
 const uploading = el("button", { onclick: () => picker.click() }, "Upload");
 export const node = el("div", {}, tree, uploading, picker, changes);
 let turn = null;
+const sinceUpload = new Map(); // By path: the indexes of the changes to an uploaded file.
 
 const fileAt = (path) => here(`/file?path=${encodeURIComponent(path)}`);
 
@@ -29,8 +32,11 @@ async function view(path) {
     const src = URL.createObjectURL(new Blob([blob], { type: `image/${picture}` }));
     body = el("img.picture", { src, alt: path, onload: () => URL.revokeObjectURL(src) });
   }
+  if (path.toLowerCase().endsWith(".pdf") && (await isPdf(blob))) body = pdfViewer(path, blob);
+  const later = sinceUpload.get(path) ?? [];
+  const compare = later.length > 0 && el("button", { onclick: () => openChange(path, later[0], later.at(-1)) }, "What changed since the upload");
   const save = el("button", { onclick: () => download(path.split("/").at(-1), blob) }, "Download");
-  openDialog(path, el("div.row", {}, save, el("span.hint", {}, count(blob.size, "byte"))), body);
+  openDialog(path, el("div.row", {}, save, compare, el("span.hint", {}, count(blob.size, "byte"))), body);
 }
 
 function branch(files, depth) {
@@ -51,22 +57,37 @@ export const refresh = throttled(async () => {
   fill(tree, files.length ? branch(files, 0) : el("p.empty", {}, empty));
 }, 200);
 
-function addChange({ index, path, gone }) {
+/** A turn's changes to one file are listed once, and shown as one diff. A move stands alone. */
+function addChange({ index, path, gone, moved_to }) {
+  if (turn.isUpload) sinceUpload.set(path, []);
+  else sinceUpload.get(path)?.push(index);
   if (!turn.node.parentNode) changes.append(turn.node);
   if (changes.children.length === 1) changes.prepend(el("h3", {}, "What each turn changed"));
-  const open = async () => openDialog(`Change to ${path}`, diffBlock((await api("GET", here(`/items/${index}`))).diff));
-  turn.list.append(el("li", {}, el("button.link", { onclick: open }, path), gone && el("span.badge", {}, "gone")));
+  if (moved_to) {
+    for (const either of [path, moved_to]) turn.files.delete(either);
+    return turn.list.append(el("li", {}, `${path} was moved to ${moved_to}`));
+  }
+  if (!turn.files.has(path)) turn.files.set(path, { first: index, node: turn.list.appendChild(el("li")) });
+  const { first, node } = turn.files.get(path);
+  fill(node, el("button.link", { onclick: () => openChange(path, first, index) }, path), gone && el("span.badge", {}, "gone"));
+}
+
+function forgetChanges() {
+  fill(changes);
+  sinceUpload.clear();
 }
 
 on("news", ({ start, items }) => {
-  if (start === 0) fill(changes);
+  if (start === 0) forgetChanges();
   for (const item of items) {
-    if (item.kind === "wiped") fill(changes);
+    if (item.kind === "wiped") forgetChanges();
     if (item.kind === "file") addChange(item);
     if (item.kind === "prompt" || item.kind === "by-hand") {
       const list = el("ul");
-      turn = { list, node: el("section", {}, el("p.hint", {}, item.text.slice(0, 120)), list) };
+      turn = { list, files: new Map(), node: el("section", {}, el("p.hint", {}, item.text.slice(0, 120)), list) };
     }
+    // An upload is one change. What follows it belongs to the turn that it interrupted.
+    if (turn) turn.isUpload = item.kind === "by-hand" && item.text.startsWith("uploaded ");
   }
   if (start === 0 || items.some(({ kind }) => kind === "file" || kind === "wiped")) refresh();
 });

@@ -1,6 +1,7 @@
 // Follows one session: asks the server for news, again and again, and announces it to the other modules.
 
 import { announce, api, here, on, refreshAgent, state } from "./api.js";
+import "./comparison.js";
 import "./controls.js";
 import { $, fill } from "./dom.js";
 import "./layout.js";

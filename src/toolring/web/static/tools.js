@@ -1,6 +1,6 @@
 // Each tool: its switch, its cost, its description to edit, its schema, and a way to call it by hand.
 
-import { api, changeTool, fork, here, on } from "./api.js";
+import { api, changeTool, fork, here, on, state } from "./api.js";
 import { attachments } from "./calls.js";
 import { count, el, fill, longText, number, toast } from "./dom.js";
 import { experiments } from "./welcome.js";
@@ -8,7 +8,10 @@ import { experiments } from "./welcome.js";
 const summary = el("p.hint");
 const list = el("ul.tools");
 const breaking = el("details.break");
-export const node = el("div", {}, summary, list, breaking);
+const failures = el("div.failed-servers");
+const filter = el("input.tool-filter", { type: "search", "aria-label": "Filter the tools", placeholder: "Filter by name or description", oninput: applyFilter });
+const matches = el("p.hint", { "aria-live": "polite" });
+export const node = el("div", {}, failures, summary, filter, matches, list, breaking);
 const rows = new Map();
 
 function blankArguments({ properties = {}, required = [] }) {
@@ -30,7 +33,7 @@ function editor({ name, description, schema, asks }) {
   async function runAgain() {
     await save();
     await fork({ again: true });
-    toast("The last prompt runs again in a new session, so that you can compare the two.");
+    toast("The last prompt runs again in a new session. When it ends, the two runs are shown side by side.");
   }
 
   async function call() {
@@ -54,29 +57,50 @@ function editor({ name, description, schema, asks }) {
 
 function makeRow({ name }) {
   const toggle = el("input", { type: "checkbox", role: "switch", "aria-label": name, onchange: () => changeTool(name, { on: toggle.checked }) });
-  const row = { toggle, tokens: el("span.amount"), edited: el("span.badge", {}, "edited") };
+  const row = { toggle, tokens: el("span.amount"), edited: el("span.badge", {}, "edited"), onDemand: el("span.badge.on-demand", {}, "on demand") };
   const details = el(
     "details",
     { ontoggle: () => details.children.length === 1 && details.append(editor(row.tool)) },
-    el("summary", {}, el("code", {}, name), row.edited, row.tokens),
+    el("summary", {}, el("code", {}, name), row.edited, row.onDemand, row.tokens),
   );
   row.node = el("li", { "data-tool": name }, toggle, details);
   return row;
 }
 
-on("agent", ({ tools }) => {
+function applyFilter() {
+  const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const tools = state.agent?.tools ?? [];
+  const found = new Set(tools.filter(({ name, description }) => words.every((word) => `${name} ${description}`.toLowerCase().includes(word))));
+  for (const tool of tools) rows.get(tool.name).node.hidden = !found.has(tool);
+  fill(matches, words.length > 0 && `Showing ${number(found.size)} of ${count(tools.length, "tool")}.`);
+}
+
+function summaryOf(tools) {
+  if (!tools.length) return "This agent has no tools.";
+  const switchedOn = tools.filter((tool) => tool.on);
+  const offered = switchedOn.filter((tool) => !tool.on_demand);
+  const tokens = offered.reduce((sum, tool) => sum + tool.tokens, 0);
+  const onDemand = switchedOn.length - offered.length;
+  const cost = `${switchedOn.length} of ${tools.length} are on, and add about ${number(tokens)} tokens to every request.`;
+  return onDemand ? `${cost} That leaves out ${count(onDemand, "tool")} on demand, which the model must first find and load.` : cost;
+}
+
+const failure = ({ name, reason }) => el("p.error", {}, "The MCP server ", el("code", {}, name), ` did not list its tools: ${reason}.`);
+
+on("agent", ({ tools, failed_servers }) => {
+  fill(failures, failed_servers.map(failure));
   for (const tool of tools) {
     // A row is kept, so that an open editor and its focus survive.
     if (!rows.has(tool.name)) rows.set(tool.name, makeRow(tool));
     const row = Object.assign(rows.get(tool.name), { tool });
     row.toggle.checked = tool.on;
     row.edited.hidden = !tool.edited;
+    row.onDemand.hidden = !tool.on_demand;
     row.tokens.textContent = count(tool.tokens, "token");
   }
   const wanted = tools.map(({ name }) => rows.get(name).node);
   if (wanted.length !== list.children.length || wanted.some((one, at) => one !== list.children[at])) fill(list, wanted);
-  const offered = tools.filter((tool) => tool.on);
-  const tokens = offered.reduce((sum, tool) => sum + tool.tokens, 0);
-  fill(summary, tools.length ? `${offered.length} of ${tools.length} are on, and add about ${number(tokens)} tokens to every request.` : "This agent has no tools.");
+  fill(summary, summaryOf(tools));
+  applyFilter();
   if (!breaking.open) fill(breaking, el("summary", {}, "Break things on purpose"), experiments());
 });

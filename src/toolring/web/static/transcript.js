@@ -62,7 +62,11 @@ const SHOW = {
   decided: (item) => cards.get(item.id).decided(item),
   result: (item) => cards.get(item.id).answered(item),
   trimmed: ({ sizes }) => Object.entries(sizes).forEach(([id, size]) => cards.get(id).trimmed(size)),
-  note: ({ text, parent }) => (parent ? cards.get(parent).addChildWork(el("p.hint", {}, text)) : notice(text)),
+  note({ text, parent, cleared = [] }) {
+    for (const id of cleared) cards.get(id)?.cleared();
+    if (parent) cards.get(parent).addChildWork(el("p.hint", {}, text));
+    else notice(text);
+  },
   "by-hand": ({ text }) => notice(`You ${text}.`),
   stopped({ stop }, { reasons }) {
     if (reasons[stop]) notice(`Stopped: ${reasons[stop]}`);
@@ -152,4 +156,4 @@ const growth = new ResizeObserver(() => {
   if (following) scroller.scrollTop = $("welcome").hidden ? scroller.scrollHeight : 0;
   lastTop = scroller.scrollTop;
 });
-for (const id of ["transcript", "live", "next", "scroller"]) growth.observe($(id));
+for (const id of ["transcript", "live", "comparison", "next", "scroller"]) growth.observe($(id));

@@ -2,6 +2,7 @@
 
 import { announce, api, changeTool, here, on, send, state } from "./api.js";
 import { $, el, fill, openDialog, toast } from "./dom.js";
+import { missingToolLesson, misspeltLesson } from "./lessons.js";
 import { STATIONS } from "./ring.js";
 
 const EXERCISE = "make notes/paris.md with three lines about the weather, then read it back";
@@ -25,6 +26,7 @@ async function misspell() {
     "What check says",
     el("p", {}, `In a copy of ${what}, a result's id `, el("code", {}, right), " became ", el("code", {}, wrong), "."),
     findings.map((finding) => el("dl.finding", {}, rows(finding).map(([name, text]) => text && [el("dt", {}, name), el("dd", {}, text)]))),
+    misspeltLesson(),
     el("p.hint", {}, "Nothing was sent or changed. ", el("code", {}, "toolring check FILE"), " does this for any program's saved conversation."),
   );
 }
@@ -40,9 +42,10 @@ export const experiments = () =>
     choice("Misspell a result's id", "In a copy, to see what check says.", misspell),
   );
 
-on("agent", ({ tools }) =>
+on("agent", ({ tools, failed_servers }) =>
   fill(
     $("welcome"),
+    failed_servers.map(({ name }) => el("p.error", {}, `The MCP server ${name} failed. `, el("button.link", { onclick: () => announce("inspect", "Tools") }, "See why"))),
     el("h2", {}, "A model never runs anything. It asks."),
     el("ol.stations", {}, STATIONS.map((name, index) => el("li", {}, el("strong", {}, name), el("span", {}, EXPLAINED[index])))),
     tools.some(({ name }) => name === "write_file") && [
@@ -54,15 +57,29 @@ on("agent", ({ tools }) =>
   ),
 );
 
+/** For an experiment's prompt, a sentence that says which tool the model lacks. */
+function missingFor(prompt) {
+  if (prompt === NO_TOOL) return "The task needs a tool that books tables, and one that sends texts.";
+  const name = prompt === SUM ? "calculator" : prompt.match(/^Use the (\S+) tool\.$/)?.[1];
+  return state.agent?.tools.some((tool) => tool.name === name && !tool.on) && `You asked for ${name}, which is off.`;
+}
+
 // The offer stands after the exercise too, while the latest prompt is one of this page's own.
-let onTour = false;
+let tour = null;
 on("news", ({ start, items, running, unfinished }) => {
-  if (start === 0) onTour = false;
-  for (const { kind, text } of items) {
-    if (kind === "wiped") onTour = false;
-    if (kind === "prompt") onTour = [EXERCISE, SUM, NO_TOOL].includes(text);
+  if (start === 0) tour = null;
+  for (const item of items) {
+    if (item.kind === "wiped") tour = null;
+    if (item.kind === "prompt") {
+      const missing = missingFor(item.text);
+      tour = missing || [EXERCISE, SUM].includes(item.text) ? { missing, items: [] } : null;
+    }
+    tour?.items.push(item);
   }
-  const wanted = onTour && !running && !unfinished;
-  if (wanted && $("next").hidden) fill($("next"), el("h3", {}, "Now break it on purpose"), experiments());
+  const wanted = tour && !running && (!unfinished || tour.items.some(({ stop }) => stop === "max_steps"));
+  if (wanted && ($("next").hidden || items.length)) {
+    const lesson = tour.missing && missingToolLesson(tour.missing, tour.items);
+    fill($("next"), lesson, el("h3", {}, lesson ? "Break it another way" : "Now break it on purpose"), experiments());
+  }
   $("next").hidden = !wanted;
 });
