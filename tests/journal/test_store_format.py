@@ -43,7 +43,7 @@ def test_a_migration_keeps_the_journals_and_fills_the_tables(address, tmp_path):
     assert Session.open(address, "old").pending
     assert (version_of(address), query(address, rows), query(address, times)) == (2, *before)
     titles = {one["id"]: one["title"] for one in toolring("sessions", "--json", "--store", address).json}
-    assert titles == {"old": "Keep a note.", "queued": "", "rich": "Count the lines."}
+    assert titles == {"old": "Pay three.", "queued": "", "rich": "Count the lines."}
     assert toolring("copy", "--all", "--store", address, "--to", fresh := tmp_path / "fresh.db").status == 0
     assert query(address, PROMPTS) == query(fresh, PROMPTS) != []
     assert waiting_in(address) == waiting_in(fresh) == {"old"}
@@ -205,7 +205,7 @@ def test_no_deletion_leaves_text_behind_and_the_space_comes_back(tmp_path):
         left = b"".join(file.read_bytes() for file in tmp_path.iterdir())
         assert f"<text-of-{id}>".encode() not in left
         sizes.append(path.stat().st_size)
-    assert sizes[-1] < sizes[0] / 10
+    assert sizes[-1] < sizes[0] / 8  # What is left is a page for each table and index.
 
 
 def test_deleting_a_session_is_the_same_work_however_many_there_are(tmp_path):

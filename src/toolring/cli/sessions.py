@@ -79,6 +79,7 @@ def sessions(words: tuple[str, ...], limit: int | None, store: str, as_json: boo
     width = max((len(one.id) for one in found), default=0)
     for one, at in rows:
         mark = "[waits for approval] " if one.waiting else ""
+        mark += f"[fork of {one.parent}] " if one.parent else ""
         terminal.show(f"{one.id:<{width}}  {at:%Y-%m-%d %H:%M}  {mark}{shorten(one.title, 70)}")
     if not found:
         say("No session's prompts hold those words." if words else "There are no sessions yet.")

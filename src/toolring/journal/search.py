@@ -1,5 +1,7 @@
 """Find sessions in any store."""
 
+from dataclasses import replace
+
 from ..errors import ConfigError
 from ..messages import Prompt
 from .journal import Journal
@@ -30,5 +32,5 @@ async def _by_reading(store: Store, prefix: str, words: list[str], most: int) ->
             await (journal := Journal(store, listing.id)).catch_up()
             prompts = " ".join(entry.text for entry in journal.entries if isinstance(entry, Prompt)).casefold()
             if all(word in prompts for word in words):
-                found.append(Listing(listing.id, listing.updated, listing.title, bool(journal.conversation.waiting)))
+                found.append(replace(listing, waiting=bool(journal.conversation.waiting)))
     return found

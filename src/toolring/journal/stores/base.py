@@ -18,8 +18,9 @@ MOST_ROWS = 2**31 - 1  # A limit or an offset that no store reaches, and that ev
 class Listing:
     id: str
     updated: float
-    title: str  # The start of its first prompt.
+    title: str  # The start of its first prompt that was not undone. A fork's own prompts come first.
     waiting: bool = False  # A call waits for approval.
+    parent: str = ""  # The session that it is a fork of.
 
 
 @dataclass(frozen=True)

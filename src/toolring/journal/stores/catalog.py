@@ -84,6 +84,10 @@ def waits_after(entries: Sequence[Entry], earlier_latest_first: Iterable[Entry])
 
 def readable(session: str, rows: Iterable[tuple[int, str, int]]) -> Iterator[Entry]:
     """The entries of rows of position, text and checksum. Damage is passed over, and reported when they are read."""
+    return (entry for _, entry in readable_with_positions(session, rows))
+
+
+def readable_with_positions(session: str, rows: Iterable[tuple[int, str, int]]) -> Iterator[tuple[int, Entry]]:
     for position, text, checksum in rows:
         with suppress(SessionError):
-            yield from format.from_rows(session, position, [(text, checksum)], session)
+            yield from enumerate(format.from_rows(session, position, [(text, checksum)], session), position)

@@ -10,7 +10,8 @@ from typing import Literal
 
 from ...entries import Entry
 from . import catalog
-from .base import Letter, Listing, busy, stale, title_of
+from .base import Letter, Listing, busy, stale
+from .headings import heading_of
 
 
 class MemoryStore:
@@ -41,10 +42,10 @@ class MemoryStore:
         return self._journals.get(session, [])[start:]
 
     async def sessions(self) -> list[Listing]:
-        found = [
-            Listing(id, self._updated[id], title_of(entries) or "", catalog.waits_after(entries, ()))
-            for id, entries in self._journals.items()
-        ]
+        found = []
+        for id, entries in self._journals.items():
+            heading, waiting = heading_of(enumerate(entries)), catalog.waits_after(entries, ())
+            found.append(Listing(id, self._updated[id], heading.title, waiting, heading.parent))
         return sorted(found, key=lambda listing: -listing.updated)
 
     async def delete(self, *sessions: str) -> None:

@@ -17,12 +17,12 @@ from ...._util.threads import Job, announce, in_pool, once_at_a_time
 from ....entries import Entry
 from ....errors import SessionError
 from ... import format
-from .. import catalog
+from .. import catalog, headings
 from ..address import shown_store
-from ..base import MOST_ROWS, Letter, Listing, busy, inherited, stale, title_of
+from ..base import MOST_ROWS, Letter, Listing, busy, inherited, stale
 from . import search
 from .pool import Pool
-from .tables import prepare
+from .tables import heading_values, prepare
 
 LEASE_SECONDS = 10
 RENEW_SECONDS = 2
@@ -53,10 +53,14 @@ APPEND = """
         UPDATE toolring_claims SET renewed = now() WHERE session = %(session)s AND token = %(token)s RETURNING session
     ), grown AS (
         INSERT INTO toolring_sessions AS old
-        SELECT session, %(length)s, now(), %(title)s, %(append)s, coalesce(%(waiting)s::boolean, false) FROM held
+        SELECT session, %(length)s, now(), %(title)s, %(append)s, coalesce(%(waiting)s::boolean, false),
+            %(inherited)s, %(parent)s FROM held
         WHERE %(position)s = 0 OR EXISTS (SELECT FROM toolring_sessions WHERE id = session)
         ON CONFLICT (id) DO UPDATE SET length = excluded.length, updated = now(),
-            title = coalesce(old.title, excluded.title), last_append = excluded.last_append,
+            title = CASE WHEN %(retitled)s THEN excluded.title ELSE coalesce(old.title, excluded.title) END,
+            inherited_title = CASE WHEN %(retitled)s THEN excluded.inherited_title ELSE old.inherited_title END,
+            parent = CASE WHEN %(retitled)s THEN excluded.parent ELSE old.parent END,
+            last_append = excluded.last_append,
             waiting = coalesce(%(waiting)s::boolean, old.waiting)
         WHERE old.length = %(position)s RETURNING id
     ), added AS (
@@ -177,7 +181,7 @@ class PostgresStore:
             raise inherited(session)
         if claim.failure:
             raise claim.failure
-        texts, title = [format.as_text(entry) for entry in entries], title_of(entries)
+        texts, retitled = [format.as_text(entry) for entry in entries], headings.may_change(entries)
         prompts = list(catalog.prompt_rows(entries, position))
         values: dict[str, Any] = {
             "session": session,
@@ -185,7 +189,7 @@ class PostgresStore:
             "append": secrets.token_hex(8),
             "position": position,
             "length": position + len(texts),
-            "title": None if title is None else title.encode(),  # As bytes, because text cannot hold a NUL.
+            "retitled": retitled,
             "prompts": [row.position for row in prompts],
             "words": [row.words for row in prompts],
             "waiting": None,  # None leaves the stored value as it is.
@@ -194,6 +198,8 @@ class PostgresStore:
         }
         pool = self._writer.pool
         try:
+            earlier = await search.deciding_heading(pool, session) if retitled and position else []
+            values |= heading_values(headings.heading_of([*earlier, *enumerate(entries, position)]))
             if catalog.may_change_waiting(claim.may_be_waiting, entries):
                 values["waiting"] = await self._waits_after(session, position, entries)
             # An earlier try may have got through, and only its answer been lost.

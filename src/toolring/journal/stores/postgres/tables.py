@@ -7,7 +7,7 @@ import psycopg
 from psycopg import sql
 
 from ... import format
-from .. import catalog
+from .. import catalog, headings
 from ..address import shown_store
 from .pool import explained, settings_of
 
@@ -27,6 +27,7 @@ FORMAT_1 = """
 FORMAT_2 = """
     ALTER TABLE toolring_sessions ADD waiting boolean NOT NULL DEFAULT false;
     ALTER TABLE toolring_sessions ALTER waiting DROP DEFAULT;
+    ALTER TABLE toolring_sessions ADD inherited_title bytea, ADD parent text NOT NULL DEFAULT '';
     CREATE INDEX toolring_sessions_by_updated ON toolring_sessions (updated);
     CREATE INDEX toolring_sessions_by_prefix ON toolring_sessions (id text_pattern_ops);
     CREATE TABLE toolring_prompts (session text, position integer, words text NOT NULL,
@@ -40,6 +41,12 @@ SCHEMA = """
     SELECT relnamespace::regnamespace::text FROM pg_class WHERE relname = 'toolring_format' AND relnamespace IN (
         SELECT oid FROM pg_namespace WHERE nspname = ANY(current_schemas(false)))
     ORDER BY pg_table_is_visible(oid) DESC LIMIT 1"""
+DECIDING_HEADING = """
+    SELECT position, entry, checksum FROM toolring_entries
+    WHERE session = %(session)s AND entry LIKE ANY(%(kinds)s) ORDER BY position"""
+SET_HEADING = """
+    UPDATE toolring_sessions SET title = %(title)s, inherited_title = %(inherited)s, parent = %(parent)s
+    WHERE id = %(session)s"""
 GRANTS = """
     SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
     FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE oid = 'toolring_entries'::regclass"""
@@ -90,6 +97,17 @@ def _migrate_to_2(db: Connection) -> None:
     for (session,) in db.execute(asked, [catalog.APPROVALS]).fetchall():
         if catalog.is_waiting(catalog.readable(session, db.execute(rows, [session]))):
             db.execute("UPDATE toolring_sessions SET waiting = true WHERE id = %s", [session])
+    changed = "SELECT DISTINCT session FROM toolring_entries WHERE entry LIKE ANY(%s)"
+    for (session,) in db.execute(changed, [headings.CHANGING]).fetchall():
+        deciding = db.execute(DECIDING_HEADING, {"session": session, "kinds": headings.DECIDING})
+        heading = headings.heading_of(catalog.readable_with_positions(session, deciding))
+        db.execute(SET_HEADING, {"session": session, **heading_values(heading)})
+
+
+def heading_values(heading: headings.Heading) -> dict[str, Any]:
+    """Titles are stored as bytes, because text cannot hold a NUL."""
+    own, inherited, parent = heading
+    return {"title": own and own.text.encode(), "inherited": inherited and inherited.text.encode(), "parent": parent}
 
 
 def _fill_prompts(db: Connection) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ....entries import Entry
 from ... import format
-from .. import catalog
+from .. import catalog, headings
 from ..base import Letter, stale
 from . import tables
 
@@ -70,6 +70,9 @@ def append(db: sqlite3.Connection, appends: Sequence[Append]) -> list[None]:
     _execute(db, "INSERT INTO entries VALUES {}", entry_rows)
     _execute(db, "INSERT INTO prompts VALUES {}", prompt_rows)
     _execute(db, GROW, session_rows.values())
+    for session, _, entries in appends[: len(session_rows)]:
+        if headings.may_change(entries):
+            tables.update_heading(db, session)
     return [None] * len(session_rows)
 
 

@@ -11,14 +11,19 @@ from . import tables
 FEW = 1000
 WORDS_SCANNED = 3
 
-LATEST_FIRST = "ORDER BY updated DESC, rowid DESC"
+LATEST_FIRST = "ORDER BY updated DESC, sessions.rowid DESC"
 # A range uses the index, and has no wildcards to escape. No id holds the last character, which is not printable.
 HAS_PREFIX = "id >= ? AND id < ? || char(0x10FFFF)"
 HAS_WORDS = (
     "NOT EXISTS (SELECT 1 FROM (VALUES {}) AS wanted"
     " WHERE NOT EXISTS (SELECT 1 FROM prompts WHERE session = id AND instr(words, wanted.column1)))"
 )
-TITLE = "coalesce((SELECT title FROM prompts WHERE session = id ORDER BY position LIMIT 1), '')"
+LISTINGS = """
+    SELECT id, updated, coalesce(
+        (SELECT title FROM prompts WHERE session = id AND position >= coalesce(title_from, 0)
+            ORDER BY position LIMIT 1),
+        (SELECT title FROM prompts WHERE session = id AND position = inherited), ''
+    ), waiting, coalesce(parent, '') FROM sessions LEFT JOIN headings ON session = id"""
 
 
 def _prompts_with_rare_word(db: sqlite3.Connection, prefix: str, words: Sequence[str]) -> list[int] | None:
@@ -42,19 +47,20 @@ def find(db: sqlite3.Connection, prefix: str, words: Sequence[str], limit: int, 
             conditions.append(f"id IN (SELECT session FROM prompts WHERE rowid IN ({','.join(map(str, rare))}))")
         conditions.append(HAS_WORDS.format(", ".join(["(?)"] * len(words))))
     page = f"SELECT rowid FROM sessions WHERE {' AND '.join(conditions)} {LATEST_FIRST} LIMIT ? OFFSET ?"
-    query = f"SELECT id, updated, {TITLE}, waiting FROM sessions WHERE rowid IN ({page}) {LATEST_FIRST}"
+    query = f"{LISTINGS} WHERE sessions.rowid IN ({page}) {LATEST_FIRST}"
     rows = db.execute(query, (*values, *words, limit, offset))
-    return [Listing(id, updated, title, bool(waiting)) for id, updated, title, waiting in rows]
+    return [Listing(id, updated, title, bool(waiting), parent) for id, updated, title, waiting, parent in rows]
 
 
 def find_in_format_1(
     db: sqlite3.Connection, prefix: str, words: Sequence[str], limit: int, offset: int
 ) -> list[Listing]:
-    """That format keeps neither words nor `waiting`, so journals are read until the page is full."""
-    query = f"SELECT id, updated, coalesce(title, '') FROM sessions WHERE {HAS_PREFIX} {LATEST_FIRST}"
+    """That format keeps no words, headings or `waiting`, so journals are read until the page is full."""
+    query = f"SELECT id, updated FROM sessions WHERE {HAS_PREFIX} {LATEST_FIRST}"
     rows = db.execute(query, (prefix, prefix)).fetchall()
     matching = (row for row in rows if not words or catalog.mentions(tables.latest_first(db, row[0]), words))
-    return [
-        Listing(id, updated, title, catalog.waits_after((), tables.latest_first(db, id)))
-        for id, updated, title in itertools.islice(itertools.islice(matching, offset, None), limit)
-    ]
+    found = []
+    for id, updated in itertools.islice(itertools.islice(matching, offset, None), limit):
+        heading, waiting = tables.heading_of(db, id), catalog.waits_after((), tables.latest_first(db, id))
+        found.append(Listing(id, updated, heading.title, waiting, heading.parent))
+    return found

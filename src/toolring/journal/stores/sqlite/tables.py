@@ -12,7 +12,7 @@ from pathlib import Path
 from ....entries import Entry
 from ....errors import SessionError
 from ... import format
-from .. import catalog
+from .. import catalog, headings
 from ..base import Letter
 
 APPLICATION_ID = int.from_bytes(b"ring")
@@ -29,6 +29,8 @@ SINCE_FORMAT_2 = (
     "CREATE INDEX sessions_by_updated ON sessions (updated)",
     "CREATE TABLE prompts (session TEXT NOT NULL, position INTEGER NOT NULL, title TEXT NOT NULL, words TEXT NOT NULL)",
     "CREATE INDEX prompts_by_session ON prompts (session, position)",
+    "CREATE TABLE headings (session TEXT PRIMARY KEY, title_from INTEGER NOT NULL, inherited INTEGER,"
+    " parent TEXT NOT NULL)",
     "CREATE TABLE inbox (number INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT NOT NULL, at REAL NOT NULL,"
     " kind TEXT NOT NULL CHECK (kind IN ('text', 'cancel')), text TEXT NOT NULL)",
     "CREATE INDEX inbox_by_session ON inbox (session)",
@@ -81,6 +83,32 @@ def _fill_from_format_1(db: sqlite3.Connection) -> None:
     for (session,) in db.execute(asked, (catalog.APPROVALS,)).fetchall():
         if catalog.is_waiting(latest_first(db, session)):
             db.execute("UPDATE sessions SET waiting = 1 WHERE id = ?", (session,))
+    changed = f"SELECT DISTINCT session FROM entries NOT INDEXED WHERE {_like_any(headings.CHANGING)}"
+    for (session,) in db.execute(changed, headings.CHANGING).fetchall():
+        update_heading(db, session)
+
+
+def _like_any(patterns: Sequence[str]) -> str:
+    return f"({' OR '.join(['entry LIKE ?'] * len(patterns))})"
+
+
+def heading_of(db: sqlite3.Connection, session: str) -> headings.Heading:
+    query = (
+        "SELECT position, CAST(entry AS BLOB), checksum FROM entries"
+        f" WHERE session = ? AND {_like_any(headings.DECIDING)} ORDER BY position"
+    )
+    found = db.execute(query, (session, *headings.DECIDING))
+    rows = ((at, text.decode(errors="replace"), checksum) for at, text, checksum in found)
+    return headings.heading_of(catalog.readable_with_positions(session, rows))
+
+
+def update_heading(db: sqlite3.Connection, session: str) -> None:
+    """The row points into `prompts` and holds none of a title's text, so it is free to change."""
+    own, inherited, parent = heading_of(db, session)
+    db.execute(
+        "INSERT OR REPLACE INTO headings SELECT id, coalesce(?, length), ?, ? FROM sessions WHERE id = ?",
+        (own and own.position, inherited and inherited.position, parent, session),
+    )
 
 
 def add_prompts(db: sqlite3.Connection, session: str, position: int, entries: Sequence[Entry]) -> None:
@@ -108,6 +136,7 @@ def erase_letters(db: sqlite3.Connection, letters: Sequence[Letter]) -> None:
 def erase(db: sqlite3.Connection, sessions: Sequence[str]) -> bool:
     """Blank all that these sessions hold. Returns whether the file must now be rewritten."""
     db.executemany("DELETE FROM sessions WHERE id = ?", zip(sessions))
+    db.executemany("DELETE FROM headings WHERE session = ?", zip(sessions))
     for table in BLANKING:
         _blank(db, table, "session = ?", list(zip(sessions)))
     (file_bytes,) = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()
