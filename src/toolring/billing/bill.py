@@ -9,6 +9,7 @@ from ..messages import Usage
 from .prices import total
 
 RUNS_A_DAY = 1000
+SMALLEST_SHOWN = 0.00005  # Less would be rounded to $0.0000.
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class ResultCost:
     trimmed: bool
     carried_by: list[tuple[int, int]]  # Runs of requests, as first and last index.
     cleared: bool = False
+    known_dollars: float = 0.0  # The part of `dollars` that is known, even if the whole is not.
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,14 @@ class ToolCost:
     results: int
     billed_tokens: int
     dollars: float | None
+    known_dollars: float = 0.0
 
 
 @dataclass(frozen=True)
 class Share:
     tokens: int
     dollars: float | None
+    known_dollars: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -67,14 +71,18 @@ class Bill:
     saved_by_trimming: float | None
     advice: str | None
     saved_by_clearing: float | None = 0.0  # Net of the cache that it lost, and of reading back.
+    known_total: float = 0.0  # The sum of the requests whose cost is known.
 
     def __str__(self) -> str:
         tokens = f"{self.usage.input_tokens:,} tokens in, {self.usage.output_tokens:,} out"
-        lines = [f"Total: {money(self.total)}; {tokens}"]
-        tools = {one.tool: Share(one.billed_tokens, one.dollars) for one in self.tools}
+        lines = [f"Total: {money(self.total, self.known_total)}; {tokens}"]
+        tools = {one.tool: Share(one.billed_tokens, one.dollars, one.known_dollars) for one in self.tools}
         width = max(map(len, [*self.parts, *tools]))
         for title, shares in (("By part:", self.parts), ("By tool:", tools)):
-            rows = [f"  {name:<{width}} {s.tokens:>11,} tokens {money(s.dollars):>9}" for name, s in shares.items()]
+            rows = [
+                f"  {name:<{width}} {s.tokens:>11,} tokens {money(s.dollars, s.known_dollars):>9}"
+                for name, s in shares.items()
+            ]
             lines += [title, *rows] if rows else []
         return "\n".join(filter(None, [*lines, self.advice]))
 
@@ -91,12 +99,18 @@ class Summary:
     usage: Usage
     requests: int
     tools: list[ToolCost]  # One for each result and each request of a child agent. `by_tool` groups them.
+    known_total: float
 
 
-def money(dollars: float | None) -> str:
+def known_sum(amounts: Iterable[float | None]) -> float:
+    return round(sum(filter(None, amounts), 0.0), 12)
+
+
+def money(dollars: float | None, known: float = 0) -> str:
+    """`known` is the part that can be shown of an amount that is unknown."""
     if dollars is None:
-        return "unknown"
-    if 0 < abs(dollars) < 0.00005:
+        return f"at least {money(known)}" if known >= SMALLEST_SHOWN else "unknown"
+    if 0 < abs(dollars) < SMALLEST_SHOWN:
         return "<$0.0001"
     return f"{'-' * (dollars < 0)}${abs(dollars):,.{2 if abs(dollars) >= 1 or not dollars else 4}f}"
 
@@ -106,18 +120,24 @@ def by_tool(costs: Iterable[ToolCost]) -> list[ToolCost]:
     for cost in costs:
         groups[cost.tool].append(cost)
     summed = [
-        ToolCost(name, sum(c.results for c in own), sum(c.billed_tokens for c in own), total([c.dollars for c in own]))
+        ToolCost(
+            name,
+            sum(c.results for c in own),
+            sum(c.billed_tokens for c in own),
+            total([c.dollars for c in own]),
+            known_sum(c.known_dollars for c in own),
+        )
         for name, own in groups.items()
     ]
-    return sorted(summed, key=lambda cost: (-(cost.dollars or 0), -cost.billed_tokens))
+    return sorted(summed, key=lambda cost: (-cost.known_dollars, -cost.billed_tokens))
 
 
 def advise(results: list[ResultCost], parts: dict[str, Share]) -> str | None:
     """One line on the worst offender: one tool's results or, if it cost more than twice as much, the tool list."""
-    ranked = by_tool(ToolCost(one.tool, 1, one.billed_tokens, one.dollars) for one in results)
+    ranked = by_tool(ToolCost(one.tool, 1, one.billed_tokens, one.dollars, one.known_dollars) for one in results)
     worst, tools = ranked[0] if ranked else None, parts["tools"]
-    weight = (worst.dollars or 0, worst.billed_tokens) if worst else (0, 0)
-    if tools.tokens and ((tools.dollars or 0) / 2, tools.tokens / 2) > weight:
+    weight = (worst.known_dollars, worst.billed_tokens) if worst else (0, 0)
+    if tools.tokens and (tools.known_dollars / 2, tools.tokens / 2) > weight:
         what, share = "The tool list", tools
         advice = "Offer fewer tools, or shorten their descriptions."
     elif worst and worst.billed_tokens:

@@ -22,7 +22,7 @@ from ..entries import (
 from ..journal.conversation import Conversation
 from ..messages import Note, Price, Prompt, Reply, ToolResult, ToolsChanged, Usage
 from .attribution import Account, Segment
-from .bill import Bill, RequestCost, ResultCost, Share, Summary, ToolCost, advise, by_tool
+from .bill import Bill, RequestCost, ResultCost, Share, Summary, ToolCost, advise, by_tool, known_sum
 from .clearing import ClearingSaving
 from .prices import bands, cost_at, dollars, price_of, total
 
@@ -145,20 +145,26 @@ class Ledger:
     def summary(self) -> Summary:
         self._settle()
         results = [one for one in self.accounts.values() if one.carried_by]
-        tools = [ToolCost(one.tool, 1, one.tokens, _dollars(one)) for one in results]
-        tools += [ToolCost(one.tool, 0, one.tokens, _dollars(one)) for one in self._others if one.part == "agents"]
+        tools = [ToolCost(one.tool, 1, one.tokens, _dollars(one), _known(one)) for one in results]
+        tools += [
+            ToolCost(one.tool, 0, one.tokens, _dollars(one), _known(one))
+            for one in self._others
+            if one.part == "agents"
+        ]
         usage = sum((request.usage for request in self._requests if request.usage), Usage())
-        return Summary(total([request.dollars for request in self._requests]), usage, len(self._requests), tools)
+        amounts = [request.dollars for request in self._requests]
+        return Summary(total(amounts), usage, len(amounts), tools, known_sum(amounts))
 
     def bill(self) -> Bill:
         summary = self.summary()
         accounts = [*self.accounts.values(), *self._others]
         results = [_result_cost(account) for account in accounts if account.carried_by]
-        results.sort(key=lambda result: (-(result.dollars or 0), -result.billed_tokens))
+        results.sort(key=lambda result: (-result.known_dollars, -result.billed_tokens))
         parts = {}
         for part in dict.fromkeys((*PARTS, *(account.part for account in self._others))):
             own = [account for account in accounts if account.part == part]
-            parts[part] = Share(sum(account.tokens for account in own), total(list(map(_dollars, own))))
+            tokens = sum(account.tokens for account in own)
+            parts[part] = Share(tokens, total(list(map(_dollars, own))), known_sum(map(_known, own)))
         return Bill(
             summary.total,
             summary.usage,
@@ -170,6 +176,7 @@ class Ledger:
             total([None if account.unknown else account.saved for account in accounts if account.trimmed]),
             advise(results, parts),
             self._clearing.net(self.accounts),
+            summary.known_total,
         )
 
 
@@ -180,7 +187,11 @@ def _saved_by_caching(request: RequestCost, price: Price | None) -> float | None
 
 
 def _dollars(account: Account) -> float | None:
-    return None if account.unknown else round(account.dollars, 12)
+    return None if account.unknown else _known(account)
+
+
+def _known(account: Account) -> float:
+    return round(account.dollars, 12)
 
 
 def _result_cost(account: Account) -> ResultCost:
@@ -195,4 +206,5 @@ def _result_cost(account: Account) -> ResultCost:
         account.trimmed,
         account.carried_by,
         account.cleared,
+        _known(account),
     )

@@ -7,7 +7,7 @@ import click
 
 from .._util.jsontext import counted, shorten
 from .._util.loops import wait_for
-from ..billing.bill import Bill, RequestCost, ToolCost, by_tool, money
+from ..billing.bill import Bill, RequestCost, ToolCost, by_tool, known_sum, money
 from ..billing.ledger import bill_of, summary_of
 from ..billing.prices import HOW_TO_GIVE, total
 from ..entries import Entry
@@ -48,15 +48,10 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
         return
     usage, steps = bill.usage, [r.usage.input_tokens for r in bill.requests if r.usage and r.purpose == "step"]
     times = f", {usage.input_tokens / steps[-1]:.1f} times the last request" if steps and steps[-1] else ""
-    show(f"Total: {money(bill.total)} for {counted(len(bill.requests), 'request')}", "bold")
+    show(f"Total: {money(bill.total, bill.known_total)} for {counted(len(bill.requests), 'request')}", "bold")
     show(f"{usage.input_tokens:,} tokens in{times}; {usage.output_tokens:,} out")
     if bill.total is None:
-        uncounted = sum(request.usage is None for request in bill.requests)
-        unpriced = ", ".join({request.model for request in bill.requests if request.usage and request.dollars is None})
-        if unpriced:
-            show(f"The price of {unpriced} is unknown. {HOW_TO_GIVE}", "yellow")
-        if uncounted:
-            show(f"The provider reported no usage for {counted(uncounted, 'request')}.", "yellow")
+        _missing([request for request in bill.requests if request.dollars is None])
     _requests(bill.requests, every_row)
     results = [
         (
@@ -65,13 +60,13 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
             r.tokens,
             r.resends,
             r.billed_tokens,
-            money(r.dollars),
+            money(r.dollars, r.known_dollars),
         )
         for r in bill.results
     ]
     _table(("Result (estimated)", "call", "tokens", "resends", "billed", "cost"), results, 2, every_row)
     _tools(bill.tools, every_row)
-    parts = [(name, share.tokens, money(share.dollars)) for name, share in bill.parts.items()]
+    parts = [(name, share.tokens, money(share.dollars, share.known_dollars)) for name, share in bill.parts.items()]
     _table(("Part (estimated)", "billed", "cost"), parts, 1, True)
     if bill.total:
         trimming = f", and trimming about {money(bill.saved_by_trimming)}" if bill.saved_by_trimming else ""
@@ -82,6 +77,15 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
             )
     if bill.advice:
         show(bill.advice if bill.total else f"\n{bill.advice}", "yellow")
+
+
+def _missing(unknown: list[RequestCost]) -> None:
+    if unpriced := [request.model for request in unknown if request.usage]:
+        tokens = sum(one.usage.input_tokens + one.usage.output_tokens for one in unknown if one.usage)
+        show(f"Not included: {counted(len(unpriced), 'request')} of {tokens:,} tokens in all.", "yellow")
+        show(f"The price of {', '.join(dict.fromkeys(unpriced))} is unknown. {HOW_TO_GIVE}", "yellow")
+    if uncounted := len(unknown) - len(unpriced):
+        show(f"The provider reported no usage for {counted(uncounted, 'request')}.", "yellow")
 
 
 def _requests(requests: list[RequestCost], every_row: bool) -> None:
@@ -108,7 +112,7 @@ def _requests(requests: list[RequestCost], every_row: bool) -> None:
 
 
 def _tools(tools: list[ToolCost], every_row: bool) -> None:
-    rows = [(tool.tool, tool.results, tool.billed_tokens, money(tool.dollars)) for tool in tools]
+    rows = [(tool.tool, tool.results, tool.billed_tokens, money(tool.dollars, tool.known_dollars)) for tool in tools]
     _table(("Tool (estimated)", "results", "billed", "cost"), rows, 1, every_row)
 
 
@@ -142,20 +146,24 @@ def _across_sessions(where: str, price: Price | None, every_row: bool, as_json: 
             say(f"warning: {error}", "yellow")
             amounts.append(None)
             continue
-        sessions.append((listing, summary.requests, summary.usage, summary.total))
+        sessions.append((listing, summary))
         tools += summary.tools
         amounts.append(summary.total)
-    sessions.sort(key=lambda row: -(row[3] or 0))
+    sessions.sort(key=lambda row: -row[1].known_total)
+    known = known_sum(summary.known_total for _, summary in sessions)
     if as_json:
         listed = [
-            {"id": one.id, "requests": n, "usage": asdict(usage), "total": sum} for one, n, usage, sum in sessions
+            {"id": one.id, "requests": s.requests, "usage": asdict(s.usage), "total": s.total} for one, s in sessions
         ]
-        show_json({"total": total(amounts), "sessions": listed, "tools": list(map(asdict, by_tool(tools)))})
+        by_name = list(map(asdict, by_tool(tools)))
+        show_json({"total": total(amounts), "known_total": known, "sessions": listed, "tools": by_name})
         return
     unknown = amounts.count(None)
-    known = money(total(list(filter(None, amounts))))
+    whole = known_sum(amounts)
     beside = f", and {counted(unknown, 'session')} of unknown cost" if unknown else ""
-    show(f"Total: {known} for {counted(len(amounts) - unknown, 'session')}{beside}", "bold")
-    rows = [(one.id, one.title, n, usage.input_tokens, money(sum)) for one, n, usage, sum in sessions]
+    if known > whole:
+        beside += f", of which {money(known - whole)} is known"
+    show(f"Total: {money(whole)} for {counted(len(amounts) - unknown, 'session')}{beside}", "bold")
+    rows = [(one.id, one.title, s.requests, s.usage.input_tokens, money(s.total, s.known_total)) for one, s in sessions]
     _table(("Session", "first prompt", "requests", "tokens in", "cost"), rows, 2, every_row)
     _tools(by_tool(tools), every_row)
