@@ -28,19 +28,41 @@ function bar({ usage, new_tokens, resent_tokens, dollars, purpose, at }, index, 
   );
 }
 
-function savings({ saved_by_caching: caching, saved_by_trimming: trimming, saved_by_clearing: clearing }) {
+function savings({ saved_by_caching: caching, saved_by_trimming: trimming, saved_by_clearing: clearing, results }) {
+  const cleared = results.filter((result) => result.cleared).length;
   return [
     caching > 0 && ` Caching saved ${money(caching)}.`,
     caching < 0 && ` Writing to the cache has cost ${money(-caching)} more than it has saved so far.`,
     trimming > 0 && ` Trimming saved about ${money(trimming)}.`,
+    cleared > 0 && ` ${count(cleared, "old result")} ${cleared === 1 ? "was" : "were"} cleared.`,
     clearing > 0 && ` Clearing old results saved about ${money(clearing)}.`,
     clearing < 0 && ` Clearing old results has cost about ${money(-clearing)} more than it has saved so far.`,
   ];
 }
 
+/** An amount or, where some of it has no price, the part that is known. */
+const atLeast = (dollars, known) => (dollars == null && known ? `≥ ${money(known)}` : money(dollars));
+
+/** What the known sum leaves out. */
+function missing({ requests }) {
+  const unpriced = requests.filter(({ usage, dollars }) => usage && dollars == null);
+  const uncounted = requests.filter(({ usage, dollars }) => !usage && dollars == null);
+  const models = [...new Set(unpriced.map(({ model }) => model))].join(", ");
+  const tokens = unpriced.reduce((sum, { usage }) => sum + usage.input_tokens + usage.output_tokens, 0);
+  return [
+    unpriced.length > 0 && `Not included: ${count(unpriced.length, "request")} (${count(tokens, "token")}) to ${models}, whose price is unknown. A price can be given with --price.`,
+    uncounted.length > 0 && `Not included: ${count(uncounted.length, "request")} for which the provider reported no usage.`,
+  ].map((text) => text && el("p.hint.warning", {}, text));
+}
+
+function headline({ total, known_total }) {
+  if (total == null) return known_total ? `At least ${money(known_total)}` : "Cost unknown";
+  return total ? money(total) : "Free";
+}
+
 /** What the money went on or, where there is no price, the tokens. */
 function shares(parts, priced) {
-  const sizes = Object.entries(parts).map(([name, { dollars, tokens }]) => [name === "tools" ? "tool list" : name, priced ? dollars : tokens]);
+  const sizes = Object.entries(parts).map(([name, { known_dollars, tokens }]) => [name === "tools" ? "tool list" : name, priced ? known_dollars : tokens]);
   const whole = sizes.reduce((sum, [, size]) => sum + size, 0);
   const large = sizes.filter(([, size]) => size > whole / 200).sort((one, other) => other[1] - one[1]);
   return large.length > 0 && el("p.hint", {}, `Roughly: ${large.map(([name, size]) => `${name} ${Math.round((100 * size) / whole)}%`).join(", ")}.`);
@@ -53,7 +75,7 @@ function draw(bill) {
   if (!bill.requests.length) {
     return fill(node, el("p.empty", {}, "No request yet. Each one resends the whole conversation, and you will see here what that costs."));
   }
-  const priced = Boolean(bill.total);
+  const priced = bill.known_total > 0;
   const longest = bill.requests.reduce((most, { usage }) => Math.max(most, usage?.input_tokens ?? 0), 1);
   const bars = bill.requests.map((request, index) => bar(request, index, longest, priced));
   const results = bill.results.slice(0, MOST_RESULTS);
@@ -62,8 +84,8 @@ function draw(bill) {
       "button.result",
       { "data-call": result.call_id, onclick: () => choose(result.call_id) },
       el("span.what", {}, el("strong", {}, result.tool), " ", given(result.call_id)),
-      el("span.hint", {}, `${count(result.tokens, "token")}, sent ${result.resends + 1}×`, result.trimmed && ", trimmed"),
-      el("span.amount", {}, priced ? money(result.dollars) : count(result.billed_tokens, "token")),
+      el("span.hint", {}, `${count(result.tokens, "token")}, sent ${result.resends + 1}×`, result.trimmed && ", trimmed", result.cleared && ", then cleared"),
+      el("span.amount", {}, priced ? atLeast(result.dollars, result.known_dollars) : count(result.billed_tokens, "token")),
     ),
   );
 
@@ -87,9 +109,9 @@ function draw(bill) {
   const focused = node.contains(document.activeElement) && document.activeElement.dataset.call;
   fill(
     node,
-    el("p.total", {}, el("strong", {}, bill.total == null ? "Cost unknown" : bill.total ? money(bill.total) : "Free"), ` ${count(bill.requests.length, "request")}`),
+    el("p.total", {}, el("strong", {}, headline(bill)), ` ${count(bill.requests.length, "request")}`),
     el("p.hint", {}, `${number(bill.usage.input_tokens)} tokens in, ${number(bill.usage.output_tokens)} out.`, savings(bill)),
-    bill.total == null && el("p.hint", {}, "The price or the usage is unknown. A price can be given with --price."),
+    missing(bill),
     el("p.legend", {}, key("resent", "resent"), key("new", "new"), key("cached", "cache hit")),
     el("ol.bars", { "aria-label": "Requests", tabindex: 0 }, bars),
     shares(bill.parts, priced),

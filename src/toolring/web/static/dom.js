@@ -37,6 +37,8 @@ export function reporting(handler) {
 
 let toastTimer;
 export function toast(message, isError = false) {
+  // A notice takes a row of its own, so that it covers nothing. An open dialog would hide a row of the page.
+  ($("dialog").open ? $("dialog-body") : document.querySelector(".layout")).after($("toast"));
   fill($("toast"), el(isError ? "p.error" : "p", {}, message));
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => fill($("toast")), isError ? 8000 : 4000);
@@ -47,6 +49,9 @@ export function openDialog(title, ...body) {
   fill($("dialog-body"), ...body);
   if (!$("dialog").open) $("dialog").showModal();
 }
+
+// A notice outlasts the dialog that it was shown in.
+$("dialog").addEventListener("close", () => document.querySelector(".layout").after($("toast")));
 
 export const closeDialog = () => $("dialog").close();
 

@@ -3,29 +3,64 @@
 import { announce, api, on, state, throttled } from "./api.js";
 import { $, el, fill, reporting } from "./dom.js";
 
-const MOST_LISTED = 300;
+const LOOK_AGAIN = 5000; // Milliseconds. Another session may have begun to wait, in this process or another.
+
+let page = 0;
 let shown = "";
 
-function entry({ id, title, updated, running }) {
+function entry({ id, title, updated, running, waiting, parent }) {
   const when = new Date(updated * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   const attributes = { "aria-current": id === state.session && "true", title: id, onclick: () => announce("open", id) };
-  return el("li", {}, el("button", attributes, el("span", {}, title || id), el("small", {}, running ? "Running…" : when)));
+  const details = [
+    el("span", {}, title || id),
+    el("small", {}, running ? "Running…" : when),
+    parent && el("small", {}, `${id}, a fork of ${parent}`),
+    waiting && !running && el("small.warning", {}, "Waits for approval"),
+  ];
+  return el("li", {}, el("button", attributes, details));
 }
 
+function draw({ sessions, more }, text) {
+  const list = $("session-list");
+  const hadFocus = list.contains(document.activeElement) && document.activeElement.title;
+  const nothing = text ? "No session's prompts hold those words." : "Your sessions will be listed here.";
+  fill(list, sessions.length ? sessions.map(entry) : el("li.empty", {}, nothing));
+  [...list.querySelectorAll("button")].find(({ title }) => title === hadFocus)?.focus();
+  $("session-pages").hidden = !page && !more;
+  $("newer-sessions").disabled = !page;
+  $("older-sessions").disabled = !more;
+}
+
+const wanted = () => String(new URLSearchParams({ text: $("session-search").value.trim(), page }));
+
 const refresh = throttled(async () => {
-  const sessions = (await api("GET", "sessions")).slice(0, MOST_LISTED);
-  const key = JSON.stringify([state.session, sessions]);
-  if (key === shown) return;
+  const query = wanted();
+  const found = await api("GET", `find?${query}`).catch((error) => {
+    if (error.status !== 400) throw error;
+    return { refusal: error.message };
+  });
+  const key = JSON.stringify([state.session, query, found]);
+  if (query !== wanted() || key === shown) return;
   shown = key;
-  const hadFocus = $("session-list").contains(document.activeElement) && document.activeElement.title;
-  fill($("session-list"), sessions.length ? sessions.map(entry) : el("li.empty", {}, "Your sessions will be listed here."));
-  [...$("session-list").querySelectorAll("button")].find(({ title }) => title === hadFocus)?.focus();
-}, 700);
+  if (found.refusal) fill($("session-list"), el("li.empty", {}, found.refusal));
+  else if (page && !found.sessions.length) turnTo(page - 1);
+  else draw(found, $("session-search").value.trim());
+}, 400);
+
+function turnTo(wantedPage) {
+  page = Math.max(wantedPage, 0);
+  $("session-list").scrollTop = 0;
+  refresh();
+}
 
 export async function openNewSession() {
   announce("open", (await api("POST", "sessions")).id);
 }
 
 $("new-session").addEventListener("click", reporting(openNewSession));
+$("session-search").addEventListener("input", () => turnTo(0));
+$("newer-sessions").addEventListener("click", () => turnTo(page - 1));
+$("older-sessions").addEventListener("click", () => turnTo(page + 1));
 on("news", refresh);
 addEventListener("focus", refresh);
+setInterval(() => document.hidden || refresh(), LOOK_AGAIN);
