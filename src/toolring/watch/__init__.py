@@ -1,0 +1,1 @@
+"""Watching another program: a proxy that passes its requests on, and records its conversations as sessions."""
