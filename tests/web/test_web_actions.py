@@ -1,7 +1,9 @@
 """The server carries out each action once, and alone holds the settings."""
 
 import json
+import ssl
 
+import aiohttp
 import pytest
 from scripted import Call, Reply
 from web_driver import serving
@@ -108,3 +110,20 @@ def test_a_redo_sends_the_page_the_whole_conversation(site):
     Session.open(default_store(), "s").redo()
     news = site.api("GET", f"sessions/s?after={known['end']}&undone={known['undone']}")
     assert (known["can_redo"], news["can_redo"], news["start"], prompts(site)) == (True, False, 0, ["One.", "Two."])
+
+
+def test_a_switched_model_keeps_the_proxy_and_verify(serve, canned, scripted_server, monkeypatch):
+    """The scripted server plays the proxy. The request is answered only if it goes by way of it."""
+    model, contexts, post = serve([Reply("Done.")], "openai-chat"), [], aiohttp.ClientSession.request
+    context = ssl.create_default_context()
+
+    def note_context(self, *args, **options):
+        contexts.append(options["ssl"])
+        return post(self, *args, **options)
+
+    monkeypatch.setattr(aiohttp.ClientSession, "request", note_context)
+    with serving(serve([]).agent(proxy=scripted_server.url, verify=context)) as site:
+        address = model.url.replace(scripted_server.url, canned.url)
+        site.api("PUT", "model", {"model": model.name, "base_url": address, "key": model.key})
+        site.turn("Go.")
+    assert (len(model.requests), set(contexts)) == (1, {context})

@@ -21,7 +21,7 @@ from ..journal.stores.base import Store
 from ..loop.allowance import NO_LIMITS, with_allowance
 from ..loop.config import Config, RunOptions
 from ..messages import Prompt, Reply
-from ..providers import connect
+from ..providers import WIRES, connect
 from ..providers.base import ApiKey, Provider
 from ..providers.transport.addresses import keys_in, require_whole, shown_url
 from ..providers.transport.recorder import current_recorder
@@ -60,6 +60,14 @@ def custom_address(provider: Provider) -> str:
     if isinstance(provider, Remote) and (url := _trimmed(str(provider.endpoint.base))) != provider.default_url:
         return url
     return ""
+
+
+def _network_settings(launched: Provider, prefix: str) -> Json:
+    """The launched agent's proxy and verify. Like a fallback, a model that usually runs nearby takes neither."""
+    if not isinstance(launched, Remote):
+        return {}
+    is_nearby = prefix != launched.prefix and prefix in WIRES and WIRES[prefix].is_nearby
+    return {} if is_nearby else launched.network_settings
 
 
 def _trimmed(url: str) -> str:
@@ -153,7 +161,7 @@ class Harness:
             unpasted = launched.key or unpasted
         elif url and not key and prefix in AMBIENT_LOGINS:
             raise ConfigError(f"Paste a key for that address. This machine's {prefix} login goes only to its own.")
-        return connect(model, url or None, key or unpasted, {})
+        return connect(model, url or None, key or unpasted, _network_settings(launched, prefix))
 
     def forget_key(self, prefix: str, base_url: str, launched: Provider) -> None:
         """The chosen model stays, but no longer uses the key."""

@@ -66,6 +66,8 @@ class Remote(Provider):
         if (extra_body := self.settings.pop("extra_body", None)) is not None:
             # `bodies.body` lets these members override the rest of the body.
             self.settings["extra_body"] = extra_body_of(extra_body)
+        # These say how this machine reaches servers. The page passes them on when another model is chosen.
+        self.network_settings: Json = {name: settings[name] for name in ("proxy", "verify") if name in settings}
         proxy, tls = self.settings.pop("proxy", None), tls_of(self.settings.pop("verify", None))
         self.window = self._number("window", int, 1)
         self.retries: int | None = self._number("retries", int, 0)
