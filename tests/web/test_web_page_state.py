@@ -182,6 +182,20 @@ def test_two_tabs_stay_in_step(visit, serve):
     assert (agent["max_steps"], agent["max_cost"]) == (7, 2)
 
 
+def test_running_again_keeps_a_description_from_another_tab(visit, serve):
+    model = serve([Reply("One."), Reply("Two.")])
+    site, one, other = visit(model.agent(tools=file_tools()), tabs=2)
+    site.turn("Go.")
+    edited, stale = editor(one, "grep"), editor(other, "grep")
+    expect(stale.get_by_label("Description of")).to_be_visible()
+    edited.get_by_label("Description of").fill("Finds text.")
+    edited.get_by_label("Description of").blur()
+    expect(stale.get_by_label("Description of")).to_have_value("Finds text.")
+    stale.get_by_role("button", name=re.compile("again")).click()
+    expect(other.locator("#transcript")).to_contain_text("Two.")
+    assert "Finds text." in [tool["description"] for tool in model.requests[1].body["tools"]]
+
+
 def test_a_call_whose_process_died_is_not_running(visit, serve):
     model = serve([Reply(calls=[Call("nap")])])
     _, page = visit(model.agent())

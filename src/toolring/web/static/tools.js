@@ -23,7 +23,20 @@ function editor({ name, description, schema, asks }) {
   const text = el("textarea", { rows: 4, "aria-label": `Description of ${name}` }, description);
   const given = el("textarea.code", { rows: 4, "aria-label": `Arguments for ${name}`, spellcheck: "false" }, JSON.stringify(blankArguments(schema), null, 2));
   const outcome = el("div", { role: "status" });
-  const save = () => changeTool(name, { description: text.value });
+  // Only an edit is sent. Text that was merely shown would erase what another tab has saved since.
+  let isEdited = false;
+  text.addEventListener("input", () => (isEdited = true));
+  on("agent", ({ tools }) => {
+    const saved = tools.find((tool) => tool.name === name)?.description ?? text.value;
+    if (!isEdited && text.value !== saved) text.value = saved;
+  });
+
+  async function save() {
+    if (!isEdited) return;
+    const typed = text.value;
+    await changeTool(name, { description: typed });
+    if (text.value === typed) isEdited = false;
+  }
 
   async function reset() {
     await changeTool(name, { description: null });
