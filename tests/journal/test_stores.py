@@ -34,6 +34,7 @@ DEEP = json.loads('{"a":' * MAX_DEPTH + "1" + "}" * MAX_DEPTH)
 CALL = Call("c1", "pay", {"big": 10**400, "tiny": 5e-324, "one": [1, 1.0, True, "1"], ODD: None, "kind": "Note"})
 RESULT = ToolResult("c1", "pay", (Text(ODD), Image(BYTES, "image/png")), True, True, 1.5)
 SAMPLES = [
+    entries.RequestSeen("system", "system, character 3", True),
     entries.Redone(),
     entries.Cleared({"c1": "A stub."}),
     entries.TurnLimits(4, 0.25),

@@ -91,6 +91,15 @@ class Spent:
 
 
 @dataclass(frozen=True, slots=True)
+class RequestSeen:
+    """How another program's request, whose reply follows, differed from the one before it."""
+
+    cause: str | None = None  # "tools", "system", "messages" or "settings". None: it only grew.
+    place: str = ""  # The first difference, in words.
+    has_marks: bool | None = None  # Whether it asked for caching. None: its wire needs no marks.
+
+
+@dataclass(frozen=True, slots=True)
 class ApprovalAsked:
     """This call, with exactly these arguments, waits for a decision."""
 
@@ -222,6 +231,7 @@ Entry = (
     | Compacted
     | Cleared
     | Spent
+    | RequestSeen
     | Prompt
     | Note
     | Reply

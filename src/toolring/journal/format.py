@@ -39,6 +39,7 @@ KINDS: dict[str, Any] = {
     "ByHand": entries.ByHand,
     "Undone": entries.Undone,
     "Redone": entries.Redone,
+    "RequestSeen": entries.RequestSeen,
     "Forked": entries.Forked,
     "ChildEntry": entries.ChildEntry,
     "TurnLimits": entries.TurnLimits,

@@ -7,6 +7,7 @@ between by one poller that all runs of an event loop share.
 import asyncio
 import contextlib
 import contextvars
+import logging
 import time
 from collections.abc import Callable, Iterator
 
@@ -16,6 +17,8 @@ from ..errors import ConfigError, SessionBusy, SessionError
 from ..messages import Prompt, Text
 from .journal import Journal
 from .stores.base import Inbox, Letter
+
+log = logging.getLogger("toolring")
 
 POLL_SECONDS = 0.2
 SETTLING_SECONDS = 1  # How long a run may hold its claim after its last entry.
@@ -69,6 +72,10 @@ async def cancel(journal: Journal) -> bool:
         return False
     if interrupt := journal.interrupt:
         interrupt()
+    elif _inbox_of(journal) is None:
+        if journal.writer is None:  # Otherwise it is this object's own run, which is ending anyway.
+            log.warning("Session %s was not cancelled: its store has no inbox through which to reach it.", journal.id)
+        return False
     else:  # The letter says how long the journal was, so that it cannot stop a run that begins later.
         await _required_inbox(journal).post(journal.id, "cancel", str(len(journal.entries)))
     return True

@@ -98,7 +98,7 @@ class Journal:
         # From the latest reply on: its time tells this session from a new one that was given its id.
         start = next((at for at in reversed(range(known)) if isinstance(self.entries[at], Reply)), 0)
         stored = await self.store.read(self.id, start)
-        if list(map(_stamp, stored[: known - start])) != list(map(_stamp, self.entries[start:])):
+        if list(map(_stamp, stored[: known - start])) != list(map(_stamp, self.entries[start:known])):
             raise SessionError(f"Session {self.id} was deleted.")
         try:
             self.take_in(stored[len(self.entries) - start :])
