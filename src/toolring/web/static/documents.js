@@ -9,7 +9,7 @@ const MOST_BYTES = 7_000_000; // In base64 they must fit into one request to the
 export function pdfViewer(name, blob) {
   const src = URL.createObjectURL(new Blob([blob], { type: "application/pdf" }));
   $("dialog").addEventListener("close", () => URL.revokeObjectURL(src), { once: true });
-  return el("iframe.pdf", { src, title: name });
+  return el("iframe.pdf", { src: `${src}#navpanes=0`, title: name });
 }
 
 export const isPdf = async (blob) => (await blob.slice(0, 1024).text()).includes("%PDF-");

@@ -53,7 +53,7 @@ export const refresh = throttled(async () => {
   const files = await api("GET", here("/files"));
   const folder = state.agent?.folder;
   uploading.hidden = Boolean(folder);
-  const empty = folder ? `The tools work in the real folder ${folder}.` : "No files yet. These are virtual: they live in the session, and never touch your disk.";
+  const empty = folder ? `The tools work in the real folder ${folder}.` : "No virtual files yet. They live in the session, and not on your disk.";
   fill(tree, files.length ? branch(files, 0) : el("p.empty", {}, empty));
 }, 200);
 
