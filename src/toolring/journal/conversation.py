@@ -1,7 +1,7 @@
 """The view of a journal that the loop works from. Each entry updates it in constant time, except a cut."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -113,6 +113,7 @@ class Conversation:
         self.tool_changes: dict[int, list[ToolsChanged]] = {}  # By the index of the reply that they go before.
         self.loaded: dict[str, None] = {}  # The names of tools on demand, in order.
         self.messages: list[Message] = []
+        self.message_sizes: list[int] = []  # In tokens.
         self.last_reply: Reply | None = None
         # A reply that was cancelled half way. It joins `messages` if a prompt follows; a resumed run asks afresh.
         self.interrupted: Reply | None = None
@@ -124,6 +125,7 @@ class Conversation:
         self.turn_limits = TurnLimits()
         self.turn_charges: list[Charge] = []
         self.memo: dict[object, Any] = {}  # See Request.memo.
+        self.lasting_memo: dict[object, Any] = {}  # See Request.lasting_memo.
         self.size = 0  # Our estimate of the next request, in tokens.
         self.setup_size = 0  # The part of it that the tools and the system prompt take.
         self.has_used_cache = False  # Some reply has reported tokens that were read from a cache or written to one.
@@ -199,7 +201,7 @@ class Conversation:
         then, length = copy.copy(self), len(self.messages)
 
         def go_back() -> Conversation:
-            del then.messages[length:]
+            del then.messages[length:], then.message_sizes[length:]
             return then
 
         return go_back
@@ -270,7 +272,7 @@ class Conversation:
                 )
             case Setup():
                 self.setup, self.offered = entry, {tool.name: tool for tool in entry.tools}
-                self._cut()
+                self._cut(self.messages)
             case ToolsChanged():
                 kept = {name: tool for name, tool in self.offered.items() if name not in entry.removed}
                 self.offered = kept | {tool.name: tool for tool in entry.added}
@@ -279,9 +281,7 @@ class Conversation:
             case ToolLoaded():
                 self.loaded[entry.name] = None
             case Cut():
-                if entry.images:
-                    self.messages = list(map(without_images, self.messages))
-                self._cut()
+                self._cut(map(without_images, self.messages) if entry.images else self.messages)
             case Compacted():
                 self._compact(entry)
                 if entry.summary:  # It would have replaced the cleared results anyway.
@@ -305,7 +305,8 @@ class Conversation:
         if not isinstance(message, Reply) and (unsent := self.tool_changes.pop(len(self.messages), None)):
             self.tool_changes[len(self.messages) + 1] = unsent
         self.messages.append(message)
-        self.size += message_size(message)
+        self.message_sizes.append(size := message_size(message))
+        self.size += size
 
     def _answer(self, state: OpenCall, result: ToolResult) -> None:
         state.result = self.results[result.call_id] = result
@@ -332,7 +333,7 @@ class Conversation:
         self.settled_before = earlier[0] if earlier else None
         for at, message in reversed(list(enumerate(self.messages))):
             if isinstance(message, Results) and all(result.call_id in self.cleared for result in message.results):
-                self.settled = at, self.size - sum(map(message_size, self.messages[at + 1 :]))
+                self.settled = at, self.size - sum(self.message_sizes[at + 1 :])
                 break
 
     def _compact(self, entry: Compacted) -> None:
@@ -340,18 +341,26 @@ class Conversation:
             stub = entry.stubs.get(result.call_id)
             return result if stub is None else replace(result, parts=(Text(stub),))
 
-        messages = [Results(tuple(map(stubbed, m.results))) if isinstance(m, Results) else m for m in self.messages]
-        summary = [Note(entry.summary)] if entry.summary else []
-        self.messages = [*(messages[at] for at in entry.kept), *summary, *messages[entry.dropped :]]
-        self._cut()
+        def with_stubs(message: Message) -> Message:
+            if isinstance(message, Results) and any(result.call_id in entry.stubs for result in message.results):
+                return Results(tuple(map(stubbed, message.results)))
+            return message
 
-    def _cut(self) -> None:
-        self.messages = [
+        messages = list(map(with_stubs, self.messages))
+        summary = [Note(entry.summary)] if entry.summary else []
+        self._cut([*(messages[at] for at in entry.kept), *summary, *messages[entry.dropped :]])
+
+    def _cut(self, messages: Iterable[Message]) -> None:
+        """Go on with these messages. Those that stay the same objects are not measured, or encoded, again."""
+        after = [
             replace(message, before_cut=True) if isinstance(message, Reply) and not message.before_cut else message
-            for message in self.messages
+            for message in messages
         ]
+        known = dict(zip(map(id, self.messages), self.message_sizes, strict=True))
+        self.message_sizes = [known.get(id(message)) or message_size(message) for message in after]
+        self.messages = after
         self.setup = replace(self.setup, tools=tuple(self.offered.values()))
         self.memo, self.tool_changes, self.measured_by = {}, {}, None
         self.settled = self.settled_before = None
         self.setup_size = sum(map(tool_size, self.setup.tools)) + text_size(self.setup.system or "")
-        self.size = self.setup_size + sum(map(message_size, self.messages))
+        self.size = self.setup_size + sum(self.message_sizes)

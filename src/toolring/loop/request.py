@@ -69,6 +69,7 @@ def _request(run: Run, partial: PartialReply) -> Request:
         conversation.messages,
         run.journal.call_ids,
         memo=conversation.memo,
+        lasting_memo=conversation.lasting_memo,
         tool_changes=conversation.tool_changes,
         writing=run.executor.tools.writing,
         stable_prefixes=conversation.stable_prefixes,

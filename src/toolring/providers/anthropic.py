@@ -29,7 +29,7 @@ from .anthropic_reader import MessageReader, call_fields, without_open_server_ca
 from .base import ApiKey, Request, wire_id
 from .replies import sending_attachments
 from .structured import OutputFormat
-from .transport.bodies import body, encoded_once, members, streams, with_tool_changes
+from .transport.bodies import body, encoded_across_cuts, members, streams, with_tool_changes
 from .transport.remote import Remote
 
 VERSION = "2026-10-21"
@@ -145,7 +145,7 @@ class Anthropic(Remote):
 
     def _messages(self, request: Request) -> list[bytes]:
         known = len(request.memo.get(self, ()))
-        encoded = encoded_once(request, self, lambda message: message_forms(message, self.source))
+        encoded = encoded_across_cuts(request, self, lambda message: message_forms(message, self.source))
         for index in range(max(known, 1), len(encoded)):
             reply = request.messages[index - 1]
             if not (isinstance(reply, Reply) and reply.finish == "paused" and reply.source == self.source):

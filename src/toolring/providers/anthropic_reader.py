@@ -1,6 +1,6 @@
 """Read one reply of Anthropic's Messages API."""
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
 from .._util import jsontext
@@ -118,10 +118,11 @@ class MessageReader(TextReader):
             self._counts = {}  # The earlier counts were those of the compaction.
         # The counts are running totals. Some gateways fill in zero for those that they do not repeat.
         self._counts |= {name: count for name, count in _counts(usage).items() if count}
-        billed = Counter(self._counts)
+        billed = defaultdict(int, self._counts)
         for step in self._iterations:
             if step.get("type") in BILLED_APART:
-                billed.update(_counts(step))
+                for name, count in _counts(step).items():
+                    billed[name] += count
         cached = billed["cache_read_input_tokens"], billed["cache_creation_input_tokens"]
         long = billed["ephemeral_1h_input_tokens"]
         self.usage = usage_of(_input_tokens(billed), billed["output_tokens"], *cached, long)

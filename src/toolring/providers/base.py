@@ -31,6 +31,8 @@ class Request:
     is_output: Callable[[str], bool] = lambda text: False
     # An adapter caches its work on this conversation here. Any change but an append empties the cache.
     memo: dict[object, Any] = field(default_factory=dict)
+    # This cache outlives such changes, so whoever uses it must check that an entry still applies.
+    lasting_memo: dict[object, Any] = field(default_factory=dict)
     # Each key is the index of the message that the changes precede. It is filled only if `appends_tools` is true.
     tool_changes: Mapping[int, Sequence[ToolsChanged]] = field(default_factory=dict)
     writing: Container[str] = ()  # These are the names of the tools that are known to change something.

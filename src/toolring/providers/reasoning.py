@@ -4,6 +4,7 @@ Reasoning is a block in tags at the start of the text, or all the text before a 
 opened. A tag anywhere else, or one that is quoted, is part of the answer.
 """
 
+import functools
 import re
 from collections.abc import Callable, Iterable
 from typing import Literal
@@ -35,6 +36,7 @@ FRAMES = {
 ABOUT_A_TAG = tuple(f" {word} " for word in ("is", "and", "tag", "tags", "block", "blocks", "marks", "opens", "starts"))
 # A server that drops Harmony's special tokens leaves only these words around the reasoning.
 BARE_OPENING, BARE_CLOSING = "analysis", "assistantfinal"
+STARTS = (*BLOCKS, *FRAMES, BARE_OPENING)
 CLOSINGS = tuple(dict.fromkeys(BLOCKS.values()))
 # JSON, or a call in markup, may hold a closing tag as data.
 DATA = re.compile(r'\s*(?:\{\s*"|\[\s*["{\[]|"[^"\n]*$|<(?:tool|function|invoke|\w+:tool)|\[TOOL_CALLS)')
@@ -102,7 +104,10 @@ class ThinkingSplitter:
 
     def _read_start(self, is_last: bool) -> bool:
         text = self._unread.lstrip()
-        if not is_last and _may_become(text, (*BLOCKS, *FRAMES, BARE_OPENING)):
+        if text and text[0] not in _first_letters(STARTS):  # Nearly every reply begins like this.
+            self._state, self._is_bare, self._unread = "answer", False, text if self._blocks else self._unread
+            return True
+        if not is_last and _may_become(text, STARTS):
             return False
         if frame := next(filter(text.startswith, FRAMES), None):
             self._unread, self._ends = text.removeprefix(frame), FRAMES[frame]
@@ -145,7 +150,7 @@ class ThinkingSplitter:
     def _read_until(self, tags: tuple[str, ...], is_last: bool) -> tuple[str, str]:
         """Take the text before the first of the tags, and that tag. What may be the start of one stays unread."""
         text = self._unread
-        if not any(tag[0] in text for tag in tags):
+        if not any(map(text.__contains__, _first_letters(tags))):
             self._unread = ""
             return text, ""
         if found := re.search("|".join(map(re.escape, tags)), text):
@@ -169,6 +174,11 @@ class ThinkingSplitter:
         if pieces := self._answer[self._shown :]:
             self._shown = len(self._answer)
             self._on_answer(clean("".join(pieces)))
+
+
+@functools.cache
+def _first_letters(tags: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(tag[0] for tag in tags)
 
 
 def _may_become(text: str, tags: Iterable[str]) -> bool:

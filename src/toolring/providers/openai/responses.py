@@ -27,7 +27,7 @@ from ...schema import strict
 from ..base import ApiKey, Request, wire_id
 from ..replies import sending_attachments
 from ..structured import OutputFormat
-from ..transport.bodies import body, encoded_once, members, streams, with_tool_changes
+from ..transport.bodies import body, encoded_across_cuts, members, streams, with_tool_changes
 from ..transport.failures import Refusal
 from ..transport.reader import refused
 from .responses_reader import ResponseReader, call_item
@@ -84,7 +84,7 @@ class Responses(OpenAIServer):
         head = {"model": self.model, "store": False, "prompt_cache_key": key, **self.settings, "stream": self.streams}
         if form:
             head["text"] = (self.settings.get("text") or {}) | {"format": form}
-        items = encoded_once(request, self, lambda message: _items(message, self.source))
+        items = encoded_across_cuts(request, self, lambda message: _items(message, self.source))
         # The system prompt is sent as a message, since the newest models put `instructions` last, out of the cache.
         system = members([_message("system", request.system)] if request.system else [])
         items = [system, *with_tool_changes(request, items, self._change_items)]

@@ -29,6 +29,21 @@ def encoded_once(request: Request, owner: object, forms: Callable[[Message], lis
     return done
 
 
+def encoded_across_cuts(request: Request, owner: object, forms: Callable[[Message], list[Json]]) -> list[bytes]:
+    """Like `encoded_once`, for `forms` that depend on the message alone. What a cut leaves as it is, is kept."""
+    # Each entry holds its message, so that no other can get the same id.
+    known: dict[int, tuple[Message, bytes]] = request.lasting_memo.setdefault(owner, {})
+    done: list[bytes] = request.memo.setdefault(owner, [])
+    if not done:
+        for gone in known.keys() - map(id, request.messages):
+            del known[gone]
+    for message in request.messages[len(done) :]:
+        if id(message) not in known:
+            known[id(message)] = message, members(forms(message))
+        done.append(known[id(message)][1])
+    return done
+
+
 def with_tool_changes(
     request: Request, encoded: list[bytes], forms: Callable[[ToolsChanged, Container[str]], list[Json]]
 ) -> list[bytes]:
