@@ -118,7 +118,8 @@ def pay_flags(tmp_path):
 
 def test_without_the_extra_the_error_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "temporalio", None)
-    monkeypatch.delitem(sys.modules, "toolring.workers", raising=False)
+    for name in [name for name in sys.modules if name.startswith("toolring.workers")]:
+        monkeypatch.delitem(sys.modules, name)
     for command in (["worker"], ["run", "Hi"]):
         ended = toolring(*command, "--temporal", "127.0.0.1:1")
         assert (ended.status, ".[temporal]" in ended.err) == (1, True)

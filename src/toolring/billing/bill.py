@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..messages import Usage
@@ -10,6 +10,15 @@ from .prices import total
 
 RUNS_A_DAY = 1000
 SMALLEST_SHOWN = 0.00005  # Less would be rounded to $0.0000.
+
+
+@dataclass(frozen=True)
+class CacheMiss:
+    """Why a request did not get from the cache what the one before it had sent."""
+
+    cause: str  # "tools", "system", "messages", "settings", "no_marks", "expired", "lookback" or "provider".
+    place: str  # In words.
+    dollars: float | None  # Beyond what a hit would have cost.
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,7 @@ class RequestCost:
     resent_tokens: int | None
     dollars: float | None
     at: float  # When the reply came, as Unix time.
+    cache_miss: CacheMiss | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,8 @@ class Bill:
     advice: str | None
     saved_by_clearing: float | None = 0.0  # Net of the cache that it lost, and of reading back.
     known_total: float = 0.0  # The sum of the requests whose cost is known.
+    could_save: dict[str, float | None] = field(default_factory=dict)  # By "caching", "trimming" and "clearing".
+    is_estimate: bool = False  # It was made from a file that has no usage, so even its total is our estimate.
 
     def __str__(self) -> str:
         tokens = f"{self.usage.input_tokens:,} tokens in, {self.usage.output_tokens:,} out"

@@ -23,7 +23,9 @@ from ..journal.conversation import Conversation
 from ..messages import Note, Price, Prompt, Reply, ToolResult, ToolsChanged, Usage
 from .attribution import Account, Segment
 from .bill import Bill, RequestCost, ResultCost, Share, Summary, ToolCost, advise, by_tool, known_sum
+from .cache_misses import CacheWatcher
 from .clearing import ClearingSaving
+from .could_save import could_save
 from .prices import bands, cost_at, dollars, price_of, total
 
 PARTS = ("tools", "system", "prompts", "replies", "results")
@@ -49,6 +51,7 @@ def _replay(entries: Sequence[Entry], price: Price | None) -> "Ledger":
             ledger.charge(entry, price_of(entry) or price, history.conversation)
         elif isinstance(entry, Forked):  # A fork owes nothing so far, but its messages are not new.
             ledger = Ledger({key: Account(one.part, one.call_id, one.tool) for key, one in ledger.accounts.items()})
+        ledger.cache.note(entry)
         if isinstance(entry, Undone):
             history.undo()
             ledger.rewind(history.conversation)
@@ -96,16 +99,19 @@ class Ledger:
         self._prices: list[Price | None] = []  # The price of each request.
         self._segment: Segment | None = None
         self._clearing = ClearingSaving()
+        self.cache = CacheWatcher()
 
     def charge(self, charge: Charge, price: Price | None, conversation: Conversation) -> None:
         usage, cost = charge.usage, cost_at(charge.usage, price)
         sent, output = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
+        miss = None
         if isinstance(charge, Spent):
             purpose, new = charge.purpose, sent if usage else None
             part = "agents" if charge.call_id else "cancelled" if purpose == "cancelled" else "summaries"
             other = Account(part, tokens=sent + output, dollars=cost or 0)
         else:
             charge = self._without_server_tools(charge, price)
+            miss = self.cache.miss_of(charge, price, conversation)
             self._clearing.add_request(charge, price, conversation)
             segment = self._segment_for(charge, conversation)
             purpose, new = "step", segment.add_request(len(self._requests), charge, conversation, price, cost)
@@ -113,7 +119,7 @@ class Ledger:
         other.tool, other.unknown = purpose, cost is None
         self._others.append(other)
         resent = None if new is None else sent - new
-        self._requests.append(RequestCost(charge.model, purpose, usage, new, resent, total([cost]), charge.at))
+        self._requests.append(RequestCost(charge.model, purpose, usage, new, resent, total([cost]), charge.at, miss))
         self._prices.append(price)
 
     def _without_server_tools(self, reply: Reply, price: Price | None) -> Reply:
@@ -177,6 +183,7 @@ class Ledger:
             advise(results, parts),
             self._clearing.net(self.accounts),
             summary.known_total,
+            could_save(self._requests, results, self.cache.marks_premium),
         )
 
 

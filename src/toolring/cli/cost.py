@@ -1,7 +1,7 @@
 """`toolring cost`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import click
 
@@ -11,13 +11,15 @@ from ..billing.bill import Bill, RequestCost, ToolCost, by_tool, known_sum, mone
 from ..billing.ledger import bill_of, summary_of
 from ..billing.prices import HOW_TO_GIVE, total
 from ..entries import Entry
-from ..errors import SessionError
+from ..errors import ConfigError, SessionError
 from ..journal.stores.base import Store
 from ..journal.stores.sqlite.store import SqliteStore
 from ..messages import Price
 from ..session import journal_of
+from ..transcripts.saved import entries_for_bill
+from .inputs import json_file
 from .sessions import existing_store, stored_session
-from .settings import json_option, price_option, store_option
+from .settings import is_file, json_option, price_option, store_option
 from .terminal import say, show, show_json
 
 BAR_WIDTH = 24
@@ -26,20 +28,32 @@ MOST_REQUESTS = 40
 
 
 @click.command()
-@click.argument("id", required=False)
+@click.argument("id", metavar="[ID|FILE]", required=False)
 @price_option
 @click.option("--all", "every_row", is_flag=True, help="Show every request and result.")
 @store_option
 @json_option
 def cost(id: str | None, price: tuple[float, ...] | None, every_row: bool, store: str, as_json: bool) -> None:
-    """Show who spent the money: in one session, or with no ID in all of them."""
+    """Show who spent the money: in one session or saved conversation, or with no ID in all sessions."""
     fallback = Price(*price) if price else None
     if id is None:
         _across_sessions(store, fallback, every_row, as_json)
     elif as_json:
-        show_json(asdict(bill_of(journal_of(stored_session(store, id)).entries, fallback)))
+        show_json(asdict(_bill(id, store, fallback)))
     else:
-        show_bill(bill_of(journal_of(stored_session(store, id)).entries, fallback), every_row)
+        show_bill(_bill(id, store, fallback), every_row)
+
+
+def _bill(id: str, store: str, price: Price | None) -> Bill:
+    """A session wins over a file of the same name."""
+    try:
+        return bill_of(journal_of(stored_session(store, id)).entries, price)
+    except ConfigError:
+        if not (id == "-" or is_file(id)):
+            raise
+    with json_file(id) as saved:
+        entries, estimated = entries_for_bill(saved.conversation, saved.lines)
+    return replace(bill_of(entries, price), is_estimate=estimated)
 
 
 def show_bill(bill: Bill, every_row: bool = False) -> None:
@@ -49,6 +63,8 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
     usage, steps = bill.usage, [r.usage.input_tokens for r in bill.requests if r.usage and r.purpose == "step"]
     times = f", {usage.input_tokens / steps[-1]:.1f} times the last request" if steps and steps[-1] else ""
     show(f"Total: {money(bill.total, bill.known_total)} for {counted(len(bill.requests), 'request')}", "bold")
+    if bill.is_estimate:
+        show("This is an estimate, at four bytes a token: the file does not have every request's usage.", "yellow")
     show(f"{usage.input_tokens:,} tokens in{times}; {usage.output_tokens:,} out")
     if bill.total is None:
         _missing([request for request in bill.requests if request.dollars is None])
@@ -75,8 +91,19 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
             show(
                 f"Clearing old results saved about {money(bill.saved_by_clearing)}, net of lost cache and reading back."
             )
+    _cache_misses(bill.requests, every_row)
+    if worth := [f"{name} {money(amount)}" for name, amount in bill.could_save.items() if (amount or 0) >= 0.0001]:
+        show(f"Estimate of what each could still save: {', '.join(worth)}.")
     if bill.advice:
         show(bill.advice if bill.total else f"\n{bill.advice}", "yellow")
+
+
+def _cache_misses(requests: list[RequestCost], every_row: bool) -> None:
+    misses = [(number, one.cache_miss) for number, one in enumerate(requests, 1) if one.cache_miss]
+    for number, miss in misses if every_row else misses[:MOST_ROWS]:
+        show(f"Request {number} missed the cache ({miss.cause}, {money(miss.dollars)}): {miss.place}", "yellow")
+    if len(misses) > MOST_ROWS and not every_row:
+        show(f"{len(misses) - MOST_ROWS:,} more missed it; --all shows each.", "dim")
 
 
 def _missing(unknown: list[RequestCost]) -> None:

@@ -1,0 +1,100 @@
+import itertools
+import json
+from dataclasses import replace
+
+import pytest
+from cli_driver import toolring
+from scripted import Call, Reply
+
+from toolring import Session, messages
+from toolring.billing.ledger import bill_of
+from toolring.entries import RequestSeen
+from toolring.session import journal_of
+
+RULES = "Be careful. " * 2000
+
+
+def report(size: int = 40_000):
+    """Return a report."""
+    return "x" * size
+
+
+def other():
+    """Do something else."""
+
+
+def two_turns(serve, first, second):
+    model, session = serve(lambda request: Reply("Fine.")), Session()
+    for settings in (first, second):
+        model.agent(**{"system": RULES, "tools": [report]} | settings).run("Hi.", session=session)
+    return session
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cause", "words"),
+    [
+        ({"system": f"It is 12:01. {RULES}"}, {"system": f"It is 12:02. {RULES}"}, "system", "like a clock"),
+        ({}, {"tools": [report, other], "appends_tools": False}, "tools", "other"),
+        ({"cache_control": False}, {"cache_control": False}, "no_marks", "cache_control"),
+    ],
+)
+def test_a_miss_is_named_and_priced(serve, first, second, cause, words):
+    bill, hit = two_turns(serve, first, second).bill(), two_turns(serve, {}, {}).bill()
+    miss = bill.requests[1].cache_miss
+    assert (bill.requests[0].cache_miss, hit.requests[1].cache_miss) == (None, None)
+    assert (miss.cause, words in miss.place) == (cause, True)
+    assert miss.dollars == pytest.approx(bill.requests[1].dollars - hit.requests[1].dollars, rel=0.05)
+    assert bill.could_save["caching"] > 0 == hit.could_save["caching"]
+
+
+@pytest.mark.parametrize(
+    ("pause", "seen", "cause"),
+    [(400, [], "expired"), (5, [], "provider"), (400, [RequestSeen("messages", "messages[0]", True)], "messages")],
+)
+def test_a_miss_with_no_change_of_ours(serve, pause, seen, cause):
+    *before, last, _ = journal_of(two_turns(serve, {}, {})).entries
+    cold = replace(
+        last, at=last.at + pause, usage=messages.Usage(last.usage.input_tokens, 1, 0, last.usage.input_tokens)
+    )
+    assert bill_of([*before, *seen, cold]).requests[1].cache_miss.cause == cause
+
+
+def saved_forms(session):
+    """The same conversation as a body in each form, and as a log with usage whose replies are split over lines."""
+    body = session.export("anthropic")
+    call = {"type": "function_call", "call_id": "c", "name": "report", "arguments": "{}"}
+    output = {"type": "function_call_output", "call_id": "c", "output": report()}
+    items = [{"role": "user", "content": "Read."}, call, output, {"role": "assistant", "content": "Read."}]
+    usages, log = (request.usage for request in session.bill().requests), []
+    for message in body["messages"]:
+        if message["role"] == "assistant":
+            used = next(usages)
+            usage = {"cache_creation_input_tokens": used.cache_write_tokens, "output_tokens": used.output_tokens}
+            usage["cache_read_input_tokens"] = used.cache_read_tokens
+            usage["input_tokens"] = used.input_tokens - used.cache_read_tokens - used.cache_write_tokens
+            log += [
+                message | {"content": [block], "usage": usage, "model": body["model"]} for block in message["content"]
+            ]
+        else:
+            log.append(message)
+    return {
+        "anthropic": json.dumps(body),
+        "chat": json.dumps(session.export("openai-chat") | {"model": "gpt-6.1-sol"}),
+        "responses": json.dumps({"model": "gpt-6.1-sol", "input": items}),
+        "log": "\r\n".join(json.dumps({"type": message["role"], "message": message}) for message in log),
+    }
+
+
+def test_a_saved_conversation_gets_the_same_bill(serve, tmp_path):
+    model = serve([Reply("Reading.", [Call("report")]), Reply("Read.")])
+    session = model.agent(tools=[report], max_result_chars=50_000).run("Read.").session
+    for (name, text), number in zip(saved_forms(session).items(), itertools.count()):
+        (file := tmp_path / f"{number}.json").write_text(text, encoding="utf-8-sig")
+        bill = toolring("cost", file, "--json").json
+        assert (bill["is_estimate"], len(bill["requests"])) == (name != "log", 2), name
+        assert (bill["results"][0]["tool"], bill["results"][0]["tokens"]) == ("report", pytest.approx(10_000, rel=0.03))
+        assert bill["could_save"]["trimming"] > 0
+        assert ("is an estimate" in toolring("cost", file).out) == bill["is_estimate"]
+    assert bill["total"] == session.bill().total
+    (file := tmp_path / "notes.json").write_text('{"a": 1}')
+    assert "notes.json" in toolring("cost", file).err
