@@ -55,7 +55,7 @@ class CacheWatcher:
             missed = reusable - usage.cache_read_tokens
             can_cache = reusable >= SMALLEST_CACHED and not (price and price.cache_read is None)
             if can_cache and missed > SLACK and (why := self._why(previous, reply, reusable, conversation)):
-                miss = CacheMiss(why[0], why[1], price and _extra_dollars(usage, reusable, price))
+                miss = CacheMiss(why[0], why[1], _extra_dollars(usage, reusable, price) if price else None)
                 if miss.cause == "no_marks" and price and price.cache_write:
                     self.marks_premium += (usage.input_tokens - reusable) * (price.cache_write - price.input) / 1e6
         if usage and usage.long_cache_write_tokens:
