@@ -15,7 +15,7 @@ from toolring.events import TextDelta
 from toolring.messages import Note, Prompt, Reply, Results, Text, ToolSpec
 from toolring.providers.base import Request
 from toolring.providers.guided.examples import EXAMPLES
-from toolring.providers.guided.prompt import conversation
+from toolring.providers.guided.prompt import AFTER_ERROR, conversation
 from toolring.providers.guided.reply import guided_reply
 from toolring.providers.transport.probes import is_private
 from toolring.schema.grammar import grammar_schema
@@ -195,7 +195,7 @@ def test_any_history_becomes_turns_that_alternate():
     assert [type(message) for message in messages] == [Prompt, Reply] * (len(messages) // 2) + [Prompt]
     assert json.loads(messages[-2].text) == calls(("add", {"a": 1}), ("add", {"a": 2}), plan="Sure.")
     assert "cannot see it" in messages[-1].text
-    assert messages[-1].text.endswith("Error from add:\nNo.\n\nHurry.")
+    assert messages[-1].text.endswith(f"Error from add:\nNo.\n\n{AFTER_ERROR}\n\nHurry.")
 
 
 NODE = {"type": "object", "properties": {"next": {"$ref": "#/$defs/N"}}}

@@ -30,21 +30,21 @@ EXAMPLES = [
         "I won't finish Moby Dick in time.",
         [
             Step(
-                "renew_loan needs a loan_id, which I was not given. find_loan gives it.",
+                "First only find_loan, to learn the loan_id. Then renew_loan.",
                 [("find_loan", {"title": "Moby Dick"}, '{"loan_id":"L-52"}')],
             ),
-            Step("Still to do: renew L-52.", [("renew_loan", {"loan_id": "L-52"}, "Due on 4 May.")]),
+            Step("Now renew_loan.", [("renew_loan", {"loan_id": "L-52"}, "Due on 4 May.")]),
         ],
         "Nothing is left to do.",
         "I renewed Moby Dick. It is now due on 4 May.",
     ),
-    Example([], "How many lines does a sonnet have?", [], "General knowledge, so no tool.", "Fourteen."),
+    Example([], "What is a sonnet?", [], "General knowledge: I answer it myself.", "A poem of fourteen lines."),
     Example(
         ["postage(grams: integer, zone: integer): Price a parcel.", "draw_raffle(): Draw one raffle winner."],
         "¿Cuánto cuesta enviar medio kilo a la zona 2? Y sortea dos ganadores.",
         [
             Step(
-                "postage for 500 grams, and draw_raffle 2 times. I have all the values.",
+                "postage for 500 grams, and draw_raffle 2 times.",
                 [
                     ("postage", {"grams": 500, "zone": 2}, '{"price":8.45}'),
                     ("draw_raffle", {}, "Inés"),
@@ -54,5 +54,19 @@ EXAMPLES = [
         ],
         "Nothing is left to do.",
         "Cuesta 8.45. Los ganadores son Inés y Tom.",
+    ),
+    Example([], "Why do parcels need stamps?", [], "General knowledge: I answer it myself.", "They pay for delivery."),
+    Example(
+        ["open_locker(code: string): Open a locker.", "search_members(name: string): Look up a gym member."],
+        "Open Yusuf's locker.",
+        [
+            Step(
+                "First only search_members, to learn the code. Then open_locker.",
+                [("search_members", {"name": "Yusuf"}, '{"locker":"G7"}')],
+            ),
+            Step("Now open_locker.", [("open_locker", {"code": "G7"}, "Open.")]),
+        ],
+        "Nothing is left to do.",
+        "Locker G7 is open.",
     ),
 ]

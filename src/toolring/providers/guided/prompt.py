@@ -19,6 +19,8 @@ SYSTEM = (
     "either calls or the answer. Nothing is done until you call a tool. Never guess a value that a tool can look up: "
     "call that tool alone and wait for its result. Answer when every part is done, or when no tool is needed."
 )
+# Without this, a small model gives up at its first error.
+AFTER_ERROR = "If a result or another tool gives the right value, use it and try again. If not, tell the user."
 
 Line = tuple[bool, str]  # A line is its text, preceded by whether the model is the speaker.
 
@@ -77,6 +79,8 @@ def _history(request: Request) -> Iterator[Line]:
             case Results():
                 for result in message.results:
                     yield False, _result_line(result.name, result.text, result.is_error)
+                if request.tools and any(result.is_error for result in message.results):
+                    yield False, AFTER_ERROR
 
 
 def _is_json(request: Request, text: str) -> bool:
