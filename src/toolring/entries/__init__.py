@@ -10,6 +10,9 @@ from .._util.jsontext import Json
 from ..messages import Call, Note, Price, Prompt, Reply, Stop, ToolResult, ToolsChanged, ToolSpec, Usage
 from .changes import Change, DiskChanged
 
+# The `source` of a reply that a watched program put into its history. No request was seen for it, so it is not billed.
+SUPPLIED = "program"
+
 
 @dataclass(frozen=True, slots=True)
 class Setup:

@@ -91,7 +91,7 @@ class Gemini(Remote):
             head["system_instruction"] = request.system
         names = request.memo.setdefault((self, "names"), {})
         steps = encoded_once(request, self, lambda message: _steps(message, self.source, names))
-        reader = _Reader(emit)
+        reader = InteractionReader(emit)
         try:
             for _ in range(1 + MOST_CONTINUATIONS):
                 reader.finished = False
@@ -181,7 +181,7 @@ def _joined(pieces: list[Json]) -> list[Json]:
     return content
 
 
-class _Reader(TextReader):
+class InteractionReader(TextReader):
     """Reads all the responses of one reply, which is more than one when a long reply is continued."""
 
     def __init__(self, emit: Emit) -> None:

@@ -1,0 +1,171 @@
+"""Turn the requests of another program into stored sessions."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from .._util import jsontext
+from .._util.keys import mask
+from .._util.threads import in_thread
+from ..entries import Entry, Forked, RequestSeen, Stopped
+from ..errors import SessionBusy
+from ..journal.conversation import Conversation
+from ..journal.journal import conversation_of
+from ..journal.stores.base import Store
+from ..messages import Message, Reply, Thinking
+from .differences import Head, first_difference
+from .edits import Pen, rewrite
+from .exchange import Exchange
+from .joining import History, Point, Thread, Threads, quote_of
+from .requests import Asked, Said, conversation_id, read_request, wire_at
+from .responses import Answer, read_response
+from .steps import breaks_of, call_ids, digest, steps_of
+
+STOPS = {"complete": Stopped("done"), "cut_off": Stopped("cut_off"), "refused": Stopped("refused")}
+
+
+@dataclass(frozen=True)
+class Recorded:
+    session_id: str
+    is_new: bool  # This request began the session, or branched off into it.
+    reply: Reply | None
+    miss: str | None  # Where the request first differed from the one before. None: it only grew.
+    problem: str | None  # Why there is no reply.
+
+
+class Recorder:
+    """Keeps no journal in memory. It appends to the store, and reads a session back only if its past has changed."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._threads = Threads()
+        self._order = asyncio.Lock()  # A request can be joined only after the one that it follows.
+
+    async def record(self, exchange: Exchange) -> Recorded | None:
+        """None: it was not a request for a model's reply."""
+        if not (found := wire_at(exchange.path)):
+            return None
+        async with self._order:
+            if not (asked := await in_thread(lambda: _read(*found, exchange))):
+                return None
+            await self._resolve_references(asked)
+            point = self._threads.named(asked.follows) if asked.follows else None
+            kept = conversation_of(await self._entries_to(point)).messages if point else []
+            history, answer = await in_thread(
+                lambda: (History(steps_of(asked.items, kept)), read_response(asked, exchange, kept))
+            )
+            if asked.follows:
+                start = point.thread if point and point.is_tip else point
+            else:
+                start = self._threads.find(history, Head.of(asked))
+            try:
+                return await self._write(start, asked, history, answer, kept)
+            except SessionBusy:
+                # Someone has gone on with the session, or deleted it. The program's conversation moves to a new one.
+                return await self._write(start.tip if isinstance(start, Thread) else None, asked, history, answer, kept)
+
+    async def _entries_to(self, point: Point) -> list[Entry]:
+        entries = await self._store.read(point.thread.id)
+        return entries[: point.length] if len(entries) >= point.length else []
+
+    async def _resolve_references(self, asked: Asked) -> None:
+        """Fill in the replies that the request names by the ids of their items."""
+        journals: dict[str, list[Entry]] = {}
+        for said in (item for item in asked.items if isinstance(item, Said)):
+            if point := next(filter(None, map(self._threads.named, said.references)), None):
+                if point.thread.id not in journals:
+                    journals[point.thread.id] = await self._store.read(point.thread.id)
+                entries = reversed(journals[point.thread.id][: point.length])
+                if reply := next((entry for entry in entries if isinstance(entry, Reply)), None):
+                    said.parts = [part for part in reply.parts if not isinstance(part, Thinking)]
+
+    async def _write(
+        self, start: Thread | Point | None, asked: Asked, history: History, answer: Answer, kept: Sequence[Message]
+    ) -> Recorded:
+        head, entries = Head.of(asked), list[Entry]()
+        before: Conversation | None = None
+        if isinstance(start, Thread):
+            thread = start
+            if not _only_grows(thread, history) or thread.setup != (head.tools, head.system):
+                if len(stored := await self._store.read(thread.id)) != thread.length:
+                    raise SessionBusy(f"Session {thread.id} was changed by another writer.")
+                before = conversation_of(stored)
+        elif start and (entries := await self._entries_to(start)):
+            entries.append(Forked(start.thread.id))
+            thread = _branch(start, entries, before := conversation_of(entries))
+        else:
+            thread = Thread(secrets.token_hex(6))
+        is_new, copied = thread.length == 0, len(entries)
+        # The thread changes only once the store has taken the entries.
+        pen = Pen(set(thread.pen.used_ids), thread.pen.open)
+        # A refused request is stored only as far as it adds to the conversation, since the program will mend it.
+        is_taken = bool(answer.reply or not thread.tip)
+        has_messages = is_taken or (_only_grows(thread, history) and not breaks_of(asked.items, kept))
+        if is_taken and thread.setup != (head.tools, head.system):
+            entries.append(asked.setup)
+        if has_messages and before and not _only_grows(thread, history):
+            entries += rewrite(pen, before.messages, history.messages)
+        elif has_messages:
+            entries += [entry for message in history.messages[len(thread.digests) :] for entry in pen.write(message)]
+        seen = RequestSeen(None, "", asked.has_marks)
+        if reply := answer.reply:
+            if thread.tip:
+                seen = first_difference(thread.tip.head, thread.blocks, before, asked, history.messages)
+            entries += [seen, *pen.write(reply)]
+            entries += [STOPS[reply.finish]] if reply.finish in STOPS and not reply.calls else []
+        entries += filter(None, (answer.spent, answer.failed))
+        async with self._store.claim(thread.id) as claim:
+            await self._store.append(thread.id, thread.length, entries, claim)
+
+        thread.length, thread.pen = thread.length + len(entries), pen
+        thread.setup = (head.tools, head.system) if is_taken else thread.setup
+        thread.digests = list(history.digests) if has_messages else thread.digests
+        if copied and thread.tip:  # A branch whose request fails is found again where it began.
+            self._index_start(thread.tip, history)
+        self._advance(thread, asked, history, answer)
+        return Recorded(thread.id, is_new, reply, seen.place or None, answer.failed.message if answer.failed else None)
+
+    def _index_start(self, point: Point, history: History) -> None:
+        for at, message in enumerate(history.messages):
+            if isinstance(message, Reply) and history.digests[at] == point.reply:
+                self._threads.index(point, history.keys(at, message))
+
+    def _advance(self, thread: Thread, asked: Asked, history: History, answer: Answer) -> None:
+        reply = answer.reply
+        thread.is_answered = bool(reply and (reply.calls or reply.text.strip()))
+        if reply:
+            thread.quote = quote_of(reply) if thread.tip else ""  # A first reply has nothing to summarise.
+            thread.digests.append(digest(reply))
+            thread.blocks = [] if asked.follows else [block for _, block in asked.blocks]
+            thread.tip = Point(thread, thread.length, digest(reply), Head.of(asked), len(thread.blocks))
+            names = {*answer.ids, str(kept)} if (kept := conversation_id(asked.body)) else answer.ids
+            self._threads.index(thread.tip, [*history.keys(len(history.messages), reply), *names])
+        self._threads.remember(thread, history.prefixes[-1])
+
+
+def _read(wire: str, model: str, exchange: Exchange) -> Asked | None:
+    escaped = [json.dumps(secret)[1:-1] for secret in exchange.secrets]
+    try:
+        body = jsontext.loads(mask(exchange.request.decode("utf-8-sig", "replace"), {*exchange.secrets, *escaped}))
+    except ValueError:
+        return None
+    return read_request(wire, model, body)
+
+
+def _only_grows(thread: Thread, history: History) -> bool:
+    return history.digests[: len(thread.digests)] == thread.digests
+
+
+def _branch(point: Point, entries: Sequence[Entry], conversation: Conversation) -> Thread:
+    used_ids = {id for entry in entries if isinstance(entry, Reply) for id in call_ids(entry)}
+    thread = Thread(
+        secrets.token_hex(6),
+        pen=Pen(used_ids, [state.call for state in conversation.open.values()]),
+        digests=list(map(digest, conversation.messages)),
+        setup=(point.head.tools, point.head.system),
+        blocks=point.thread.blocks[: point.blocks],
+    )
+    thread.tip = replace(point, thread=thread)
+    return thread

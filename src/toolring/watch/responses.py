@@ -1,0 +1,134 @@
+"""Read what the provider answered another program: a reply, a stream that broke off, or a refusal."""
+
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .._util import jsontext
+from .._util.jsontext import shorten
+from .._util.keys import mask
+from ..entries import Failed, Spent
+from ..errors import ConfigError, ProviderError
+from ..events import Event
+from ..messages import Message, Reply
+from ..providers.anthropic_reader import MessageReader
+from ..providers.base import Request
+from ..providers.gemini import InteractionReader
+from ..providers.openai.chat_reader import ChatReader
+from ..providers.openai.responses_reader import ResponseReader
+from ..providers.text_calls import HeldText
+from ..providers.transport.failures import failure, reading_reply
+from ..providers.transport.reader import Reader
+from ..providers.transport.streams import StreamParser
+from ..transcripts.check import check
+from .exchange import Exchange
+from .generate_reader import GenerateReader
+from .requests import GENERATE, Asked
+from .steps import breaks_of, steps_of
+
+MOST_BREAKS = 3  # Named in one problem.
+
+
+@dataclass
+class Answer:
+    reply: Reply | None = None
+    spent: Spent | None = None  # For a reply that broke off, which is billed all the same.
+    failed: Failed | None = None
+    ids: set[str] = field(default_factory=set)  # Those by which a later request may refer to the reply.
+
+
+def read_response(asked: Asked, exchange: Exchange, kept: Sequence[Message]) -> Answer:
+    """`kept` is the history that the provider keeps, if the request does not hold it."""
+    if not 200 <= exchange.status < 300:
+        return Answer(failed=_failed(_refusal(asked, exchange, kept), exchange))
+    answer, reader = Answer(), _reader(asked.wire)
+    wire = "gemini" if asked.wire == GENERATE else asked.wire
+    model, source = f"{wire}:{asked.model}", f"{wire}@{exchange.host}"
+
+    def feed(event: Any) -> None:
+        answer.ids.update(_ids_in(event) if asked.wire in ("openai", "gemini") else ())
+        reader.feed(event)
+
+    try:
+        with reading_reply():
+            parser = StreamParser(feed)
+            parser.feed(exchange.response)
+            # A stream that was cut may end within an event, after all that matters has come.
+            with contextlib.suppress(*() if exchange.is_whole else (ValueError,)):
+                parser.close()
+            if reader.is_whole():
+                # With no tools in the request, the reader takes no text for a call. The program did not either.
+                reply = reader.reply(Request(asked.setup.system, (), steps_of(asked.items, kept)))
+                reply = replace(reply, model=model, source=source, at=exchange.at)
+                answer.reply = _masked(reply, exchange.secrets)
+                return answer
+        answer.failed = _failed("The reply broke off before its end.", exchange)
+    except ProviderError as error:
+        answer.failed = _failed(f"The reply failed: {error}", exchange)
+        if not reader.usage:
+            return answer
+    answer.spent = Spent("cancelled", model, reader.usage, at=exchange.at, source=source)
+    return answer
+
+
+def _ignore(event: Event) -> None:
+    """The readers show a reply as it streams, but this one has already ended."""
+
+
+def _reader(wire: str) -> Reader:
+    if wire == "openai-chat":
+        return ChatReader(_ignore, HeldText(_ignore))
+    readers = {"anthropic": MessageReader, "openai": ResponseReader, "gemini": InteractionReader}
+    reader: Reader = readers[wire](_ignore) if wire in readers else GenerateReader(_ignore)
+    return reader
+
+
+def _ids_in(event: Any) -> list[str]:
+    """The id of a response or an interaction, and those of its items."""
+    if not isinstance(event, dict):
+        return []
+    whole = event.get("response") or event.get("interaction") or event
+    named = (whole, event.get("item"), *(whole.get("output") or ()))
+    return [one["id"] for one in named if isinstance(one, dict) and isinstance(one.get("id"), str)]
+
+
+def _masked(value: Any, secrets: tuple[str, ...]) -> Any:
+    """A stream may split a key between two events, so keys are masked in the finished reply."""
+    if isinstance(value, str):
+        return mask(value, secrets)
+    if isinstance(value, dict):
+        return {mask(key, secrets): _masked(inner, secrets) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_masked(inner, secrets) for inner in value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{f.name: _masked(getattr(value, f.name), secrets) for f in dataclasses.fields(value)})
+    return value
+
+
+def _failed(message: str, exchange: Exchange) -> Failed:
+    status = None if 200 <= exchange.status < 300 else exchange.status
+    return Failed(ProviderError.__name__, mask(message, exchange.secrets), status)
+
+
+def _refusal(asked: Asked, exchange: Exchange, kept: Sequence[Message]) -> str:
+    body: Any = mask(exchange.response.decode(errors="replace"), exchange.secrets)
+    with contextlib.suppress(ValueError):
+        body = jsontext.loads(body)
+    said = f"The provider answered {exchange.status}: {shorten(str(failure(body, exchange.status)), 500)}"
+    breaks = _broken_rules(asked, kept) if exchange.status in (400, 422) else []
+    more = [f"There are {len(breaks) - MOST_BREAKS} more."] if len(breaks) > MOST_BREAKS else []
+    return " ".join([*breaks[:MOST_BREAKS], *more, said])
+
+
+def _broken_rules(asked: Asked, kept: Sequence[Message]) -> list[str]:
+    if asked.follows and not kept:
+        return []
+    if asked.wire in ("gemini", GENERATE) or asked.follows:  # `check` knows neither Gemini's forms nor a kept history.
+        return breaks_of(asked.items, kept)
+    try:
+        errors = [finding for finding in check(asked.body) if finding.severity == "error"]
+    except ConfigError as error:
+        return [str(error)]
+    return [f"{error.position}: {error.message} [{error.rule}] {error.cure}" for error in errors]
