@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..entries import (
+    SUPPLIED,
     ByHand,
     Charge,
     Cleared,
@@ -47,7 +48,7 @@ def summary_of(entries: Sequence[Entry], price: Price | None = None) -> Summary:
 def _replay(entries: Sequence[Entry], price: Price | None) -> "Ledger":
     history, ledger = _History(), Ledger({})
     for entry in entries:
-        if isinstance(entry, Charge):
+        if isinstance(entry, Charge) and entry.source != SUPPLIED:
             ledger.charge(entry, price_of(entry) or price, history.conversation)
         elif isinstance(entry, Forked):  # A fork owes nothing so far, but its messages are not new.
             ledger = Ledger({key: Account(one.part, one.call_id, one.tool) for key, one in ledger.accounts.items()})

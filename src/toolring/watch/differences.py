@@ -1,12 +1,12 @@
 """The first place where a request differs from the one before it, in the order in which a cache reads them."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .._util import jsontext
 from .._util.jsontext import shorten
 from ..entries import RequestSeen, Setup
+from ..entries.changes import shared_ends
 from ..journal.conversation import Conversation
 from ..messages import Message, Reply, Results
 from .requests import Asked
@@ -97,8 +97,7 @@ def _in_text(place: str, old: str, new: str) -> str:
     """Quote the words that changed, whole, and count characters from 1."""
     if old == new:
         return f"{place}: an attachment or the role changed"
-    same = len(os.path.commonprefix([old, new]))
-    same_end = len(os.path.commonprefix([old[same:][::-1], new[same:][::-1]]))
+    same, same_end = shared_ends(old, new)
     start = same
     while start > max(same - LONGEST_QUOTE // 2 - 5, 0) and not old[start - 1].isspace():
         start -= 1

@@ -111,7 +111,7 @@ class Threads:
         return thread if has_tip or (thread.quote and thread.quote in _prompts(history.messages[:at])) else point
 
     def _followed(self, history: History, at: int) -> list[Thread]:
-        """The threads whose latest request ended just before this message, and whose reply was changed or never came."""
+        """The threads whose latest request ended before this message, and whose reply was changed or never came."""
         is_reply = isinstance(history.messages[at], Reply)
         threads = [one for one in self._by_request.get(history.prefixes[at], ()) if is_reply or not one.is_answered]
         return sorted(threads, key=lambda thread: not (thread.tip and thread.tip.reply == history.digests[at]))
