@@ -24,6 +24,7 @@ COMMANDS = {
     "run": "run",
     "chat": "chat",
     "web": "web",
+    "watch": "watch",
     "sessions": "sessions",
     "show": "sessions",
     "cost": "cost",

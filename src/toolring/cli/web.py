@@ -25,6 +25,14 @@ from .toolkit import listed, require_known, switched_off, tools_for
 @click.option("--no-open", is_flag=True, help="Do not open a browser.")
 def web(session_id: str | None, store: str, yes: bool, port: int, no_open: bool, **flags: Any) -> None:
     """Watch the loop in a browser. The first line of output is the page's address."""
+    with os.fdopen(os.dup(1), "w") as output, stdout_kept_clear():
+        harness = harness_for(flags, store, session_id, yes)
+        harness.base(Session.open(store, session_id))  # So that a mistake in the flags shows here, and not on the page.
+        wait_for(listen(harness, port, not no_open, lambda url: print(url, file=output, flush=True)))
+
+
+def harness_for(flags: dict[str, Any], store: str, first: str | None = None, yes: bool = False) -> Harness:
+    """A page on which each session has the agent that it remembers, changed by the flags."""
 
     @functools.cache
     def base_for(settings: Settings) -> Base:
@@ -43,7 +51,4 @@ def web(session_id: str | None, store: str, yes: bool, port: int, no_open: bool,
 
         return replace(base_for(settings), remember=keep, given=given_limits(flags))
 
-    with os.fdopen(os.dup(1), "w") as output, stdout_kept_clear():
-        base(Session.open(store, session_id))  # So that a mistake in the flags shows here, and not on the page.
-        harness = Harness(base, open_store(store), session_id)
-        wait_for(listen(harness, port, not no_open, lambda url: print(url, file=output, flush=True)))
+    return Harness(base, open_store(store), first)

@@ -1,0 +1,124 @@
+"""`toolring watch`.
+
+The proxy has the main thread's loop to itself. Recording and the page run on other threads, so neither holds it up.
+"""
+
+import asyncio
+import contextlib
+import functools
+import signal
+import sys
+import time
+
+import click
+from yarl import URL
+
+from .._util.keys import mask
+from .._util.loops import Background, wait_for
+from ..billing.bill import money
+from ..billing.prices import cost_of
+from ..errors import ToolringError
+from ..messages import Reply
+from ..tools.outcomes import describe_error
+from ..watch.backlog import Backlog
+from ..watch.capture import Capture
+from ..watch.proxy import listening, target_of
+from ..watch.recorder import Recorded, Recorder
+from ..web.harness import Harness
+from ..web.server import listen
+from .settings import store_option
+from .terminal import say, show
+from .web import harness_for
+
+# How long the recording thread may keep the interpreter from the proxy. Python's own 5 ms would be added to a
+# request at each of its reads and writes.
+SWITCH_SECONDS = 0.0002
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+Line = tuple[str, str | None]  # A text and its style.
+
+
+@click.command()
+@click.option("--to", "address", metavar="URL", required=True, help="The base URL that the program uses now.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="The proxy's. 0, the default, is any free one.")
+@store_option
+@click.option("--no-open", is_flag=True, help="Do not open a browser.")
+def watch(address: str, port: int, store: str, no_open: bool) -> None:
+    """Show the bill of any program, by passing its requests on.
+
+    The first line of output is the base URL to give the program. The second is the page's address.
+    """
+    target = target_of(address)
+    harness = harness_for({"max_steps": None, "max_cost": None}, store)
+    wait_for(harness.store.read("none"))  # So that a store which cannot be used shows now.
+    backlog = Backlog(functools.partial(_record, Recorder(harness.store)), _report_dropped)
+    sys.setswitchinterval(SWITCH_SECONDS)
+    try:
+        asyncio.run(_serve(target, port, backlog, harness, not no_open))
+    finally:
+        if waiting := len(backlog):
+            _tell(f"Recording the last {waiting:,} requests. Ctrl-C again drops them.", "dim")
+        backlog.finish()
+    raise KeyboardInterrupt
+
+
+async def _serve(target: URL, port: int, backlog: Backlog, harness: Harness, open: bool) -> None:
+    """Return at the first Ctrl-C or SIGTERM."""
+    loop, stopped = asyncio.get_running_loop(), asyncio.Event()
+
+    def stop(*_: object) -> None:
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.default_int_handler)
+        loop.call_soon_threadsafe(stopped.set)
+
+    def announce(page: str) -> None:
+        show(f"{url}\n{page}")
+        _tell("Give the first address to your program as its base URL. The second is the page. Ctrl-C stops.", "dim")
+
+    async with listening(target, port, backlog.add) as url:
+        for number in STOP_SIGNALS:
+            signal.signal(number, stop)
+        with Background(listen(harness, 0, open, announce)):
+            await stopped.wait()
+
+
+def _record(recorder: Recorder, capture: Capture) -> None:
+    request = f"{capture.method} {capture.path} {capture.status or 'failed'}"
+    lines: list[Line]
+    try:
+        recorded = wait_for(recorder.record(capture.exchange()))
+        lines = _lines(capture, recorded) if recorded else [(f"{request}, passed on", "dim")]
+    except Exception as error:  # Whatever went wrong with this request, the next one is still recorded.
+        reason = str(error) if isinstance(error, ToolringError) else describe_error(error)
+        lines = [(f"{request}, not recorded: {reason}", "yellow")]
+    lines[0] = f"{time.strftime('%H:%M:%S', time.localtime(capture.at))} {lines[0][0]}", lines[0][1]
+    for text, style in lines:
+        _tell(mask(text, capture.secrets), style)
+
+
+def _lines(capture: Capture, recorded: Recorded) -> list[Line]:
+    name = f"{recorded.session_id}{' (new)' if recorded.is_new else ''}"
+    outcome = _summary(recorded.reply) if recorded.reply else f"no reply, status {capture.status}"
+    lines: list[Line] = [(f"{name}  {outcome}", None)]
+    if recorded.miss:
+        lines.append((f"  cache miss: {recorded.miss}", "yellow"))
+    if recorded.problem:
+        lines.append((f"  {recorded.problem}", "red"))
+    return lines
+
+
+def _summary(reply: Reply) -> str:
+    tokens = "no usage reported"
+    if usage := reply.usage:
+        tokens = f"{usage.input_tokens:,} in ({usage.cache_read_tokens:,} cached), {usage.output_tokens:,} out"
+    calls = ", ".join(dict.fromkeys(call.name for call in reply.calls))
+    return "  ".join(filter(None, (reply.model, tokens, money(cost_of(reply)), calls and f"calls {calls}")))
+
+
+def _report_dropped(count: int) -> None:
+    _tell(f"{count:,} requests passed but were not recorded, since recording is too far behind.", "yellow")
+
+
+def _tell(text: str, style: str | None) -> None:
+    with contextlib.suppress(OSError):  # Recording goes on when nobody reads the output any more.
+        say(text, style)

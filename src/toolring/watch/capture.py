@@ -1,0 +1,112 @@
+"""The copy of a request and its response that the proxy takes, and how it becomes an `Exchange`."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from aiohttp.compression_utils import BrotliDecompressor, ZLibDecompressor, ZSTDDecompressor
+
+from ..errors import ToolringError
+from ..providers.transport.addresses import PRIVATE_NAME, keys_in
+from .exchange import LARGEST_BODY, Exchange
+
+TOO_LARGE = f"a body is over {LARGEST_BODY >> 20} MiB"
+# The packages that aiohttp needs for the encodings that Python cannot read.
+PACKAGES = {"br": "brotli", "zstd": "backports.zstd"}
+
+
+class Unreadable(ToolringError):
+    """A body that passed, but cannot be recorded."""
+
+
+class Decompressor(Protocol):
+    def decompress_sync(self, data: bytes, max_length: int) -> bytes: ...
+
+
+DECOMPRESSORS: dict[str, Callable[[], Decompressor]] = {
+    "gzip": lambda: ZLibDecompressor("gzip"),
+    "deflate": ZLibDecompressor,
+    "br": BrotliDecompressor,
+    "zstd": ZSTDDecompressor,
+}
+
+
+class Body:
+    """A body as it was on the wire. Past `LARGEST_BODY` it is let go."""
+
+    def __init__(self, encoding: str = "") -> None:
+        self.encoding = encoding
+        self.size = 0
+        self._is_too_large = False
+        self._data = bytearray()
+
+    def add(self, chunk: bytes) -> None:
+        self._is_too_large |= self.size + len(chunk) > LARGEST_BODY
+        if self._is_too_large:
+            self._data.clear()
+        else:
+            self._data += chunk
+        self.size = len(self._data)
+
+    def decoded(self) -> bytes:
+        """A body that broke off gives as much as arrived."""
+        if self._is_too_large:
+            raise Unreadable(TOO_LARGE)
+        data = bytes(self._data)
+        for name in reversed(self.encoding.lower().replace(",", " ").split()):
+            if data and name != "identity":
+                data = _decompressed(data, name)
+        return data
+
+
+def _decompressed(data: bytes, encoding: str) -> bytes:
+    if encoding not in DECOMPRESSORS:
+        raise Unreadable(f"a body has the unknown encoding {encoding[:20]!r}")
+    try:
+        decompressor = DECOMPRESSORS[encoding]()
+    except RuntimeError:
+        raise Unreadable(f"to read {encoding} bodies, run `pip install {PACKAGES[encoding]}`") from None
+    try:
+        data = decompressor.decompress_sync(data, LARGEST_BODY + 1)
+    except Exception:  # Each library has an error class of its own.
+        raise Unreadable(f"a body is not valid {encoding}") from None
+    if len(data) > LARGEST_BODY:
+        raise Unreadable(TOO_LARGE)
+    return data
+
+
+def secrets_in(headers: Iterable[tuple[str, str]], query: str) -> tuple[str, ...]:
+    found = list(keys_in(f"?{query}"))
+    for name, value in headers:
+        if PRIVATE_NAME.search(name) and "idempotency" not in name.lower():
+            found += [value, value.rpartition(" ")[2]]  # The second is without a scheme such as Bearer.
+        elif name.lower() == "cookie":
+            found += re.findall(r"=([^;]{16,})", value)
+    return tuple(dict.fromkeys(filter(None, found)))
+
+
+@dataclass
+class Capture:
+    """It is filled in as the bytes pass. Nothing is decompressed or parsed until it is recorded."""
+
+    method: str
+    host: str
+    path: str
+    secrets: tuple[str, ...] = field(repr=False)
+    request: Body
+    response: Body = field(default_factory=Body)
+    status: int | None = None  # None: no response began.
+    is_whole: bool = False
+    failure: str | None = None  # Why the provider gave no response.
+    at: float = 0
+
+    @property
+    def size(self) -> int:
+        return self.request.size + self.response.size
+
+    def exchange(self) -> Exchange:
+        if self.status is None:
+            raise Unreadable(self.failure or "the client hung up before the response began")
+        request, response = self.request.decoded(), self.response.decoded()
+        return Exchange(self.path, request, self.status, response, self.at, self.host, self.is_whole, self.secrets)
