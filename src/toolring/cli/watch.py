@@ -50,6 +50,7 @@ def watch(address: str, port: int, store: str, no_open: bool) -> None:
     """
     target = target_of(address)
     harness = harness_for({"max_steps": None, "max_cost": None}, store)
+    harness.watching_since = time.time()
     wait_for(harness.store.read("none"))  # So that a store which cannot be used shows now.
     backlog = Backlog(functools.partial(_record, Recorder(harness.store)), _report_dropped)
     sys.setswitchinterval(SWITCH_SECONDS)

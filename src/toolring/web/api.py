@@ -238,6 +238,7 @@ async def agent(request: web.Request) -> web.Response:
             "pasted_keys": [(wire, shown_url(url)) for wire, url in harness.keys],
             "environment_keys": [name for name in KEY_VARIABLES if os.environ.get(name)],
             "loading": harness.loading,
+            "watching_since": harness.watching_since,
             "max_steps": config.max_steps,
             "max_cost": config.max_cost,
             "folder": base.folder,

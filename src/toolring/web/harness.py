@@ -79,6 +79,7 @@ class Harness:
         self.base = base  # It may block.
         self.store = store
         self.first = first  # The session to open first.
+        self.watching_since: float | None = None  # When `toolring watch` began. None: another command serves the page.
         self.exchanges = Exchanges()
         self.repeats = Repeats()
         self.settings_version = 0  # A page reads the settings again when this changes.

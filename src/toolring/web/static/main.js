@@ -7,6 +7,7 @@ import { $, fill } from "./dom.js";
 import "./layout.js";
 import { openNewSession } from "./sessions.js";
 import "./transcript.js";
+import "./watching.js";
 
 const LONGEST_POLL = 30_000; // The server answers within 20 seconds, even with no news.
 

@@ -42,7 +42,8 @@ export const experiments = () =>
     choice("Misspell a result's id", "In a copy, to see what check says.", misspell),
   );
 
-on("agent", ({ tools, failed_servers }) =>
+on("agent", ({ tools, failed_servers, watching_since }) =>
+  watching_since ||
   fill(
     $("welcome"),
     failed_servers.map(({ name }) => el("p.error", {}, `The MCP server ${name} failed. `, el("button.link", { onclick: () => announce("inspect", "Tools") }, "See why"))),

@@ -1,0 +1,125 @@
+"""`toolring watch` as a process, with the official SDKs as its clients."""
+
+import json
+import shutil
+import signal
+import subprocess
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from cli_driver import posix, process, stored, toolring
+from real_servers import program, unavailable
+from scripted import Call, Reply
+from yarl import URL
+
+from toolring._util.home import default_store
+
+NPM_CLIENT = "@anthropic-ai/sdk"
+SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
+SCRIPT = [Reply(calls=[Call("get_weather", {"city": "Oslo"})]), Reply("Take an umbrella.")]
+PROMPT = {"role": "user", "content": "Umbrella in Oslo?"}
+
+
+@contextmanager
+def watching(to, stop=signal.SIGINT):
+    with process("watch", "--to", to, "--no-open") as child:
+        watch = SimpleNamespace(url=child.stdout.readline().strip(), page=URL(child.stdout.readline().strip()))
+        assert watch.url, child.stderr.read()
+        yield watch
+        child.send_signal(stop)
+        watch.log = child.communicate()[1]
+        assert child.returncode == 130
+        assert "Traceback" not in watch.log
+
+
+def with_anthropic(url, model):
+    import anthropic
+
+    messages, tools = [PROMPT], [{"name": "get_weather", "input_schema": SCHEMA}]
+    settings = {"model": model.form.MODEL, "max_tokens": 100, "tools": tools}
+    with anthropic.Anthropic(base_url=url, api_key=model.key, max_retries=0) as client:
+        reply = client.messages.create(messages=messages, **settings)
+        result = {"type": "tool_result", "tool_use_id": reply.content[0].id, "content": f"Rain. {model.key}"}
+        messages += [{"role": "assistant", "content": reply.content}, {"role": "user", "content": [result]}]
+        with client.messages.stream(messages=messages, **settings) as stream:
+            return stream.get_final_text()
+
+
+def with_chat(url, model):
+    import openai
+
+    tools = [{"type": "function", "function": {"name": "get_weather", "parameters": SCHEMA}}]
+    settings = {"model": model.form.MODEL, "tools": tools}
+    with openai.OpenAI(base_url=url, api_key=model.key, max_retries=0) as client:
+        reply = client.chat.completions.create(messages=[PROMPT], **settings).choices[0].message
+        result = {"role": "tool", "tool_call_id": reply.tool_calls[0].id, "content": "Rain."}
+        settings |= {"stream": True, "stream_options": {"include_usage": True}}
+        stream = client.chat.completions.create(messages=[PROMPT, reply, result], **settings)
+        return "".join(choice.delta.content or "" for chunk in stream for choice in chunk.choices)
+
+
+def with_responses(url, model):
+    import openai
+
+    tools = [{"type": "function", "name": "get_weather", "parameters": SCHEMA, "strict": False}]
+    settings = {"model": model.form.MODEL, "tools": tools, "store": False}
+    with openai.OpenAI(base_url=url, api_key=model.key, max_retries=0) as client:
+        output = client.responses.create(input=[PROMPT], **settings).output
+        result = {"type": "function_call_output", "call_id": output[-1].call_id, "output": "Rain."}
+        *_, last = client.responses.create(input=[PROMPT, *output, result], stream=True, **settings)
+        return last.response.output_text
+
+
+def check_recorded(model, watch):
+    [listed] = toolring("sessions", "--json").json
+    messages = stored(listed["id"]).messages
+    assert (len(messages), messages[-1].text) == (4, "Take an umbrella.")
+    first, second = [line for line in watch.log.splitlines() if listed["id"] in line]
+    assert "calls get_weather" in first
+    assert "$" in second
+    assert model.key not in watch.log
+    assert not any(model.key.encode() in file.read_bytes() for file in Path(default_store()).parent.glob("*.db*"))
+
+
+@posix
+@pytest.mark.parametrize(
+    ("wire", "client"),
+    [
+        ("anthropic", with_anthropic),
+        pytest.param("openai-chat", with_chat, marks=pytest.mark.slow),
+        pytest.param("openai", with_responses, marks=pytest.mark.slow),
+    ],
+)
+def test_an_official_sdk_runs_through_it_and_ctrl_c_keeps_the_conversation(wire, client, serve):
+    model = serve(SCRIPT, wire)
+    with watching(model.url) as watch:
+        assert client(watch.url, model) == "Take an umbrella."
+        token = {"Authorization": f"Bearer {watch.page.query['token']}"}
+        with urllib.request.urlopen(urllib.request.Request(f"{watch.page.origin()}/api/find", headers=token)) as page:
+            assert "sessions" in json.load(page)
+    check_recorded(model, watch)
+
+
+@posix
+@pytest.mark.slow
+def test_the_javascript_sdk_runs_through_it_and_sigterm_keeps_the_conversation(serve, tmp_path):
+    install = [program("npm"), "install", "--prefix", tmp_path, "--ignore-scripts", "--no-audit", NPM_CLIENT]
+    if (done := subprocess.run(install, capture_output=True, text=True, check=False)).returncode:
+        unavailable(f"{NPM_CLIENT} could not be installed: {done.stderr}")
+    script, model = shutil.copy(Path(__file__).with_name("npm_client.mjs"), tmp_path), serve(SCRIPT)
+    with watching(model.url, signal.SIGTERM) as watch:
+        env = model.env | {"ANTHROPIC_BASE_URL": watch.url}
+        answer = subprocess.check_output([program("node"), script, model.form.MODEL], env=env, text=True)
+        assert answer == "Take an umbrella.\n"
+    check_recorded(model, watch)
+
+
+@pytest.mark.parametrize("to", ["api.example", "ftp://api.example", "http://[", "http://me:hunter2@api.example"])
+def test_a_bad_address_is_refused_without_being_repeated(to):
+    ended = toolring("watch", "--to", to)
+    assert (ended.status, ended.out) == (1, "")
+    assert ended.err.startswith("error: --to")
+    assert "hunter2" not in ended.err
