@@ -73,6 +73,10 @@ class Watch:
                 raise SystemExit(f"A request was not recorded: {line}")
             self.recorded += MODEL in line
 
+    def forwarding_ms(self):
+        """The CPU time of the proxy's thread so far. Unlike a delay, it hardly depends on the machine's load."""
+        return int(Path(f"/proc/{self.process.pid}/schedstat").read_text().split()[0]) / 1e6
+
     def megabytes(self):
         return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
@@ -101,6 +105,7 @@ def row(name, direct, watched):
 
 async def first_byte(client, direct, watch, turns):
     messages = [one for n in range(100) for one in (prompt(f"{n} " + "x" * 9800), ANSWER)]
+    before = watch.forwarding_ms()
     for name, waits in (("First byte, 1 MB history", True), ("The same, while earlier ones are recorded", False)):
         times = {direct: [], watch.url: []}
         for _ in range(turns):
@@ -111,6 +116,8 @@ async def first_byte(client, direct, watch, turns):
             await watch.caught_up(int(waits))
         await watch.caught_up(0 if waits else turns)
         row(name, *times.values())
+    each = (watch.forwarding_ms() - before) / turns / 2
+    print(f"| CPU to pass one such request on, mean | | {each:.1f} ms | {os.getloadavg()[0]:.1f} |")
 
 
 async def streams(client, direct, watch, count):

@@ -66,10 +66,11 @@ def with_responses(url, model):
 
     tools = [{"type": "function", "name": "get_weather", "parameters": SCHEMA, "strict": False}]
     settings = {"model": model.form.MODEL, "tools": tools, "store": False}
+    prompt = {"type": "message", "role": "user", "content": PROMPT["content"]}
     with openai.OpenAI(base_url=url, api_key=model.key, max_retries=0) as client:
-        output = client.responses.create(input=[PROMPT], **settings).output
+        output = client.responses.create(input=[prompt], **settings).output
         result = {"type": "function_call_output", "call_id": output[-1].call_id, "output": "Rain."}
-        *_, last = client.responses.create(input=[PROMPT, *output, result], stream=True, **settings)
+        *_, last = client.responses.create(input=[prompt, *output, result], stream=True, **settings)
         return last.response.output_text
 
 
@@ -79,7 +80,7 @@ def check_recorded(model, watch):
     assert (len(messages), messages[-1].text) == (4, "Take an umbrella.")
     first, second = [line for line in watch.log.splitlines() if listed["id"] in line]
     assert "calls get_weather" in first
-    assert "$" in second
+    assert " cached), " in second
     assert model.key not in watch.log
     assert not any(model.key.encode() in file.read_bytes() for file in Path(default_store()).parent.glob("*.db*"))
 
