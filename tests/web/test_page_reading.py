@@ -117,3 +117,10 @@ def test_the_bill_shows_the_known_sum_cleared_results_and_savings(visit):
     expect(bill.locator(".bars .amount")).to_have_text(["$0.0100", "$0.1100", "$0.0110", "unknown"])
     expect(bill.locator(".result .amount")).to_contain_text("≥ $0.")
     assert Session.open(default_store(), "part").bill().total is None
+
+
+def test_at_phone_width_the_rings_label_covers_no_button(visit):
+    page = visit(hosted(ScriptedModel([])), viewport={"width": 360, "height": 700})
+    expect(page.locator("#ring .label")).to_be_visible()
+    label, undo = page.locator("#ring .label").bounding_box(), page.locator("#undo").bounding_box()
+    assert label["y"] + label["height"] <= undo["y"]
