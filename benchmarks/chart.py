@@ -3,7 +3,7 @@
 from html import escape
 from typing import NamedTuple
 
-COLUMNS, MARGIN, LABELS, PANEL, BAR, ROW, HEAD = 3, 24, 156, 232, 146, 24, 50
+COLUMNS, MARGIN, LABELS, PANEL, BAR, ROW, HEAD = 3, 24, 168, 232, 146, 24, 50
 STYLE = """
 text { font: 13px system-ui, "Segoe UI", Helvetica, Arial, sans-serif; fill: #424a53 }
 .card { fill: #ffffff; stroke: #d0d7de }
@@ -26,7 +26,7 @@ text.ours { font-weight: bold; fill: #0969da }
 class Panel(NamedTuple):
     title: str
     note: str
-    bars: list[tuple[float, str]]  # For each label: the value, and how it is written.
+    bars: list[tuple[float, str] | None]  # For each label that was measured: the value, and how it is written.
 
 
 def text(x: float, y: float, words: str, kind: str) -> str:
@@ -47,11 +47,15 @@ def svg(labels: list[str], panels: list[Panel]) -> str:
     for place, panel in enumerate(panels):
         left, top = MARGIN + LABELS + place % COLUMNS * PANEL, MARGIN + place // COLUMNS * band
         parts += [text(left, top + 14, panel.title, "title"), text(left, top + 32, panel.note, "note")]
-        longest = max(value for value, _ in panel.bars)
-        for row, (label, (value, written)) in enumerate(zip(labels, panel.bars, strict=True)):
-            y, length, kind = top + HEAD - 4 + row * ROW, max(BAR * value / longest, 2), "peer" if row else "ours"
+        longest = max(value for value, _ in filter(None, panel.bars))
+        for row, (label, bar) in enumerate(zip(labels, panel.bars, strict=True)):
+            y, kind = top + HEAD - 4 + row * ROW, "peer" if row else "ours"
             if place % COLUMNS == 0:
                 parts.append(text(MARGIN, y + 13, label, kind))
+            if bar is None:
+                parts.append(text(left, y + 13, "not run", "note"))
+                continue
+            length, written = max(BAR * bar[0] / longest, 2), bar[1]
             parts.append(f'<rect class="bar {kind}" x="{left}" y="{y}" width="{length:.1f}" height="16" rx="2"/>')
             parts.append(text(left + length + 6, y + 13, written, kind))
     return "\n".join([*parts, "</svg>\n"])

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
-PINS = HERE / "peers.txt"
-PEERS = HERE.parent / ".dev" / "peers"
 BOTH = ("anthropic", "openai")
+TO_BEAT = "pydantic_clearing"  # The peer with the smallest bill. It takes part only in the trials that are billed.
 
 
 class Client(NamedTuple):
@@ -16,10 +15,12 @@ class Client(NamedTuple):
     package: str
     wires: tuple[str, ...]
     caches: bool = True  # Whether its file can turn prompt caching on.
+    environment: str = "peers"  # It is made in .dev/NAME, from the pins in NAME.txt.
 
 
 CLIENTS = {
     "ours": Client("toolring", "toolring", BOTH),
+    TO_BEAT: Client("Pydantic AI, configured", "pydantic-ai-harness", ("anthropic",), environment="peers-harness"),
     "plain_loop": Client("Plain SDK loop", "anthropic", ("anthropic",), caches=False),
     "tool_runner": Client("Anthropic tool runner", "anthropic", ("anthropic",)),
     "pydantic_agent": Client("Pydantic AI", "pydantic-ai-slim", BOTH),
@@ -29,14 +30,15 @@ CLIENTS = {
 }
 
 
-def peers_python() -> str:
-    """Make the peers' environment, unless it is there with these pins."""
-    python, stamp = PEERS / "bin" / "python", PEERS / "installed"
-    if not (python.exists() and stamp.exists() and stamp.read_text() == PINS.read_text()):
-        print(f"Installing the peers into {PEERS}. This happens once.", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", "--clear", PEERS], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "--requirement", PINS], check=True)
-        stamp.write_text(PINS.read_text())
+def python_of(environment: str) -> str:
+    """Make the environment, unless it is there with these pins."""
+    folder, pins = HERE.parent / ".dev" / environment, HERE / f"{environment}.txt"
+    python, stamp = folder / "bin" / "python", folder / "installed"
+    if not (python.exists() and stamp.exists() and stamp.read_text() == pins.read_text()):
+        print(f"Installing peers into {folder}. This happens once.", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "--requirement", pins], check=True)
+        stamp.write_text(pins.read_text())
     return str(python)
 
 

@@ -1,5 +1,6 @@
 """From figures to targets, tables and the docs page."""
 
+import json
 import os
 import platform
 import re
@@ -8,15 +9,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 import chart
-from lineup import CLIENTS, HERE
+from lineup import CLIENTS, HERE, TO_BEAT
+from trials import REPEATABLE, TRIALS, WORKLOADS
 
+PUBLISHED = HERE / "figures.json"
 PAGE = HERE.parent / "docs" / "benchmarks.md"
 CHART = PAGE.parent / "images" / "benchmarks.svg"
 REGION = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- /figures -->)", re.DOTALL)
 
 
 class Measure(NamedTuple):
-    """A figure that every peer has, and the most that ours may be of the best peer's."""
+    """A figure that peers have too, and the most that ours may be of the best peer's."""
 
     title: str
     trial: str
@@ -26,12 +29,15 @@ class Measure(NamedTuple):
 
 
 MEASURES = (
-    Measure("Bill, 10 turns", "bills", "dollars_10", "${:.3f}", 0.6),
-    Measure("Bill, 40 turns", "bills", "dollars_40", "${:.2f}", 0.36),
-    Measure("Start-up", "start", "start_s", "{:.2f} s", 0.3),
-    Measure("CPU a step, 20 steps", "steps", "ms_20", "{:.2f} ms", 0.5),
-    Measure("CPU a step, 200 steps", "steps", "ms_200", "{:.2f} ms", 0.2),
+    Measure("Bill, 10 turns", "bills", "dollars_10", "${:.3f}", 1.0),
+    Measure("Bill, 40 turns", "bills", "dollars_40", "${:.2f}", 0.95),
+    Measure("Bill, 200 turns", "bills", "dollars_200", "${:.2f}", 0.7),
+    Measure("Start-up", "start", "start_s", "{:.2f} s", 0.15),
+    Measure("CPU a step, 20 steps", "steps", "ms_20", "{:.2f} ms", 0.3),
+    Measure("CPU a step, 200 steps", "steps", "ms_200", "{:.2f} ms", 0.12),
 )
+MOST_REQUESTS = 1.15  # Times the configured peer's.
+EARLY_THRESHOLD = 30_000  # We must also beat that peer in 200 turns when it clears at this many tokens.
 CROWD_TIMES, CROWD_MEGABYTES = 3, 300
 STORED_THREADS, STORED_MEGABYTES = 100, 1000
 LONG_GROWTH = 1.2  # No growth, with room for the noise in a difference of two timings.
@@ -60,15 +66,32 @@ def stored_targets(figures: dict) -> Iterator[Target]:
     yield Target("10,000 stored: failed or mixed up", "", str(ours["wrong"]), "0", not ours["wrong"])
 
 
+def values_of(measure: Measure, results: dict) -> dict[str, float]:
+    """By client, for those that have this figure."""
+    return {name: found[measure.key] for name, found in results.get(measure.trial, {}).items() if measure.key in found}
+
+
+def clearing_targets(results: dict) -> Iterator[Target]:
+    label = CLIENTS[TO_BEAT].label
+    if peer := results.get("bills", {}).get(TO_BEAT):
+        most = max(results["bills"]["ours"][key] / peer[key] for key in peer if key.startswith("requests"))
+        yield ratio("Requests, the worst of those three bills", label, most, MOST_REQUESTS)
+    if peer := results.get("clearing", {}).get(TO_BEAT):
+        bills = results["clearing"]["ours"], peer[str(EARLY_THRESHOLD)]
+        ours, theirs = (bill["cost_200_turns"]["dollars"] for bill in bills)
+        yield ratio("Bill, 200 turns", f"The same, clearing at {EARLY_THRESHOLD:,}", ours / theirs, 1.0)
+
+
 def targets(results: dict) -> Iterator[Target]:
     if ours := results.get("faults", {}).get("ours"):
         yield Target("Fault cases passed", "", str(ours["passed"]), f"all {ours['tried']}", not ours["failed"])
     for measure in MEASURES:
-        values = {name: figures[measure.key] for name, figures in results.get(measure.trial, {}).items()}
+        values = values_of(measure, results)
         billed = measure.trial == "bills"
         if peers := [name for name in values if name != "ours" and (CLIENTS[name].caches or not billed)]:
             best = min(peers, key=values.get)
             yield ratio(measure.title, CLIENTS[best].label, values["ours"] / values[best], measure.most)
+    yield from clearing_targets(results)
     if ours := results.get("crowd", {}).get("ours"):
         yield ratio("1,000 at once: time", "one alone", ours["together_s"] / ours["alone_s"], CROWD_TIMES)
         peak = ours["megabytes"]
@@ -90,18 +113,41 @@ def table(head: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
+def clearing_table(figures: dict) -> str:
+    peer = figures.get(TO_BEAT, {})
+    rows = []
+    for workload, title in WORKLOADS.items():
+        ours, theirs = figures["ours"][workload], [bills[workload] for bills in peer.values()]
+        rows.append([title, *(f"${bill['dollars']:.3f}" for bill in (ours, *theirs))])
+        if best := min(theirs, key=lambda bill: bill["dollars"], default=None):
+            rows[-1] += [f"{ours['dollars'] / best['dollars']:.2f}x", f"{ours['requests']} and {best['requests']}"]
+    compared = ["Against its best", "Requests, ours and its"] if peer else []
+    return table(["Workload", "toolring", *(f"Peer at {int(tokens):,}" for tokens in peer), *compared], rows)
+
+
+def written(results: dict) -> Iterator[tuple[str, str, dict[str, tuple[float, str]]]]:
+    """Each figure that clients share: its title, how to read it, and by client its value and how that is written."""
+    if faults := results.get("faults"):
+        shares = {name: (f["passed"] / f["tried"], f"{f['passed']} of {f['tried']}") for name, f in faults.items()}
+        yield "Fault cases passed", "more is better", shares
+    for measure in MEASURES:
+        if values := values_of(measure, results):
+            note = "simulated, less is better" if measure.trial == "bills" else "less is better"
+            yield measure.title, note, {name: (value, measure.form.format(value)) for name, value in values.items()}
+
+
 def tables(results: dict) -> Iterator[str]:
     if rows := [[*target[:4], "yes" if target.met else "**no**"] for target in targets(results)]:
         yield table(["Measure", "Against", "toolring", "Target", "Met"], rows)
-    columns = [("Fault cases", "faults", "{passed} of {tried}")]
-    columns += [(m.title, m.trial, m.form.replace("{", "{" + m.key)) for m in MEASURES]
-    if columns := [column for column in columns if column[1] in results]:
+    if columns := list(written(results)):
         rows = [
-            [f"{CLIENTS[name].label} {version}"]
-            + [form.format(**results[trial][name]) if name in results[trial] else "" for _, trial, form in columns]
-            for name, version in results["versions"].items()
+            [f"{client.label} {results['versions'][name]}", *(cells.get(name, (0, ""))[1] for *_, cells in columns)]
+            for name, client in CLIENTS.items()
+            if name in results["versions"]
         ]
         yield table(["Client", *(title for title, _, _ in columns)], rows)
+    if "clearing" in results:
+        yield clearing_table(results["clearing"])
     if "crowd" in results:
         cells = "{alone_s:.2f} s|{together_s:.2f} s|{cpu_s:.2f} s|{server_cpu_s:.2f} s|{megabytes:.0f} MB|{wrong}"
         rows = [[CLIENTS[name].label, *cells.format(**found).split("|")] for name, found in results["crowd"].items()]
@@ -118,7 +164,8 @@ def tables(results: dict) -> Iterator[str]:
 
 
 def markdown(results: dict) -> str:
-    return "\n\n".join([*tables(results), results["machine"]])
+    loads = ", ".join(f"`{name}` {load:.1f}" for name, load in results["load"].items() if name not in REPEATABLE)
+    return "\n\n".join([*tables(results), results["machine"] + (f" Load average: {loads}." if loads else "")])
 
 
 def machine() -> str:
@@ -127,19 +174,26 @@ def machine() -> str:
     gibibytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     return (
         f"Measured on {named[1] if named else platform.machine()}, {os.cpu_count()} cores, {gibibytes:.0f} GiB, "
-        f"{platform.system()}, Python {platform.python_version()}. Five-minute load average: {os.getloadavg()[1]:.1f}."
+        f"{platform.system()}, Python {platform.python_version()}."
     )
 
 
-def publish(results: dict) -> None:
-    timed = list(results["bills"])
-    faults = [results["faults"][name] for name in timed]
-    shares = [(f["passed"] / f["tried"], f"{f['passed']} of {f['tried']}") for f in faults]
-    panels = [chart.Panel("Fault cases passed", "more is better", shares)]
-    for measure in MEASURES:
-        values = [results[measure.trial][name][measure.key] for name in timed]
-        note = "simulated, less is better" if measure.trial == "bills" else "less is better"
-        panels.append(chart.Panel(measure.title, note, [(value, measure.form.format(value)) for value in values]))
-    CHART.write_text(chart.svg([CLIENTS[name].label for name in timed], panels), encoding="utf-8")
+def merged(old: dict, new: dict) -> dict:
+    """The published figures with a run's. A timed trial is replaced whole, since timings compare only within a run."""
+    kept = [name for name in TRIALS if name in old and (name in REPEATABLE or old["machine"] == new["machine"])]
+    results = {name: old[name] for name in kept} | new
+    for name in ("versions", *REPEATABLE):
+        results[name] = old.get(name, {}) | new.get(name, {})
+    loads = old["load"] | new["load"]
+    return results | {"load": {name: loads[name] for name in TRIALS if name in results and name in loads}}
+
+
+def publish(measured: dict) -> None:
+    results = merged(json.loads(PUBLISHED.read_text()), measured)
+    PUBLISHED.write_text(json.dumps(results, indent=1) + "\n")
+    shown = [name for name in CLIENTS if name in results["bills"]]
+    panels = [chart.Panel(title, note, [cells.get(name) for name in shown]) for title, note, cells in written(results)]
+    # The fault cases go last, so that the bills share one row and the timings another.
+    CHART.write_text(chart.svg([CLIENTS[name].label for name in shown], [*panels[1:], panels[0]]), encoding="utf-8")
     page = REGION.sub(lambda _: f"\n{markdown(results)}\n\n", PAGE.read_text(encoding="utf-8"))
     PAGE.write_text(page, encoding="utf-8")

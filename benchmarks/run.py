@@ -5,6 +5,7 @@ Exits with 1 if a target is missed.
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -13,10 +14,10 @@ from pathlib import Path
 
 import lineup
 import report
-from lineup import CLIENTS
+from lineup import CLIENTS, TO_BEAT
 from referee.contender import Unfinished
 from scripted import Server
-from trials import TRIALS
+from trials import BILLED, TRIALS
 
 SAVED = lineup.HERE.parent / ".dev" / "benchmarks.json"
 
@@ -26,40 +27,50 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", nargs="*", metavar="TRIAL", help=f"any of {', '.join(TRIALS)} (default: all)")
     parser.add_argument("--peers", metavar="PYTHON", help="a Python that has the peers (default: make .dev/peers)")
+    parser.add_argument("--harness", metavar="PYTHON", help=f"one for {TO_BEAT} (default: make .dev/peers-harness)")
     parser.add_argument(
         "--against", nargs="*", choices=peers, default=peers, metavar="PEER", help=f"none, or any of {', '.join(peers)}"
     )
-    parser.add_argument("--publish", action="store_true", help="rewrite the figures and the chart in docs/")
+    parser.add_argument("--publish", action="store_true", help="put these figures into the tables and chart in docs/")
     args = parser.parse_args()
     if unknown := [name for name in args.trials if name not in TRIALS]:
         parser.error(f"there is no trial {unknown[0]}. Choose from {', '.join(TRIALS)}.")
     args.trials = [name for name in TRIALS if name in args.trials or not args.trials]
-    if args.publish and (args.trials != list(TRIALS) or set(args.against) != set(peers)):
-        parser.error("--publish needs every trial and every peer, so that all figures come from one run.")
-    if args.peers and not shutil.which(args.peers):
-        parser.error(f"{args.peers} is not a program.")
+    for python in filter(None, (args.peers, args.harness)):
+        if not shutil.which(python):
+            parser.error(f"{python} is not a program.")
     if sys.platform == "win32":
         parser.error("the benchmarks need Linux or macOS.")
     return args
 
 
-def measure(args: argparse.Namespace) -> dict:
-    pythons = {"ours": sys.executable}
-    if args.against and args.trials != ["long"]:
+def takes_part(peer: str, trial: str) -> bool:
+    return trial in BILLED if peer == TO_BEAT else trial not in ("clearing", "long")
+
+
+def python_for(peer: str, args: argparse.Namespace) -> str:
+    if given := args.harness if peer == TO_BEAT else args.peers:
         # Not resolved: following the link would lead out of the virtual environment.
-        python = str(Path(shutil.which(args.peers)).absolute()) if args.peers else lineup.peers_python()
-        pythons |= dict.fromkeys(args.against, python)
+        return str(Path(shutil.which(given)).absolute())
+    return lineup.python_of(CLIENTS[peer].environment)
+
+
+def measure(args: argparse.Namespace) -> dict:
+    peers = [peer for peer in args.against if any(takes_part(peer, trial) for trial in args.trials)]
+    pythons = {"ours": sys.executable} | {peer: python_for(peer, args) for peer in peers}
     versions = {name: lineup.version_in(python, CLIENTS[name].package) for name, python in pythons.items()}
     if missing := [name for name, version in versions.items() if not version]:
         sys.exit(f"{pythons[missing[0]]} does not have {CLIENTS[missing[0]].package}.")
     for python in set(pythons.values()):
         lineup.compile_bytecode(python)
-    results, referee = {"versions": versions}, Server()
+    results, referee = {"versions": versions, "load": {}}, Server()
     for name in args.trials:
         print(f"{name} ... ", end="", file=sys.stderr, flush=True)
         began = time.monotonic()
         try:
-            results[name] = TRIALS[name](pythons, referee)
+            present = {who: python for who, python in pythons.items() if who == "ours" or takes_part(who, name)}
+            results[name] = TRIALS[name](present, referee)
+            results["load"][name] = os.getloadavg()[0]
             print(f"{time.monotonic() - began:.0f} s", file=sys.stderr)
         except Unfinished as error:
             print(error, file=sys.stderr)
@@ -71,7 +82,7 @@ def main() -> int:
     try:
         results = measure(args)
     except subprocess.CalledProcessError:
-        sys.exit("The peers could not be installed. Give an environment that has them with --peers.")
+        sys.exit("The peers could not be installed. Give an environment that has them with --peers or --harness.")
     except KeyboardInterrupt:
         return 130
     SAVED.parent.mkdir(exist_ok=True)

@@ -10,16 +10,27 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from lineup import CLIENTS
+from lineup import CLIENTS, TO_BEAT
 from referee import case
-from referee.contender import Child, Contender
+from referee.contender import CLEAR_AT, Child, Contender
 from scripted import Server
 
 Pythons = dict[str, str]
 Figures = dict[str, dict]
 Sample = tuple[str, dict[str, float]]
 
-ROUNDS = 3
+ROUNDS, SPEED_ROUNDS = 3, 5
+THRESHOLDS = (CLEAR_AT, 30_000, 15_000)  # The configured peer is tried at each.
+WORKLOADS = {
+    "cost_10_turns": "10 turns",
+    "cost_40_turns": "40 turns",
+    "cost_200_turns": "200 turns",
+    "small": "80 small results",
+    "medium": "60 medium results",
+    "large": "32 large results",
+    "back_often": "60 mixed, looking back after every second",
+    "back_always": "60 mixed, looking back after each",
+}
 STORED_CONVERSATIONS = 10_000
 
 
@@ -53,16 +64,33 @@ def faults(pythons: Pythons, referee: Server) -> Figures:
 
 
 def bills(pythons: Pythons, referee: Server) -> Figures:
-    figures = {}
+    figures = defaultdict(dict)
     for contender in contenders(pythons, referee):
+        # The other peers resend every result, so their requests would grow to 3 MB in the longest run.
+        lengths = (10, 40, 200) if contender.client in ("ours", TO_BEAT) else (10, 40)
         with contender:
-            figures[contender.client] = {f"dollars_{n}": contender.dollars_for(f"cost_{n}_turns") for n in (10, 40)}
+            for turns in lengths:
+                bill = contender.bill_for(f"cost_{turns}_turns")
+                figures[contender.client] |= {f"{name}_{turns}": value for name, value in bill.items()}
+    return figures
+
+
+def clearing(pythons: Pythons, referee: Server) -> Figures:
+    """Every billed workload: ours on its defaults, and the configured peer at each threshold."""
+    with Contender("ours", pythons["ours"], referee) as ours:
+        figures = {"ours": {workload: ours.bill_for(workload) for workload in WORKLOADS}}
+    if TO_BEAT in pythons:
+        figures[TO_BEAT] = {}
+        with Contender(TO_BEAT, pythons[TO_BEAT], referee) as peer:
+            for threshold in THRESHOLDS:
+                peer.clear_at = threshold
+                figures[TO_BEAT][str(threshold)] = {workload: peer.bill_for(workload) for workload in WORKLOADS}
     return figures
 
 
 def start(pythons: Pythons, referee: Server) -> Figures:
     def samples() -> Iterator[Sample]:
-        for contender in contenders(pythons, referee) * ROUNDS:
+        for contender in contenders(pythons, referee) * SPEED_ROUNDS:
             with contender:
                 began = time.monotonic()
                 contender.finish("steps_2")
@@ -73,7 +101,7 @@ def start(pythons: Pythons, referee: Server) -> Figures:
 
 def steps(pythons: Pythons, referee: Server) -> Figures:
     def samples(warm: list[Contender]) -> Iterator[Sample]:
-        for count in (20, 20, 20, 200) * ROUNDS:
+        for count in (20, 20, 20, 200) * SPEED_ROUNDS:
             for contender in warm:
                 yield contender.client, {f"ms_{count}": 1000 * contender.finish(f"steps_{count}")[0]["cpu"] / count}
 
@@ -123,4 +151,6 @@ def long(pythons: Pythons, referee: Server) -> Figures:
     return medians(samples())
 
 
-TRIALS = {trial.__name__: trial for trial in (faults, bills, start, steps, crowd, stored, long)}
+TRIALS = {trial.__name__: trial for trial in (faults, bills, clearing, start, steps, crowd, stored, long)}
+BILLED = ("bills", "clearing")
+REPEATABLE = ("faults", *BILLED)  # These give the same figures on any machine.

@@ -1,4 +1,4 @@
-"""toolring alone before the benchmarks' referee: every fault case, and the two simulated bills."""
+"""toolring alone before the benchmarks' referee: every fault case, and the simulated bills."""
 
 import sys
 
@@ -27,7 +27,11 @@ def test_fault_case(ours, name, form):
     assert ours.fault_in(name, form) == ""
 
 
-# What the cheapest peer pays with caching on, as docs/benchmarks.md has it, and the share that we may pay.
-@pytest.mark.parametrize(("workload", "peer", "share"), [("cost_10_turns", 0.132, 0.6), ("cost_40_turns", 2.4, 0.36)])
-def test_bill(ours, workload, peer, share):
-    assert 0 < ours.dollars_for(workload) <= share * peer
+# What the configured peer pays, as docs/benchmarks.md has it, its requests, and the share of its bill that we may pay.
+@pytest.mark.parametrize(
+    ("turns", "dollars", "requests", "share"), [(10, 0.068, 11, 1), (40, 0.63, 49, 0.95), (200, 7.27, 254, 0.7)]
+)
+def test_bill(ours, turns, dollars, requests, share):
+    bill = ours.bill_for(f"cost_{turns}_turns")
+    assert 0 < bill["dollars"] <= share * dollars
+    assert bill["requests"] <= 1.15 * requests

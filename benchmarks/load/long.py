@@ -29,7 +29,8 @@ async def ours(url: str) -> list[float]:
         return workloads.fetch(name, tokens)
 
     tools = [fetch, *workloads.TOOLS[1:]]
-    agent = Agent("anthropic:claude-opus-5", tools=tools, base_url=f"{url}/long", api_key="none", max_steps=9999)
+    settings = {"max_steps": 9999, "clearing": False}  # Every result stays, so that the requests grow.
+    agent = Agent("anthropic:claude-opus-5", tools=tools, base_url=f"{url}/long", api_key="none", **settings)
     with tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder:
         result = await agent.arun("Go.", session=Session.open(f"{folder}/sessions.db", "long"))
     if result.text != "done" or len(clock) != LONG_STEPS:

@@ -17,6 +17,8 @@ Json = dict[str, Any]
 
 SCRIPTED_WIRES = {"anthropic": "anthropic", "openai": "openai-chat"}
 PATIENCE = 90  # seconds for one job
+BILL_PATIENCE = 600  # The referee counts every token of a billed run, which is slow.
+CLEAR_AT = 100_000  # Tokens. When a peer that needs telling clears old results.
 # No client reports to its makers, and no proxy stands between it and the referee.
 QUIET = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "AGNO_TELEMETRY": "false", "LANGSMITH_TRACING": "false"}
 DIRECT = {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
@@ -71,13 +73,15 @@ class Contender:
 
     def __init__(self, client: str, python: str, referee: Server) -> None:
         self.client, self.python, self.referee = client, python, referee
+        self.clear_at = CLEAR_AT
         self.child: Child | None = None
 
     def play(self, suite: str, name: str, wire: str, strict: bool, tuned: bool) -> tuple[Json, Model]:
         self.child = self.child or Child(self.python, "referee.player", self.client)
         seen = self.referee.host(case.load(suite)[name].script, SCRIPTED_WIRES[wire], Judged if strict else Timed)
-        self.child.tell({"suite": suite, "name": name, "wire": wire, "url": seen.url, "tuned": tuned})
-        return self.child.answer(), seen
+        job = {"suite": suite, "name": name, "wire": wire, "url": seen.url}
+        self.child.tell(job | {"tuned": tuned, "clear_at": self.clear_at})
+        return self.child.answer(BILL_PATIENCE if tuned else PATIENCE), seen
 
     def fault_in(self, name: str, wire: str) -> str:
         """Why the client fails this fault case. Empty if it passes."""
@@ -103,9 +107,10 @@ class Contender:
             raise Unfinished(f"{self.client} did not finish {workload}: {seen.faults or outcome['text']}")
         return outcome, seen
 
-    def dollars_for(self, workload: str) -> float:
+    def bill_for(self, workload: str) -> Json:
         """With prompt caching on, where the client has a switch for it."""
-        return self.finish(workload, billed=True)[1].bill.dollars
+        seen = self.finish(workload, billed=True)[1]
+        return {"dollars": seen.bill.dollars, "requests": len(seen.requests)}
 
     def stop(self) -> None:
         if self.child:
