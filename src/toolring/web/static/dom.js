@@ -76,13 +76,6 @@ export function longText(text) {
   return el("div", {}, block, more);
 }
 
-export function diffBlock(text) {
-  const kinds = { "+": "added", "-": "removed", "@": "place" };
-  const kind = (line, at) => (at < 2 && /^(---|\+\+\+) /.test(line) ? "place" : (kinds[line[0]] ?? ""));
-  const lines = text.trimEnd().split("\n");
-  return el("pre.block.diff", { tabindex: 0 }, lines.map((line, at) => el(`span.${kind(line, at)}`, {}, `${line}\n`)));
-}
-
 export function progressBar({ message, share }) {
   const percent = share == null ? "" : ` ${Math.round(share * 100)}%`;
   return el("div.progress", {}, el("span", {}, message + percent), el("progress", { value: share, "aria-label": message }));
