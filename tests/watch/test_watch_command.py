@@ -3,16 +3,18 @@
 import json
 import shutil
 import signal
+import sqlite3
 import subprocess
+import urllib.error
 import urllib.request
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from cli_driver import posix, process, stored, toolring
 from real_servers import program, unavailable
-from scripted import Call, Reply
+from scripted import Call, Failure, Reply
 from yarl import URL
 
 from toolring._util.home import default_store
@@ -116,6 +118,47 @@ def test_the_javascript_sdk_runs_through_it_and_sigterm_keeps_the_conversation(s
         answer = subprocess.check_output([program("node"), script, model.form.MODEL], env=env, text=True)
         assert answer == "Take an umbrella.\n"
     check_recorded(model, watch)
+
+
+def post(url, model, messages, **more):
+    body = json.dumps({"model": model.form.MODEL, "max_tokens": 100, "messages": messages, **more}).encode()
+    headers = {"x-api-key": model.key, "anthropic-version": "2023-06-01", "content-type": "application/json"}
+    with urllib.request.urlopen(urllib.request.Request(f"{url}/v1/messages", body, headers)) as response:
+        return {"role": "assistant", "content": json.load(response)["content"]}
+
+
+@posix
+@pytest.mark.slow
+def test_the_terminal_names_each_cache_miss_and_the_broken_rule(serve):
+    model = serve([*(Reply(f"Answer {n}.") for n in range(5)), Failure(400)])
+    with watching(model.url) as watch:
+        messages = [{"role": "user", "content": "Read this. " * 3000}]
+        for _ in range(3):
+            messages += [post(watch.url, model, messages), PROMPT]
+        messages = [{"role": "user", "content": "Read that. " * 3000}]
+        for clock in ("09:00", "09:01"):
+            marked = {"system": f"It is {clock}.", "cache_control": {"type": "ephemeral"}}
+            messages += [post(watch.url, model, messages, **marked), PROMPT]
+        messages[-1] = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "toolu_lost"}]}
+        with pytest.raises(urllib.error.HTTPError, match="400"):
+            post(watch.url, model, messages, **marked)
+        model.faults.clear()
+    no_marks, clock, rule = [line for line in watch.log.splitlines() if line.startswith("  ")]
+    assert no_marks.startswith("  cache miss (no_marks, $")
+    assert clock.startswith("  cache miss (system, $")
+    assert "toolu_lost" in rule
+
+
+@posix
+@pytest.mark.slow
+def test_a_broken_store_fails_no_request(serve):
+    model = serve(lambda request: Reply("Hello."))
+    with watching(model.url) as watch:
+        with closing(sqlite3.connect(default_store())) as database:
+            database.execute("DROP TABLE entries")
+        for _ in range(2):
+            assert post(watch.url, model, [PROMPT])["content"][0]["text"] == "Hello."
+    assert watch.log.count("not recorded") == 2
 
 
 @pytest.mark.parametrize("to", ["api.example", "ftp://api.example", "http://[", "http://me:hunter2@api.example"])

@@ -15,13 +15,14 @@ from yarl import URL
 
 from .._util.keys import mask
 from .._util.loops import Background, wait_for
-from ..billing.bill import money
+from ..billing.bill import CacheMiss, money
 from ..billing.prices import cost_of
 from ..errors import ToolringError
 from ..messages import Reply
 from ..tools.outcomes import describe_error
 from ..watch.backlog import Backlog
 from ..watch.capture import Capture
+from ..watch.misses import Misses
 from ..watch.proxy import listening, target_of
 from ..watch.recorder import Recorded, Recorder
 from ..web.harness import Harness
@@ -52,7 +53,7 @@ def watch(address: str, port: int, store: str, no_open: bool) -> None:
     harness = harness_for({"max_steps": None, "max_cost": None}, store)
     harness.watching_since = time.time()
     wait_for(harness.store.read("none"))  # So that a store which cannot be used shows now.
-    backlog = Backlog(functools.partial(_record, Recorder(harness.store)), _report_dropped)
+    backlog = Backlog(functools.partial(_record, Recorder(harness.store), Misses(harness.store)), _report_dropped)
     sys.setswitchinterval(SWITCH_SECONDS)
     try:
         asyncio.run(_serve(target, port, backlog, harness, not no_open))
@@ -83,12 +84,14 @@ async def _serve(target: URL, port: int, backlog: Backlog, harness: Harness, ope
             await stopped.wait()
 
 
-def _record(recorder: Recorder, capture: Capture) -> None:
+def _record(recorder: Recorder, misses: Misses, capture: Capture) -> None:
     request = f"{capture.method} {capture.path} {capture.status or 'failed'}"
     lines: list[Line]
     try:
-        recorded = wait_for(recorder.record(capture.exchange()))
-        lines = _lines(capture, recorded) if recorded else [(f"{request}, passed on", "dim")]
+        if recorded := wait_for(recorder.record(capture.exchange())):
+            lines = _lines(capture, recorded, wait_for(misses.of(recorded)))
+        else:
+            lines = [(f"{request}, passed on", "dim")]
     except Exception as error:  # Whatever went wrong with this request, the next one is still recorded.
         reason = str(error) if isinstance(error, ToolringError) else describe_error(error)
         lines = [(f"{request}, not recorded: {reason}", "yellow")]
@@ -97,12 +100,14 @@ def _record(recorder: Recorder, capture: Capture) -> None:
         _tell(mask(text, capture.secrets), style)
 
 
-def _lines(capture: Capture, recorded: Recorded) -> list[Line]:
+def _lines(capture: Capture, recorded: Recorded, miss: CacheMiss | None) -> list[Line]:
     name = f"{recorded.session_id}{' (new)' if recorded.is_new else ''}"
     outcome = _summary(recorded.reply) if recorded.reply else f"no reply, status {capture.status}"
     lines: list[Line] = [(f"{name}  {outcome}", None)]
-    if recorded.miss:
-        lines.append((f"  cache miss: {recorded.miss}", "yellow"))
+    if miss:
+        lines.append((f"  cache miss ({miss.cause}, {money(miss.dollars)}): {miss.place}", "yellow"))
+    elif recorded.miss:  # The change lost no cache this time.
+        lines.append((f"  changed: {recorded.miss}", "dim"))
     if recorded.problem:
         lines.append((f"  {recorded.problem}", "red"))
     return lines
