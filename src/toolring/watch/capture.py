@@ -39,21 +39,21 @@ class Body:
         self.encoding = encoding
         self.size = 0
         self._is_too_large = False
-        self._data = bytearray()
+        self._chunks: list[bytes] = []
 
     def add(self, chunk: bytes) -> None:
         self._is_too_large |= self.size + len(chunk) > LARGEST_BODY
         if self._is_too_large:
-            self._data.clear()
+            self._chunks, self.size = [], 0
         else:
-            self._data += chunk
-        self.size = len(self._data)
+            self._chunks.append(chunk)
+            self.size += len(chunk)
 
     def decoded(self) -> bytes:
         """A body that broke off gives as much as arrived."""
         if self._is_too_large:
             raise Unreadable(TOO_LARGE)
-        data = bytes(self._data)
+        data = b"".join(self._chunks)
         for name in reversed(self.encoding.lower().replace(",", " ").split()):
             if data and name != "identity":
                 data = _decompressed(data, name)

@@ -202,6 +202,7 @@ async def listening(target: URL, port: int, keep: Callable[[Capture], None]) -> 
             auto_decompress=False,
             max_line_size=LONGEST_HEADER,
             max_field_size=LONGEST_HEADER,
+            read_bufsize=2**20,  # A long history is then read without pauses.
             shutdown_timeout=0.05,
         )
         await runner.setup()
