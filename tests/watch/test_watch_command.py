@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 from cli_driver import posix, process, stored, toolring
-from real_servers import program, unavailable
+from real_servers import llama_cpp_url, program, smallest_gguf, unavailable  # noqa: F401
 from scripted import Call, Failure, Reply
 from yarl import URL
 
@@ -118,6 +118,26 @@ def test_the_javascript_sdk_runs_through_it_and_sigterm_keeps_the_conversation(s
         answer = subprocess.check_output([program("node"), script, model.form.MODEL], env=env, text=True)
         assert answer == "Take an umbrella.\n"
     check_recorded(model, watch)
+
+
+@posix
+@pytest.mark.slow
+def test_a_real_server_streams_through_it(llama_cpp_url):  # noqa: F811
+    import openai
+
+    messages, tokens = [], 0
+    settings = {"model": "small", "max_tokens": 8, "stream": True, "stream_options": {"include_usage": True}}
+    with watching(llama_cpp_url) as watch, openai.OpenAI(base_url=watch.url, api_key="none") as client:
+        for prompt in ("Name a colour.", "Name another."):
+            messages.append({"role": "user", "content": prompt})
+            chunks = list(client.chat.completions.create(messages=messages, **settings))
+            text = "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices)
+            messages.append({"role": "assistant", "content": text})
+            tokens += chunks[-1].usage.prompt_tokens
+    [listed] = toolring("sessions", "--json").json
+    session = stored(listed["id"])
+    assert [message.text for message in session.messages] == [message["content"] for message in messages]
+    assert session.bill().usage.input_tokens == tokens
 
 
 def post(url, model, messages, **more):
