@@ -88,13 +88,9 @@ def check_recorded(model, watch):
 
 
 @posix
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("wire", "client"),
-    [
-        ("anthropic", with_anthropic),
-        pytest.param("openai-chat", with_chat, marks=pytest.mark.slow),
-        pytest.param("openai", with_responses, marks=pytest.mark.slow),
-    ],
+    ("wire", "client"), [("anthropic", with_anthropic), ("openai-chat", with_chat), ("openai", with_responses)]
 )
 def test_an_official_sdk_runs_through_it_and_ctrl_c_keeps_the_conversation(wire, client, serve):
     model = serve(SCRIPT, wire)
@@ -148,7 +144,6 @@ def post(url, model, messages, **more):
 
 
 @posix
-@pytest.mark.slow
 def test_the_terminal_names_each_cache_miss_and_the_broken_rule(serve):
     model = serve([*(Reply(f"Answer {n}.") for n in range(5)), Failure(400)])
     with watching(model.url) as watch:
