@@ -182,3 +182,30 @@ def test_a_bad_address_is_refused_without_being_repeated(to):
     assert (ended.status, ended.out) == (1, "")
     assert ended.err.startswith("error: --to")
     assert "hunter2" not in ended.err
+
+
+@posix
+@pytest.mark.slow
+def test_the_total_is_the_servers_own_bill_and_a_planted_clock_is_named(serve):
+    import anthropic
+
+    model = serve([Reply(calls=[Call("get_weather", {"city": str(number)})]) for number in range(6)])
+    messages, tools = [PROMPT], [{"name": "get_weather", "input_schema": SCHEMA}]
+    with watching(model.url) as watch, anthropic.Anthropic(base_url=watch.url, api_key=model.key) as client:
+        for step in range(6):
+            reply = client.messages.create(
+                model=model.form.MODEL,
+                max_tokens=100,
+                system=f"It is 12:0{step // 3}. " + "Be careful. " * 1000,
+                tools=tools,
+                messages=messages,
+                cache_control={"type": "ephemeral"},
+            )
+            result = {"type": "tool_result", "tool_use_id": reply.content[0].id, "content": "Rain. " * 500 * (step + 1)}
+            messages += [{"role": "assistant", "content": reply.content}, {"role": "user", "content": [result]}]
+    (session,) = toolring("sessions", "--json").json
+    bill = toolring("cost", session["id"], "--json").json
+    misses = [request["cache_miss"] for request in bill["requests"]]
+    assert bill["total"] == pytest.approx(model.bill.dollars)
+    assert [miss and miss["cause"] for miss in misses] == [None, None, None, "system", None, None]
+    assert ("clock" in misses[3]["place"], misses[3]["dollars"] > 0) == (True, True)
