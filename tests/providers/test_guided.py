@@ -43,7 +43,7 @@ def small(canned):
         canned.routes["/api/show"] = ollama_model(parameters=1.7e9)
         canned.routes["/api/chat"] = [ollama_says(*json.dumps(turn)) for turn in said]
         canned.received.clear()
-        result = Agent("ollama:m", base_url=canned.url, tools=tools, retries=0, **settings).run(prompt)
+        result = Agent("ollama:m", base_url=canned.url, tools=tools, guided=True, retries=0, **settings).run(prompt)
         sent = canned.sent("/api/chat")
         for turn, body in zip(said, sent, strict=True):
             jsonschema.validate(turn, body["format"])
@@ -237,6 +237,7 @@ def test_a_raw_schema_with_any_keys_stays_open(small):
     ("shown", "settings", "guided"),
     [
         (ollama_model(), {}, False),
+        (ollama_model(parameters=1e9), {}, False),
         (ollama_model(), {"guided": True}, True),
         (ollama_model(parameters=1e9), {"guided": False}, False),
         (ollama_model(capabilities=["completion"]), {}, True),
@@ -262,7 +263,7 @@ def props(tools):
     ("found", "parameters", "guided", "window"),
     [
         (props(True), 8e9, False, 4096),
-        (props(True), 1e9, True, 4096),
+        (props(True), 1e9, False, 4096),
         (props(False), 8e9, True, 4096),
         ({"something": "else"}, 1e9, False, None),
         ((500, b"no"), 1e9, False, None),
@@ -283,6 +284,8 @@ def test_llama_cpp_is_recognised_once(canned, shop, found, parameters, guided, w
     assert agent.run("Hi").text == "Hi"
     body = canned.sent("/v1/chat/completions")[0]
     assert ("response_format" in body, "tools" in body) == (guided, not guided)
+    thinking_is_off = body.get("chat_template_kwargs") == {"enable_thinking": False}
+    assert thinking_is_off == bool(guided or (window and parameters < 3.5e9))
     assert (len(canned.sent("/props")), agent._config.providers[0].window) == (1, window)
     # llama.cpp drops a connection after a stream, so none is kept for it.
     assert (canned.last_headers["connection"] == "close") == bool(window)

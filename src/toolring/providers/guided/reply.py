@@ -19,7 +19,7 @@ from ..reasoning import split_thinking
 from ..text_calls import HeldText, written_calls
 from .prompt import SOURCE, SYSTEM, conversation
 
-SMALL = 3.5e9  # A model with fewer parameters than this is guided by default.
+SMALL = 3.5e9  # A model with fewer parameters than this gets a guided model's settings, even with no guidance.
 MAX_TOKENS = 1024  # A small model that starts to repeat itself goes on until it is stopped.
 OPENING = re.compile(
     r'\s*\{(?:\s*"plan"\s*:\s*(?P<plan>"(?:[^"\\]|\\.)*")\s*,)?\s*"(?P<kind>answer|calls)"\s*:\s*(?=\S)'

@@ -55,7 +55,7 @@ class Local(Provider):
             engine = await self._load_engine(emit)
             chat = self._connect(engine)
             self.window = chat.window
-            if chat.guided and request.tools and not engine.primed:
+            if chat.is_small and request.tools and not engine.primed:
                 engine.primed = True
                 await self._prime(engine, request, emit)
             self._chat = chat
@@ -109,7 +109,7 @@ class Local(Provider):
         return chat
 
     async def _prime(self, engine: "Engine", request: Request, emit: Emit) -> None:
-        """Have the model process the guided examples and the tool list, and save its cache for other processes.
+        """Have the model process the tool list and any guided examples, and save its cache for other processes.
 
         This takes many seconds on a CPU.
         """

@@ -23,7 +23,7 @@ from .server import OpenAIServer
 
 MOST_CORRECTIONS = 12  # A server may name only one of the things that it refuses in each error.
 SLIP_NOTE = "The server rejected your last reply, and nothing ran: {}\nTry again."
-GUIDED = {"temperature": 0, "max_tokens": guided.MAX_TOKENS, "chat_template_kwargs": {"enable_thinking": False}}
+SMALL_DEFAULTS = {"temperature": 0, "max_tokens": guided.MAX_TOKENS, "chat_template_kwargs": {"enable_thinking": False}}
 
 
 class OpenAIChat(OpenAIServer):
@@ -38,16 +38,19 @@ class OpenAIChat(OpenAIServer):
             self._learnt = replace(self._learnt, needs_reasoning=True)
         self._opens_thinking = bool(OPENS_ITSELF.search(model))
         self.guided = guided_setting(self.settings)
+        self.is_small = False  # A small or guided model on llama.cpp gets SMALL_DEFAULTS.
 
     def adapt_to(self, served: Served) -> None:
         super().adapt_to(served)
         self._learnt = replace(self._learnt, documents=None)  # llama.cpp reads no PDFs.
         if self.guided is None:
-            self.guided = not served.takes_tools or 0 < served.parameters < guided.SMALL
+            self.guided = not served.takes_tools
+            self.is_small = 0 < served.parameters < guided.SMALL
+        self.is_small = self.is_small or self.guided
 
     @property
     def max_output_tokens(self) -> int | None:
-        return super().max_output_tokens or (guided.MAX_TOKENS if self.guided and self.served else None)
+        return super().max_output_tokens or (guided.MAX_TOKENS if self.is_small else None)
 
     def tool_form(self, tool: ToolSpec) -> Json:
         return function_form(tool)
@@ -124,7 +127,7 @@ class OpenAIChat(OpenAIServer):
         return {name: value for name, value in members.items() if name not in left_out}
 
     def _body(self, request: Request, history: ChatHistory, optional: Json, schema: Json | None) -> list[bytes]:
-        head = {"model": self.model, **optional, **(GUIDED if self.guided and self.served else {})}
+        head = {"model": self.model, **optional, **(SMALL_DEFAULTS if self.is_small else {})}
         if schema:
             head["response_format"] = _response_format("turn", schema)
         head |= {**self.settings, "stream": self._streams}
