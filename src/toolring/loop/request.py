@@ -71,7 +71,6 @@ def _request(run: Run, partial: PartialReply) -> Request:
         memo=conversation.memo,
         lasting_memo=conversation.lasting_memo,
         tool_changes=conversation.tool_changes,
-        writing=run.executor.tools.writing,
         stable_prefixes=conversation.stable_prefixes,
         on_interrupt=partial.note_usage,
     )

@@ -35,7 +35,6 @@ class Request:
     lasting_memo: dict[object, Any] = field(default_factory=dict)
     # Each key is the index of the message that the changes precede. It is filled only if `appends_tools` is true.
     tool_changes: Mapping[int, Sequence[ToolsChanged]] = field(default_factory=dict)
-    writing: Container[str] = ()  # These are the names of the tools that are known to change something.
     # This is called with the usage so far if the request is cancelled after the server has begun to answer.
     on_interrupt: Callable[[Usage | None], None] = lambda usage: None
     # The indexes of messages that end a prefix which outlasts the clearing of old results, and so is worth caching.

@@ -62,7 +62,6 @@ class Toolset:
             self.offered[alias] = tool
         self.specs = tuple(ToolSpec(alias, tool.description, tool.schema) for alias, tool in self.offered.items())
         self.secrets = tuple(key for tool in self.offered.values() for key in traits_of(tool).secrets)
-        self.writing = {alias for alias, tool in self.offered.items() if tool.writes}
         self.instructions = _instructions_for(self.offered.values())  # For the system prompt.
 
     def get(self, name: str) -> Tool | None:

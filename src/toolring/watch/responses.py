@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from .._util.jsontext import shorten
 from .._util.keys import mask
 from ..entries import Failed, Spent
 from ..errors import ConfigError, ProviderError
-from ..events import Event
+from ..events import Emit, Event
 from ..messages import Message, Reply
 from ..providers.anthropic_reader import MessageReader
 from ..providers.base import Request
@@ -80,9 +80,12 @@ def _ignore(event: Event) -> None:
 def _reader(wire: str) -> Reader:
     if wire == "openai-chat":
         return ChatReader(_ignore, HeldText(_ignore))
-    readers = {"anthropic": MessageReader, "openai": ResponseReader, "gemini": InteractionReader}
-    reader: Reader = readers[wire](_ignore) if wire in readers else GenerateReader(_ignore)
-    return reader
+    readers: dict[str, Callable[[Emit], Reader]] = {
+        "anthropic": MessageReader,
+        "openai": ResponseReader,
+        "gemini": InteractionReader,
+    }
+    return readers.get(wire, GenerateReader)(_ignore)
 
 
 def _ids_in(event: Any) -> list[str]:
