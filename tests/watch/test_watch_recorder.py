@@ -2,6 +2,7 @@
 
 import base64
 import json
+import random
 import time
 
 import pytest
@@ -316,3 +317,46 @@ async def test_the_idlest_conversation_is_forgotten_and_goes_on_in_a_new_session
     later = [await watch.ask([user(prompt), said("OK"), user(f"More {prompt}")]) for prompt in "ca"]
     assert [one.is_new for one in later] == [False, True]
     assert len(await watch.sessions()) == 4
+
+
+def disturb(history, chance):
+    """One of the things that programs do to a history. Each leaves every call with its result."""
+    replies = [at for at, one in enumerate(history) if one["role"] == "assistant"]
+    at, blocks = chance.choice(replies), None
+    if isinstance(history[at + 1]["content"], list):
+        blocks = history[at + 1]["content"]
+    edited = result(blocks[0]["tool_use_id"], chance.choice("xyz")) if blocks else user(chance.choice("xyz"))
+    return chance.choice(
+        [
+            [*history[: at + 1], edited, *history[at + 2 :]],
+            [*history[: at + 1], edited],
+            [history[0], *history[at:]],
+            [user("Summary"), said("Noted"), user("On"), *history[at:]],
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_any_mix_of_edits_retries_and_branches_stores_what_was_sent(watch, seed):
+    chance = random.Random(seed)
+    histories = [[user("Go")], [user("Go")]]
+    for step in range(30):
+        history = histories[which := chance.randrange(len(histories))]
+        if len(history) > 1 and chance.random() < 0.4:
+            history = disturb(history, chance)
+        if chance.random() < 0.2:
+            await watch.ask(history, "Busy", 529)
+            continue
+        id = chance.choice(["call_0", f"call_{step}"])
+        reply = chance.choice(["OK", f"Answer {step}", use(id), use(id, str(step))])
+        recorded = await watch.ask(history, reply, system=chance.choice(["A", "A", "B"]))
+        history = [*history, said(reply)]
+        sent = [one["content"] for one in history]
+        expected = [one if isinstance(one, str) else one[0].get("content", "") for one in sent]
+        assert texts(await Session.aopen(watch.store, recorded.session_id)) == expected
+        history.append(user("More") if isinstance(reply, str) else result(id, chance.choice("xyz")))
+        if chance.random() < 0.15:
+            histories.append(history)
+        else:
+            histories[which] = history
+    await watch.sessions()
