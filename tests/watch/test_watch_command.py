@@ -205,6 +205,7 @@ def test_the_total_is_the_servers_own_bill_and_a_planted_clock_is_named(serve):
             messages += [{"role": "assistant", "content": reply.content}, {"role": "user", "content": [result]}]
     (session,) = toolring("sessions", "--json").json
     bill = toolring("cost", session["id"], "--json").json
+    assert toolring("check", session["id"]).out == "The conversation is valid.\n"
     misses = [request["cache_miss"] for request in bill["requests"]]
     assert bill["total"] == pytest.approx(model.bill.dollars)
     assert [miss and miss["cause"] for miss in misses] == [None, None, None, "system", None, None]

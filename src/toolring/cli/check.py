@@ -2,31 +2,40 @@
 
 import dataclasses
 import json
+import os
 import sys
+from contextlib import nullcontext
 
 import click
 
 from .._util.jsontext import counted
+from ..errors import ConfigError
+from ..session import journal_of
 from ..transcripts.check import Finding
+from ..transcripts.check.files import File
 from ..transcripts.check.review import review
 from .inputs import json_file
-from .settings import json_option
+from .sessions import stored_session
+from .settings import json_option, store_option
 from .terminal import plain, say, show, show_json
 
 
 @click.command()
-@click.argument("file")
+@click.argument("file", metavar="FILE|ID")
 @click.option("--fix", is_flag=True, help="Print the conversation repaired. The findings go to standard error.")
+@store_option
 @json_option
 @click.pass_context
-def check(ctx: click.Context, file: str, fix: bool, as_json: bool) -> None:
+def check(ctx: click.Context, file: str, fix: bool, store: str, as_json: bool) -> None:
     """Find what an API would refuse in a saved conversation.
 
     FILE is in Anthropic or OpenAI form: a message list, a request body or JSON Lines. Give - for standard input.
+    If there is no such file, it may be the id of a stored session.
     """
     if fix:
         ctx.meta["json"] = False  # Standard output is for the conversation alone, even after an error.
-    with json_file(file) as saved:
+    stored = _stored(file, store)
+    with nullcontext(stored) if stored else json_file(file) as saved:
         findings, repaired = review(saved.conversation, saved.lines)
 
     as_data = [dataclasses.asdict(finding) for finding in findings]
@@ -40,6 +49,19 @@ def check(ctx: click.Context, file: str, fix: bool, as_json: bool) -> None:
     else:
         show(_report(findings, fixed=False))
     ctx.exit(int(any(finding.severity == "error" for finding in findings)))
+
+
+def _stored(id: str, store: str) -> File | None:
+    """The session's next request, in the form nearest to that of its latest model."""
+    if id == "-" or os.path.lexists(id):
+        return None
+    try:
+        session = stored_session(store, id)
+    except ConfigError:  # Reading it as a file then says what is wrong.
+        return None
+    last = journal_of(session).conversation.last_reply
+    body = session.export("openai-chat" if last and last.source.startswith("openai") else "anthropic")
+    return File(json.dumps(body, ensure_ascii=False, indent=2) + "\n", body)
 
 
 def _report(findings: list[Finding], *, fixed: bool) -> str:

@@ -25,7 +25,7 @@ const keyState = el("p.hint");
 const loading = el("div", { role: "status" });
 const field = (text, input) => el("div.field", {}, el("label", { for: input.id }, text), input);
 const remote = el("div", {}, field("Base URL", url), field("Key", key), keyState);
-const embedded = el("p.hint", {}, "A Hugging Face repository or a GGUF file. It is downloaded once, runs on this machine and needs no key.");
+const embedded = el("p.hint", {}, "A Hugging Face repository or a GGUF file. It is downloaded once (the default is 6.2 GB), runs on this machine and needs no key.");
 
 export const node = el(
   "form.keys",
