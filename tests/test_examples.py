@@ -9,6 +9,7 @@ EXAMPLES = ROOT / "examples"
 
 
 @pytest.mark.parametrize("name", ["bare_loop.py", "with_agent.py"])
+@pytest.mark.slow
 def test_the_example_answers_from_the_tools_result(name, serve, monkeypatch, capsys):
     def script(request):
         assert request.prompt == "Do I need an umbrella in Paris?"

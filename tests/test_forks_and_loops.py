@@ -96,6 +96,7 @@ def plain(tmp_path):
     return Plain(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_child_has_servers_of_its_own_and_leaves_its_parents_alone(plain):
     source = """
         server = MCPServer(command, env=variables, timeout=10)
@@ -111,6 +112,7 @@ def test_a_child_has_servers_of_its_own_and_leaves_its_parents_alone(plain):
     assert first == last and plain.pids == [first, inherited, own] and plain.alive == []
 
 
+@pytest.mark.slow
 def test_a_call_under_way_ends_in_the_parent(plain):
     source = """
         server = MCPServer(command, env=variables, timeout=20)
@@ -124,6 +126,7 @@ def test_a_call_under_way_ends_in_the_parent(plain):
     assert run(source, command=COMMAND, variables=plain.env) == ["awake"]
 
 
+@pytest.mark.slow
 def test_a_child_that_is_forked_while_a_server_starts_gets_its_tools(plain):
     source = """
         for pause in (0.05, 0, 0.002, 0.01):
@@ -138,6 +141,7 @@ def test_a_child_that_is_forked_while_a_server_starts_gets_its_tools(plain):
 
 
 @pytest.mark.parametrize("ending", ["sys.exit()", "os.kill(os.getpid(), signal.SIGKILL)"])
+@pytest.mark.slow
 def test_a_parents_servers_end_with_it_while_its_child_goes_on(plain, ending):
     source = f"""
         server = MCPServer(command, env=variables)
@@ -158,6 +162,7 @@ def test_a_parents_servers_end_with_it_while_its_child_goes_on(plain, ending):
 
 
 @pytest.mark.parametrize("kind", [{}, {"legacy": True}, {"sse": True}])
+@pytest.mark.slow
 def test_a_parents_http_connection_outlasts_its_children(kind):
     source = """
         server = MCPServer(url, headers=headers, timeout=10)

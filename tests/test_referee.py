@@ -31,6 +31,7 @@ def test_fault_case(ours, name, form):
 @pytest.mark.parametrize(
     ("turns", "dollars", "requests", "share"), [(10, 0.068, 11, 1), (40, 0.63, 49, 0.95), (200, 7.27, 254, 0.7)]
 )
+@pytest.mark.slow
 def test_bill(ours, turns, dollars, requests, share):
     bill = ours.bill_for(f"cost_{turns}_turns")
     assert 0 < bill["dollars"] <= share * dollars

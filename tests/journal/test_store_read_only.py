@@ -62,6 +62,7 @@ def set_modes(folder, of_files, of_folder):
         (2, "without its index", 0o444, 0o555),
     ],
 )
+@pytest.mark.slow
 def test_a_read_only_store_is_read_and_left_alone(folder, tmp_path, version, log, of_files, of_folder):
     original, store = from_fixture(tmp_path / "s.db", version), folder / "s.db"
     if log != "none":

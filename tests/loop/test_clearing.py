@@ -48,6 +48,7 @@ def test_old_results_give_way_rarely_and_can_be_opened_on_every_wire(serve, ever
 
 
 @pytest.mark.parametrize(("size", "look_back"), [(1500, 0), (6000, 0), (15_000, 0), (6000, 4)])
+@pytest.mark.slow
 def test_the_bill_is_smaller_and_says_by_how_much(serve, size, look_back):
     def script(request):
         for number in range(60):
@@ -98,6 +99,7 @@ def test_no_cache_discount_means_clearing_sooner_and_a_local_model_later():
 
 
 @pytest.mark.parametrize("size", [900, 6000])
+@pytest.mark.slow
 def test_a_model_that_goes_back_to_everything_pays_little_more_for_it(serve, size):
     def script(request):
         for number in range(70):

@@ -110,6 +110,7 @@ def world(monkeypatch):
         pytest.param(lambda: lambda now, running: running >= 20, 15, 375, id="slow cap"),
     ],
 )
+@pytest.mark.slow
 def test_a_crowd_finishes_near_the_limit(world, limit, latency, least, header):
     world.wait, world.latency, world.header = limit(), latency, header
     results = world.crowd(500)

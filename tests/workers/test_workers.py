@@ -293,7 +293,7 @@ def test_a_retry_after_the_end_asks_the_model_nothing(site):
         assert job.result().stop == "max_steps"
         entries = site.session("r")._journal.entries
         again = site.workers._queue.client.execute_workflow(
-            "toolring.loop.run", args=["r", "r"], id="again", task_queue=site.queue
+            "toolring.run", args=["r", "r"], id="again", task_queue=site.queue
         )
         wait_for(again)
     assert (len(model.requests), site.session("r")._journal.entries) == (1, entries)

@@ -22,6 +22,7 @@ JOBS = {
 
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("real", [True, False], ids=["real", "virtual"])
+@pytest.mark.slow
 def test_the_journal_holds_only_what_is_new(tmp_path, job, real):
     (tmp_path / "ws").mkdir()
     turns = Turns(tmp_path / "ws" if real else None, Session.open(tmp_path / "s.db", "s"))
