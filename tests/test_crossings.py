@@ -125,6 +125,7 @@ def photo():
 
 
 @pytest.mark.parametrize(("first", "second"), list(permutations(EVERY_WIRE, 2)))
+@pytest.mark.slow
 def test_a_switch_of_provider_and_back_keeps_the_images_and_offers_the_new_tools(serve, tmp_path, first, second):
     """The scripted servers reject foreign thinking, a call with no result and a tool change that they do not know."""
     shoot = Reply(calls=[Call("photo")], thinking="Hm.")

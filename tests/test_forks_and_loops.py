@@ -66,6 +66,7 @@ def test_a_closed_loop_leaves_no_socket(serve):
 
 
 @pytest.mark.parametrize("ask", ["agent.run('Hello.')", "loop.run_until_complete(agent.arun('Hello.'))"])
+@pytest.mark.slow
 def test_a_child_does_not_use_its_parents_connection(ask):
     source = f"""
         from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer

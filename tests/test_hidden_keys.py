@@ -53,6 +53,7 @@ def test_a_key_stays_hidden_once_it_is_replaced_or_forgotten(serve, pasted, then
 
 @pytest.mark.parametrize("typed", [False, True])
 @pytest.mark.parametrize("place", PLACES)
+@pytest.mark.slow
 def test_the_page_hides_a_key_in_a_base_url(refusing, place, typed):
     url = PLACES[place](refusing.url)
     with serving(Agent(refusing.name, base_url=refusing.url if typed else url)) as site:

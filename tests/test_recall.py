@@ -41,6 +41,7 @@ def right(outcomes, arm, kind):
 
 
 @pytest.mark.parametrize("searches", [True, False])
+@pytest.mark.slow
 def test_only_the_defaults_need_reading_back(tmp_path, searches):
     outcomes = recall.measure(lambda: reader(searches), WINDOW, tmp_path / "out.jsonl", "scripted")
     for kind in ("large", "old"):

@@ -23,6 +23,7 @@ def ours():
 
 
 @pytest.mark.parametrize(("name", "form"), FAULTS)
+@pytest.mark.slow
 def test_fault_case(ours, name, form):
     assert ours.fault_in(name, form) == ""
 

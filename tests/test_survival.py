@@ -161,6 +161,7 @@ def survive(serve, seed, rounds):
     return game.seen
 
 
+@pytest.mark.slow
 def test_a_crash_at_every_write(serve):
     assert survive(serve, 1, 12) | survive(serve, 5, 12) == {"unknown", "denied", "new message", "took effect"}
 
@@ -244,6 +245,7 @@ async def pooled(ctx: Context):
         ("pooled", signal.SIGINT, 130),
     ],
 )
+@pytest.mark.slow
 def test_a_signal_inside_a_tool_that_never_returns(serve, tmp_path, monkeypatch, name, stop, status):
     (tmp_path / "tools.py").write_text(TOOLS)
     model = serve([Reply(calls=[Call("quick"), Call(name)]), Reply("Went on.")])

@@ -1,5 +1,6 @@
 import threading
 
+import pytest
 from cli_driver import flags_for, posix, stored, terminal, toolring, typed
 from scripted import Call, Failure, Reply
 
@@ -45,6 +46,7 @@ def test_a_piped_yes_approves_nothing(serve, tmp_path, monkeypatch):
 
 
 @posix
+@pytest.mark.slow
 def test_a_chat_in_a_terminal(serve, tmp_path, monkeypatch):
     code = (
         "import threading, toolring\ndef hang(ctx: toolring.Context): ctx.progress('stuck'); threading.Event().wait()"

@@ -41,6 +41,7 @@ def test_a_fault_is_one_line_and_with_json_one_value(command, status, cause, tmp
 
 
 @pytest.mark.parametrize("command", [["web", "--no-open", *MODEL], ["chat", *MODEL], ["tools"], ["mcp"]])
+@pytest.mark.slow
 def test_a_misspelt_tool_is_not_left_on(command):
     with process(*command, "--without", "calculater") as child:
         out, err = child.communicate(timeout=60)
@@ -88,6 +89,7 @@ def test_piped_text_is_never_misread_silently(command, encoding, status, prompts
     assert (ended.status, "UTF-8" in ended.err) == (status, warned)
 
 
+@pytest.mark.slow
 def test_mcp_does_not_claim_to_serve_on_a_port_that_is_taken():
     with socket.create_server(("127.0.0.1", 0)) as taken, process("mcp", "--port", taken.getsockname()[1]) as child:
         (line,) = child.communicate()[1].splitlines()

@@ -49,6 +49,7 @@ def test_the_exercise(toolring, serve, wire, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_real_folder_is_written_only_with_yes(toolring, serve, tmp_path):
     done = toolring("go", "--dir", ".", "--json", model=serve(EXERCISE[:1]))
     (pending,) = json.loads(done.stdout)["pending"]
@@ -59,6 +60,7 @@ def test_a_real_folder_is_written_only_with_yes(toolring, serve, tmp_path):
     assert (tmp_path / "notes/paris.md").read_text() == LINES
 
 
+@pytest.mark.slow
 def test_json_is_one_value_whatever_tools_print(toolring, serve, tmp_path):
     (tmp_path / "json.py").write_bytes(b"\xef\xbb\xbf" + WEATHER.replace("\n", "\r\n").encode())
     model = serve([Reply(calls=[Call("get_weather", {"city": "Paris"})]), Reply("Rain.")])
@@ -71,6 +73,7 @@ def test_json_is_one_value_whatever_tools_print(toolring, serve, tmp_path):
     assert not {"join", "_private", "calculator"} & model.requests[0].tools.keys()
 
 
+@pytest.mark.slow
 def test_marked_tools_win_and_replace_a_built_in_one(toolring, serve, tmp_path):
     source = "from toolring import tool\n@tool\ndef calculator(sum: str): return 'mine'\ndef helper(): ...\n"
     (tmp_path / "mine.py").write_text(source)
@@ -89,6 +92,7 @@ def test_marked_tools_win_and_replace_a_built_in_one(toolring, serve, tmp_path):
         ("def f(*words): ...\n", "f cannot be a tool"),
     ],
 )
+@pytest.mark.slow
 def test_a_broken_tools_file_is_one_line(toolring, serve, tmp_path, source, message):
     (tmp_path / "broken.py").write_text(source)
     done = toolring("go", "--tools", "broken.py", model=serve([]))
@@ -96,6 +100,7 @@ def test_a_broken_tools_file_is_one_line(toolring, serve, tmp_path, source, mess
     assert message in done.stderr
 
 
+@pytest.mark.slow
 def test_piped_input_joins_the_prompt(toolring, serve):
     model = serve([Reply("done")])
     toolring("Sum this up:", model=model, stdin="\ufeffcafé\r\nau lait\r\n".encode())
@@ -103,6 +108,7 @@ def test_piped_input_joins_the_prompt(toolring, serve):
     assert "UTF-16" in toolring("go", model=model, stdin="hi".encode("utf-16")).stderr
 
 
+@pytest.mark.slow
 def test_env_file_gives_keys_and_nothing_else(toolring, serve, tmp_path):
     model, other = serve([Reply("done")]), serve([])
     lines = [
@@ -117,6 +123,7 @@ def test_env_file_gives_keys_and_nothing_else(toolring, serve, tmp_path):
     assert "anthropic:claude-sonnet-5-6 (because ANTHROPIC_API_KEY is set)" in done.stderr
 
 
+@pytest.mark.slow
 def test_what_went_wrong_is_one_line_that_says_what_to_do(toolring, serve):
     missing = toolring("go", "-m", "anthropic:claude-opus-5")
     wrong = toolring("go", model=serve([Failure(404, "not_found_error", "model: claude-opus-5")]))
@@ -126,6 +133,7 @@ def test_what_went_wrong_is_one_line_that_says_what_to_do(toolring, serve):
         assert advice in done.stderr
 
 
+@pytest.mark.slow
 def test_stopping_early_is_3_and_bad_usage_is_2(toolring, serve):
     sums = [Reply(calls=[Call("calculator", {"expression": f"{n}+1"})]) for n in range(2)]
     done = toolring("go", "--max-steps", "2", model=serve(sums))
@@ -135,6 +143,7 @@ def test_stopping_early_is_3_and_bad_usage_is_2(toolring, serve):
     assert toolring().returncode == toolring("go", "--price", "cheap").returncode == 2
 
 
+@pytest.mark.slow
 def test_a_model_cannot_steer_the_terminal(toolring, serve):
     trick = "\x1b]0;title\x07\x9b2J\rhidden\u202e"
     done = toolring("go", model=serve([Reply(trick, [Call("read_file", {"path": trick})]), Reply(trick)]))

@@ -26,6 +26,7 @@ def approve_all(ended, *flags):
 
 
 @pytest.mark.parametrize("repeated", [[], ["--max-steps", 3]])
+@pytest.mark.slow
 def test_the_cap_holds_across_approvals_and_going_on_counts_afresh(serve, monkeypatch, tmp_path, repeated):
     model, again = serve(writes(20)), ["run", "--session", "s", "--json"]
     first = toolring(*again, "Go.", *flags_for(model, monkeypatch), "--dir", tmp_path, "--max-steps", 3)
@@ -75,6 +76,7 @@ def test_a_mistyped_command_costs_nothing(serve, monkeypatch, tmp_path):
 
 
 @posix
+@pytest.mark.slow
 def test_typing_steers_and_another_process_can_send_and_cancel(serve, monkeypatch, tmp_path):
     asked, release = threading.Semaphore(0), threading.Semaphore(0)
     replies = [*writes(1), Reply("First answer."), Reply("Second answer."), *writes(1)]

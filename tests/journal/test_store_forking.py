@@ -37,6 +37,7 @@ def turns_in(store, id):
 
 
 @pytest.mark.parametrize(("session", "stored"), [("Session.open(address, 'child')", [1, 5]), ("held", [6, 0])])
+@pytest.mark.slow
 def test_a_child_keeps_its_turns_when_the_parent_exits(address, session, stored):  # noqa: F811
     code = f"""
     turns(held := Session.open(address, "parent"), 1)

@@ -57,6 +57,7 @@ def test_a_damaged_session_does_not_stop_a_migration(address):  # noqa: F811
     assert toolring("delete", "old", "--store", address).status == 0
 
 
+@pytest.mark.slow
 def test_many_processes_migrate_at_once(address):  # noqa: F811
     code = """if True:
         import sys, toolring, toolring.journal.stores.sqlite.store
@@ -148,6 +149,7 @@ def test_the_words_of_every_prompt_are_kept_until_the_session_is_deleted(address
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_the_waiting_flag_follows_the_pending_calls(address, seed):  # noqa: F811
     chance, session, seen = random.Random(seed), Session.open(address, "s"), set()
     for _ in range(50):

@@ -85,6 +85,7 @@ def test_a_read_only_store_is_read_and_left_alone(folder, tmp_path, version, log
 
 
 @pytest.mark.skipif(sys.platform == "win32" or os.geteuid() != 0, reason="needs a writer and a reader who differ")
+@pytest.mark.slow
 def test_a_reader_sees_what_the_owner_writes_later(folder, tmp_path):
     store = from_fixture(folder / "s.db", 1)
     query(store, "PRAGMA journal_mode = WAL")

@@ -29,6 +29,7 @@ def sent(session):
     return {result.call_id: result for message in session.messages for result in getattr(message, "results", ())}
 
 
+@pytest.mark.slow
 def test_old_results_give_way_rarely_and_can_be_opened_on_every_wire(serve, every_wire, tmp_path):
     """The scripted server rejects thinking that no longer fits its conversation."""
     model = serve(reading(40, Call("read_result", {"call_id": "p0", "pattern": "line 7 "})), every_wire)

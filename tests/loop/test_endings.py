@@ -118,6 +118,7 @@ def slow_writer(kind, written, **options):
 
 @pytest.mark.parametrize("kind", ["sync", "async"])
 @pytest.mark.parametrize("options", [{"writes": True}, {"approval": True}])
+@pytest.mark.slow
 def test_closing_a_stream_lets_a_write_end_and_journals_it(kind, options):
     written, session = [], Session()
     save, began = slow_writer(kind, written, **options)

@@ -88,6 +88,7 @@ def host():
 
 
 @pytest.mark.parametrize("kind", [{}, {"legacy": True}, {"sse": True}], ids=str)
+@pytest.mark.slow
 def test_calls_carry_the_headers_and_leak_no_secret(host, kind, caplog):
     caplog.set_level(logging.DEBUG, "httpx2")
     _, server = host(**kind)

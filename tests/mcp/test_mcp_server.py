@@ -134,6 +134,7 @@ def test_reads_overlap_and_a_write_keeps_its_place():
     assert log == [1, 1, 2, 3, 4, 4]
 
 
+@pytest.mark.slow
 def test_a_cache_works_and_nothing_else_is_kept(monkeypatch):
     monkeypatch.setattr("toolring.mcp.server.MOST_KEPT", 2)
     ran = []
@@ -202,6 +203,7 @@ def test_a_yes_covers_one_call_with_the_arguments_that_were_shown():
     using([tool(add, approval=True)], work, elicitation_callback=print)
 
 
+@pytest.mark.slow
 def test_the_command_keeps_the_stream_clear(tmp_path, caplog):
     (tmp_path / "noisy.py").write_text(NOISY)
     flags = ["--tools", "noisy.py", "--dir", ".", "--without", "list_dir", "--yes"]

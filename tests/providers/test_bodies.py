@@ -1,6 +1,7 @@
 import json
 import random
 
+import pytest
 from scripted import Call, Reply
 
 from toolring.providers.base import Request
@@ -19,6 +20,7 @@ def test_the_pieces_are_the_whole_body_however_its_items_change():
         assert sent == {"a": 1, "tools": [], "items": [int(item) for item in items if item]}
 
 
+@pytest.mark.slow
 def test_a_conversation_of_several_blocks_is_accepted(serve, every_wire):
     def echo(number: int):
         return number

@@ -171,6 +171,7 @@ def test_a_fallback_does_not_bypass_the_proxy(serve, proxy, monkeypatch):
     assert second.url in proxy.heads[-1]
 
 
+@pytest.mark.slow
 def test_verify_decides_which_certificates_pass(serve, every_wire, behind_tls, certificate):
     model = serve(lambda request: Reply("Hi."), every_wire)
     url = behind_tls(model.url)

@@ -152,6 +152,7 @@ def test_a_waiting_run_can_be_cancelled_and_holds_up_nobody(world):
     assert isinstance(first, TimeoutError) and second.text == "done" and world.requests == 2
 
 
+@pytest.mark.slow
 def test_the_pace_recovers_when_the_limit_lifts(world):
     bucket = Bucket(2, 2)
     world.wait = lambda now, running: now < 10 and bucket.wait(now, running)

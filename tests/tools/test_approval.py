@@ -147,6 +147,7 @@ def test_a_fork_does_not_inherit_a_yes(serve, behind_a_wipe):
     assert ([agent.run(session=one).stop for one in (session, branch)], paid) == (["done", "approval"], [5])
 
 
+@pytest.mark.slow
 def test_approval_goes_on_in_another_process(serve, tmp_path, monkeypatch):
     model = serve([Reply(calls=[write("a", id="a"), write("b", id="b")]), Reply("Done.")])
     with process("run", "Write.", *flags_for(model, monkeypatch), "--dir", tmp_path, "--json") as child:
@@ -183,6 +184,7 @@ def test_the_yes_flag_covers_a_repeat_only_once_it_has_been_shown(serve, tmp_pat
 
 
 @posix
+@pytest.mark.slow
 def test_the_question_in_a_terminal(serve, tmp_path, monkeypatch):
     (tmp_path / "a").write_text("old\n")
     calls = [write("a", "new \x1b[2J\n"), write("b"), write("c"), write("d"), write("e")]
@@ -212,6 +214,7 @@ def test_the_question_in_a_terminal(serve, tmp_path, monkeypatch):
 
 
 @posix
+@pytest.mark.slow
 def test_ctrl_c_at_the_question_leaves_the_call_waiting(serve, tmp_path, monkeypatch):
     model = serve([Reply(calls=[write("a", id="a")])])
     with terminal("run", "Write.", *flags_for(model, monkeypatch), "--dir", tmp_path, "--session", "s") as child:

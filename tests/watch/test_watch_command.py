@@ -144,6 +144,7 @@ def post(url, model, messages, **more):
 
 
 @posix
+@pytest.mark.slow
 def test_the_terminal_names_each_cache_miss_and_the_broken_rule(serve):
     model = serve([*(Reply(f"Answer {n}.") for n in range(5)), Failure(400)])
     with watching(model.url) as watch:

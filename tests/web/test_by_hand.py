@@ -62,6 +62,7 @@ def assert_back_at_hello(site):
 
 @pytest.mark.parametrize("act", [upload, call_by_hand, both, wipe_and_undo])
 @pytest.mark.parametrize("approved_first", [False, True])
+@pytest.mark.slow
 def test_the_turn_is_undone_whole_and_its_mail_goes_once(site, sent, act, approved_first):
     if approved_first:
         stored("s").approve("m1")

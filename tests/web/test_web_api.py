@@ -184,6 +184,7 @@ def test_any_id_is_misspelt_so_that_check_knows_it(serve, id):
 
 
 @posix
+@pytest.mark.slow
 def test_the_command_takes_the_flags_and_goes_on_with_the_command_lines_sessions(serve, tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text('print("loading")\ndef get_weather(city: str): "Mine."\n')
     (folder := tmp_path / "real").mkdir()

@@ -144,6 +144,7 @@ def test_a_yes_from_another_handle_is_checked_too(tmp_path):
     assert (ws / "a").read_text() == "mine\n"
 
 
+@pytest.mark.slow
 def test_another_dir_in_a_second_process(serve, monkeypatch, tmp_path):
     for name in ("one", "two"):
         (tmp_path / name).mkdir()
@@ -159,6 +160,7 @@ def test_another_dir_in_a_second_process(serve, monkeypatch, tmp_path):
 
 
 @posix
+@pytest.mark.slow
 def test_the_terminal_counts_what_it_leaves_out_and_shows_it_when_asked(serve, monkeypatch, tmp_path):
     model = serve([Reply(calls=[Call("write_file", {"path": "a", "content": "".join(ROWS)})]), Reply("Done.")])
     with terminal("run", "Go.", "--dir", tmp_path, *flags_for(model, monkeypatch)) as child:

@@ -39,6 +39,7 @@ def test_writes_are_taken_back_and_again(ws, files):
 
 
 @pytest.mark.parametrize("seed", range(15))
+@pytest.mark.slow
 def test_any_turn_is_taken_back_and_again(ws, files, seed):
     before, chance = snapshot(ws), random.Random(seed)
     paths = ["a", "d/b", "c", "link", "empty", "d", "e/f"]

@@ -79,6 +79,7 @@ def test_a_file_moved_back_by_the_first_try_survives_the_second(turns, monkeypat
 
 
 @pytest.mark.parametrize("seed", range(25))
+@pytest.mark.slow
 def test_any_turn_is_undone_however_often_that_fails(turns, monkeypatch, seed):
     before, chance = snapshot(turns.folder), random.Random(seed)
 
