@@ -15,7 +15,7 @@ from toolring.evals.grading import paired
 
 # These are the five single-turn Python categories that are not "live".
 SAMPLE = dict.fromkeys(("simple_python", "multiple", "parallel", "parallel_multiple", "irrelevance"), 8)
-TUNED_ON = 16  # The first so many of each category are kept for tuning, and are not in the sample.
+TUNED_ON = 32  # The first so many of each category are kept for tuning, and are not in the sample.
 
 
 def sample(wheel):
