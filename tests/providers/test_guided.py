@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from scripted.canned import ollama_model, ollama_says
 from yarl import URL
 
-from toolring import Agent, Call, Image, Tool, ToolResult
+from toolring import Agent, Call, Image, Session, Tool, ToolResult, tool
 from toolring.evals.cases import load
 from toolring.events import TextDelta
 from toolring.messages import Note, Prompt, Reply, Results, Text, ToolSpec
 from toolring.providers.base import Request
 from toolring.providers.guided.advice import AFTER_ERROR, AFTER_REPEAT
+from toolring.providers.guided.calls import MOST_TIMES, ready_calls
 from toolring.providers.guided.examples import EXAMPLES
 from toolring.providers.guided.prompt import AFTER_PARTIAL, conversation
 from toolring.providers.guided.reply import guided_reply
@@ -24,12 +25,16 @@ from toolring.schema.simplified import simplify
 from toolring.toolbox import file_tools, reckoning_tools
 
 
+def written(name, effect="changes", times=1, **arguments):
+    return {"name": name, "arguments": arguments, "effect": effect, "times": times}
+
+
 def calls(*made, plan="Next."):
-    return {"plan": plan, "calls": [{"name": name, "arguments": arguments} for name, arguments in made]}
+    return {"plan": plan, "calls": list(made)}
 
 
 def call(name, **arguments):
-    return calls((name, arguments))
+    return calls(written(name, **arguments))
 
 
 def answer(value):
@@ -87,20 +92,75 @@ def test_a_call_and_then_the_answer_on_a_prompt_that_only_grows(small, shop):
 
 
 def test_a_reply_holds_several_calls_and_may_repeat_them(small, shop):
-    look = "find_order", {"customer": "Ann"}
-    result, _ = small(shop[0], calls(look, look, ("cancel_order", {"order_id": "B-1"})), calls(look), answer("Done."))
+    look, cancel = written("find_order", "reads", customer="Ann"), written("cancel_order", order_id="B-1")
+    result, _ = small(shop[0], calls(cancel, look, look), calls(look), answer("Done."))
     assert (sorted(shop[1]), result.steps) == (["cancel B-1", "find", "find", "find"], 3)
 
 
-def test_calls_that_come_first_are_to_any_one_tool_and_go_back_as_they_were_written(small, shop):
-    looks = calls(("find_order", {"customer": "Ann"}), ("find_order", {"customer": "Bo"}))["calls"]
-    said = {"plan": "The ids are needed.", "first": looks}
-    _, (first, second) = small(shop[0], said, answer("Done."))
-    assert (shop[1], second["messages"][-2]["content"]) == (["find", "find"], json.dumps(said))
-    cancelling = call("cancel_order", order_id="A-17")["calls"]
-    validator = jsonschema.Draft202012Validator(first["format"])
-    assert validator.is_valid(said | {"first": cancelling})
-    assert not validator.is_valid(said | {"first": looks + cancelling})
+@pytest.mark.parametrize("times", [3, MOST_TIMES])
+def test_a_call_runs_as_many_times_as_it_says_and_goes_back_as_it_was_written(small, shop, times):
+    said = calls(written("cancel_order", times=times, order_id="A"), written("find_order", "reads", customer="Ann"))
+    result, (_, second) = small(shop[0], said, answer("Done."))
+    assert sorted(shop[1]) == ["cancel A"] * times + ["find"]
+    assert len({made.id for made in result.session.messages[1].calls}) == times + 1
+    assert second["messages"][-2]["content"] == json.dumps(said)
+
+
+@pytest.mark.parametrize("times", [0, -1, MOST_TIMES + 1, 10**9])
+def test_a_count_out_of_range_runs_nothing_and_the_model_is_told(small, shop, times):
+    _, (_, second) = small(shop[0], call("cancel_order", times=times, order_id="A"), answer("I cannot."))
+    assert shop[1] == []
+    assert f'"times" must be from 1 to {MOST_TIMES}, not {times}.' in second["messages"][-1]["content"]
+
+
+def test_a_change_that_follows_a_read_waits_until_the_model_has_seen_the_result(small, shop):
+    look = written("find_order", "reads", customer="Ann")
+    hasty = calls(look, written("cancel_order", order_id="guessed"), look)
+    _, (_, second, _) = small(shop[0], hasty, call("cancel_order", order_id="A-17"), answer("Done."))
+    assert shop[1] == ["find", "cancel A-17"]
+    assert second["messages"][-2]["content"] == json.dumps(calls(look))
+
+
+@pytest.mark.parametrize("declaration", [{"writes": True}, {"approval": lambda total: False}])
+def test_a_declared_change_waits_whatever_the_model_calls_it(small, shop, declaration):
+    @tool(**declaration)
+    def save(total: int):
+        """Save the total."""
+        saved.append(total)
+
+    saved = []
+    hasty = calls(written("find_order", customer="Ann"), written("save", "reads", total=0))
+    twice = calls(written("save", "reads", total=1), written("save", total=2))
+    small([*shop[0], save], hasty, twice, answer("Done."))
+    assert (shop[1], sorted(saved)) == (["find"], [1, 2])
+
+
+def test_each_copy_of_a_call_needs_its_own_approval_and_runs_once_after_a_restart(canned, tmp_path):
+    @tool(approval=True)
+    def ring():
+        """Ring the bell."""
+        rung.append(1)
+
+    def run(*prompt):
+        agent = Agent("ollama:m", base_url=canned.url, tools=[ring], guided=True)
+        return agent.run(*prompt, session=Session.open(tmp_path / "s.db", "s"))
+
+    rung, said = [], call("ring", times=3)
+    canned.routes["/api/chat"] = [ollama_says(json.dumps(turn)) for turn in (said, answer("Rung."))]
+    assert (run("Ring three times").stop, rung) == ("approval", [])
+    session = Session.open(tmp_path / "s.db", "s")
+    first, second, third = session.pending
+    session.deny(first.id)
+    session.approve(second.id)
+    session.approve(third.id)
+    assert (run().text, rung) == ("Rung.", [1, 1])
+    assert canned.sent("/api/chat")[-1]["messages"][-2]["content"] == json.dumps(said)
+
+
+@pytest.mark.parametrize(("plan", "allowed"), [("It's 'A'.", True), ("The item is ", False), ("", False)])
+def test_a_plan_cannot_end_in_the_middle_of_a_sentence(plan, allowed):
+    *_, schema = replying([json.dumps(answer("Hi"))])
+    assert jsonschema.Draft202012Validator(schema).is_valid({"plan": plan, "answer": "Hi"}) == allowed
 
 
 def test_an_argument_is_kept_though_the_request_words_it_otherwise(small):
@@ -119,7 +179,7 @@ def test_the_words_of_a_request_change_nothing_else_that_is_sent(small, shop, pr
     _, (usual,) = small(tools, answer("Yes."), prompt="@@@")
     _, (sent,) = small(tools, answer("Yes."), prompt=prompt)
     assert sent == json.loads(json.dumps(usual).replace("@@@", prompt))
-    assert choices(sent) > {tool.name for tool in tools[2:]}
+    assert choices(sent) > {offered.name for offered in tools[2:]}
 
 
 def test_every_description_is_shown_whole(small):
@@ -127,17 +187,17 @@ def test_every_description_is_shown_whole(small):
     line = {"type": "object", "properties": {"text": {"type": "string", "description": texts[2]}}}
     lines = {"type": "array", "items": {"anyOf": [line, {"type": "null"}]}, "description": texts[1]}
     schema = {"type": "object", "properties": {"lines": lines}}
-    tool = Tool(name="write_file", description=texts[0], schema=schema, function=lambda lines: None)
-    _, (sent,) = small([tool], answer("Hello."))
+    raw = Tool(name="write_file", description=texts[0], schema=schema, function=lambda lines: None)
+    _, (sent,) = small([raw], answer("Hello."))
     shown = sent["messages"][-1]["content"]
-    assert "write_file(lines?: [{text?: string}|null])" in shown
-    assert all(text in shown for text in texts)
+    assert "optional lines: [{text?: string}|null]. Part 1." in shown
+    assert [shown.count(text) for text in texts] == [1, 1, 1]
 
 
 @pytest.mark.parametrize("wrapping", ["{}", "<tool_call>{}</tool_call>"])
 def test_a_call_outside_the_form_is_understood(canned, shop, wrapping):
-    written = wrapping.format('{"name": "find_order", "arguments": {"customer": "Ann"}}')
-    canned.routes["/api/chat"] = [ollama_says(written), ollama_says("It is A-17.")]
+    text = wrapping.format('{"name": "find_order", "arguments": {"customer": "Ann"}}')
+    canned.routes["/api/chat"] = [ollama_says(text), ollama_says("It is A-17.")]
     result = Agent("ollama:m", base_url=canned.url, tools=shop[0], guided=True).run("Find it")
     assert (result.text, shop[1]) == ("It is A-17.", ["find"])
 
@@ -152,9 +212,8 @@ def test_the_examples_share_no_tool_with_the_benchmarks_or_the_readme():
     assert not [name for name in names if name in (root / "README.md").read_text("utf-8")]
 
 
-@pytest.mark.parametrize("kind", ["calls", "first"])
-def test_a_cut_off_call_is_not_run(canned, shop, kind):
-    begun = f'{{"plan": "x", "{kind}": ' + '[{"name": "cancel_order", "arguments": {"order_id": "A'
+def test_a_cut_off_call_is_not_run(canned, shop):
+    begun = '{"plan": "x", "calls": [{"name": "cancel_order", "arguments": {"order_id": "A'
     canned.routes["/api/chat"] = ollama_says(begun, done_reason="length")
     result = Agent("ollama:m", base_url=canned.url, tools=shop[0], guided=True).run("Cancel it")
     assert (result.stop, result.text, shop[1]) == ("cut_off", "", [])
@@ -170,7 +229,7 @@ def test_with_no_tools_it_is_a_plain_chat(canned):
 TOOLS = (ToolSpec("add", "Add.", {"type": "object"}),)
 
 
-def replying(pieces, **fields):
+def replying(pieces, tools=TOOLS, **fields):
     events, schemas = [], []
 
     async def send(request, schema, text):
@@ -179,7 +238,7 @@ def replying(pieces, **fields):
             text.add(piece)
         return Reply((Text(text.text),))
 
-    request = Request(None, TOOLS, [Prompt((Text("Add 1"),))], **fields)
+    request = Request(None, tools, [Prompt((Text("Add 1"),))], **fields)
     return asyncio.run(guided_reply(request, events.append, send)), events, schemas[0]
 
 
@@ -206,9 +265,28 @@ def test_any_history_becomes_turns_that_alternate():
     history = [Prompt((Text("Go"),)), Reply((Text("Sure."), *made)), Results(results), Note("Hurry.")]
     messages = conversation(Request(None, TOOLS, history))
     assert [type(message) for message in messages] == [Prompt, Reply] * (len(messages) // 2) + [Prompt]
-    assert json.loads(messages[-2].text) == calls(("add", {"a": 1}), ("add", {"a": 2}), plan="Sure.")
+    assert json.loads(messages[-2].text) == calls(written("add", a=1), written("add", a=2), plan="Sure.")
     assert "cannot see it" in messages[-1].text
-    assert messages[-1].text.endswith(f"Error from add:\nNo.\n\n{AFTER_ERROR}\n\nHurry.")
+    assert messages[-1].text.endswith(
+        f"Error from add:\nNo.\n\nDo not repeat what worked: add. {AFTER_ERROR}\n\nHurry."
+    )
+
+
+def test_a_reply_stored_with_the_kind_of_its_calls_still_goes_back():
+    reply = Reply((Call("1", "add", {"a": 1}),), source="guided", native={"plan": "Look.", "kind": "first"})
+    history = [Prompt((Text("Go"),)), reply, Results((ToolResult("1", "add", (Text("1"),)),))]
+    assert json.loads(conversation(Request(None, TOOLS, history))[-2].text) == calls(written("add", a=1), plan="Look.")
+
+
+def test_every_example_has_the_form_that_the_grammar_asks_for():
+    names = {line.partition("(")[0] for example in EXAMPLES for line in example.tools}
+    schema = {"type": "object", "additionalProperties": True}
+    *_, form = replying([json.dumps(answer("Hi"))], tools=[ToolSpec(name, "", schema) for name in names])
+    shown = conversation(Request(None, TOOLS, [Prompt((Text("Go"),))]))[1::2]
+    assert len(shown) == sum(len(example.steps) + 1 for example in EXAMPLES)
+    for reply in map(json.loads, (message.text for message in shown)):
+        jsonschema.validate(reply, form)
+        assert ready_calls(reply.get("calls", []), ()) == reply.get("calls", [])
 
 
 @pytest.mark.parametrize("is_partial", [False, True])
@@ -274,8 +352,8 @@ def test_references_cannot_multiply_without_bound():
 def test_a_raw_schema_with_any_keys_stays_open(small):
     seen = []
     schema = {"type": "object", "additionalProperties": True}
-    tool = Tool(name="tag", description="Tag.", schema=schema, function=lambda **tags: seen.append(tags))
-    small([tool], call("tag", colour="red"), answer("Done."))
+    raw = Tool(name="tag", description="Tag.", schema=schema, function=lambda **tags: seen.append(tags))
+    small([raw], call("tag", colour="red"), answer("Done."))
     assert seen == [{"colour": "red"}]
 
 

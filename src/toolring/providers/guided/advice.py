@@ -39,7 +39,9 @@ class Adviser:
         if is_repeat and self._has_failed:
             return AFTER_REPEAT
         if failed:
-            return AFTER_ERROR
+            # Without this, a small model makes the whole step's calls again, and so a change twice.
+            worked = ", ".join(dict.fromkeys(outcome.name for outcome in step if not outcome.is_error))
+            return f"Do not repeat what worked: {worked}. {AFTER_ERROR}" if worked else AFTER_ERROR
         # Without this, a small model reports as done what it has only planned.
         ran = ", ".join(f"{name} {counted(times, 'time')}" for name, times in self._succeeded.items())
         return f"You ran only: {ran}. The request was: {self._request}"

@@ -13,7 +13,6 @@ from ..._util.jsontext import Json
 class Step:
     plan: str
     calls: list[tuple[str, Json, str]]  # Each holds a tool's name, its arguments and its result.
-    kind: str = "calls"
     failed: bool = False
 
 
@@ -27,146 +26,174 @@ class Example:
     follows_partial: bool = False  # A result of the example before was trimmed.
 
 
-# Each first plan says what is given before it names a tool. Otherwise a small model takes any value for an id.
+# The examples' tools that change nothing.
+READING = {
+    *("list_loans", "postage", "kiln_status", "open_card"),
+    *("read_sign", "open_minutes", "scan_result", "search_members"),
+}
+
+# A first plan says what is given before it names a tool. Otherwise a small model takes any value for an id.
 EXAMPLES = [
     Example(
         [
-            "renew_loan(loan_id: string): Extend a loan.",
-            "find_loan(title: string): Look up a library loan.",
-            "due_date(loan_id: string): Tell when a loan ends.",
+            "renew_loan(loan_id: string): Extend a loan.\n  optional months: integer.\n  optional days: integer.",
+            "list_loans(): List the user's library loans.",
         ],
-        "I won't finish Moby Dick in time.",
+        "I need another three weeks with Moby Dick.",
         [
             Step(
-                "Given: a title. Wanted: extend the loan. renew_loan takes a loan id, not a title. "
-                "So first find_loan, which takes a title.",
-                [("find_loan", {"title": "Moby Dick"}, '{"loan_id":"L-52"}')],
-                kind="first",
+                "The user wants to keep Moby Dick 3 weeks longer. Given: a title and a duration. Does a tool do that? "
+                "Yes, renew_loan, but it takes a loan id, not a title. So first list_loans, to find the id.",
+                [("list_loans", {}, "L-9 Dracula, late\nL-52 Moby Dick\nL-60 Emma, late")],
             ),
             Step(
-                "I have the loan id. The request also needs renew_loan, which has not run.",
-                [("renew_loan", {"loan_id": "L-52"}, "Due on 4 May.")],
+                "The result shows that Moby Dick is L-52. Is a call left to make? Yes, renew_loan. 3 weeks is 21 days.",
+                [("renew_loan", {"loan_id": "L-52", "days": 21}, "Due on 4 May.")],
             ),
         ],
-        "It is renewed. The request needs nothing more.",
+        "The loan is extended. Is a call left to make? No.",
         "I renewed Moby Dick. It is now due on 4 May.",
     ),
     Example(
         [],
-        "What does overdue mean, in a library?",
+        "My notice says overdue. What does that mean?",
         [],
-        "Given: a general question. Wanted: the meaning of a word. That is general knowledge, so no tool.",
+        "The user asks what 'overdue' means. That is general knowledge, so I need no tool.",
         "That a book was not brought back in time.",
     ),
     Example(
         [],
-        "Wann ist Dracula fällig?",
+        "Verlängere alle verspäteten.",
         [
             Step(
-                "Given: a title. Wanted: the due date. due_date takes a loan id, not a title. "
-                "So first find_loan, which takes a title.",
-                [("find_loan", {"title": "Dracula"}, '{"loan_id":"L-9"}')],
-                kind="first",
-            ),
-            Step(
-                "I have the loan id, but no date. The request also needs due_date, which has not run.",
-                [("due_date", {"loan_id": "L-9"}, "2 June")],
-            ),
+                "The user wants every late loan extended. The result above shows that L-9 and L-60 are late. Does a "
+                "tool do that? Yes, renew_loan. The ids differ, so each gets its own call.",
+                [("renew_loan", {"loan_id": "L-9"}, "Done."), ("renew_loan", {"loan_id": "L-60"}, "Done.")],
+            )
         ],
-        "I have the date. The request needs nothing more. I answer in German.",
-        "Dracula ist am 2. Juni fällig.",
+        "Both are extended. Is a call left to make? No. I answer in German.",
+        "Dracula und Emma sind verlängert.",
     ),
     Example(
-        ["postage(grams: integer, zone: integer): Price a parcel.", "draw_raffle(): Draw one raffle winner."],
-        "¿Cuánto cuesta enviar medio kilo a la zona 2? Y sortea dos ganadores.",
+        [
+            "postage(kilos: number, zone: integer): Price a parcel.\n  optional express: boolean. (default: false)",
+            "draw_raffle(prize: string): Draw one raffle winner.",
+            "buy_stamps(euros: number, count: integer): Buy stamps of one value.",
+        ],
+        "Compra doce sellos de 1.35 €. ¿Y cuánto cuesta enviar 400 g a la zona 2, y a la 5?",
         [
             Step(
-                "Given: a weight and a zone. Wanted: a price and 2 winners. postage takes a weight and a zone. "
-                "draw_raffle draws 1, so I call it 2 times.",
+                "The user wants 12 stamps of 1.35 euros, and the price of 400 grams to zone 2 and to zone 5. Given: a "
+                "value, a count, a weight and zones. Does a tool do that? Yes, buy_stamps, and postage for each zone. "
+                "It takes kilos, and 400 grams is 0.4 kilos.",
                 [
-                    ("postage", {"grams": 500, "zone": 2}, '{"price":8.45}'),
-                    ("draw_raffle", {}, "Inés"),
-                    ("draw_raffle", {}, "Tom"),
+                    ("buy_stamps", {"euros": 1.35, "count": 12}, "Bought."),
+                    ("postage", {"kilos": 0.4, "zone": 2}, '{"price":8.45}'),
+                    ("postage", {"kilos": 0.4, "zone": 5}, '{"price":14}'),
                 ],
             )
         ],
-        "I have the price and 2 winners. The request needs nothing more. I answer in Spanish.",
-        "Cuesta 8.45. Los ganadores son Inés y Tom.",
+        "The stamps are bought, and I have both prices. Is a call left to make? No. I answer in Spanish.",
+        "Compré 12 sellos. Cuesta 8.45 a la zona 2 y 14 a la zona 5.",
     ),
     Example(
         [],
-        "How many days will 300 grams take to reach zone 4?",
+        "How many days will 3 kilos take to reach zone 4?",
         [],
-        "Given: a weight and a zone. Wanted: a delivery time. postage gives a price, not a time, so no tool.",
-        "I can price a parcel, but I cannot tell how long it will take.",
+        "The user wants the delivery time to zone 4. Given: a weight and a zone. Does a tool do that? No: postage "
+        "gives a price, not a time.",
+        "I cannot tell how long it will take. I can only price the parcel.",
     ),
-    Example([], "Hi, all well?", [], "Given: nothing. Wanted: only a chat, so no tool.", "All well, thanks."),
     Example(
-        [
-            "fire_kiln(hours: integer): Fire the pottery kiln.",
-            "kiln_load(): Tell how full the kiln is.",
-        ],
-        "If the kiln is over half full, fire it for a day.",
+        [],
+        "Three winners for the hampers, please.",
         [
             Step(
-                "Given: a duration and a condition. Wanted: fire the kiln if it is over half full. "
-                "So first kiln_load, to check.",
-                [("kiln_load", {}, "80%")],
-                kind="first",
-            ),
-            Step(
-                "The load is 80%. Is that over half? Yes. The request also needs fire_kiln, which has not run.",
-                [("fire_kiln", {"hours": 24}, "Lit.")],
-            ),
+                "The user wants 3 winners of a hamper. Given: a prize and a count. Does a tool do that? Yes, "
+                "draw_raffle, which takes a prize. It draws one winner, so I run it 3 times.",
+                [("draw_raffle", {"prize": "hamper"}, winner) for winner in ("Inés", "Tom", "Bo")],
+            )
         ],
-        "It is lit. The request needs nothing more.",
-        "It is 80% full, so I fired it for 24 hours.",
+        "I have 3 of 3 winners. Is a call left to make? No.",
+        "Inés, Tom and Bo each win a hamper.",
+    ),
+    Example([], "Hi, all well?", [], "The user is only chatting, so I need no tool.", "All well, thanks."),
+    Example(
+        [
+            "kiln_status(): Tell how full the pottery kiln is.",
+            "fire_kiln(hours: integer): Light the kiln.",
+            "open_card(card: string): Return the text of an index card.",
+        ],
+        "If the kiln is over half full, fire it for 5 hours.",
+        [
+            Step(
+                "The user wants the kiln fired if it is over half full. Given: a condition. Does a tool do that? Yes, "
+                "fire_kiln, but I must check the condition. So first kiln_status.",
+                [("kiln_status", {}, '{"full":"30%"}')],
+            )
+        ],
+        "The result shows 30%. Is that over half? No, so I must not fire it. Is a call left to make? No.",
+        "It is only 30% full, so I did not fire it.",
     ),
     Example(
         [],
-        "How hot must a kiln get to harden clay?",
+        "Fire it for twice the time on the raku card.",
+        [
+            Step(
+                "The user wants the kiln fired for twice the time on a card. Given: a card's name. Does a tool do "
+                "that? Yes, fire_kiln, but it takes hours, and those are inside the card. So first open_card, to read "
+                "it.",
+                [("open_card", {"card": "raku"}, "White glaze, 9 hours")],
+            ),
+            Step(
+                "The result shows 9 hours. Is a call left to make? Yes, fire_kiln with 2 * 9 = 18.",
+                [("fire_kiln", {"hours": 18}, "Lit.")],
+            ),
+        ],
+        "It is lit. Is a call left to make? No.",
+        "I fired it for 18 hours.",
+    ),
+    Example(
         [],
-        "Given: a general question. Wanted: a fact about kilns. That is general knowledge, so no tool.",
+        "My son wants to know how hot clay must get to harden.",
+        [],
+        "The user wants to know a fact about clay. That is general knowledge, so I need no tool.",
         "About 1,000 °C.",
     ),
     Example(
-        ["set_sign(text: string): Put a text on the door sign.", "get_sign(): Return the door sign's text."],
-        "Put two lines about our plum jam on the sign, and check what it says.",
+        [
+            "set_sign(text: string): Put a text on the door sign.",
+            "read_sign(): Return the door sign's text.\n  optional rows: integer. (default: 9)",
+        ],
+        "I need two lines about our plum jam on the sign, and check what it says.",
         [
             Step(
-                "Given: a subject. Wanted: write a new text of 2 lines, so each ends in a line break. "
-                "Then check it. So first set_sign, which takes a text.",
-                [("set_sign", {"text": "Plum jam is back.\nCome in and taste it.\n"}, "Set.")],
-                kind="first",
-            ),
-            Step(
-                "It is set. The request also needs get_sign, which has not run.",
-                [("get_sign", {}, "Plum jam is back.\nCome in and taste it.")],
-            ),
+                "The user wants 2 new lines written on the sign, and then to see it. Given: a subject, plum jam. I "
+                "make up the text myself: 2 short lines, so each ends in one line break. Does a tool do that? Yes, "
+                "one tool writes it, and then another reads it.",
+                [
+                    ("set_sign", {"text": "Plum jam is back.\nCome in and taste it.\n"}, "Set."),
+                    ("read_sign", {}, "Plum jam is back.\nCome in and taste it."),
+                ],
+            )
         ],
-        "I have the text. The request needs nothing more.",
+        "It is set, and I have read it. Is a call left to make? No.",
         "The sign says:\nPlum jam is back.\nCome in and taste it.",
     ),
     Example(
         [
             "open_minutes(month: string): Return the club's minutes.",
-            "scan_result(pattern?: string, page?: integer): Search earlier results that are marked Trimmed or Cleared.",
+            "scan_result(): Search earlier results that are marked Trimmed or Cleared.\n  optional pattern: string.",
         ],
-        "When were the first modern Olympics?",
-        [],
-        "Given: a general question. Wanted: a year in history. That is general knowledge, so no tool.",
-        "In 1896.",
-    ),
-    Example(
-        [],
         "Get May's minutes.",
         [
             Step(
-                "Given: a month. Wanted: its minutes. open_minutes takes a month.",
+                "The user wants May's minutes. Given: a month. Does a tool do that? Yes, open_minutes, which takes a "
+                "month.",
                 [("open_minutes", {"month": "May"}, "M-1 agreed\n[Trimmed. For the rest, call scan_result.]")],
             )
         ],
-        "I have the minutes. The request needs nothing more.",
+        "I have the minutes. Is a call left to make? No.",
         "I have them.",
     ),
     Example(
@@ -178,83 +205,75 @@ EXAMPLES = [
                 [("scan_result", {"pattern": "M-37"}, "M-36 agreed\nM-37 put off")],
             )
         ],
-        "I have M-37. The request needs nothing more.",
+        "The result shows that M-37 was put off. Is a call left to make? No.",
         "It was put off.",
         follows_partial=True,
     ),
     Example(
         [
             "search_members(query: string): Look up a gym member by name.",
-            "open_locker(locker: integer): Open a locker.",
+            "open_locker(locker: integer): Open a locker.\n  optional alarm: boolean. (default: false)",
         ],
-        "Open the lockers of Yusuf and Mei.",
+        "Open the lockers of Yusuf Kaya and Quentin.",
         [
             Step(
-                "Given: 2 names. Wanted: open their lockers. open_locker takes a locker number, not a name. "
-                "So first search_members, which takes a name.",
+                "The user wants the lockers of Yusuf Kaya and Quentin opened. Given: 2 names. Does a tool do that? "
+                "Yes, open_locker, but it takes a locker number, not a name. So first search_members, to find the "
+                "numbers.",
                 [
-                    ("search_members", {"query": "Yusuf"}, '{"locker":71}'),
-                    ("search_members", {"query": "Mei"}, '{"locker":26}'),
+                    ("search_members", {"query": "Yusuf"}, "Yusuf Demir, locker 8\nYusuf Kaya, locker 71"),
+                    ("search_members", {"query": "Quentin"}, "[]"),
                 ],
-                kind="first",
             ),
             Step(
-                "I have 2 numbers. The request also needs open_locker for each, which has not run.",
-                [("open_locker", {"locker": 71}, "Open."), ("open_locker", {"locker": 26}, "Open.")],
+                "The results show two Yusufs. The user said Kaya, who has locker 71. There is no Quentin. Is a call "
+                "left to make? Yes, open_locker for 71.",
+                [("open_locker", {"locker": 71}, "Open.")],
             ),
         ],
-        "Both are open. The request needs nothing more.",
-        "Lockers 71 and 26 are open.",
+        "One is open. Quentin was not found, so I tell the user. Is a call left to make? No.",
+        "I opened Yusuf Kaya's locker, 71. I could not find a member called Quentin.",
     ),
     Example(
         [],
-        "Open Odile's, 95 I think.",
+        "Odile's keys are stuck in her locker, 95 I think.",
         [
             Step(
-                "Given: a locker number. Wanted: open it. open_locker takes a locker number.",
+                "The user has a problem: locker 95 is shut, and opening it would help. Given: a locker number. Does a "
+                "tool do that? Yes, open_locker, which takes a locker number.",
                 [("open_locker", {"locker": 95}, "There is no such locker.")],
                 failed=True,
             ),
             Step(
-                "It failed: 95 is not the right number. Does a result have it? No. "
-                "Which other tool looks up a number? search_members.",
-                [("search_members", {"query": "Odile"}, '{"locker":59}')],
-                kind="first",
+                "It failed: 95 is not the right number. Which other tool looks up a number? search_members.",
+                [("search_members", {"query": "Odile"}, "Odile Roux, locker 59")],
             ),
             Step(
-                "I have the right number. The request also needs open_locker again.",
+                "The result shows that Odile has locker 59. Is a call left to make? Yes, open_locker again.",
                 [("open_locker", {"locker": 59}, "Open.")],
             ),
         ],
-        "It is open. The request needs nothing more.",
+        "It is open. Is a call left to make? No.",
         "Odile's locker is 59, and it is open.",
     ),
     Example(
         [],
-        "Open Quentin's too.",
+        "Open 400.",
         [
             Step(
-                "Given: a name. Wanted: open his locker. open_locker takes a locker number, not a name. "
-                "So first search_members, which takes a name.",
-                [("search_members", {"query": "Quentin"}, "Not found.")],
-                kind="first",
+                "The user wants locker 400 opened. Given: a locker number. Does a tool do that? Yes, open_locker.",
+                [("open_locker", {"locker": 400}, "There is no such locker.")],
                 failed=True,
             )
         ],
-        "It failed: Quentin is not a member's name. Does a result have it? No. "
-        "Which other tool looks up a name? None. So I tell the user.",
-        "I could not find a member called Quentin.",
+        "It failed: there is no locker 400. I have no name to look up, so I tell the user.",
+        "I could not find locker 400.",
     ),
     Example(
         [],
-        "Locker 33 has shut with my keys inside.",
-        [
-            Step(
-                "Given: a locker number and a problem. Wanted: open it. open_locker takes a locker number.",
-                [("open_locker", {"locker": 33}, "Open.")],
-            )
-        ],
-        "It is open. The request needs nothing more.",
-        "I opened locker 33.",
+        "Which muscle do squats work most?",
+        [],
+        "The user asks for a fact about exercise. That is general knowledge, so I need no tool.",
+        "The quadriceps.",
     ),
 ]

@@ -12,15 +12,20 @@ from ...messages import Message, Note, Prompt, Reply, Results, Text, ToolSpec, w
 from ...schema.simplified import simplify
 from ..base import Request
 from .advice import Adviser, Outcome
-from .examples import EXAMPLES
+from .calls import write_calls
+from .examples import EXAMPLES, READING
 
-SOURCE = "guided"  # This marks a guided reply, whose native form holds its plan and its kind.
+SOURCE = "guided"  # This marks a guided reply, whose native form holds its plan.
 SYSTEM = (
-    "You help the user, with the tools listed last. Reply with one JSON object: a short plan, and then one of these.\n"
-    '- "first": calls that fetch a value which you need for a later call. Never guess such a value.\n'
-    '- "calls": calls whose arguments you all have. Nothing is done until you call its tool.\n'
-    '- "answer": what you tell the user, in their language, once every part is done or if no tool is needed.'
+    "You help the user, with the tools listed last. "
+    'Reply with one JSON object: a short plan in English, and then "calls" or the "answer".\n'
+    'For each call, say whether it only "reads" or "changes" something, and how many "times" to run it with the very '
+    "same arguments. Never guess an id: look it up first. Leave out optional arguments that were not asked for.\n"
+    "Nothing is done until you call its tool. "
+    "Answer in the user's language, once every part is done or if no tool is needed."
 )
+# Without this, a small model names the examples' tools in its plans.
+AFTER_EXAMPLES = "Those were examples, and their tools are gone. From now on, use only the tools below."
 # Without this, a small model says that something is not in a result of which it sees only a part.
 AFTER_PARTIAL = "(Some results are shown only in part. If the request is about them, search them for its subject.)"
 
@@ -49,8 +54,8 @@ def _examples() -> Iterator[Line]:
             yield False, AFTER_PARTIAL
         adviser = Adviser(example.request)
         for step in example.steps:
-            calls = [{"name": name, "arguments": arguments} for name, arguments, _ in step.calls]
-            yield True, _json({"plan": step.plan, step.kind: calls})
+            calls = write_calls(((name, arguments) for name, arguments, _ in step.calls), READING)
+            yield True, _json({"plan": step.plan, "calls": calls})
             outcomes = [Outcome(name, _json(arguments), text, step.failed) for name, arguments, text in step.calls]
             yield from _step_lines(outcomes, adviser)
         yield True, _json({"plan": example.last_plan, "answer": example.answer})
@@ -58,6 +63,7 @@ def _examples() -> Iterator[Line]:
 
 def _setting(request: Request) -> Iterator[Line]:
     if request.tools:
+        yield False, AFTER_EXAMPLES
         yield False, _listing(map(_tool_line, request.tools))
         if request.system:
             yield False, f"Instructions: {request.system}"
@@ -82,8 +88,9 @@ def _history(request: Request) -> Iterator[Line]:
                 written = (message.source == SOURCE and message.native) or {}
                 if message.calls:
                     arguments = {call.id: _json(call.arguments) for call in message.calls}
-                    calls = [{"name": call.name, "arguments": call.arguments} for call in message.calls]
-                    yield True, _json({"plan": written.get("plan", message.text), written.get("kind", "calls"): calls})
+                    made = ((call.name, call.arguments) for call in message.calls)
+                    calls = write_calls(made, written.get("reading", ()))
+                    yield True, _json({"plan": written.get("plan", message.text), "calls": calls})
                 elif message.text:
                     answer = json.loads(message.text) if _is_json(request, message.text) else message.text
                     reply = {"plan": written.get("plan", ""), "answer": answer}
@@ -124,16 +131,29 @@ def _listing(lines: Iterable[str]) -> str:
 
 
 def _tool_line(tool: ToolSpec) -> str:
-    """Write a tool as a signature with all its descriptions, which takes about half the tokens of its JSON Schema."""
+    """Write a tool as a signature with all its descriptions, which takes about half the tokens of its JSON Schema.
+
+    Optional parameters are listed below the signature, because a small model fills in all that it finds within it.
+    """
     schema = simplify(tool.schema)
-    return f"{tool.name}({_fields(schema)}): {tool.description.strip()}{''.join(_descriptions(schema, ''))}"
+    needed = {name: child for name, child in _members(schema).items() if name in schema.get("required", [])}
+    signature = schema | {"properties": needed}
+    lines = [f"{tool.name}({_fields(signature)}): {tool.description.strip()}", *_descriptions(signature, "")]
+    for name, child in _members(schema).items():
+        if name not in needed:
+            lines.append(f"\n  optional {name}: {_type_of(child)}. {child.get('description', '')}".rstrip())
+            lines += _descriptions(child | {"description": ""}, name)
+    return "".join(lines)
+
+
+def _members(schema: Json) -> Json:
+    return {name: {} for name in schema.get("required", [])} | dict(schema.get("properties", {}))
 
 
 def _fields(schema: Json) -> str:
     required = schema.get("required", [])
     return ", ".join(
-        f"{name}{'' if name in required else '?'}: {_type_of(child)}"
-        for name, child in ({name: {} for name in required} | schema.get("properties", {})).items()
+        f"{name}{'' if name in required else '?'}: {_type_of(child)}" for name, child in _members(schema).items()
     )
 
 

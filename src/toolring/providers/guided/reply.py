@@ -1,6 +1,5 @@
 """Guided turns, for small models: each reply is a short plan, and then valid calls or the answer.
 
-The calls stand under "calls" or, if the model needs their results before it can make others, under "first".
 The server's grammar enforces that form and nothing else. Every tool can be called at every step.
 """
 
@@ -18,12 +17,15 @@ from ...schema.simplified import simplify
 from ..base import CallReader, Request
 from ..reasoning import split_thinking
 from ..text_calls import HeldText, written_calls
+from .calls import READS, call_schema, read_calls, ready_calls
 from .prompt import SOURCE, SYSTEM, conversation
 
 SMALL = 3.5e9  # Parameters. Guidance has been measured only on smaller models.
 MAX_TOKENS = 1024  # A small model that starts to repeat itself goes on until it is stopped.
+# A plan must end with a full stop. Otherwise a model that opens a quotation ends its plan there, and answers at random.
+PLAN = {"type": "string", "pattern": r'^[^"\\\x00-\x1f]*[.]$'}
 OPENING = re.compile(
-    r'\s*\{(?:\s*"plan"\s*:\s*(?P<plan>"(?:[^"\\]|\\.)*")\s*,)?\s*"(?P<kind>answer|calls|first)"\s*:\s*(?=\S)'
+    r'\s*\{(?:\s*"plan"\s*:\s*(?P<plan>"(?:[^"\\]|\\.)*")\s*,)?\s*"(?P<kind>answer|calls)"\s*:\s*(?=\S)'
 )
 # This matches whole characters of a JSON string. Half a surrogate pair is not matched until the rest arrives.
 STRING_PART = re.compile(
@@ -48,32 +50,15 @@ async def guided_reply(request: Request, emit: Emit, send: Send) -> Reply:
     raw = await send(inner, _reply_schema(request.tools, output), stream)
     thoughts = [part for part in raw.parts if isinstance(part, Thinking)]
     parts = (*thoughts, *stream.read(raw.text, request))
-    # The plan is kept and sent back unchanged, so that the server's prompt cache stays valid.
-    native = {"plan": stream.plan, "kind": stream.kind} if stream.plan else None
+    # These are kept so that the reply goes back as it was written, and the server's prompt cache stays valid.
+    native = {"plan": stream.plan, "reading": stream.reading} if stream.plan else None
     return replace(raw, parts=parts, source=SOURCE, native=native)
 
 
 def _reply_schema(tools: Sequence[ToolSpec], output: Json | None) -> Json:
-    plan = {"plan": {"type": "string"}}
-    forms = [closed_object(_call_fields(tool)) for tool in tools]
-    endings = (
-        {"calls": _list_of({"anyOf": forms})},
-        {"answer": output or {"type": "string"}},
-        # These are all to one tool, or a model that looks a value up would add the next call with a made-up one.
-        {"first": {"anyOf": [_list_of(form) for form in forms]}},
-    )
-    return {"anyOf": [closed_object(plan | ending) for ending in endings]}
-
-
-def _list_of(item: Json) -> Json:
-    return {"type": "array", "minItems": 1, "items": item}
-
-
-def _call_fields(tool: ToolSpec) -> Json:
-    arguments = grammar_schema({"type": "object"} | simplify(tool.schema))
-    if arguments == {"type": "object"} and not tool.schema.get("additionalProperties"):
-        arguments = closed_object({})
-    return {"name": {"const": tool.name}, "arguments": arguments}
+    calls = {"type": "array", "minItems": 1, "items": {"anyOf": [call_schema(tool) for tool in tools]}}
+    endings = {"calls": calls}, {"answer": output or {"type": "string"}}
+    return {"anyOf": [closed_object({"plan": PLAN} | ending) for ending in endings]}
 
 
 class _AnswerStream(HeldText):
@@ -83,6 +68,7 @@ class _AnswerStream(HeldText):
         super().__init__(emit)
         self.plan = ""
         self.kind = ""
+        self.reading: list[str] = []  # The tools that, by the model's word, only read.
         self._unread = ""
         self._answer: list[str] | None = None
 
@@ -112,13 +98,14 @@ class _AnswerStream(HeldText):
         reader, value = CallReader(request), None
         with contextlib.suppress(ValueError):
             value = jsontext.loads(text)
-        if isinstance(value, dict) and (calls := _calls_in(value)):
-            return [reader.read(None, call.get("name"), call.get("arguments")) for call in calls]
+        if isinstance(value, dict) and (calls := ready_calls(_calls_in(value), request.changing_tools)):
+            self.reading = sorted({str(call.get("name")) for call in calls if call.get("effect") == READS})
+            return list(read_calls(calls, reader))
         # A server that ignores the schema lets the model write calls in the form that it was trained on.
         if written := written_calls(text, request):
             return [reader.read(None, name, arguments) for name, arguments in written]
         # The calls were cut off. The first stands for them all, so that the model is told why none has run.
-        if self.kind in ("calls", "first") and (name := re.match(r'\[\s*\{\s*"name"\s*:\s*"([^"]+)"', self._unread)):
+        if self.kind == "calls" and (name := re.match(r'\[\s*\{\s*"name"\s*:\s*"([^"]+)"', self._unread)):
             return [reader.read(None, name[1], self._unread)]
         if isinstance(value, dict) and "answer" in value:
             answer = value["answer"]
@@ -132,7 +119,7 @@ class _AnswerStream(HeldText):
 
 
 def _calls_in(reply: Json) -> list[Json]:
-    calls = reply.get("calls") or reply.get("first")
+    calls = reply.get("calls")
     return [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
 
 
