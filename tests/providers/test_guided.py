@@ -14,7 +14,7 @@ from toolring.evals.cases import load
 from toolring.events import TextDelta
 from toolring.messages import Note, Prompt, Reply, Results, Text, ToolSpec
 from toolring.providers.base import Request
-from toolring.providers.guided.advice import AFTER_ERROR, AFTER_REPEAT
+from toolring.providers.guided.advice import AFTER_ERROR, AFTER_REPEAT, AFTER_SOME_ERRORS
 from toolring.providers.guided.calls import MOST_TIMES, ready_calls
 from toolring.providers.guided.examples import EXAMPLES
 from toolring.providers.guided.prompt import AFTER_PARTIAL, conversation
@@ -110,7 +110,14 @@ def test_a_call_runs_as_many_times_as_it_says_and_goes_back_as_it_was_written(sm
 def test_a_count_out_of_range_runs_nothing_and_the_model_is_told(small, shop, times):
     _, (_, second) = small(shop[0], call("cancel_order", times=times, order_id="A"), answer("I cannot."))
     assert shop[1] == []
-    assert f'"times" must be from 1 to {MOST_TIMES}, not {times}.' in second["messages"][-1]["content"]
+    assert f"You asked for it {times} times. Ask for 1 to {MOST_TIMES}." in second["messages"][-1]["content"]
+    assert '"order_id": "A"' in second["messages"][-2]["content"]
+
+
+@pytest.mark.parametrize(("counts", "runs"), [([3, 3, 3], 3), ([MOST_TIMES] * 10, MOST_TIMES), ([1] * 21, 0)])
+def test_copies_and_counts_are_not_multiplied(small, shop, counts, runs):
+    small(shop[0], calls(*(written("cancel_order", times=count, order_id="A") for count in counts)), answer("Done."))
+    assert shop[1] == ["cancel A"] * runs
 
 
 def test_a_change_that_follows_a_read_waits_until_the_model_has_seen_the_result(small, shop):
@@ -121,9 +128,8 @@ def test_a_change_that_follows_a_read_waits_until_the_model_has_seen_the_result(
     assert second["messages"][-2]["content"] == json.dumps(calls(look))
 
 
-@pytest.mark.parametrize("declaration", [{"writes": True}, {"approval": lambda total: False}])
-def test_a_declared_change_waits_whatever_the_model_calls_it(small, shop, declaration):
-    @tool(**declaration)
+def test_a_declared_change_waits_whatever_the_model_calls_it(small, shop):
+    @tool(writes=True)
     def save(total: int):
         """Save the total."""
         saved.append(total)
@@ -133,6 +139,29 @@ def test_a_declared_change_waits_whatever_the_model_calls_it(small, shop, declar
     twice = calls(written("save", "reads", total=1), written("save", total=2))
     small([*shop[0], save], hasty, twice, answer("Done."))
     assert (shop[1], sorted(saved)) == (["find"], [1, 2])
+
+
+LOOK, CANCEL = (
+    {"name": "find_order", "arguments": {"customer": "Ann"}},
+    {"name": "cancel_order", "arguments": {"order_id": "?"}},
+)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "".join(f"<tool_call>{json.dumps(made)}</tool_call>" for made in (LOOK, CANCEL)),
+        json.dumps([made | {"effect": "reads", "times": 1} for made in (LOOK, CANCEL)]),
+        json.dumps(LOOK | {"effect": "reads", "times": None}),
+        json.dumps({"calls": [LOOK, CANCEL | {"name": "cancel_order "}]}),
+    ],
+)
+def test_a_change_also_waits_when_the_server_ignores_the_schema(canned, shop, text):
+    (find_order, cancel_order), done = shop
+    canned.routes["/api/chat"] = [ollama_says(text), ollama_says("It is A-17.")]
+    tools = [tool(approval=lambda customer: False)(find_order), tool(writes=True)(cancel_order)]
+    result = Agent("ollama:m", base_url=canned.url, tools=tools, guided=True).run("Cancel it")
+    assert (result.text, done) == ("It is A-17.", ["find"])
 
 
 def test_each_copy_of_a_call_needs_its_own_approval_and_runs_once_after_a_restart(canned, tmp_path):
@@ -267,9 +296,7 @@ def test_any_history_becomes_turns_that_alternate():
     assert [type(message) for message in messages] == [Prompt, Reply] * (len(messages) // 2) + [Prompt]
     assert json.loads(messages[-2].text) == calls(written("add", a=1), written("add", a=2), plan="Sure.")
     assert "cannot see it" in messages[-1].text
-    assert messages[-1].text.endswith(
-        f"Error from add:\nNo.\n\nDo not repeat what worked: add. {AFTER_ERROR}\n\nHurry."
-    )
+    assert messages[-1].text.endswith(f"Error from add:\nNo.\n\n{AFTER_SOME_ERRORS} {AFTER_ERROR}\n\nHurry.")
 
 
 def test_a_reply_stored_with_the_kind_of_its_calls_still_goes_back():

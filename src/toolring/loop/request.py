@@ -72,7 +72,7 @@ def _request(run: Run, partial: PartialReply) -> Request:
         lasting_memo=conversation.lasting_memo,
         tool_changes=conversation.tool_changes,
         stable_prefixes=conversation.stable_prefixes,
-        changing_tools=run.executor.tools.changing,
+        writing_tools=run.executor.tools.writing,
         on_interrupt=partial.note_usage,
     )
     return replace(request, output=output.schema, is_output=output.accepts) if output else request

@@ -37,7 +37,7 @@ class Call:
     id: str
     name: str
     arguments: Json
-    problem: str | None = None  # Why the arguments could not be read; they are then empty.
+    problem: str | None = None  # Why it cannot run as it was written. Arguments that could not be read are empty.
 
 
 Attachment = Image | Document

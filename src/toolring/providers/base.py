@@ -39,7 +39,7 @@ class Request:
     on_interrupt: Callable[[Usage | None], None] = lambda usage: None
     # The indexes of messages that end a prefix which outlasts the clearing of old results, and so is worth caching.
     stable_prefixes: Sequence[int] = ()
-    changing_tools: Container[str] = ()  # The tools that are declared to write, or to need approval.
+    writing_tools: Container[str] = ()  # The names of the tools that are declared with `writes`.
 
 
 class Provider(ABC):

@@ -61,7 +61,7 @@ class Toolset:
                 alias = f"{alias[:55]}_{fingerprint(name)[:8]}"
             self.offered[alias] = tool
         self.specs = tuple(ToolSpec(alias, tool.description, tool.schema) for alias, tool in self.offered.items())
-        self.changing = frozenset(alias for alias, tool in self.offered.items() if tool.writes or tool.approval)
+        self.writing = frozenset(alias for alias, tool in self.offered.items() if tool.writes)
         self.secrets = tuple(key for tool in self.offered.values() for key in traits_of(tool).secrets)
         self.instructions = _instructions_for(self.offered.values())  # For the system prompt.
 

@@ -8,6 +8,8 @@ from ..._util.jsontext import counted, shorten
 
 # Without this, a small model gives up at its first error.
 AFTER_ERROR = "Get the right value from a result or another tool, and try again. If none has it, tell the user."
+# Without this, it makes all the step's calls again, and so a change twice.
+AFTER_SOME_ERRORS = "Do not repeat the calls that worked."
 # Without this, it tries again for ever, and the user gets no answer.
 AFTER_REPEAT = "The same call gave the same result, and would again. Stop trying, and tell the user what you found."
 LONGEST_REMINDER = 300  # Characters of the request.
@@ -39,9 +41,7 @@ class Adviser:
         if is_repeat and self._has_failed:
             return AFTER_REPEAT
         if failed:
-            # Without this, a small model makes the whole step's calls again, and so a change twice.
-            worked = ", ".join(dict.fromkeys(outcome.name for outcome in step if not outcome.is_error))
-            return f"Do not repeat what worked: {worked}. {AFTER_ERROR}" if worked else AFTER_ERROR
+            return AFTER_ERROR if all(outcome.is_error for outcome in step) else f"{AFTER_SOME_ERRORS} {AFTER_ERROR}"
         # Without this, a small model reports as done what it has only planned.
         ran = ", ".join(f"{name} {counted(times, 'time')}" for name, times in self._succeeded.items())
         return f"You ran only: {ran}. The request was: {self._request}"

@@ -15,6 +15,7 @@ from ...schema.simplified import simplify
 from ..base import CallReader
 
 READS, CHANGES = "reads", "changes"
+MEMBERS = {"name", "arguments", "effect", "times"}
 MOST_TIMES = 20
 
 
@@ -36,18 +37,26 @@ def write_calls(calls: Iterable[tuple[str, Json]], reading: Container[str]) -> l
     ]
 
 
-def ready_calls(written: Sequence[Json], declared: Container[str]) -> Sequence[Json]:
-    """Return the calls before the first change that follows a read. `declared` names tools that are known to change.
+def calls_in(reply: object, offered: Container[str]) -> list[Json]:
+    """Return the calls in a parsed reply. If the server ignores the schema, they may come with no plan around them."""
+    if isinstance(reply, dict) and isinstance(reply.get("calls"), list):
+        return [call for call in reply["calls"] if isinstance(call, dict)]
+    bare = reply if isinstance(reply, list) else [reply]
+    are_calls = all(isinstance(call, dict) and call.keys() >= MEMBERS and _name(call) in offered for call in bare)
+    return bare if are_calls else []
+
+
+def ready_calls(written: Sequence[Json], writing: Container[str]) -> Sequence[Json]:
+    """Return the calls before the first that is more surely a change than the one before it.
 
     A small model writes a lookup and, at once, a change that depends on it, with guessed values. Such a change is left
-    for the model to write again when it has seen the results.
+    for the model to write again when it has seen the results. `writing` names the tools that are declared to write.
     """
 
-    def certainty_of_change(call: Json) -> int:
+    def certainty_of_change(call: Json) -> tuple[bool, bool]:
         # The model takes many a read for a change, so a declaration counts for more than its word.
-        if str(call.get("name")) in declared:
-            return 2
-        return 0 if call.get("effect") == READS else 1
+        is_declared = _name(call) in writing
+        return is_declared, is_declared or call.get("effect") != READS
 
     for position, (before, call) in enumerate(itertools.pairwise(written), 1):
         if certainty_of_change(call) > certainty_of_change(before):
@@ -57,10 +66,18 @@ def ready_calls(written: Sequence[Json], declared: Container[str]) -> Sequence[J
 
 def read_calls(written: Iterable[Json], reader: CallReader) -> Iterator[Call]:
     """Yield each call as often as it was asked for. One with a count out of range fails, and does not run."""
-    for call in written:
-        name, arguments, times = call.get("name"), call.get("arguments"), call.get("times", 1)
-        if type(times) is int and 1 <= times <= MOST_TIMES:
-            yield from (reader.read(None, name, arguments) for _ in range(times))
+    for _, run in itertools.groupby(written, lambda call: dumps([_name(call), call.get("arguments")])):
+        copies = list(run)
+        name, arguments = _name(copies[0]), copies[0].get("arguments")
+        counts = [1 if call.get("times") is None else call["times"] for call in copies]
+        # A model that both copies a call and counts it says the same thing twice, so the two are not multiplied.
+        counts.append(len(copies))
+        if wrong := [count for count in counts if type(count) is not int or not 1 <= count <= MOST_TIMES]:
+            problem = f"Not run. You asked for it {shorten(dumps(wrong[0]), 20)} times. Ask for 1 to {MOST_TIMES}."
+            yield replace(reader.read(None, name, arguments), problem=problem)
         else:
-            problem = f'"times" must be from 1 to {MOST_TIMES}, not {shorten(dumps(times), 20)}.'
-            yield replace(reader.read(None, name, {}), problem=problem)
+            yield from (reader.read(None, name, arguments) for _ in range(max(counts)))
+
+
+def _name(call: Json) -> str:
+    return str(call.get("name") or "").strip()

@@ -15,7 +15,8 @@ from .advice import Adviser, Outcome
 from .calls import write_calls
 from .examples import EXAMPLES, READING
 
-SOURCE = "guided"  # This marks a guided reply, whose native form holds its plan.
+# This marks a guided reply, whose native form holds its plan and the tools that it took for reads.
+SOURCE = "guided"
 SYSTEM = (
     "You help the user, with the tools listed last. "
     'Reply with one JSON object: a short plan in English, and then "calls" or the "answer".\n'

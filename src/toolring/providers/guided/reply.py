@@ -17,7 +17,7 @@ from ...schema.simplified import simplify
 from ..base import CallReader, Request
 from ..reasoning import split_thinking
 from ..text_calls import HeldText, written_calls
-from .calls import READS, call_schema, read_calls, ready_calls
+from .calls import READS, call_schema, calls_in, read_calls, ready_calls
 from .prompt import SOURCE, SYSTEM, conversation
 
 SMALL = 3.5e9  # Parameters. Guidance has been measured only on smaller models.
@@ -50,7 +50,7 @@ async def guided_reply(request: Request, emit: Emit, send: Send) -> Reply:
     raw = await send(inner, _reply_schema(request.tools, output), stream)
     thoughts = [part for part in raw.parts if isinstance(part, Thinking)]
     parts = (*thoughts, *stream.read(raw.text, request))
-    # These are kept so that the reply goes back as it was written, and the server's prompt cache stays valid.
+    # These are kept so that the reply goes back in the model's own words, which the server has in its prompt cache.
     native = {"plan": stream.plan, "reading": stream.reading} if stream.plan else None
     return replace(raw, parts=parts, source=SOURCE, native=native)
 
@@ -98,12 +98,13 @@ class _AnswerStream(HeldText):
         reader, value = CallReader(request), None
         with contextlib.suppress(ValueError):
             value = jsontext.loads(text)
-        if isinstance(value, dict) and (calls := ready_calls(_calls_in(value), request.changing_tools)):
+        # A server that ignores the schema lets the model write calls in the form that it was trained on.
+        written = calls_in(value, {tool.name for tool in request.tools}) or [
+            {"name": name, "arguments": arguments} for name, arguments in written_calls(text, request)
+        ]
+        if calls := ready_calls(written, request.writing_tools):
             self.reading = sorted({str(call.get("name")) for call in calls if call.get("effect") == READS})
             return list(read_calls(calls, reader))
-        # A server that ignores the schema lets the model write calls in the form that it was trained on.
-        if written := written_calls(text, request):
-            return [reader.read(None, name, arguments) for name, arguments in written]
         # The calls were cut off. The first stands for them all, so that the model is told why none has run.
         if self.kind == "calls" and (name := re.match(r'\[\s*\{\s*"name"\s*:\s*"([^"]+)"', self._unread)):
             return [reader.read(None, name[1], self._unread)]
@@ -116,11 +117,6 @@ class _AnswerStream(HeldText):
         if text:  # This is a structured answer, or prose from a server that ignored the schema.
             self._emit(TextDelta(text))
         return _text_parts(text)
-
-
-def _calls_in(reply: Json) -> list[Json]:
-    calls = reply.get("calls")
-    return [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
 
 
 def _text_parts(text: str) -> list[Text]:
