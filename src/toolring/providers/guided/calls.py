@@ -7,6 +7,7 @@ how often it is to be made, since a small model can write a number but loses cou
 import itertools
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ..._util.jsontext import Json, dumps, shorten
 from ...messages import Call, ToolSpec
@@ -41,7 +42,7 @@ def calls_in(reply: object, offered: Container[str]) -> list[Json]:
     """Return the calls in a parsed reply. If the server ignores the schema, they may come with no plan around them."""
     if isinstance(reply, dict) and isinstance(reply.get("calls"), list):
         return [call for call in reply["calls"] if isinstance(call, dict)]
-    bare = reply if isinstance(reply, list) else [reply]
+    bare: list[Any] = reply if isinstance(reply, list) else [reply]
     are_calls = all(isinstance(call, dict) and call.keys() >= MEMBERS and _name(call) in offered for call in bare)
     return bare if are_calls else []
 
