@@ -236,6 +236,20 @@ EXAMPLES = [
     ),
     Example(
         [],
+        "Open 400.",
+        [
+            Step(
+                "The user wants locker 400 opened. Given: a locker number. Does a tool do that? Yes, open_locker.",
+                [("open_locker", {"locker": 400}, "There is no such locker.")],
+                failed=True,
+            )
+        ],
+        "It failed: 400 is not the right number. Which other tool looks up a number? search_members, but the user said "
+        "nothing else about this locker. So I tell the user.",
+        "I could not find locker 400.",
+    ),
+    Example(
+        [],
         "Odile's keys are stuck in her locker, 95 I think.",
         [
             Step(
@@ -255,19 +269,6 @@ EXAMPLES = [
         ],
         "It is open. Is a call left to make? No.",
         "Odile's locker is 59, and it is open.",
-    ),
-    Example(
-        [],
-        "Open 400.",
-        [
-            Step(
-                "The user wants locker 400 opened. Given: a locker number. Does a tool do that? Yes, open_locker.",
-                [("open_locker", {"locker": 400}, "There is no such locker.")],
-                failed=True,
-            )
-        ],
-        "It failed: there is no locker 400. I have no name to look up, so I tell the user.",
-        "I could not find locker 400.",
     ),
     Example(
         [],
