@@ -47,14 +47,12 @@ def embedded(name):
     from toolring.providers.local.download import find_model
     from toolring.providers.local.engine import engine_for
 
-    # SmolLM2's own template drops the tools, which would leave the plain loop no chance.
-    template = {"chat_template": (HERE / "tools.jinja").read_text("utf-8")} if "smollm2" in name.lower() else {}
-    engine = engine_for(find_model(name, lambda news: None), None, SLOTS | template, lambda news: None)
+    engine = engine_for(find_model(name, lambda news: None), None, SLOTS, lambda news: None)
     return partial(ways_to, str(engine.url / "v1"), engine.key)
 
 
 def ways_to(url, key, job):
-    model = connect("openai-chat:local", url, key, SETTINGS | {"guided": True, "id_slot": 2 * job})
+    model = connect("openai-chat:local", url, key, SETTINGS | {"id_slot": 2 * job})
     return model, Server(url, key, SETTINGS | {"id_slot": 2 * job + 1})
 
 

@@ -385,20 +385,22 @@ def test_a_raw_schema_with_any_keys_stays_open(small):
 
 
 @pytest.mark.parametrize(
-    ("shown", "settings", "guided"),
+    ("shown", "settings", "guided", "has_small_defaults"),
     [
-        (ollama_model(), {}, False),
-        (ollama_model(parameters=1e9), {}, True),
-        (ollama_model(), {"guided": True}, True),
-        (ollama_model(parameters=1e9), {"guided": False}, False),
-        (ollama_model(capabilities=["completion"]), {}, True),
+        (ollama_model(), {}, False, False),
+        (ollama_model(parameters=3.1e9), {}, True, True),
+        (ollama_model(parameters=1.7e9), {}, False, True),
+        (ollama_model(), {"guided": True}, True, True),
+        (ollama_model(parameters=3.1e9), {"guided": False}, False, False),
+        (ollama_model(capabilities=["completion"]), {}, True, True),
     ],
 )
-def test_when_ollama_is_guided(canned, shop, shown, settings, guided):
+def test_when_ollama_is_guided(canned, shop, shown, settings, guided, has_small_defaults):
     canned.routes = {"/api/show": shown, "/api/chat": ollama_says("Hi")}
     Agent("ollama:m", base_url=canned.url, tools=shop[0], **settings).run("Hi, 1")
     (body,) = canned.sent("/api/chat")
     assert ("format" in body, "tools" in body) == (guided, not guided)
+    assert ((body.get("think"), body["options"].get("temperature")) == (False, 0)) == has_small_defaults
 
 
 def test_a_model_that_turns_out_to_take_no_tools_is_guided(canned, shop):
@@ -411,16 +413,18 @@ def props(tools):
 
 
 @pytest.mark.parametrize(
-    ("found", "parameters", "guided", "window"),
+    ("found", "parameters", "guided", "has_small_defaults", "window"),
     [
-        (props(True), 8e9, False, 4096),
-        (props(True), 1e9, True, 4096),
-        (props(False), 8e9, True, 4096),
-        ({"something": "else"}, 1e9, False, None),
-        ((500, b"no"), 1e9, False, None),
+        (props(True), 8e9, False, False, 4096),
+        (props(True), 3.1e9, True, True, 4096),
+        (props(True), 1.7e9, False, True, 4096),
+        (props(False), 1.7e9, True, True, 4096),
+        (props(False), 8e9, True, True, 4096),
+        ({"something": "else"}, 3.1e9, False, False, None),
+        ((500, b"no"), 3.1e9, False, False, None),
     ],
 )
-def test_llama_cpp_is_recognised_once(canned, shop, found, parameters, guided, window):
+def test_llama_cpp_is_recognised_once(canned, shop, found, parameters, guided, has_small_defaults, window):
     canned.routes = {
         "/props": found,
         "/v1/models": {"data": [{"meta": {"n_params": parameters}}]},
@@ -436,7 +440,7 @@ def test_llama_cpp_is_recognised_once(canned, shop, found, parameters, guided, w
     body = canned.sent("/v1/chat/completions")[0]
     assert ("response_format" in body, "tools" in body) == (guided, not guided)
     thinking_is_off = body.get("chat_template_kwargs") == {"enable_thinking": False}
-    assert thinking_is_off == guided
+    assert thinking_is_off == has_small_defaults
     assert (len(canned.sent("/props")), agent._config.providers[0].window) == (1, window)
     # llama.cpp drops a connection after a stream, so none is kept for it.
     assert (canned.last_headers["connection"] == "close") == bool(window)

@@ -68,6 +68,25 @@ def test_threads_share_one_model_that_nobody_else_can_use():
         stranger.open(str(engine.url / "v1/chat/completions"), b"{}")
 
 
+@pytest.mark.parametrize("name", ["SmolLM2-1.7B-Instruct-Q4_K_M.gguf", "a--smollm2-1.7b-instruct/model.gguf"])
+def test_the_larger_smollm2_gets_a_template_that_shows_tools_calls_and_results(smallest_gguf, tmp_path, name):  # noqa: F811
+    """The smallest model stands in for it, since the two come with the same template."""
+    (path := tmp_path / name).parent.mkdir(exist_ok=True)
+    path.symlink_to(smallest_gguf)
+    made = {"id": "1", "type": "function", "function": {"name": "ring", "arguments": '{"bell": "front"}'}}
+    messages = [
+        {"role": "user", "content": "Ring"},
+        {"role": "assistant", "tool_calls": [made]},
+        {"role": "tool", "tool_call_id": "1", "content": "Rung."},
+    ]
+    tools = [{"type": "function", "function": {"name": "ring", "description": "Ring a bell.", "parameters": {}}}]
+    engine = llama_engine.Engine(path, 1024, {})
+    prompt = engine._call("/apply-template", {"messages": messages, "tools": tools})["prompt"]
+    engine.server = None
+    assert engine.served.takes_tools
+    assert all(text in prompt for text in ("Ring a bell.", '"arguments": {"bell": "front"}', "Rung."))
+
+
 def test_leaving_a_stream_stops_the_model():
     endless = Agent(f"local:{SMALLEST}", ignore_eos=True, max_tokens=8000).stream("Count")
     next(event for event in endless if isinstance(event, TextDelta))

@@ -31,6 +31,7 @@ from .guided import reply as guided
 from .openai.chat_forms import function_form, result_text, system_forms
 from .openai.chat_reader import ChatReader
 from .reasoning import OPENS_ITSELF
+from .small_models import MAX_TOKENS, is_small, needs_guidance
 from .text_calls import HeldText
 from .transport.bodies import body, encoded_once, members
 from .transport.failures import failure
@@ -41,7 +42,7 @@ DEFAULT_WINDOW = 16384  # Ollama's own default, 4,096 on most machines, is too s
 REFUSES_SINCE = (0, 12, 6)  # Servers before this version ignore `truncate` and silently cut a long prompt.
 # These settings go at the top of the request's body. All others go under `options`.
 BODY_SETTINGS = ("stream", "think", "keep_alive", "format", "logprobs", "top_logprobs", "extra_body")
-SMALL_OPTIONS = {"temperature": 0, "repeat_penalty": 1, "num_predict": guided.MAX_TOKENS}
+SMALL_OPTIONS = {"temperature": 0, "repeat_penalty": 1, "num_predict": MAX_TOKENS}
 BAD_FORMAT = re.compile(r"invalid format|(in|for) format|ChatRequest\.format|structured outputs", re.IGNORECASE)
 TOKEN = re.compile(r"[A-Za-z]{1,6}|\S")  # Counting these matches estimates a text's tokens, and errs on the high side.
 
@@ -57,6 +58,7 @@ class Ollama(Remote):
         super().__init__(model, base_url, api_key, settings)
         self.guided = guided_setting(self.settings)
         self._may_choose = self.guided is None
+        self._has_few_parameters = False
         self.free = not (re.search(r"[:-]cloud$", model) or self.endpoint.base.host == "ollama.com")
         self._options: Json = dict(self.settings.pop("options", None) or {})
         for key in [key for key in self.settings if key not in BODY_SETTINGS]:
@@ -91,11 +93,17 @@ class Ollama(Remote):
         abilities = shown.get("capabilities") or ["tools", "vision"]
         self._sees = "vision" in abilities
         if self._may_choose:
-            self.guided = guided.is_needed(info.get("general.parameter_count", 0), "tools" in abilities)
+            parameters = info.get("general.parameter_count", 0)
+            self.guided = needs_guidance(parameters, "tools" in abilities)
+            self._has_few_parameters = is_small(parameters)
+
+    @property
+    def _is_small(self) -> bool:
+        return bool(self.guided) or self._has_few_parameters
 
     @property
     def max_output_tokens(self) -> int | None:
-        cap = ((SMALL_OPTIONS if self.guided else {}) | self._options).get("num_predict")
+        cap = ((SMALL_OPTIONS if self._is_small else {}) | self._options).get("num_predict")
         return cap if type(cap) is int and cap > 0 else None  # To Ollama, a negative number means no cap.
 
     def tool_form(self, tool: ToolSpec) -> Json:
@@ -124,8 +132,8 @@ class Ollama(Remote):
             raise
 
     async def _send(self, emit: Emit, request: Request, schema: Json | None, text: HeldText) -> Reply:
-        options = (SMALL_OPTIONS if self.guided else {}) | self._options | {"num_ctx": self.window}
-        head: Json = {"model": self.model, **({"think": False} if self.guided else {}), **self.settings}
+        options = (SMALL_OPTIONS if self._is_small else {}) | self._options | {"num_ctx": self.window}
+        head: Json = {"model": self.model, **({"think": False} if self._is_small else {}), **self.settings}
         head["stream"] = self.settings.get("stream") is not False
         head |= {"truncate": False, "shift": False, **({"format": schema} if schema else {})}
         head["options"] = {name: value for name, value in options.items() if value is not None}

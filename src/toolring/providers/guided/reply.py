@@ -20,8 +20,6 @@ from ..text_calls import HeldText, written_calls
 from .calls import READS, call_schema, calls_in, read_calls, ready_calls
 from .prompt import SOURCE, SYSTEM, conversation
 
-SMALL = 3.5e9  # Parameters. Guidance has been measured only on smaller models.
-MAX_TOKENS = 1024  # A small model that starts to repeat itself goes on until it is stopped.
 # A plan must end with a full stop. Otherwise a model that opens a quotation ends its plan there, and answers at random.
 PLAN = {"type": "string", "pattern": r'^[^"\\\x00-\x1f]*[.]$'}
 OPENING = re.compile(
@@ -34,11 +32,6 @@ STRING_PART = re.compile(
 
 # A Send function takes a request with no tools, the schema for the reply, and the receiver of its text.
 Send = Callable[[Request, Json | None, HeldText], Awaitable[Reply]]
-
-
-def is_needed(parameters: int, takes_tools: bool) -> bool:
-    """Whether to guide a model if the user has not said. `parameters` is 0 if the server does not tell."""
-    return 0 < parameters < SMALL or not takes_tools
 
 
 async def guided_reply(request: Request, emit: Emit, send: Send) -> Reply:

@@ -28,6 +28,8 @@ from .download import Report, cache_folder
 DEFAULT_WINDOW = 16384
 # This matches the context length in a GGUF header: the key, its type and its value.
 TRAINED_WINDOW = re.compile(rb"\.context_length\x04\0\0\0(.{4})", re.DOTALL)
+# This model was trained to call tools, but the chat template that comes with it leaves them out.
+LOSES_TOOLS = "smollm2-1.7b-instruct"
 
 _engines: dict[str, "Engine"] = {}
 _loading = threading.Lock()
@@ -81,6 +83,8 @@ class Engine:
         params.cache_ram_mib = 2048  # This memory caches the prompts of other conversations.
         params.warmup = False
         params.verbosity = -1
+        if LOSES_TOOLS in f"{path.parent.name}/{path.name}".lower():
+            params.chat_template = Path(__file__).with_name("smollm2.jinja").read_text("utf-8")
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         for cpu in (params.cpuparams, params.cpuparams_batch):
             cpu.n_threads = options.get("n_threads") or min(max(cores // 2, 4), cores, 16)

@@ -10,6 +10,7 @@ from ...messages import Reply, ToolSpec
 from ..base import ApiKey, Request
 from ..guided import reply as guided
 from ..reasoning import OPENS_ITSELF
+from ..small_models import MAX_TOKENS, is_small, needs_guidance
 from ..text_calls import HeldText
 from ..transport.bodies import body
 from ..transport.failures import MODELS_SLIP, words_of
@@ -23,7 +24,7 @@ from .server import OpenAIServer
 
 MOST_CORRECTIONS = 12  # A server may name only one of the things that it refuses in each error.
 SLIP_NOTE = "The server rejected your last reply, and nothing ran: {}\nTry again."
-SMALL_DEFAULTS = {"temperature": 0, "max_tokens": guided.MAX_TOKENS, "chat_template_kwargs": {"enable_thinking": False}}
+SMALL_DEFAULTS = {"temperature": 0, "max_tokens": MAX_TOKENS, "chat_template_kwargs": {"enable_thinking": False}}
 
 
 class OpenAIChat(OpenAIServer):
@@ -38,21 +39,19 @@ class OpenAIChat(OpenAIServer):
             self._learnt = replace(self._learnt, needs_reasoning=True)
         self._opens_thinking = bool(OPENS_ITSELF.search(model))
         self.guided = guided_setting(self.settings)
+        self.is_small = False  # Only llama.cpp is sent SMALL_DEFAULTS, since other servers may refuse them.
 
     def adapt_to(self, served: Served) -> None:
         super().adapt_to(served)
         self._learnt = replace(self._learnt, documents=None)  # llama.cpp reads no PDFs.
         if self.guided is None:
-            self.guided = guided.is_needed(served.parameters, served.takes_tools)
-
-    @property
-    def is_small(self) -> bool:
-        """A guided model on llama.cpp gets SMALL_DEFAULTS. Other servers may refuse them."""
-        return bool(self.guided and self.served)
+            self.guided = needs_guidance(served.parameters, served.takes_tools)
+            self.is_small = is_small(served.parameters)
+        self.is_small |= self.guided
 
     @property
     def max_output_tokens(self) -> int | None:
-        return super().max_output_tokens or (guided.MAX_TOKENS if self.is_small else None)
+        return super().max_output_tokens or (MAX_TOKENS if self.is_small else None)
 
     def tool_form(self, tool: ToolSpec) -> Json:
         return function_form(tool)
