@@ -164,6 +164,15 @@ def test_a_change_also_waits_when_the_server_ignores_the_schema(canned, shop, te
     assert (result.text, done) == ("It is A-17.", ["find"])
 
 
+def test_a_change_waits_under_its_own_name_as_under_its_alias(canned, shop):
+    (find_order, cancel_order), done = shop
+    hasty = {"calls": [LOOK, CANCEL | {"name": "orders.cancel"}]}
+    canned.routes["/api/chat"] = [ollama_says(json.dumps(hasty)), ollama_says("It is A-17.")]
+    tools = [find_order, tool(name="orders.cancel", writes=True)(cancel_order)]
+    Agent("ollama:m", base_url=canned.url, tools=tools, guided=True).run("Cancel it")
+    assert done == ["find"]
+
+
 def test_each_copy_of_a_call_needs_its_own_approval_and_runs_once_after_a_restart(canned, tmp_path):
     @tool(approval=True)
     def ring():
@@ -221,6 +230,20 @@ def test_every_description_is_shown_whole(small):
     shown = sent["messages"][-1]["content"]
     assert "optional lines: [{text?: string}|null]. Part 1." in shown
     assert [shown.count(text) for text in texts] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("common", [{}, {"properties": {"note": {"type": "string"}}}])
+def test_parameters_that_only_a_choice_names_are_shown_and_allowed(small, common):
+    def way(kind, name):
+        members = {"by": {"const": kind}, name: {"type": "string", "description": f"The {name}."}}
+        return {"description": f"To pay by {kind}.", "properties": members, "required": list(members)}
+
+    seen, schema = [], {"type": "object", "oneOf": [way("card", "number"), way("bank", "iban")]} | common
+    pay = Tool(name="pay", description="Pay.", schema=schema, function=lambda **given: seen.append(given))
+    _, (sent, _) = small([pay], call("pay", by="bank", iban="X1"), answer("Paid."))
+    assert seen == [{"by": "bank", "iban": "X1"}]
+    texts = ['by: "card"|"bank"', "number: string. The number.", "iban: string. The iban.", "To pay by card."]
+    assert [sent["messages"][-1]["content"].count(text) for text in texts] == [1] * 4
 
 
 @pytest.mark.parametrize("wrapping", ["{}", "<tool_call>{}</tool_call>"])

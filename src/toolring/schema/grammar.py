@@ -1,6 +1,7 @@
 """Schemas for constrained decoding, in which a server lets the model write only text that matches."""
 
 from .._util.jsontext import Json
+from .simplified import properties_of
 
 ANY: Json = {"anyOf": [{"type": name} for name in ("string", "number", "boolean", "array", "object", "null")]}
 
@@ -29,9 +30,8 @@ def grammar_schema(schema: Json) -> Json:
     if isinstance(kind, list):
         return {"anyOf": [grammar_schema(schema | {"type": one}) for one in kind]}
     if kind == "object" and schema.get("properties"):
-        required = schema.get("required", [])
-        known = {name: {} for name in required} | schema["properties"]
-        return closed_object({name: grammar_schema(child) for name, child in known.items()}, required)
+        known = {name: grammar_schema(child) for name, child in properties_of(schema).items()}
+        return closed_object(known, schema.get("required", []))
     if kind == "array":
         return {"type": "array", "items": grammar_schema(schema.get("items", {}))}
     return {"type": kind} if {"type": kind} in ANY["anyOf"] or kind == "integer" else ANY

@@ -18,6 +18,20 @@ def simplify(schema: Json) -> Json:
     return _Simplifier(schema).simplify(schema, 0, ())
 
 
+def properties_of(schema: Json) -> Json:
+    """Every member that a simplified object may have, also those that only `required` or one of its choices names."""
+    properties: Json = {name: {} for name in schema.get("required", [])} | schema.get("properties", {})
+    forms: dict[str, dict[str, Json]] = {}  # The different schemas that the choices give each member.
+    for choice in schema.get("anyOf", []):
+        for name, child in properties_of(choice).items():
+            forms.setdefault(name, {})[dumps(child)] = child
+    for name, found in forms.items():
+        if not properties.get(name):
+            children = list(found.values())
+            properties[name] = children[0] if len(children) == 1 else {"anyOf": children}
+    return properties
+
+
 class _Simplifier:
     def __init__(self, root: Json) -> None:
         self._root = root

@@ -61,7 +61,8 @@ class Toolset:
                 alias = f"{alias[:55]}_{fingerprint(name)[:8]}"
             self.offered[alias] = tool
         self.specs = tuple(ToolSpec(alias, tool.description, tool.schema) for alias, tool in self.offered.items())
-        self.writing = frozenset(alias for alias, tool in self.offered.items() if tool.writes)
+        # A tool answers to its own name as well as to its alias.
+        self.writing = frozenset(name for name, tool in (self._by_own_name | self.offered).items() if tool.writes)
         self.secrets = tuple(key for tool in self.offered.values() for key in traits_of(tool).secrets)
         self.instructions = _instructions_for(self.offered.values())  # For the system prompt.
 

@@ -65,6 +65,11 @@ def ready_calls(written: Sequence[Json], writing: Container[str]) -> Sequence[Js
     return written
 
 
+def reading_tools(written: Iterable[Json]) -> list[str]:
+    """Return the names of the tools that, by the model's word, only read."""
+    return sorted({_name(call) for call in written if call.get("effect") == READS})
+
+
 def read_calls(written: Iterable[Json], reader: CallReader) -> Iterator[Call]:
     """Yield each call as often as it was asked for. One with a count out of range fails, and does not run."""
     for _, run in itertools.groupby(written, lambda call: dumps([_name(call), call.get("arguments")])):

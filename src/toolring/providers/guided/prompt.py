@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..._util.jsontext import Json
 from ...messages import Message, Note, Prompt, Reply, Results, Text, ToolSpec, without_images
-from ...schema.simplified import simplify
+from ...schema.simplified import properties_of, simplify
 from ..base import Request
 from .advice import Adviser, Outcome
 from .calls import write_calls
@@ -25,7 +25,7 @@ SYSTEM = (
     "Nothing is done until you call its tool. "
     "Answer in the user's language, once every part is done or if no tool is needed."
 )
-# Without this, a small model names the examples' tools in its plans.
+# A small model is apt to name the examples' tools in its plans.
 AFTER_EXAMPLES = "Those were examples, and their tools are gone. From now on, use only the tools below."
 # Without this, a small model says that something is not in a result of which it sees only a part.
 AFTER_PARTIAL = "(Some results are shown only in part. If the request is about them, search them for its subject.)"
@@ -137,24 +137,22 @@ def _tool_line(tool: ToolSpec) -> str:
     Optional parameters are listed below the signature, because a small model fills in all that it finds within it.
     """
     schema = simplify(tool.schema)
-    needed = {name: child for name, child in _members(schema).items() if name in schema.get("required", [])}
-    signature = schema | {"properties": needed}
+    parameters = properties_of(schema)
+    needed = {name: child for name, child in parameters.items() if name in schema.get("required", [])}
+    choices = [{"description": choice.get("description")} for choice in schema.get("anyOf", [])]
+    signature = schema | {"properties": needed, "anyOf": choices}
     lines = [f"{tool.name}({_fields(signature)}): {tool.description.strip()}", *_descriptions(signature, "")]
-    for name, child in _members(schema).items():
+    for name, child in parameters.items():
         if name not in needed:
             lines.append(f"\n  optional {name}: {_type_of(child)}. {child.get('description', '')}".rstrip())
             lines += _descriptions(child | {"description": ""}, name)
     return "".join(lines)
 
 
-def _members(schema: Json) -> Json:
-    return {name: {} for name in schema.get("required", [])} | dict(schema.get("properties", {}))
-
-
 def _fields(schema: Json) -> str:
     required = schema.get("required", [])
     return ", ".join(
-        f"{name}{'' if name in required else '?'}: {_type_of(child)}" for name, child in _members(schema).items()
+        f"{name}{'' if name in required else '?'}: {_type_of(child)}" for name, child in properties_of(schema).items()
     )
 
 

@@ -17,7 +17,7 @@ from ...schema.simplified import simplify
 from ..base import CallReader, Request
 from ..reasoning import split_thinking
 from ..text_calls import HeldText, written_calls
-from .calls import READS, call_schema, calls_in, read_calls, ready_calls
+from .calls import call_schema, calls_in, read_calls, reading_tools, ready_calls
 from .prompt import SOURCE, SYSTEM, conversation
 
 # A plan must end with a full stop. Otherwise a model that opens a quotation ends its plan there, and answers at random.
@@ -96,7 +96,7 @@ class _AnswerStream(HeldText):
             {"name": name, "arguments": arguments} for name, arguments in written_calls(text, request)
         ]
         if calls := ready_calls(written, request.writing_tools):
-            self.reading = sorted({str(call.get("name")) for call in calls if call.get("effect") == READS})
+            self.reading = reading_tools(calls)
             return list(read_calls(calls, reader))
         # The calls were cut off. The first stands for them all, so that the model is told why none has run.
         if self.kind == "calls" and (name := re.match(r'\[\s*\{\s*"name"\s*:\s*"([^"]+)"', self._unread)):
