@@ -7,6 +7,7 @@ from ..entries import Cut, Spent
 from ..errors import ProviderError
 from ..messages import Note, Reply, Usage
 from ..providers.base import Request
+from ..tools.toolset import RESULT_READER
 from .compaction import compact_after_overflow
 from .replies import PartialReply
 from .run import Run
@@ -73,6 +74,7 @@ def _request(run: Run, partial: PartialReply) -> Request:
         tool_changes=conversation.tool_changes,
         stable_prefixes=conversation.stable_prefixes,
         writing_tools=run.executor.tools.writing,
+        result_reader=RESULT_READER,
         on_interrupt=partial.note_usage,
     )
     return replace(request, output=output.schema, is_output=output.accepts) if output else request

@@ -14,6 +14,7 @@ from .tool import Tool, traits_of, with_changes
 
 MOST_NAMED = 30
 MOST_INSTRUCTIONS = 20_000  # Characters, for all sources together.
+RESULT_READER = read_result.__name__
 
 
 class SourceTool(Tool):
@@ -50,10 +51,10 @@ class Toolset:
         for tool in tools:
             if _settings(self._by_own_name.setdefault(tool.name, tool)) != _settings(tool):
                 raise ConfigError(f'Two tools are called {tool.name}. Rename one with tool(name="...").')
-        if "read_result" in self._by_own_name:
+        if RESULT_READER in self._by_own_name:
             raise ConfigError('The name read_result is taken by the loop. Rename yours with tool(name="...").')
         if self._by_own_name:
-            self._by_own_name["read_result"] = _reader()
+            self._by_own_name[RESULT_READER] = _reader()
         self.offered: dict[str, Tool] = {}
         for name, tool in self._by_own_name.items():
             alias = wire_name(name)

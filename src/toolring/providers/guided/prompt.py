@@ -30,7 +30,20 @@ AFTER_EXAMPLES = "Those were examples, and their tools are gone. From now on, us
 # Without this, a small model says that something is not in a result of which it sees only a part.
 AFTER_PARTIAL = "(Some results are shown only in part. If the request is about them, search them for its subject.)"
 
+# The loop's own tool follows this, away from the other tools. Among them, a small model takes it for a web search.
+BEFORE_READER = "One more tool is only for a result that is shown in part."
+
 Line = tuple[bool, str]  # A line is its text, preceded by whether the model is the speaker.
+
+
+def system_prompt(request: Request) -> str | None:
+    if not request.tools:
+        return request.system
+    return "\n".join([SYSTEM, *_reader_lines(request)])
+
+
+def _reader_lines(request: Request) -> list[str]:
+    return [f"{BEFORE_READER}\n- {_tool_line(tool)}" for tool in request.tools if tool.name == request.result_reader]
 
 
 def conversation(request: Request) -> list[Message]:
@@ -65,7 +78,7 @@ def _examples() -> Iterator[Line]:
 def _setting(request: Request) -> Iterator[Line]:
     if request.tools:
         yield False, AFTER_EXAMPLES
-        yield False, _listing(map(_tool_line, request.tools))
+        yield False, _listing(_tool_line(tool) for tool in request.tools if tool.name != request.result_reader)
         if request.system:
             yield False, f"Instructions: {request.system}"
     if request.output:
@@ -97,7 +110,9 @@ def _history(request: Request) -> Iterator[Line]:
                     reply = {"plan": written.get("plan", ""), "answer": answer}
                     yield True, _json(reply) if request.tools else message.text
             case Results():
-                has_partial |= message.is_partial
+                if message.is_partial and not has_partial:
+                    has_partial = True
+                    yield from ((False, line) for line in _reader_lines(request))
                 outcomes = [
                     Outcome(result.name, arguments.get(result.call_id, ""), result.text, result.is_error)
                     for result in message.results

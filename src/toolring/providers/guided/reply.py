@@ -18,7 +18,7 @@ from ..base import CallReader, Request
 from ..reasoning import split_thinking
 from ..text_calls import HeldText, written_calls
 from .calls import call_schema, calls_in, read_calls, reading_tools, ready_calls
-from .prompt import SOURCE, SYSTEM, conversation
+from .prompt import SOURCE, conversation, system_prompt
 
 # A plan must end with a full stop. Otherwise a model that opens a quotation ends its plan there, and answers at random.
 PLAN = {"type": "string", "pattern": r'^[^"\\\x00-\x1f]*[.]$'}
@@ -35,7 +35,7 @@ Send = Callable[[Request, Json | None, HeldText], Awaitable[Reply]]
 
 
 async def guided_reply(request: Request, emit: Emit, send: Send) -> Reply:
-    inner = Request(SYSTEM if request.tools else request.system, (), conversation(request))
+    inner = Request(system_prompt(request), (), conversation(request))
     output = grammar_schema(simplify(request.output)) if request.output else None
     if not request.tools:
         return replace(await send(inner, output, HeldText(emit)), native=None)
