@@ -48,6 +48,7 @@ def test_or_it_is_refused_before_anyone_is_asked(files, monkeypatch):
         files.put("f", before)
         assert reason in files.error("edit_file", path="f", old_text=old, new_text=new)
     assert "does not exist" in files.error("edit_file", path="g", old_text="a", new_text="b")
+    assert "write_file creates a file" in files.error("edit_file", path="g", old_text="", new_text="b")
     monkeypatch.setattr("toolring.toolbox.files.changing.MOST_JOURNALLED", 1)
     assert "too large to edit" in files.error("edit_file", path="f", old_text="a", new_text="b")
     assert files.previews == files.changes == []

@@ -27,7 +27,7 @@ class Changing:
 
         Args:
             path: Relative path of the file.
-            content: The whole text of the file.
+            content: The whole text of the file, with a line break after each line.
 
         Help:
             A replaced file keeps its byte order mark and CRLF line ends. Example: {"path": "a/b.md", "content": "Hi"}
@@ -86,6 +86,8 @@ class Changing:
         """
         with workspace_of(self.folder, ctx, path) as workspace:
             path, old, basis = self._target(workspace, path)
+            if not old and not old_text:  # In some other harnesses, such an edit creates the file.
+                raise ToolError(f"{path} does not exist, so it cannot be edited. write_file creates a file.")
             if workspace.expect(path, "file").size > MOST_JOURNALLED:
                 raise ToolError(
                     f"{path} is over {MOST_JOURNALLED:,} bytes, too large to edit. append_file still works."
