@@ -29,7 +29,7 @@ class Example:
 # The examples' tools that change nothing.
 READING = {
     *("list_loans", "postage", "kiln_status", "open_card"),
-    *("read_sign", "open_minutes", "scan_result", "search_members"),
+    *("read_sign", "open_minutes", "scan_result", "search_members", "locker_details"),
 }
 
 # A first plan says what is given before it names a tool. Otherwise a small model takes any value for an id.
@@ -213,6 +213,7 @@ EXAMPLES = [
         [
             "search_members(query: string): Look up a gym member by name.",
             "open_locker(locker: integer): Open a locker.\n  optional alarm: boolean. (default: false)",
+            "locker_details(locker: integer): Describe a locker.",
         ],
         "Open the lockers of Yusuf Kaya and Quentin.",
         [
@@ -233,6 +234,28 @@ EXAMPLES = [
         ],
         "One is open. Quentin was not found, so I tell the user. Is a call left to make? No.",
         "I opened Yusuf Kaya's locker, 71. I could not find a member called Quentin.",
+    ),
+    Example(
+        [],
+        "Of 12 and 30, open the one that has been shut for less time.",
+        [
+            Step(
+                "The user wants one of 2 lockers opened. Given: 2 locker numbers and a comparison. Does a tool do "
+                "that? Yes, open_locker, but I must compare them. Which tool tells how long a locker has been shut? "
+                "locker_details. So first that, for each.",
+                [
+                    ("locker_details", {"locker": 12}, "size 3, shut for 14 days"),
+                    ("locker_details", {"locker": 30}, "size 5, shut for 6 days"),
+                ],
+            ),
+            Step(
+                "The results show 14 days for locker 12, and 6 days for locker 30. Which is less, 14 or 6? 6, so "
+                "locker 30. Is a call left to make? Yes, open_locker for 30.",
+                [("open_locker", {"locker": 30}, "Open.")],
+            ),
+        ],
+        "It is open. Is a call left to make? No.",
+        "I opened 30, which was shut for 6 days.",
     ),
     Example(
         [],
