@@ -1,5 +1,6 @@
 import asyncio
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import jsonschema
@@ -17,7 +18,7 @@ from toolring.providers.base import Request
 from toolring.providers.guided.advice import AFTER_ERROR, AFTER_REPEAT, AFTER_SOME_ERRORS
 from toolring.providers.guided.calls import MOST_TIMES, ready_calls
 from toolring.providers.guided.examples import EXAMPLES
-from toolring.providers.guided.prompt import AFTER_PARTIAL, conversation
+from toolring.providers.guided.prompt import AFTER_PARTIAL, BEFORE_READER, conversation
 from toolring.providers.guided.reply import guided_reply
 from toolring.providers.transport.probes import is_private
 from toolring.schema.grammar import grammar_schema
@@ -89,6 +90,20 @@ def test_a_call_and_then_the_answer_on_a_prompt_that_only_grows(small, shop):
     *before, own, heard = second["messages"]
     assert (before, own["content"]) == (first["messages"], json.dumps(said[0]))
     assert "A-17" in heard["content"]
+
+
+def test_the_loops_own_tool_is_described_apart_from_the_list_and_again_at_the_first_partial_result(small):
+    def fetch():
+        """Fetch a long text."""
+        return "A line.\n" * 5000
+
+    said = call("fetch"), call("fetch"), call("read_result", pattern="line"), answer("Done.")
+    _, sent = small([fetch], *said)
+    described = [[f"{BEFORE_READER}\n- read_result(" in one["content"] for one in body["messages"]] for body in sent]
+    assert [(found[0], sum(found)) for found in described] == [(True, 1), (True, 2), (True, 2), (True, 2)]
+    assert "read_result" not in sent[0]["messages"][-1]["content"]
+    assert all(later["messages"][: len(body["messages"])] == body["messages"] for body, later in pairwise(sent))
+    assert "more matches" in sent[-1]["messages"][-1]["content"]
 
 
 def test_a_reply_holds_several_calls_and_may_repeat_them(small, shop):

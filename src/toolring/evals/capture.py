@@ -8,7 +8,7 @@ from .._util.jsontext import Json, shorten
 from ..entries import Remembered
 from ..errors import ConfigError
 from ..journal.journal import conversation_of
-from ..messages import Prompt
+from ..messages import RESULT_READER, Prompt
 from ..session import Session, journal_of
 from .cases import harmless_tools
 from .grading import calls_in
@@ -27,7 +27,7 @@ def cases_from(session: Session) -> str:
         for name, spec in after.offered.items():
             declared = {"name": name, "description": spec.description, "parameters": spec.schema}
             tools[name] = name if name in built_in and built_in[name].schema == spec.schema else declared
-        tools.pop("read_result", None)
+        tools.pop(RESULT_READER, None)
         calls = [made for made in calls_in(live[start:end]) if made.ran and made.name in tools]
         results: Json = {}
         for made in calls:

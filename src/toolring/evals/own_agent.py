@@ -10,7 +10,7 @@ from .._util import threads
 from ..billing.budget import Budget
 from ..errors import ConfigError
 from ..loop.config import Config
-from ..messages import Call, ToolResult
+from ..messages import RESULT_READER, Call, ToolResult
 from ..providers.base import Provider
 from ..session import Session
 from ..tools.context import Context
@@ -87,4 +87,4 @@ class OwnAgent:
 
 
 def _offered(tools: Toolset) -> list[Tool]:
-    return [tool for tool in tools.offered.values() if tool.name != "read_result"]
+    return [tool for tool in tools.offered.values() if tool.name != RESULT_READER]

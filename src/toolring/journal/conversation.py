@@ -27,6 +27,7 @@ from ..entries import (
 )
 from ..entries.changes import Change, VirtualFiles, apply_change
 from ..messages import (
+    RESULT_READER,
     Call,
     Message,
     Note,
@@ -196,7 +197,7 @@ class Conversation:
         """Whether the call opens a result that was cleared, or searches all results while some are."""
         opened = str(call.arguments.get("call_id"))
         is_cleared = opened in self.cleared if opened in self.results else bool(self.cleared)
-        return call.name == "read_result" and is_cleared
+        return call.name == RESULT_READER and is_cleared
 
     def bookmark(self) -> Callable[[], "Conversation"]:
         """A way back, in constant time, to the messages and setup as they are now. Files and results do not go back."""

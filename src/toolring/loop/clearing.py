@@ -15,7 +15,7 @@ from .._util.threads import in_pool
 from ..billing.prices import listed_price
 from ..entries import Cleared
 from ..journal.conversation import Conversation
-from ..messages import Reply, Results, Text, ToolResult
+from ..messages import RESULT_READER, Reply, Results, Text, ToolResult
 from ..messages.sizes import parts_size
 from ..tools.toolset import Toolset
 from ..transcripts.previews import stub_for
@@ -75,7 +75,7 @@ async def clear_if_worthwhile(run: Run) -> None:
     conversation = run.conversation
     if not run.config.clearing or isinstance(conversation.messages[-1], Reply):
         return
-    if not run.executor.tools.get("read_result"):  # Nothing could be opened again.
+    if not run.executor.tools.get(RESULT_READER):  # Nothing could be opened again.
         return
     rent: Rent = conversation.memo.get(Rent) or conversation.memo.setdefault(Rent, Rent())
     rent.catch_up(conversation, run.executor.tools, run.config.keep_results)

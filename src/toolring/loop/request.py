@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from ..entries import Cut, Spent
 from ..errors import ProviderError
-from ..messages import Note, Reply, Usage
+from ..messages import RESULT_READER, Note, Reply, Usage
 from ..providers.base import Request
-from ..tools.toolset import RESULT_READER
 from .compaction import compact_after_overflow
 from .replies import PartialReply
 from .run import Run

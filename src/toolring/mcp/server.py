@@ -16,7 +16,7 @@ from .._util import jsontext
 from .._util.keys import known_keys, mask
 from ..entries import ApprovalAsked, Decided
 from ..events import Event, Progress
-from ..messages import Call, Document, Part, Text, ToolResult
+from ..messages import RESULT_READER, Call, Document, Part, Text, ToolResult
 from ..providers.base import CallReader, Request
 from ..session import Session
 from ..tools.context import Approver
@@ -40,7 +40,7 @@ def server_of(tools: Iterable[Tool], *, yes: bool = False) -> Server[Any]:
 class _Service:
     def __init__(self, tools: Iterable[Tool], yes: bool) -> None:
         self._tools = Toolset(tools)
-        self._tools.offered.pop("read_result", None)  # Results go whole: trimming is the client's choice.
+        self._tools.offered.pop(RESULT_READER, None)  # Results go whole: trimming is the client's choice.
         self._yes = yes
         self._room = asyncio.Semaphore(MOST_AT_ONCE)
         self._under_way: dict[asyncio.Event, bool] = {}  # Each call's end, and whether it writes.

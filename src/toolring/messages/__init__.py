@@ -12,6 +12,7 @@ from .documents import Document as Document
 from .images import Image as Image
 
 NOTHING = "(no output)"  # Stands for an empty result: providers reject blank content, and models misread it.
+RESULT_READER = "read_result"  # The name of the loop's own tool, which opens trimmed and cleared results.
 
 Stop = Literal["done", "max_steps", "max_cost", "stuck", "approval", "cut_off", "refused", "cancelled", "empty"]
 # "paused": the provider wants the reply back as it stands, and will then go on.

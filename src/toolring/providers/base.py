@@ -40,7 +40,7 @@ class Request:
     # The indexes of messages that end a prefix which outlasts the clearing of old results, and so is worth caching.
     stable_prefixes: Sequence[int] = ()
     writing_tools: Container[str] = ()  # The names of the tools that are declared with `writes`.
-    result_reader: str | None = None  # The name of the loop's own tool, which opens trimmed and cleared results.
+    result_reader: str | None = None  # The name of the tool, if any, that is only for opening partial results.
 
 
 class Provider(ABC):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from .._util.jsontext import counted, dumps, shorten
 from ..errors import ToolError
 from ..journal.conversation import Conversation
-from ..messages import Attachment, Reply
+from ..messages import RESULT_READER, Attachment, Reply
 from ..transcripts.previews import count_lines
 from .context import Context, scope_of
 
@@ -68,7 +68,7 @@ def _holds(text: str, pattern: str) -> bool:
 def _search_all(conversation: Conversation, pattern: str, max_lines: int, room: int) -> str:
     """The matches in each of the latest results that have any, after the call that gave the result."""
     results = reversed(conversation.results.values())
-    holders = [result for result in results if result.name != "read_result" and _holds(result.text, pattern)]
+    holders = [result for result in results if result.name != RESULT_READER and _holds(result.text, pattern)]
     replies = (message for message in conversation.messages if isinstance(message, Reply))
     arguments = {call.id: call.arguments for reply in replies for call in reply.calls}
     # Parallel calls finish in any order, so the order of the calls decides which are the latest.

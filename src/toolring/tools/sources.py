@@ -8,6 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from .._util import threads
 from ..errors import ConfigError
+from ..messages import RESULT_READER
 from .context import Context, scope_of
 from .signature import context_parameters
 from .tool import Tool, as_tool, options_of, with_changes
@@ -106,7 +107,7 @@ async def gathered(items: list[Item]) -> tuple[list[Tool], dict[str, Tool]]:
     ]
     sources = {id(item): item for item, _ in flat if not isinstance(item, Tool | OnDemand)}
     lists = dict(zip(sources, await asyncio.gather(*(one.list_tools() for one in sources.values())), strict=True))
-    taken = {"read_result", *(item.name for item, _ in flat if isinstance(item, Tool))}
+    taken = {RESULT_READER, *(item.name for item, _ in flat if isinstance(item, Tool))}
     counts = Counter([*taken, *(tool.name for tools in lists.values() for tool in tools)])
     offered: list[Tool] = []
     hidden: dict[str, Tool] = {}

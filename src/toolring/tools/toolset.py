@@ -7,14 +7,13 @@ from itertools import accumulate
 
 from .._util.jsontext import fingerprint, shorten
 from ..errors import ConfigError, ToolError
-from ..messages import ToolSpec
+from ..messages import RESULT_READER, ToolSpec
 from ..providers.base import wire_name
 from .read_result import read_result
 from .tool import Tool, traits_of, with_changes
 
 MOST_NAMED = 30
 MOST_INSTRUCTIONS = 20_000  # Characters, for all sources together.
-RESULT_READER = read_result.__name__
 
 
 class SourceTool(Tool):

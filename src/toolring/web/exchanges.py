@@ -11,7 +11,7 @@ from .._util.keys import mask
 from ..entries import Entry
 from ..errors import ToolringError
 from ..journal.journal import conversation_of
-from ..messages import Reply
+from ..messages import RESULT_READER, Reply
 from ..providers import connect
 from ..providers.base import Provider, Request
 from ..providers.transport.recorder import Exchange, NotSent, Recorder, current_recorder
@@ -57,7 +57,9 @@ def shown(exchanges: list[Exchange], keys: Sequence[str]) -> list[Json]:
 async def _rebuilt(reply: Reply, before: Sequence[Entry], current: Provider) -> list[Exchange]:
     """Rebuild a step's request: a new adapter encodes it again, and a dry recorder captures it without sending it."""
     view, dry = conversation_of(before), Recorder(dry=True)
-    request = Request(view.setup.system, view.setup.tools, view.messages, tool_changes=view.tool_changes)
+    request = Request(
+        view.setup.system, view.setup.tools, view.messages, tool_changes=view.tool_changes, result_reader=RESULT_READER
+    )
     settings = copy.deepcopy(current.settings) if isinstance(current, Remote) and current.name == reply.model else {}
     if reply.source == "guided":
         settings["guided"] = True

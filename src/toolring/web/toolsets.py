@@ -6,7 +6,7 @@ from dataclasses import asdict
 from .._util.jsontext import Json
 from ..agent import Agent, config_of
 from ..mcp.client import noting_failures
-from ..messages import ToolSpec
+from ..messages import RESULT_READER, ToolSpec
 from ..messages.sizes import tool_size
 from ..session import Session
 from ..tools.executor import Executor, Policy
@@ -18,7 +18,7 @@ IsOn = Callable[[Tool], bool]
 
 def offered(toolset: Toolset) -> list[Tool]:
     """Without `read_result`, which is the loop's own and comes with any other."""
-    return [tool for name, tool in toolset.offered.items() if name != "read_result"]
+    return [tool for name, tool in toolset.offered.items() if name != RESULT_READER]
 
 
 def as_chosen(toolset: Toolset, is_on: IsOn, descriptions: Mapping[str, str]) -> Toolset:
