@@ -14,8 +14,8 @@ from toolring.evals.cases import Case, declared_only
 from toolring.evals.grading import paired
 
 # These are the five single-turn Python categories that are not "live".
-SAMPLE = dict.fromkeys(("simple_python", "multiple", "parallel", "parallel_multiple", "irrelevance"), 8)
-TUNED_ON = 32  # The first so many of each category are kept for tuning, and are not in the sample.
+SAMPLE = dict.fromkeys(("simple_python", "multiple", "parallel", "parallel_multiple", "irrelevance"), 12)
+TUNED_ON = 40  # The first so many of each category are kept for tuning, and are not in the sample.
 
 
 def sample(wheel):
