@@ -257,8 +257,16 @@ def test_parameters_that_only_a_choice_names_are_shown_and_allowed(small, common
     pay = Tool(name="pay", description="Pay.", schema=schema, function=lambda **given: seen.append(given))
     _, (sent, _) = small([pay], call("pay", by="bank", iban="X1"), answer("Paid."))
     assert seen == [{"by": "bank", "iban": "X1"}]
-    texts = ['by: "card"|"bank"', "number: string. The number.", "iban: string. The iban.", "To pay by card."]
+    texts = ['pay(by: "card"|"bank")', "number: string. The number.", "iban: string. The iban.", "To pay by card."]
     assert [sent["messages"][-1]["content"].count(text) for text in texts] == [1] * 4
+
+
+def test_what_each_choice_says_of_a_shared_parameter_is_shown(small):
+    texts = ["A phone number.", "An email address."]
+    choices = [{"properties": {"to": {"description": text}}} for text in texts]
+    schema = {"type": "object", "properties": {"to": {"type": "string"}}, "anyOf": choices}
+    _, (sent,) = small([Tool(name="send", description="Send.", schema=schema, function=lambda to: None)], answer("Hi."))
+    assert [sent["messages"][-1]["content"].count(f"to: {text}") for text in texts] == [1, 1]
 
 
 @pytest.mark.parametrize("wrapping", ["{}", "<tool_call>{}</tool_call>"])
@@ -362,6 +370,12 @@ def test_only_a_request_after_a_partial_result_is_told_to_search(is_partial):
     after = conversation(Request(None, TOOLS, [*earlier, Prompt((Text("More"),))]))
     assert after[-1].text.endswith(AFTER_PARTIAL) == is_partial
     assert after[:-1] == before  # The prompt cache stays valid.
+
+
+@pytest.mark.parametrize(("note", "is_summary"), [("In short: add still opens the results.", True), ("Hurry.", False)])
+def test_a_summary_that_stands_in_for_results_counts_as_a_partial_result(note, is_summary):
+    last = conversation(Request(None, TOOLS, [Note(note), Prompt((Text("More"),))], result_reader="add"))[-1].text
+    assert (BEFORE_READER in last, last.endswith(AFTER_PARTIAL)) == (is_summary, is_summary)
 
 
 @pytest.mark.parametrize(

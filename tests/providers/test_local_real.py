@@ -78,13 +78,16 @@ def test_the_larger_smollm2_gets_a_template_that_shows_tools_calls_and_results(s
         {"role": "user", "content": "Ring"},
         {"role": "assistant", "tool_calls": [made]},
         {"role": "tool", "tool_call_id": "1", "content": "Rung."},
+        {"role": "assistant", "tool_calls": [made | {"id": "2"}]},
+        {"role": "tool", "tool_call_id": "2", "content": "Error: Not run."},
     ]
     tools = [{"type": "function", "function": {"name": "ring", "description": "Ring a bell.", "parameters": {}}}]
     engine = llama_engine.Engine(path, 1024, {})
     prompt = engine._call("/apply-template", {"messages": messages, "tools": tools})["prompt"]
     engine.server = None
     assert engine.served.takes_tools
-    assert all(text in prompt for text in ("Ring a bell.", '"arguments": {"bell": "front"}', "Rung."))
+    assert all(text in prompt for text in ("Ring a bell.", '"arguments": {"bell": "front"}', "Rung.", "Not run."))
+    assert prompt.count("The tool ran") == 1
 
 
 def test_leaving_a_stream_stops_the_model():

@@ -90,6 +90,9 @@ def _history(request: Request) -> Iterator[Line]:
     has_partial, adviser = False, Adviser("")
     arguments: dict[str, str] = {}
     for message in map(without_images, request.messages):
+        if not has_partial and _leaves_results_out(message, request):
+            has_partial = True
+            yield from ((False, line) for line in _reader_lines(request))
         match message:
             case Prompt():
                 adviser = Adviser(message.text)
@@ -110,14 +113,17 @@ def _history(request: Request) -> Iterator[Line]:
                     reply = {"plan": written.get("plan", ""), "answer": answer}
                     yield True, _json(reply) if request.tools else message.text
             case Results():
-                if message.is_partial and not has_partial:
-                    has_partial = True
-                    yield from ((False, line) for line in _reader_lines(request))
                 outcomes = [
                     Outcome(result.name, arguments.get(result.call_id, ""), result.text, result.is_error)
                     for result in message.results
                 ]
                 yield from _step_lines(outcomes, adviser if request.tools else None)
+
+
+def _leaves_results_out(message: Message, request: Request) -> bool:
+    if isinstance(message, Note):  # A summary that stands in for results says which tool opens them.
+        return bool(request.result_reader and request.result_reader in message.text)
+    return isinstance(message, Results) and message.is_partial
 
 
 def _step_lines(step: Sequence[Outcome], adviser: Adviser | None) -> Iterator[Line]:
@@ -152,16 +158,23 @@ def _tool_line(tool: ToolSpec) -> str:
     Optional parameters are listed below the signature, because a small model fills in all that it finds within it.
     """
     schema = simplify(tool.schema)
-    parameters = properties_of(schema)
-    needed = {name: child for name, child in parameters.items() if name in schema.get("required", [])}
-    choices = [{"description": choice.get("description")} for choice in schema.get("anyOf", [])]
-    signature = schema | {"properties": needed, "anyOf": choices}
+    parameters, required = properties_of(schema), _always_required(schema)
+    needed = {name: child for name, child in parameters.items() if name in required}
+    signature = schema | {"properties": needed, "required": list(needed), "anyOf": []}
     lines = [f"{tool.name}({_fields(signature)}): {tool.description.strip()}", *_descriptions(signature, "")]
     for name, child in parameters.items():
         if name not in needed:
             lines.append(f"\n  optional {name}: {_type_of(child)}. {child.get('description', '')}".rstrip())
             lines += _descriptions(child | {"description": ""}, name)
-    return "".join(lines)
+    shown = "".join(lines)
+    # The choices of a oneOf may say more, of themselves or of a parameter that is listed already.
+    more = dict.fromkeys(_descriptions({"anyOf": schema.get("anyOf", [])}, ""))
+    return shown + "".join(line for line in more if line.partition(": ")[2] not in shown)
+
+
+def _always_required(schema: Json) -> set[str]:
+    by_choice = [_always_required(choice) for choice in schema.get("anyOf", [])]
+    return {*schema.get("required", []), *(set.intersection(*by_choice) if by_choice else ())}
 
 
 def _fields(schema: Json) -> str:
