@@ -32,9 +32,9 @@ def way(request):
 
 
 def test_a_tool_is_called_and_the_answer_streams(way):
-    """A model this small goes on calling for as long as it has a tool, so the answer is to another prompt."""
+    """A model this small must be told which tool to call, and goes on calling, so the answer is to another prompt."""
     *events, result = Agent(**way, tools=[get_weather], max_steps=2, max_tokens=200).stream(
-        "What is the weather in Paris?"
+        "Call get_weather for Paris."
     )
     first = next(event for event in events if isinstance(event, ToolResult))
     assert first.name == "get_weather"
