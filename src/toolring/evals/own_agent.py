@@ -10,7 +10,7 @@ from .._util import threads
 from ..billing.budget import Budget
 from ..errors import ConfigError
 from ..loop.config import Config
-from ..messages import RESULT_READER, Call, ToolResult
+from ..messages import Call, ToolResult
 from ..providers.base import Provider
 from ..session import Session
 from ..tools.context import Context
@@ -40,7 +40,7 @@ class OwnAgent:
         top = {"cases": root} if isinstance(cases, list | tuple) else root.fields(FILE_KEYS)
         ctx = Executor(Session(), Policy(), context, lambda event: None, Budget(None)).context_for()
         tools = await self._config.tools()(ctx)
-        self._first = {tool.name: self._distrusted(tool) for tool in (*_offered(tools), *tools.on_demand.values())}
+        self._first = {tool.name: self._distrusted(tool) for tool in (*tools.given, *tools.on_demand.values())}
         # With no `tools` at all, a file would get the built-in ones.
         suite = suite_of(root, {"tools": yamlfile.from_value([], "tools")} | top, list(self._first.values()))
         if any(case.system is not None for case in suite.cases):
@@ -69,7 +69,7 @@ class OwnAgent:
             async def choose(ctx: Context) -> Toolset:
                 own = await choose_own(ctx)
                 on_demand = {name: staged(tool) for name, tool in own.on_demand.items() if is_wanted(tool)}
-                return Toolset(map(staged, filter(is_wanted, _offered(own))), on_demand)
+                return Toolset(map(staged, filter(is_wanted, own.given)), on_demand)
 
             return choose
 
@@ -84,7 +84,3 @@ class OwnAgent:
     def _distrusted(self, tool: Tool) -> Tool:
         """A built-in tool may have been given a real folder, so it counts as the user's own unless it is the same."""
         return tool if self._real or tool.function in self._harmless else with_changes(tool, contained=False)
-
-
-def _offered(tools: Toolset) -> list[Tool]:
-    return [tool for tool in tools.offered.values() if tool.name != RESULT_READER]

@@ -66,6 +66,11 @@ class Toolset:
         self.secrets = tuple(key for tool in self.offered.values() for key in traits_of(tool).secrets)
         self.instructions = _instructions_for(self.offered.values())  # For the system prompt.
 
+    @property
+    def given(self) -> list[Tool]:
+        """The offered tools without `read_result`, which is the loop's own and comes with any other."""
+        return [tool for name, tool in self.offered.items() if name != RESULT_READER]
+
     def get(self, name: str) -> Tool | None:
         return self.offered.get(name) or self._by_own_name.get(name)
 

@@ -20,7 +20,6 @@ from ..tools.sources import AgentTools
 from ..tools.toolset import Toolset
 from ..transcripts.check import check
 from ..transcripts.check.spelling import is_misspelling
-from .toolsets import offered
 
 SAMPLE: list[Json] = [
     {"role": "user", "content": "What is 6 times 7?"},
@@ -62,7 +61,7 @@ async def call_by_hand(config: Config, session: Session, tool: str, arguments: s
         tools = await config.tools()(executor.context_for())
         # A person need not load a tool on demand before calling it.
         wanted = [tools.on_demand[tool]] if tool in tools.on_demand else []
-        executor.tools = Toolset([*offered(tools), *wanted], tools.on_demand)
+        executor.tools = Toolset([*tools.given, *wanted], tools.on_demand)
         executor.limits = config.limits.for_window(config.providers[0].window)
         result = (await executor.run_alone(call)).result
     assert result  # Nothing waits, since its own approval is given.

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from .._util.jsontext import Json
 from ..agent import Agent, config_of
 from ..mcp.client import noting_failures
-from ..messages import RESULT_READER, ToolSpec
+from ..messages import ToolSpec
 from ..messages.sizes import tool_size
 from ..session import Session
 from ..tools.executor import Executor, Policy
@@ -16,11 +16,6 @@ from ..tools.toolset import Toolset
 IsOn = Callable[[Tool], bool]
 
 
-def offered(toolset: Toolset) -> list[Tool]:
-    """Without `read_result`, which is the loop's own and comes with any other."""
-    return [tool for name, tool in toolset.offered.items() if name != RESULT_READER]
-
-
 def as_chosen(toolset: Toolset, is_on: IsOn, descriptions: Mapping[str, str]) -> Toolset:
     """The choices hold for the tools on demand too, so that a search finds only what is on, by its edited words."""
 
@@ -28,7 +23,7 @@ def as_chosen(toolset: Toolset, is_on: IsOn, descriptions: Mapping[str, str]) ->
         return with_changes(tool, description=descriptions[tool.name]) if tool.name in descriptions else tool
 
     on_demand = {name: edited(tool) for name, tool in toolset.on_demand.items() if is_on(tool)}
-    return Toolset(map(edited, filter(is_on, offered(toolset))), on_demand)
+    return Toolset(map(edited, filter(is_on, toolset.given)), on_demand)
 
 
 async def listing(agent: Agent, session: Session, is_on: IsOn, descriptions: Mapping[str, str]) -> Json:
@@ -47,6 +42,6 @@ async def listing(agent: Agent, session: Session, is_on: IsOn, descriptions: Map
         }
 
     return {
-        "tools": [row(tool) for tool in (*offered(toolset), *toolset.on_demand.values())],
+        "tools": [row(tool) for tool in (*toolset.given, *toolset.on_demand.values())],
         "failed_servers": [{"name": name, "reason": reason} for name, reason in sorted(failures)],
     }
