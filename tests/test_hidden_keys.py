@@ -3,12 +3,11 @@
 import json
 
 import pytest
-from cli_driver import toolring
+from cli_driver import everything_stored, toolring
 from scripted import Call, Failure, Reply
 from web_driver import serving
 
 from toolring import Agent
-from toolring._util.home import home
 
 KEY = "sk-9fQ2xLm7Rt4vBn8Zc1Kd"
 PLACES = {
@@ -24,10 +23,6 @@ def everything_shown(site):
     steps = [f"items/{item['index']}" for item in news["items"] if item["kind"] == "reply"]
     paths = ["agent", "failure", "bill", "export?format=journal", *steps]
     return json.dumps(news) + "".join(site.fetch("GET", f"/api/sessions/s/{path}")[2].decode() for path in paths)
-
-
-def everything_stored():
-    return b"".join(path.read_bytes() for path in home().iterdir() if path.is_file())
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from cli_driver import flags_for, stored, toolring
+from cli_driver import everything_stored, flags_for, stored, toolring
 from scripted import Call, Reply, Request, rules
 
 from toolring import Image
@@ -16,10 +16,6 @@ from toolring._util.home import default_store, home
 def script(request):
     writes = request.prompt.startswith("Write")
     return Reply("Ok.", [Call("write_file", {"path": "a", "content": "```\n"})] * writes)
-
-
-def everything_stored():
-    return b"".join(file.read_bytes() for file in home().iterdir())
 
 
 @pytest.fixture

@@ -13,8 +13,9 @@ from unittest.mock import patch
 import pytest
 
 from toolring import Session
-from toolring._util.home import default_store
+from toolring._util.home import default_store, home
 from toolring.cli import main
+from toolring.journal.stores import open_store
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and a pseudo-terminal")
 PROGRAM = [sys.executable, "-m", "toolring"]
@@ -74,6 +75,15 @@ def flags_for(model, monkeypatch):
 
 def stored(id):
     return Session.open(default_store(), id)
+
+
+def everything_stored():
+    """The bytes of the default store and of every file beside it."""
+    # A store that nothing holds closes at the next garbage collection, which moves its log into the main file and
+    # deletes it. If that happened between two reads, one would fail or the log's text would be missed.
+    assert Path(default_store()).exists()
+    _held = open_store(default_store())
+    return b"".join(path.read_bytes() for path in home().iterdir() if path.is_file())
 
 
 def typed(request):

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from cli_driver import posix, process, stored, toolring
+from cli_driver import everything_stored, posix, process, stored, toolring
 from real_servers import llama_cpp_url, program, smallest_gguf, unavailable  # noqa: F401
 from scripted import Call, Failure, Reply
 from yarl import URL
@@ -84,7 +84,7 @@ def check_recorded(model, watch):
     assert "calls get_weather" in first
     assert " cached), " in second
     assert model.key not in watch.log
-    assert not any(model.key.encode() in file.read_bytes() for file in Path(default_store()).parent.glob("*.db*"))
+    assert model.key.encode() not in everything_stored()
 
 
 @posix

@@ -4,12 +4,12 @@ import subprocess
 import sys
 
 import pytest
-from cli_driver import flags_for, posix, process, stored, toolring
+from cli_driver import everything_stored, flags_for, posix, process, stored, toolring
 from scripted import Call, Failure, Reply
 from web_driver import Site, serving
 
 from toolring import Image, Session
-from toolring._util.home import default_store, home
+from toolring._util.home import default_store
 from toolring.toolbox import file_tools
 from toolring.web.watched import Watched
 
@@ -97,7 +97,7 @@ def test_a_key_goes_only_to_the_address_that_it_was_entered_for(site, serve, mon
     ]
     assert [(one["status"], "bad key" in one["response"]) for one in shown[-1]["exchanges"]] == [(401, True)]
     assert KEY not in json.dumps(shown)
-    assert not any(KEY.encode() in path.read_bytes() for path in home().iterdir())
+    assert KEY.encode() not in everything_stored()
 
 
 def test_another_model_at_the_first_address_keeps_its_key(serve):
