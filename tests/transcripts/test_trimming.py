@@ -95,6 +95,19 @@ def test_two_lines_around_are_shown_even_if_they_are_long():
     assert lines == [f"2: {'a' * 600}…", f"3: {'a' * 600}…", "4: needle", f"5: {'b' * 500}", f"6: {'b' * 500}"]
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t", " | "])
+def test_rows_of_a_table_come_with_its_header_once(separator):
+    rows = [["order", "price"], *([f"K-{n}", f'"{n},50"'] for n in range(2, 40))]
+    text = "\n".join(map(separator.join, rows))
+    for pattern, shown in {"K-20": [1, *range(18, 23)], "K-3": [*range(1, 6), *range(28, 40)]}.items():
+        assert read(text, pattern=pattern).split("\n") == [f"{n}: {separator.join(rows[n - 1])}" for n in shown]
+
+
+@pytest.mark.parametrize("text", ["Title\n\n\n\na, needle", "a,b,c\n\n\n\na,needle", f"[{'1,' * 900}needle]"])
+def test_a_first_line_that_heads_no_table_is_left_out(text):
+    assert not read(text, pattern="needle").startswith("1: ")
+
+
 def test_a_match_in_one_huge_line_says_where_it_is():
     text = "x" * 3_000_000 + "needle" + "y" * 3_000_000
     assert read(text, pattern="needle") == f"1 (offset 2999400): …{'x' * 600}needle{'y' * 600}…"

@@ -13,6 +13,7 @@ LONGEST_PAGE, SHORTEST_PAGE = 12_000, 100  # Characters.
 LINES_AROUND = 2
 MOST_SEARCHED = 3  # A search of all results shows the matches in so many.
 REACH = 600  # The most characters shown on either side of a match.
+SEPARATORS = ",;|\t"  # Between the columns of a table.
 LABEL = 10  # About the characters that a line's number adds.
 
 Span = tuple[int, int]
@@ -112,6 +113,8 @@ def _matches(text: str, pattern: str, start: int, max_lines: int, room: int) -> 
         begin, end = _line_at(text, found)
         match = max(begin, found - reach), min(end, found + min(len(pattern), reach) + reach)
         new = {match, *_neighbours(text, begin, end, reach)} - spans
+        if not spans and (header := _header(text, begin, end, reach)):
+            new.add(header)
         spans |= new
         room -= sum(high - low + LABEL for low, high in new)
         # On to the next line or, in a long one, past what is shown.
@@ -136,6 +139,14 @@ def _neighbours(text: str, begin: int, end: int, reach: int) -> Iterator[Span]:
         if end + 1 < len(text):
             start, end = _line_at(text, end + 1)
             yield start, min(end, start + reach)
+
+
+def _header(text: str, begin: int, end: int, reach: int) -> Span | None:
+    """The start of the first line, if it may name the columns of this one. Without it, a row is only values."""
+    first_end = _line_at(text, 0)[1]
+    # A row has more separators than the header if a quoted value holds one.
+    is_row = begin > 0 and any(0 < text.count(one, 0, first_end) <= text.count(one, begin, end) for one in SEPARATORS)
+    return (0, min(first_end, reach)) if is_row else None
 
 
 def _numbered(text: str, spans: set[Span]) -> Iterator[str]:
