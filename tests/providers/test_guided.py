@@ -18,8 +18,8 @@ from toolring.providers.base import Request
 from toolring.providers.guided.advice import AFTER_ERROR, AFTER_REPEAT, AFTER_SOME_ERRORS
 from toolring.providers.guided.calls import MOST_TIMES, ready_calls
 from toolring.providers.guided.examples import EXAMPLES
-from toolring.providers.guided.prompt import AFTER_PARTIAL, BEFORE_READER, conversation
-from toolring.providers.guided.reply import guided_reply
+from toolring.providers.guided.prompt import BEFORE_READER, conversation, search_reminder
+from toolring.providers.guided.reply import LONGEST_PLAN, guided_reply
 from toolring.providers.transport.probes import is_private
 from toolring.schema.grammar import grammar_schema
 from toolring.schema.simplified import simplify
@@ -362,20 +362,27 @@ def test_every_example_has_the_form_that_the_grammar_asks_for():
         assert ready_calls(reply.get("calls", []), ()) == reply.get("calls", [])
 
 
+@pytest.mark.parametrize(("length", "is_allowed"), [(LONGEST_PLAN, True), (LONGEST_PLAN + 1, False)])
+def test_a_plan_cannot_use_up_the_reply(length, is_allowed):
+    *_, form = replying([json.dumps(answer("Hi"))])
+    reply = calls(written("add"), plan=("Again. " * length)[: length - 1] + ".")
+    assert jsonschema.Draft202012Validator(form).is_valid(reply) == is_allowed
+
+
 @pytest.mark.parametrize("is_partial", [False, True])
 def test_only_a_request_after_a_partial_result_is_told_to_search(is_partial):
     results = Results((ToolResult("1", "add", (Text("3"),)),), is_partial=is_partial)
     earlier = [Prompt((Text("Go"),)), Reply((Call("1", "add", {"a": 1}),)), results, Reply((Text("3."),))]
     before = conversation(Request(None, TOOLS, earlier))
     after = conversation(Request(None, TOOLS, [*earlier, Prompt((Text("More"),))]))
-    assert after[-1].text.endswith(AFTER_PARTIAL) == is_partial
+    assert after[-1].text.endswith(search_reminder(None)) == is_partial
     assert after[:-1] == before  # The prompt cache stays valid.
 
 
 @pytest.mark.parametrize(("note", "is_summary"), [("In short: add still opens the results.", True), ("Hurry.", False)])
 def test_a_summary_that_stands_in_for_results_counts_as_a_partial_result(note, is_summary):
     last = conversation(Request(None, TOOLS, [Note(note), Prompt((Text("More"),))], result_reader="add"))[-1].text
-    assert (BEFORE_READER in last, last.endswith(AFTER_PARTIAL)) == (is_summary, is_summary)
+    assert (BEFORE_READER in last, last.endswith("for its subject with add.)")) == (is_summary, is_summary)
 
 
 @pytest.mark.parametrize(

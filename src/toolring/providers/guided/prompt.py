@@ -27,8 +27,6 @@ SYSTEM = (
 )
 # A small model is apt to name the examples' tools in its plans.
 AFTER_EXAMPLES = "Those were examples, and their tools are gone. From now on, use only the tools below."
-# Without this, a small model says that something is not in a result of which it sees only a part.
-AFTER_PARTIAL = "(Some results are shown only in part. If the request is about them, search them for its subject.)"
 
 # The loop's own tool follows this, away from the other tools. Among them, a small model takes it for a web search.
 BEFORE_READER = "One more tool is only for a result that is shown in part."
@@ -44,6 +42,15 @@ def system_prompt(request: Request) -> str | None:
 
 def _reader_lines(request: Request) -> list[str]:
     return [f"{BEFORE_READER}\n- {_tool_line(tool)}" for tool in request.tools if tool.name == request.result_reader]
+
+
+def search_reminder(reader: str | None) -> str:
+    """Without this, a small model says that something is not in a result of which it sees only a part.
+
+    Unless the tool is named, the model may look for one among those of the examples.
+    """
+    how = f" with {reader}" if reader else ""
+    return f"(Some results are shown only in part. If the request is about them, search them for its subject{how}.)"
 
 
 def conversation(request: Request) -> list[Message]:
@@ -65,7 +72,7 @@ def _examples() -> Iterator[Line]:
             yield False, _listing(example.tools)
         yield False, _request_line(example.request)
         if example.follows_partial:
-            yield False, AFTER_PARTIAL
+            yield False, search_reminder(None)
         adviser = Adviser(example.request)
         for step in example.steps:
             calls = write_calls(((name, arguments) for name, arguments, _ in step.calls), READING)
@@ -98,7 +105,7 @@ def _history(request: Request) -> Iterator[Line]:
                 adviser = Adviser(message.text)
                 yield False, _request_line(message.text) if request.tools else message.text
                 if request.tools and has_partial:
-                    yield False, AFTER_PARTIAL
+                    yield False, search_reminder(request.result_reader)
             case Note():
                 yield False, message.text
             case Reply():

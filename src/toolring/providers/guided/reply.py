@@ -20,8 +20,10 @@ from ..text_calls import HeldText, written_calls
 from .calls import call_schema, calls_in, read_calls, reading_tools, ready_calls
 from .prompt import SOURCE, conversation, system_prompt
 
+# Characters. Without a limit, a model that goes round in circles spends its whole reply on the plan.
+LONGEST_PLAN = 600
 # A plan must end with a full stop. Otherwise a model that opens a quotation ends its plan there, and answers at random.
-PLAN = {"type": "string", "pattern": r'^[^"\\\x00-\x1f]*[.]$'}
+PLAN = {"type": "string", "pattern": rf'^[^"\\\x00-\x1f]{{0,{LONGEST_PLAN - 1}}}[.]$'}
 OPENING = re.compile(
     r'\s*\{(?:\s*"plan"\s*:\s*(?P<plan>"(?:[^"\\]|\\.)*")\s*,)?\s*"(?P<kind>answer|calls)"\s*:\s*(?=\S)'
 )
