@@ -18,7 +18,7 @@ from toolring.providers.base import Request
 from toolring.providers.guided.advice import AFTER_ERROR, AFTER_REPEAT, AFTER_SOME_ERRORS
 from toolring.providers.guided.calls import MOST_TIMES, ready_calls
 from toolring.providers.guided.examples import EXAMPLES
-from toolring.providers.guided.prompt import BEFORE_READER, conversation, search_reminder
+from toolring.providers.guided.prompt import AFTER_PARTIAL, BEFORE_READER, conversation
 from toolring.providers.guided.reply import LONGEST_PLAN, guided_reply
 from toolring.providers.transport.probes import is_private
 from toolring.schema.grammar import grammar_schema
@@ -38,8 +38,8 @@ def call(name, **arguments):
     return calls(written(name, **arguments))
 
 
-def answer(value):
-    return {"plan": "Nothing is left.", "answer": value}
+def answer(value, language="English"):
+    return {"plan": "Nothing is left.", "answer_language": language, "answer": value}
 
 
 @pytest.fixture
@@ -213,7 +213,7 @@ def test_each_copy_of_a_call_needs_its_own_approval_and_runs_once_after_a_restar
 @pytest.mark.parametrize(("plan", "allowed"), [("It's 'A'.", True), ("The item is ", False), ("", False)])
 def test_a_plan_cannot_end_in_the_middle_of_a_sentence(plan, allowed):
     *_, schema = replying([json.dumps(answer("Hi"))])
-    assert jsonschema.Draft202012Validator(schema).is_valid({"plan": plan, "answer": "Hi"}) == allowed
+    assert jsonschema.Draft202012Validator(schema).is_valid(answer("Hi") | {"plan": plan}) == allowed
 
 
 def test_an_argument_is_kept_though_the_request_words_it_otherwise(small):
@@ -317,11 +317,19 @@ def replying(pieces, tools=TOOLS, **fields):
     return asyncio.run(guided_reply(request, events.append, send)), events, schemas[0]
 
 
-@given(st.text(), st.text(), st.booleans(), st.integers(1, 9))
-def test_an_answer_streams_as_plain_text_however_it_is_cut(plan, answer, escaped, size):
-    said = json.dumps({"plan": plan, "answer": answer}, ensure_ascii=escaped)
+@given(st.text(), st.dictionaries(st.just("answer_language"), st.text()), st.text(), st.booleans(), st.integers(1, 9))
+def test_an_answer_streams_as_plain_text_however_it_is_cut(plan, language, answer, escaped, size):
+    said = json.dumps({"plan": plan, **language, "answer": answer}, ensure_ascii=escaped)
     reply, events, _ = replying([said[start : start + size] for start in range(0, len(said), size)])
     assert reply.text == "".join(event.text for event in events) == answer
+
+
+def test_the_model_names_the_language_before_it_answers_and_reads_that_back():
+    said = answer("Es sind 3.", "German")
+    reply, _, form = replying(json.dumps(said))
+    assert not jsonschema.Draft202012Validator(form).is_valid({"plan": said["plan"], "answer": said["answer"]})
+    history = [Prompt((Text("Wie viele?"),)), reply, Prompt((Text("Danke"),))]
+    assert (reply.text, conversation(Request(None, TOOLS, history))[-2].text) == ("Es sind 3.", json.dumps(said))
 
 
 def test_a_structured_answer():
@@ -373,9 +381,9 @@ def test_a_plan_cannot_use_up_the_reply(length, is_allowed):
 def test_only_a_request_after_a_partial_result_is_told_to_search(is_partial):
     results = Results((ToolResult("1", "add", (Text("3"),)),), is_partial=is_partial)
     earlier = [Prompt((Text("Go"),)), Reply((Call("1", "add", {"a": 1}),)), results, Reply((Text("3."),))]
-    before = conversation(Request(None, TOOLS, earlier))
-    after = conversation(Request(None, TOOLS, [*earlier, Prompt((Text("More"),))]))
-    assert after[-1].text.endswith(search_reminder(None)) == is_partial
+    before = conversation(Request(None, TOOLS, earlier, result_reader="add"))
+    after = conversation(Request(None, TOOLS, [*earlier, Prompt((Text("More"),))], result_reader="add"))
+    assert after[-1].text.endswith(AFTER_PARTIAL.format("add")) == is_partial
     assert after[:-1] == before  # The prompt cache stays valid.
 
 

@@ -23,7 +23,8 @@ class Example:
     steps: list[Step]
     last_plan: str
     answer: str
-    follows_partial: bool = False  # A result of the example before was trimmed.
+    language: str = "English"
+    searches_with: str | None = None  # The tool that opens a result of the example before, which was trimmed.
 
 
 # The examples' tools that change nothing.
@@ -71,8 +72,9 @@ EXAMPLES = [
                 [("renew_loan", {"loan_id": "L-9"}, "Done."), ("renew_loan", {"loan_id": "L-60"}, "Done.")],
             )
         ],
-        "Both are extended. Is a call left to make? No. I answer in German.",
+        "Both are extended. Is a call left to make? No.",
         "Dracula und Emma sind verlängert.",
+        "German",
     ),
     Example(
         [
@@ -93,8 +95,9 @@ EXAMPLES = [
                 ],
             )
         ],
-        "The stamps are bought, and I have both prices. Is a call left to make? No. I answer in Spanish.",
+        "The stamps are bought, and I have both prices. Is a call left to make? No.",
         "Compré 12 sellos. Cuesta 8.45 a la zona 2 y 14 a la zona 5.",
+        "Spanish",
     ),
     Example(
         [],
@@ -207,7 +210,7 @@ EXAMPLES = [
         ],
         "The result shows that M-37 was put off. Is a call left to make? No.",
         "It was put off.",
-        follows_partial=True,
+        searches_with="scan_result",
     ),
     Example(
         [

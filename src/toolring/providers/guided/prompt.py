@@ -15,7 +15,7 @@ from .advice import Adviser, Outcome
 from .calls import write_calls
 from .examples import EXAMPLES, READING
 
-# This marks a guided reply, whose native form holds its plan and the tools that it took for reads.
+# This marks a guided reply, whose native form holds its plan, its language and the tools that it took for reads.
 SOURCE = "guided"
 SYSTEM = (
     "You help the user, with the tools listed last. "
@@ -27,7 +27,9 @@ SYSTEM = (
 )
 # A small model is apt to name the examples' tools in its plans.
 AFTER_EXAMPLES = "Those were examples, and their tools are gone. From now on, use only the tools below."
-
+# Without this, a small model says that something is not in a result of which it sees only a part. Unless the tool is
+# named, the model may look for one among those of the examples.
+AFTER_PARTIAL = "(Some results are shown only in part. If the request is about them, search for its subject with {}.)"
 # The loop's own tool follows this, away from the other tools. Among them, a small model takes it for a web search.
 BEFORE_READER = "One more tool is only for a result that is shown in part."
 
@@ -42,15 +44,6 @@ def system_prompt(request: Request) -> str | None:
 
 def _reader_lines(request: Request) -> list[str]:
     return [f"{BEFORE_READER}\n- {_tool_line(tool)}" for tool in request.tools if tool.name == request.result_reader]
-
-
-def search_reminder(reader: str | None) -> str:
-    """Without this, a small model says that something is not in a result of which it sees only a part.
-
-    Unless the tool is named, the model may look for one among those of the examples.
-    """
-    how = f" with {reader}" if reader else ""
-    return f"(Some results are shown only in part. If the request is about them, search them for its subject{how}.)"
 
 
 def conversation(request: Request) -> list[Message]:
@@ -71,15 +64,15 @@ def _examples() -> Iterator[Line]:
         if example.tools:
             yield False, _listing(example.tools)
         yield False, _request_line(example.request)
-        if example.follows_partial:
-            yield False, search_reminder(None)
+        if example.searches_with:
+            yield False, AFTER_PARTIAL.format(example.searches_with)
         adviser = Adviser(example.request)
         for step in example.steps:
             calls = write_calls(((name, arguments) for name, arguments, _ in step.calls), READING)
             yield True, _json({"plan": step.plan, "calls": calls})
             outcomes = [Outcome(name, _json(arguments), text, step.failed) for name, arguments, text in step.calls]
             yield from _step_lines(outcomes, adviser)
-        yield True, _json({"plan": example.last_plan, "answer": example.answer})
+        yield True, _answer_line(example.last_plan, example.language, example.answer)
 
 
 def _setting(request: Request) -> Iterator[Line]:
@@ -104,8 +97,8 @@ def _history(request: Request) -> Iterator[Line]:
             case Prompt():
                 adviser = Adviser(message.text)
                 yield False, _request_line(message.text) if request.tools else message.text
-                if request.tools and has_partial:
-                    yield False, search_reminder(request.result_reader)
+                if has_partial and _reader_lines(request):
+                    yield False, AFTER_PARTIAL.format(request.result_reader)
             case Note():
                 yield False, message.text
             case Reply():
@@ -117,14 +110,18 @@ def _history(request: Request) -> Iterator[Line]:
                     yield True, _json({"plan": written.get("plan", message.text), "calls": calls})
                 elif message.text:
                     answer = json.loads(message.text) if _is_json(request, message.text) else message.text
-                    reply = {"plan": written.get("plan", ""), "answer": answer}
-                    yield True, _json(reply) if request.tools else message.text
+                    line = _answer_line(written.get("plan", ""), written.get("language"), answer)
+                    yield True, line if request.tools else message.text
             case Results():
                 outcomes = [
                     Outcome(result.name, arguments.get(result.call_id, ""), result.text, result.is_error)
                     for result in message.results
                 ]
                 yield from _step_lines(outcomes, adviser if request.tools else None)
+
+
+def _answer_line(plan: str, language: str | None, answer: object) -> str:
+    return _json({"plan": plan, **({"answer_language": language} if language else {}), "answer": answer})
 
 
 def _leaves_results_out(message: Message, request: Request) -> bool:

@@ -24,8 +24,12 @@ from .prompt import SOURCE, conversation, system_prompt
 LONGEST_PLAN = 600
 # A plan must end with a full stop. Otherwise a model that opens a quotation ends its plan there, and answers at random.
 PLAN = {"type": "string", "pattern": rf'^[^"\\\x00-\x1f]{{0,{LONGEST_PLAN - 1}}}[.]$'}
+# A model that does not name the user's language first answers in English, which is the language of its plan.
+LANGUAGE = {"type": "string", "pattern": r"^[A-Z][a-zA-Z ]{1,29}$"}
+STRING = r'"(?:[^"\\]|\\.)*"'
 OPENING = re.compile(
-    r'\s*\{(?:\s*"plan"\s*:\s*(?P<plan>"(?:[^"\\]|\\.)*")\s*,)?\s*"(?P<kind>answer|calls)"\s*:\s*(?=\S)'
+    rf'\s*\{{(?:\s*"plan"\s*:\s*(?P<plan>{STRING})\s*,)?(?:\s*"answer_language"\s*:\s*(?P<language>{STRING})\s*,)?'
+    r'\s*"(?P<kind>answer|calls)"\s*:\s*(?=\S)'
 )
 # This matches whole characters of a JSON string. Half a surrogate pair is not matched until the rest arrives.
 STRING_PART = re.compile(
@@ -46,13 +50,13 @@ async def guided_reply(request: Request, emit: Emit, send: Send) -> Reply:
     thoughts = [part for part in raw.parts if isinstance(part, Thinking)]
     parts = (*thoughts, *stream.read(raw.text, request))
     # These are kept so that the reply goes back in the model's own words, which the server has in its prompt cache.
-    native = {"plan": stream.plan, "reading": stream.reading} if stream.plan else None
+    native = {"plan": stream.plan, "language": stream.language, "reading": stream.reading} if stream.plan else None
     return replace(raw, parts=parts, source=SOURCE, native=native)
 
 
 def _reply_schema(tools: Sequence[ToolSpec], output: Json | None) -> Json:
     calls = {"type": "array", "minItems": 1, "items": {"anyOf": [call_schema(tool) for tool in tools]}}
-    endings = {"calls": calls}, {"answer": output or {"type": "string"}}
+    endings = {"calls": calls}, {"answer_language": LANGUAGE, "answer": output or {"type": "string"}}
     return {"anyOf": [closed_object({"plan": PLAN} | ending) for ending in endings]}
 
 
@@ -62,6 +66,7 @@ class _AnswerStream(HeldText):
     def __init__(self, emit: Emit) -> None:
         super().__init__(emit)
         self.plan = ""
+        self.language = ""
         self.kind = ""
         self.reading: list[str] = []  # The tools that, by the model's word, only read.
         self._unread = ""
@@ -73,6 +78,7 @@ class _AnswerStream(HeldText):
         if not self.kind and (opening := OPENING.match(self._unread)):
             self.kind, self._unread = opening["kind"], self._unread[opening.end() :]
             self.plan = jsontext.clean(jsontext.loads(opening["plan"] or '""'))
+            self.language = jsontext.clean(jsontext.loads(opening["language"] or '""'))
             if self.kind == "answer" and self._unread.startswith('"'):
                 self._answer, self._unread = [], self._unread[1:]
         if self._answer is not None and (found := STRING_PART.match(self._unread)) and found[0]:
