@@ -103,6 +103,10 @@ def test_rows_of_a_table_come_with_its_header_once(separator):
         assert read(text, pattern=pattern).split("\n") == [f"{n}: {separator.join(rows[n - 1])}" for n in shown]
 
 
+def test_the_header_is_shown_though_the_first_match_is_no_row():
+    assert read("id,price\n\n\n\n# needle\nneedle,2", pattern="needle").startswith("1: id,price\n")
+
+
 @pytest.mark.parametrize("text", ["Title\n\n\n\na, needle", "a,b,c\n\n\n\na,needle", f"[{'1,' * 900}needle]"])
 def test_a_first_line_that_heads_no_table_is_left_out(text):
     assert not read(text, pattern="needle").startswith("1: ")

@@ -112,9 +112,7 @@ def _matches(text: str, pattern: str, start: int, max_lines: int, room: int) -> 
     while found >= 0 and len(spans) < max_lines and room > 0:
         begin, end = _line_at(text, found)
         match = max(begin, found - reach), min(end, found + min(len(pattern), reach) + reach)
-        new = {match, *_neighbours(text, begin, end, reach)} - spans
-        if not spans and (header := _header(text, begin, end, reach)):
-            new.add(header)
+        new = {match, *_neighbours(text, begin, end, reach), *_header(text, begin, end, reach)} - spans
         spans |= new
         room -= sum(high - low + LABEL for low, high in new)
         # On to the next line or, in a long one, past what is shown.
@@ -141,12 +139,12 @@ def _neighbours(text: str, begin: int, end: int, reach: int) -> Iterator[Span]:
             yield start, min(end, start + reach)
 
 
-def _header(text: str, begin: int, end: int, reach: int) -> Span | None:
+def _header(text: str, begin: int, end: int, reach: int) -> list[Span]:
     """The start of the first line, if it may name the columns of this one. Without it, a row is only values."""
-    first_end = _line_at(text, 0)[1]
+    header = text[:reach].partition("\n")[0]
     # A row has more separators than the header if a quoted value holds one.
-    is_row = begin > 0 and any(0 < text.count(one, 0, first_end) <= text.count(one, begin, end) for one in SEPARATORS)
-    return (0, min(first_end, reach)) if is_row else None
+    is_row = begin > 0 and any(0 < header.count(one) <= text.count(one, begin, end) for one in SEPARATORS)
+    return [(0, len(header))] if is_row else []
 
 
 def _numbered(text: str, spans: set[Span]) -> Iterator[str]:
