@@ -332,6 +332,15 @@ def test_the_model_names_the_language_before_it_answers_and_reads_that_back():
     assert (reply.text, conversation(Request(None, TOOLS, history))[-2].text) == ("Es sind 3.", json.dumps(said))
 
 
+@pytest.mark.parametrize(
+    ("said", "text"),
+    [('{"plan": "Ok.", "answer_language": "German", "answer": {"n": 1', '{"n": 1'), ('{"answer_language": "Ger', "")],
+)
+def test_a_cut_off_reply_shows_nothing_of_its_wrapping(said, text):
+    reply, events, _ = replying(said, output={"type": "object"})
+    assert reply.text == "".join(event.text for event in events) == text
+
+
 def test_a_structured_answer():
     output = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
     said = answer({"n": 3})

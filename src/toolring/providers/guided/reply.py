@@ -112,8 +112,10 @@ class _AnswerStream(HeldText):
         if isinstance(value, dict) and "answer" in value:
             answer = value["answer"]
             text = answer if isinstance(answer, str) and not request.output else jsontext.dumps(answer)
+        elif self.kind == "answer":  # A structured answer was cut off.
+            text = self._unread
         # The reply was cut off before it became a call or an answer.
-        elif self.kind != "answer" and re.match(r'\s*\{\s*"plan"', text):
+        elif re.match(r'\s*\{\s*"(plan|answer_language)"', text):
             text = ""
         if text:  # This is a structured answer, or prose from a server that ignored the schema.
             self._emit(TextDelta(text))
