@@ -17,6 +17,7 @@ from toolring import Agent, ProviderError
 from toolring.providers.local import convert
 from toolring.providers.local import provider as local
 from toolring.providers.local.download import choose_gguf, find_model
+from toolring.providers.local.templates import replacement_template
 
 CONFIG = {
     "model_type": "llama",
@@ -82,6 +83,19 @@ def test_smollm3_is_converted_with_a_template_that_keeps_calls(tmp_path):
     assert model.fields["general.architecture"].contents() == "smollm3"
     assert model.fields["smollm3.block_count"].contents() == 1
     assert "message.tool_calls" in model.fields["tokenizer.chat_template"].contents()
+
+
+@pytest.mark.parametrize(
+    ("own", "loaded"),
+    [
+        ('{{- "Today Date: " ~ today ~ "\\n" -}}', '{{- "Today Date: " ~ "unknown" ~ "\\n" -}}'),
+        ('é {{- "Today Date: " + date_string + "\\n" }}', 'é {{- "Today Date: " + "unknown" + "\\n" }}'),
+        ('{{- "Today Date: " + format(now) + "\\n" }}', None),
+        ("{{ own }}", None),
+    ],
+)
+def test_a_template_is_loaded_without_the_date_that_would_void_the_prompt_cache(tmp_path, own, loaded):
+    assert replacement_template(find_model(checkpoint(tmp_path / "m", template=own), ignore)) == loaded
 
 
 @pytest.mark.parametrize(("large", "precision"), [(1000, "Q4_0"), (2000, "Q8_0")])

@@ -131,6 +131,12 @@ def test_the_process_ends_cleanly_in_the_middle_of_a_reply(ending):
     assert (process.returncode, errors) == (0, "")
 
 
+def test_the_cache_of_values_can_be_quantised():
+    q8_0 = 8
+    agent = Agent(f"local:{SMALLEST}", window=512, llama_cpp={"cache_type_v": q8_0}, max_tokens=4)
+    assert agent.run("Hello").text
+
+
 REREADS = f"""
 from toolring import Agent
 from toolring.providers.local.engine import Engine

@@ -24,12 +24,11 @@ from ...errors import ProviderError
 from ...events import Progress
 from ..transport.probes import Served
 from .download import Report, cache_folder
+from .templates import replacement_template
 
 DEFAULT_WINDOW = 16384
 # This matches the context length in a GGUF header: the key, its type and its value.
 TRAINED_WINDOW = re.compile(rb"\.context_length\x04\0\0\0(.{4})", re.DOTALL)
-# This model was trained to call tools, but the chat template that comes with it leaves them out.
-LOSES_TOOLS = "smollm2-1.7b-instruct"
 
 _engines: dict[str, "Engine"] = {}
 _loading = threading.Lock()
@@ -83,8 +82,7 @@ class Engine:
         params.cache_ram_mib = 2048  # This memory caches the prompts of other conversations.
         params.warmup = False
         params.verbosity = -1
-        if LOSES_TOOLS in f"{path.parent.name}/{path.name}".lower():
-            params.chat_template = Path(__file__).with_name("smollm2.jinja").read_text("utf-8")
+        params.chat_template = replacement_template(path) or ""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         for cpu in (params.cpuparams, params.cpuparams_batch):
             cpu.n_threads = options.get("n_threads") or min(max(cores // 2, 4), cores, 16)
@@ -92,6 +90,10 @@ class Engine:
         if all(device["name"] in ("CPU", "BLAS") for device in xllamacpp.get_device_info()):
             # Batches are small because a request can be cancelled only between two.
             params.n_batch = params.n_ubatch = 64
+            # On a CPU, flash attention is slow for the few tokens that each step adds to a long prompt. But llama.cpp
+            # cannot quantise its cache of values without it.
+            if "cache_type_v" not in options:
+                params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
         # Without this folder, each process has to process the guided examples again.
         with contextlib.suppress(OSError):
             self._prompts.mkdir(0o700, parents=True, exist_ok=True)
