@@ -25,10 +25,10 @@ from toolring.session import journal_of
 HERE = Path(__file__).parent
 LOOPS = ("toolring", "plain")
 MAX_STEPS = 6
-JOBS = 5  # A CPU writes several replies at once much faster than one after another.
 SETTINGS = {"temperature": 0, "seed": 1, "max_tokens": 400, "chat_template_kwargs": {"enable_thinking": False}}
-# Each loop of each job keeps its prompt in a slot of its own.
-SLOTS = {"n_parallel": JOBS * len(LOOPS), "kv_unified": True, "cache_idle_slots": False, "cache_ram_mib": 0}
+# Each loop keeps its prompt in a slot of its own. The slots share the window, and each guided one would need its own
+# copy of the examples, so the cases run one at a time.
+SLOTS = {"n_parallel": len(LOOPS), "kv_unified": True, "cache_idle_slots": False, "cache_ram_mib": 0}
 
 
 def tasks(part, wheel):
@@ -43,17 +43,15 @@ def tasks(part, wheel):
 
 
 def embedded(name):
-    """Load the model, and return a function that gives a job its two ways to the server."""
+    """Load the model, and return the way to its server for each of the two loops."""
     from toolring.providers.local.download import find_model
     from toolring.providers.local.engine import engine_for
 
     engine = engine_for(find_model(name, lambda news: None), None, SLOTS, lambda news: None)
-    return partial(ways_to, str(engine.url / "v1"), engine.key)
-
-
-def ways_to(url, key, job):
-    model = connect("openai-chat:local", url, key, SETTINGS | {"id_slot": 2 * job})
-    return model, Server(url, key, SETTINGS | {"id_slot": 2 * job + 1})
+    engine.restore_prompt()  # An earlier run of toolring may have read the examples already.
+    url = str(engine.url / "v1")
+    model = connect("openai-chat:local", url, engine.key, SETTINGS | {"id_slot": 0})
+    return model, Server(url, engine.key, SETTINGS | {"id_slot": 1})
 
 
 async def attempt(loop, case, grader, model, server, max_steps):
@@ -79,22 +77,18 @@ def recorded(file):
 
 async def measure(args, reach=embedded):
     done = {key for key, row in recorded(args.out).items() if row["status"] != "error"}
-    # The cases of one file go to one job, so that the server reads their tool list once.
+    # The cases of one file stay together, so that the server reads their tool list once.
     batches = defaultdict(list)
     for part in args.parts:
         for name, task in tasks(part, args.wheel).items():
             keys = [key for loop in args.loops or LOOPS if (key := (args.model, part, loop, name)) not in done]
             if keys and any(text in name for text in args.only or [""]):
                 batches[name if part == "bfcl" else name.split("/")[0]].append((keys, *task))
-    ways, waiting = reach(args.model) if batches else None, iter(batches.values())
-
-    async def work(job):
-        for batch in waiting:
-            # In the order of a hash, and both loops together, so that a run that is cut short is still a fair sample.
-            for keys, case, grader in sorted(batch, key=lambda item: hashlib.sha256(item[0][0][3].encode()).digest()):
-                await asyncio.gather(*(record(args.out, key, case, grader, *ways(job)) for key in keys))
-
-    await asyncio.gather(*map(work, range(JOBS)))
+    ways = reach(args.model) if batches else ()
+    for batch in batches.values():
+        # In the order of a hash, and both loops together, so that a run that is cut short favours no kind of task.
+        for keys, case, grader in sorted(batch, key=lambda item: hashlib.sha256(item[0][0][3].encode()).digest()):
+            await asyncio.gather(*(record(args.out, key, case, grader, *ways) for key in keys))
 
 
 async def record(out, key, case, grader, model, server):

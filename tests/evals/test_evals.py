@@ -292,5 +292,5 @@ def test_the_benchmark_scores_both_loops(compare, serve, tmp_path, capsys):
     model = serve(playing(Call("get_order", {"order_id": "A-2086"})), "openai-chat")
     ways = connect(model.name, model.url, model.key, {}), compare.Server(model.url, model.key, {})
     only = ["--only", "shop/single/order-status", "--only", "shop/single/cancel"]
-    compare.main(["tune", "--out", str(tmp_path / "runs.jsonl"), *only], lambda name: lambda job: ways)
+    compare.main(["tune", "--out", str(tmp_path / "runs.jsonl"), *only], lambda name: ways)
     assert "| all" + " | 1/2, 50% (9% to 91%); 2.0 steps" * 2 in capsys.readouterr().out
