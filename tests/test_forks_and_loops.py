@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from contextlib import contextmanager
 
 import pytest
 from scripted import Reply
@@ -41,6 +42,17 @@ def run(source, env=None, **values):
     done = subprocess.run(program(source, **values), env=env, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.split()
+
+
+@contextmanager
+def hosting(kind):
+    hosted = Hosted(**kind)
+    hosted.thread.start()
+    try:
+        yield hosted.url
+    finally:
+        hosted.server.should_exit = True
+        hosted.thread.join()
 
 
 def test_a_closed_loop_leaves_no_socket(serve):
@@ -141,6 +153,30 @@ def test_a_child_that_is_forked_while_a_server_starts_gets_its_tools(plain):
     assert run(source, command=COMMAND, variables=plain.env) == ["{}"] * 4 and plain.alive == []
 
 
+@pytest.mark.parametrize("kind", [None, {}, {"legacy": True}, {"sse": True}], ids=["stdio", "http", "legacy", "sse"])
+@pytest.mark.slow
+def test_a_fork_cannot_fall_within_an_import_that_a_connection_makes(plain, kind):
+    source = """
+        from toolring._util.descriptors import no_fork
+        from toolring._util.loops import MCP_LOOP
+
+        class Watch:
+            def find_spec(self, name, *_):
+                if MCP_LOOP.is_current():
+                    (guarded if no_fork._is_owned() else exposed).add(name)
+
+        guarded, exposed = set(), set()
+        sys.meta_path.insert(0, Watch())
+        call(MCPServer(target, **options), tool, a=1, b=2)
+        print("mcp" in guarded, *sorted(exposed & sys.modules.keys()))
+    """
+    if kind is None:
+        assert run(source, target=COMMAND, options={"env": plain.env}, tool="echo") == ["True"]
+    else:
+        with hosting(kind) as url:
+            assert run(source, target=url, options={"headers": HEADERS}, tool="add") == ["True"]
+
+
 @pytest.mark.parametrize("ending", ["sys.exit()", "os.kill(os.getpid(), signal.SIGKILL)"])
 @pytest.mark.slow
 def test_a_parents_servers_end_with_it_while_its_child_goes_on(plain, ending):
@@ -173,10 +209,5 @@ def test_a_parents_http_connection_outlasts_its_children(kind):
         in_child(server.close)
         add()
     """
-    hosted = Hosted(**kind)
-    hosted.thread.start()
-    try:
-        assert run(source, url=hosted.url, headers=HEADERS) == ["3", "3", "3"]
-    finally:
-        hosted.server.should_exit = True
-        hosted.thread.join()
+    with hosting(kind) as url:
+        assert run(source, url=url, headers=HEADERS) == ["3", "3", "3"]

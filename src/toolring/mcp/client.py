@@ -177,8 +177,10 @@ class MCPServer:
             log.warning("MCP server %r: %s.", self.name, self._one_line(problem))
 
     async def _request(self, send: Callable[["Connection"], Awaitable[T]]) -> T:
-        with no_fork:  # The SDK is slow to import, and a child that is forked meanwhile would wait for it for ever.
-            from .connection import TryAgain
+        with no_fork:  # A child that is forked during an import gets half a module, or waits for it for ever.
+            from .connection import TryAgain, finish_imports
+
+            finish_imports(self._target)
 
         try:
             return await send(await self._connect())

@@ -6,6 +6,7 @@ import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from http.client import responses
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any, Self
 
@@ -35,6 +36,13 @@ UNANSWERED = ("Connection closed", "SSE stream", "Unexpected content type", "ser
 # We report the failures of our own connections. These loggers would add tracebacks, and URLs that hold keys.
 for _name in ("client", "mcp.client.streamable_http", "mcp.client.sse", "httpx2"):
     logging.getLogger(_name).addFilter(lambda _: not MCP_LOOP.is_current())
+
+
+def finish_imports(target: Target) -> None:
+    """Import now what the SDK's libraries would import only when they first connect. It needs a running loop."""
+    anyio.current_time()  # This loads anyio's asyncio backend.
+    if target.url:
+        import_module("httpcore2")
 
 
 class TryAgain(ToolError):
