@@ -4,12 +4,11 @@ import os
 import subprocess
 import sys
 import textwrap
-from contextlib import contextmanager
 
 import pytest
 from scripted import Reply
 from test_mcp_client import COMMAND, Plain, until
-from test_mcp_http import HEADERS, Hosted
+from test_mcp_http import HEADERS, host  # noqa: F401
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="forks, and counts descriptors in /dev/fd")
 
@@ -42,17 +41,6 @@ def run(source, env=None, **values):
     done = subprocess.run(program(source, **values), env=env, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.split()
-
-
-@contextmanager
-def hosting(kind):
-    hosted = Hosted(**kind)
-    hosted.thread.start()
-    try:
-        yield hosted.url
-    finally:
-        hosted.server.should_exit = True
-        hosted.thread.join()
 
 
 def test_a_closed_loop_leaves_no_socket(serve):
@@ -155,7 +143,7 @@ def test_a_child_that_is_forked_while_a_server_starts_gets_its_tools(plain):
 
 @pytest.mark.parametrize("kind", [None, {}, {"legacy": True}, {"sse": True}], ids=["stdio", "http", "legacy", "sse"])
 @pytest.mark.slow
-def test_a_fork_cannot_fall_within_an_import_that_a_connection_makes(plain, kind):
+def test_a_fork_cannot_fall_within_an_import_that_a_connection_makes(plain, host, kind):  # noqa: F811
     source = """
         from toolring._util.descriptors import no_fork
         from toolring._util.loops import MCP_LOOP
@@ -173,8 +161,8 @@ def test_a_fork_cannot_fall_within_an_import_that_a_connection_makes(plain, kind
     if kind is None:
         assert run(source, target=COMMAND, options={"env": plain.env}, tool="echo") == ["True"]
     else:
-        with hosting(kind) as url:
-            assert run(source, target=url, options={"headers": HEADERS}, tool="add") == ["True"]
+        hosted, _ = host(**kind)
+        assert run(source, target=hosted.url, options={"headers": HEADERS}, tool="add") == ["True"]
 
 
 @pytest.mark.parametrize("ending", ["sys.exit()", "os.kill(os.getpid(), signal.SIGKILL)"])
@@ -200,7 +188,7 @@ def test_a_parents_servers_end_with_it_while_its_child_goes_on(plain, ending):
 
 @pytest.mark.parametrize("kind", [{}, {"legacy": True}, {"sse": True}])
 @pytest.mark.slow
-def test_a_parents_http_connection_outlasts_its_children(kind):
+def test_a_parents_http_connection_outlasts_its_children(host, kind):  # noqa: F811
     source = """
         server = MCPServer(url, headers=headers, timeout=10)
         add = lambda: print(call(server, "add", a=1, b=2), flush=True)
@@ -209,5 +197,5 @@ def test_a_parents_http_connection_outlasts_its_children(kind):
         in_child(server.close)
         add()
     """
-    with hosting(kind) as url:
-        assert run(source, url=url, headers=HEADERS) == ["3", "3", "3"]
+    hosted, _ = host(**kind)
+    assert run(source, url=hosted.url, headers=HEADERS) == ["3", "3", "3"]

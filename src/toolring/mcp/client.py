@@ -178,9 +178,7 @@ class MCPServer:
 
     async def _request(self, send: Callable[["Connection"], Awaitable[T]]) -> T:
         with no_fork:  # A child that is forked during an import gets half a module, or waits for it for ever.
-            from .connection import TryAgain, finish_imports
-
-            finish_imports(self._target)
+            from .connection import TryAgain
 
         try:
             return await send(await self._connect())

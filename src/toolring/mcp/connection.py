@@ -17,6 +17,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
+from .._util.descriptors import no_fork
 from .._util.jsontext import Json
 from .._util.loops import MCP_LOOP
 from ..errors import OutcomeUnknown, ToolError
@@ -38,11 +39,12 @@ for _name in ("client", "mcp.client.streamable_http", "mcp.client.sse", "httpx2"
     logging.getLogger(_name).addFilter(lambda _: not MCP_LOOP.is_current())
 
 
-def finish_imports(target: Target) -> None:
-    """Import now what the SDK's libraries would import only when they first connect. It needs a running loop."""
-    anyio.current_time()  # This loads anyio's asyncio backend.
-    if target.url:
-        import_module("httpcore2")
+def _finish_imports(target: Target) -> None:
+    """Import what the SDK's libraries load on first use, so that a forked child never inherits half a module."""
+    with no_fork:
+        anyio.current_time()  # This loads anyio's asyncio backend.
+        if target.url:
+            import_module("httpcore2")
 
 
 class TryAgain(ToolError):
@@ -51,6 +53,7 @@ class TryAgain(ToolError):
 
 class Connection:
     def __init__(self, target: Target, seconds: float, earlier: "Connection | None") -> None:
+        _finish_imports(target)
         self.changed = True  # True when the server's tools may differ from the last listing.
         self.instructions = ""  # What the server says of how to use its tools.
         self._target = target
