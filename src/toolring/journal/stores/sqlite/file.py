@@ -100,7 +100,7 @@ class SqliteFile:
 
     def _connect(self, options: str) -> sqlite3.Connection:
         address = f"{self.path.as_uri()}?{options}"
-        return sqlite3.connect(address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        return sqlite3.connect(address, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
 
     def _open_to_write(self) -> sqlite3.Connection:
         db = self._connect("mode=rw")
