@@ -128,10 +128,12 @@ def test_the_ways_to_write_a_gate(serve, gate):
     assert (paid, [call.arguments for call in result.pending]) == ([5], [{"cents": 6}])
 
 
-def test_a_gate_that_raises_and_a_call_that_is_invalid_neither_run_nor_ask(serve):
-    model = serve([Reply(calls=[pay(0), pay("much")]), Reply("Ok.")])
-    assert model.agent(tools=[paying(paid := [], approval=lambda cents: 1 / cents)]).run("Pay.").stop == "done"
-    assert (paid, [result.is_error for result in model.requests[1].results]) == ([], [True, True])
+def test_a_gate_that_raises_asks_and_a_call_that_is_invalid_does_not(serve):
+    agent = serve([Reply(calls=[pay(0), pay("much")])]).agent(
+        tools=[paying(paid := [], approval=lambda cents: 1 / cents)]
+    )
+    result = agent.run("Pay.")
+    assert (paid, [call.arguments for call in result.pending]) == ([], [{"cents": 0}])
 
 
 @pytest.mark.parametrize("behind_a_wipe", [False, True])

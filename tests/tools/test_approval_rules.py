@@ -2,7 +2,7 @@
 
 import functools
 import json
-import re
+from collections.abc import Mapping
 from typing import Annotated
 
 import pytest
@@ -10,7 +10,7 @@ from calling import calls
 from pydantic import Field
 from scripted import Reply
 
-from toolring import ConfigError, Tool
+from toolring import ConfigError, Tool, ToolError
 
 STRICT = False
 SCHEMA = {"properties": {"cents": {"type": "integer"}, "note": {"type": "string"}}}
@@ -27,23 +27,8 @@ def outcome(serve, rule, arguments, function=pay, schema=None):
     return "asks" if result.stop == "approval" else model.requests[1].results[0].text
 
 
-async def misspelt_async(amount):
-    return amount == 5
-
-
-def forgets_return(cents):
-    cents > 1  # noqa: B015
-
-
-def swallows_errors(amount):
-    try:
-        return amount > 1
-    except TypeError:
-        return False
-
-
-def says_only_yes(cents):  # noqa: RET503
-    if cents > 5:
+def forgets_return(cents):  # noqa: RET503
+    if cents > 100:
         return True
 
 
@@ -51,53 +36,58 @@ def over(cents, limit):
     return cents > limit
 
 
+def typed(given: dict):
+    return given["cents"] > 5
+
+
+async def typed_as_text(given: "Mapping[str, int]", limits: dict = {"cents": 5}):  # noqa: B006
+    return given["cents"] > limits["cents"]
+
+
+def typed_generic(given: Mapping[str, int]):
+    return given["cents"] > 5
+
+
+@pytest.mark.parametrize("rule", [forgets_return, lambda: None, lambda: 0, lambda: "", lambda cents: []])
+def test_any_answer_but_false_asks(serve, rule):
+    assert outcome(serve, rule, {"cents": 5}) == "asks"
+
+
 @pytest.mark.parametrize("schema", [None, SCHEMA], ids=["typed", "raw"])
 @pytest.mark.parametrize(
     ("rule", "cause"),
     [
-        (lambda amount: amount == 5, "takes amount"),
-        (lambda amount: not amount != 5, "takes amount"),  # noqa: SIM202
-        (lambda amount: amount in (1, 5), "takes amount"),
-        (lambda amount: amount in {1, 5}, "takes amount"),
-        (lambda amount: amount > 1, "takes amount"),
-        (lambda memo: memo is None, "takes memo"),
-        (lambda memo: not memo, "takes memo"),
-        (lambda amount: isinstance(amount, int), "takes amount"),
-        (lambda amount: str(amount).startswith("5"), "takes amount"),
-        (lambda amount: f"{amount}" == "5", "takes amount"),
-        (lambda items: len(items) > 3, "takes items"),
-        (lambda people: any(one.endswith(".org") for one in people), "takes people"),
-        (lambda args: args == "cents", "takes args"),
-        (lambda memo: "urgent" in memo, "'urgent'"),
-        (lambda args: args.get("amount"), "'amount'"),
-        (lambda args: args["cents"] > 1 and args.get("amount", 0) > 1, "'amount'"),
-        (lambda **given: given.get("amount", 0) > 1, "'amount'"),
-        (lambda **given: "amount" in given, "'amount'"),
-        (misspelt_async, "takes amount"),
-        (swallows_errors, "takes amount"),
-        (forgets_return, "returned None"),
-        (lambda cents: None, "returned None"),
+        (lambda cents: cents / 0 > 1, "ZeroDivisionError"),
+        (lambda args: args["amount"] > 9, "'amount'"),
+        (lambda args: args.get("amount", 0) > 9, "no argument 'amount'. Its arguments: cents, note"),
+        (lambda args: args.pop("amount", 0) > 9, "no argument 'amount'"),
+        (lambda args: "amount" in args, "no argument 'amount'"),
     ],
 )
-def test_a_mistake_stops_the_call_and_is_named(serve, caplog, rule, cause, schema):
-    said = outcome(serve, rule, {"cents": 5}, schema=schema)
-    assert said.startswith("Not run") and cause in said and cause in caplog.text
+def test_a_rule_that_raises_asks_and_is_logged(serve, caplog, rule, cause, schema):
+    assert outcome(serve, rule, {"cents": 5}, schema=schema) == "asks"
+    assert cause in caplog.text
+
+
+def test_a_tool_error_refuses_the_call(serve):
+    def never(cents):
+        raise ToolError("Not on Sundays.")
+
+    assert outcome(serve, never, {"cents": 5}) == "Not on Sundays."
 
 
 @pytest.mark.parametrize(
     "rule",
     [
-        lambda amount=0: amount > 5,
-        lambda amount=3: amount > 5,
-        lambda cents, nots="x": nots == "y",
-        lambda note, amount=0: amount > 5,
+        lambda amount: amount == 5,
+        lambda memo: memo is None,
         lambda note, amount: amount > 5,
         lambda *, amount: amount == 5,
         lambda *amounts: 5 in amounts,
     ],
 )
-def test_a_mistake_that_the_signature_shows_is_refused_at_once(rule):
-    with pytest.raises(ConfigError, match=r"approval function takes .*cents, note"):
+def test_a_parameter_that_nothing_fills_is_refused_at_once(rule):
+    with pytest.raises(ConfigError, match=r"approval function takes .*cents, note.*name the parameter args"):
         Tool(function=pay, approval=rule)
 
 
@@ -105,36 +95,40 @@ def test_a_mistake_that_the_signature_shows_is_refused_at_once(rule):
 @pytest.mark.parametrize(
     "rule",
     [
-        lambda a: a.get("cents", 0) > 5,
-        lambda call: "cents" in call and call["cents"] > 5,
-        lambda a: 6 in a.values(),
-        lambda a: "6" in json.dumps(a),
-        lambda a: "6" in str(a).lower(),
-        lambda a: over(dict(a)["cents"], 5),
-        lambda a: a.get("note") or a["cents"] > 5,
+        lambda args: args.get("cents", 0) > 5,
+        lambda arguments: "cents" in arguments and arguments["cents"] > 5,
+        lambda args, /: "6" in json.dumps(args),
+        lambda args: args.get("note") or args["cents"] > 5,
         lambda cents, /: cents > 5,
-        lambda cents, note: note or cents > 5,
         lambda cents, limit=5: cents > limit,
+        lambda cents, minimum=0: cents - 5 > minimum,
         lambda **given: given.get("cents") > 5,
-        lambda cents: re.match("6", str(cents)),
         functools.partial(over, limit=5),
-        says_only_yes,
+        typed,
+        typed_as_text,
+        typed_generic,
     ],
 )
 def test_a_sound_rule_decides(serve, rule, schema):
     assert [outcome(serve, rule, {"cents": cents}, schema=schema) for cents in (5, 6)] == ["paid", "asks"]
 
 
-@pytest.mark.parametrize(
-    "rule", [lambda: False, lambda _: STRICT, lambda a: STRICT and a["cents"] > 1, lambda args: STRICT and any(args)]
-)
+@pytest.mark.parametrize("rule", [lambda: False, lambda _: STRICT, lambda args: STRICT and any(args)])
 def test_a_rule_may_say_no_without_reading(serve, rule):
     assert outcome(serve, rule, {"cents": 5}) == "paid"
 
 
-def test_a_rule_sees_the_default_that_a_raw_tool_will_use(serve):
-    assert outcome(serve, lambda cents=0: cents > 5, {}, lambda cents=100: "paid", SCHEMA) == "asks"
-    assert "needs cents" in outcome(serve, lambda cents: cents > 5, {}, lambda **given: "paid", SCHEMA)
+@pytest.mark.parametrize("rule", [lambda cents=0: cents > 5, lambda args: args.get("cents", 0) > 5])
+def test_a_rule_sees_the_default_that_a_raw_tool_will_use(serve, rule):
+    assert outcome(serve, rule, {}, lambda cents=100: "paid", SCHEMA) == "asks"
+
+
+def test_a_rule_that_needs_an_argument_that_was_left_out_asks(serve):
+    assert outcome(serve, lambda cents: cents > 5, {}, lambda **given: "paid", SCHEMA) == "asks"
+
+
+def test_an_argument_that_is_called_args_is_not_the_dict(serve):
+    assert outcome(serve, lambda args: args != "-l", {"args": "-l"}, lambda args: "listed") == "listed"
 
 
 def test_a_rule_names_an_aliased_argument_as_the_function_does(serve):
@@ -147,11 +141,16 @@ def test_a_rule_names_an_aliased_argument_as_the_function_does(serve):
     ]
 
 
-def test_a_tool_that_takes_any_name(serve):
-    def anything(cents: int, **more):
-        return "paid"
+def anything(cents: int, **more):
+    return "paid"
 
-    assert outcome(serve, lambda call: "force" in call, {"cents": 1}, anything) == "paid"
-    assert outcome(serve, lambda force=False: force, {"cents": 1, "force": True}, anything) == "asks"
-    for rule in (lambda call: "forse" in call, lambda forse=False: forse):
-        assert "'forse'" in outcome(serve, rule, {"cents": 1, "force": True}, anything)
+
+@pytest.mark.parametrize("rule", [lambda args: "force" in args, lambda force=False: force])
+def test_a_tool_that_takes_any_name(serve, rule):
+    assert outcome(serve, rule, {"cents": 1}, anything) == "paid"
+    assert outcome(serve, rule, {"cents": 1, "force": True}, anything) == "asks"
+
+
+@pytest.mark.parametrize("rule", [lambda cents, limit=5: cents > limit, functools.partial(over, limit=5)])
+def test_the_model_cannot_move_a_limit_of_the_rule(serve, rule):
+    assert outcome(serve, rule, {"cents": 6, "limit": 100}, anything) == "asks"
