@@ -10,7 +10,6 @@ from ..journal.journal import Journal
 from ..messages import Call, Text, ToolResult
 
 UNKNOWN = "Outcome unknown: {}. It may or may not have taken effect. Check before you ask for it again."
-MOST_REPORTED = 30
 LONGEST_PART = 200  # Characters, of a reported call's arguments and of its result.
 
 
@@ -33,12 +32,8 @@ def with_report(result: ToolResult, ran: Sequence[tuple[Call, ToolResult]], name
     unknown = [pair for pair in ran if pair[1].unknown]
     if not (told := ran if result.is_error else unknown):
         return result
-    # A long list loses its oldest calls, but never one whose outcome is unknown.
-    shown = [pair for at, pair in enumerate(told) if pair[1].unknown or at >= len(told) - MOST_REPORTED]
     lines = ["These calls of the agent had already run:" if result.is_error else "Note these calls of the agent:"]
-    if len(shown) < len(told):
-        lines.append(f"- ({len(told) - len(shown)} earlier ones are left out)")
-    for call, outcome in shown:
+    for call, outcome in told:
         if names_only:
             lines.append(f"- {call.name}{': outcome unknown' * outcome.unknown}")
             continue
