@@ -114,6 +114,44 @@ def test_the_class_itself_is_not_changed(serve):
     assert Loose(**EXTRA) == Loose()
 
 
+def test_the_function_gets_instances_of_the_class_itself_made_as_pydantic_makes_them(serve):
+    subclasses, got = [], []
+
+    class Order(BaseModel, frozen=True):
+        size: int
+        note: str = ""
+        _double: int = 0
+
+        def __init_subclass__(cls, **options):
+            subclasses.append(cls)
+
+        def model_post_init(self, _):
+            self._double = self.size * 2
+
+    class OwnInit(BaseModel):
+        size: int
+
+        def __init__(self, length):
+            super().__init__(size=length)
+
+    @pydantic.dataclasses.dataclass(slots=True)
+    class Slotted:
+        size: int
+
+        def __post_init__(self):
+            self.size += 1
+
+    ready = Annotated[Loose, pydantic.BeforeValidator(lambda sent: Loose(size=sent["size"] * 10))]
+
+    def take(order: Order, own: OwnInit, slotted: Slotted, made: ready):
+        got.extend([order, own, slotted, made])
+
+    sent = {"order": {"size": 2}, "own": {"length": 3}, "slotted": {"size": 4}, "made": {"size": 5}}
+    results_of(serve, [take], ("take", sent))
+    assert got == [Order(size=2), OwnInit(3), Slotted(4), Loose(size=50)]
+    assert (got[0]._double, got[0].model_fields_set, subclasses) == (4, {"size"}, [])
+
+
 def test_a_raw_schema_refuses_a_field_or_passes_it_on(serve):
     def raw(name, **more):
         branches = [model.model_json_schema() | more for model in (Newest, Page)]

@@ -35,8 +35,7 @@ class ArgumentsModel:
     def __init__(self, tool: str, parameters: list[Parameter]) -> None:
         try:
             adapter, self.schema = _build(parameters)
-            # A model's prebuilt validator would be used in place of the changed schema.
-            self._validator = SchemaValidator(_forbid_extra_fields(adapter.core_schema), _use_prebuilt=False)
+            self._validator = SchemaValidator(_forbid_extra_fields(adapter.core_schema))
         except Exception as error:
             raise _config_error(tool, parameters, error) from None
 
@@ -70,7 +69,23 @@ def _forbid_extra_fields(node: Any) -> Any:
         copied["config"] = {"extra_fields_behavior": "forbid", **node.get("config", {})}
         if node.get("extra_behavior") == "ignore":  # A TypedDict spells out the default here, over its config.
             del copied["extra_behavior"]
+        if node["type"] != "typed-dict" and not node.get("custom_init"):
+            copied["cls"] = _stand_in(node["cls"])
     return copied
+
+
+def _stand_in(real: Any) -> type:
+    """A class whose instances are those of `real`.
+
+    Given `real` itself, pydantic would ignore the changed schema and use the validator that the class already has.
+    A subclass would not do, since making one runs the user's `__init_subclass__`.
+    """
+
+    class Meta(type):
+        def __instancecheck__(cls, instance: Any) -> bool:
+            return isinstance(instance, real)
+
+    return Meta(real.__name__, (), {"__new__": lambda _: real.__new__(real)})
 
 
 def _typed_dict(name: str, fields: dict[str, Any]) -> Any:
