@@ -4,9 +4,13 @@ import asyncio
 import contextlib
 import functools
 import gzip
+import importlib
+import random
+import sys
 import threading
 import zlib
 
+import brotli
 import pytest
 from yarl import URL
 
@@ -178,6 +182,27 @@ def test_brotli_and_zstd_are_read(encoding, data):
     body = Body(encoding)
     body.add(bytes.fromhex(data))
     assert body.decoded() == b"answer"
+
+
+@pytest.mark.parametrize("encoding", ["gzip", "deflate", "br", "zstd"])
+def test_every_encoding_is_read_whole_or_as_far_as_it_came_and_never_past_the_limit(encoding, monkeypatch):
+    def decoded(data):
+        body = Body(encoding)
+        body.add(data)
+        return body.decoded()
+
+    zstd = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    compress = {"gzip": gzip, "deflate": zlib, "br": brotli, "zstd": zstd}[encoding].compress
+    plain = random.Random(0).randbytes(150_000).hex().encode()
+    packed = compress(plain)
+    assert decoded(packed) == plain
+    part = decoded(packed[:-1000])
+    assert part and plain.startswith(part)
+    if encoding != "br":  # A stream that is flushed often may come as many frames.
+        assert decoded(compress(b"ab") * 2000 + packed) == b"ab" * 2000 + plain
+    monkeypatch.setattr(capture, "LARGEST_BODY", 200_000)
+    with pytest.raises(Unreadable, match="over"):
+        decoded(packed)
 
 
 def test_a_stuck_store_fills_only_so_much_memory_and_the_rest_is_recorded_in_order():

@@ -1,14 +1,12 @@
 """The copy of a request and its response that the proxy takes, and how it becomes an `Exchange`."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Protocol
-
-from aiohttp.compression_utils import BrotliDecompressor, ZLibDecompressor, ZSTDDecompressor
 
 from ..errors import ToolringError
 from ..providers.transport.addresses import PRIVATE_NAME, keys_in
+from .encodings import DECOMPRESSORS
 from .exchange import LARGEST_BODY, Exchange
 
 TOO_LARGE = f"a body is over {LARGEST_BODY >> 20} MiB"
@@ -16,18 +14,6 @@ TOO_LARGE = f"a body is over {LARGEST_BODY >> 20} MiB"
 
 class Unreadable(ToolringError):
     """A body that passed, but cannot be recorded."""
-
-
-class Decompressor(Protocol):
-    def decompress_sync(self, data: bytes, max_length: int) -> bytes: ...
-
-
-DECOMPRESSORS: dict[str, Callable[[], Decompressor]] = {
-    "gzip": lambda: ZLibDecompressor("gzip"),
-    "deflate": ZLibDecompressor,
-    "br": BrotliDecompressor,
-    "zstd": ZSTDDecompressor,
-}
 
 
 class Body:
@@ -62,7 +48,7 @@ def _decompressed(data: bytes, encoding: str) -> bytes:
     if encoding not in DECOMPRESSORS:
         raise Unreadable(f"a body has the unknown encoding {encoding[:20]!r}")
     try:
-        data = DECOMPRESSORS[encoding]().decompress_sync(data, LARGEST_BODY + 1)
+        data = DECOMPRESSORS[encoding](data, LARGEST_BODY + 1)
     except Exception:  # Each library has an error class of its own.
         raise Unreadable(f"a body is not valid {encoding}") from None
     if len(data) > LARGEST_BODY:
