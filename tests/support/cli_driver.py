@@ -38,8 +38,7 @@ def toolring(*args, stdin=os.devnull):
     with (
         Path(stdin).open() as file,
         patch("sys.stdin", file),
-        patch("os._exit", sys.exit),  # How an interrupted command leaves, which would end the tests too.
-        patch("atexit._run_exitfuncs"),
+        patch("toolring.cli.exit_soon", sys.exit),  # How an interrupted command leaves, which would end the tests too.
         redirect_stdout(out),
         redirect_stderr(err),
         pytest.raises(SystemExit) as ending,

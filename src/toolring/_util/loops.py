@@ -12,7 +12,6 @@ loop that it runs on, so there are three, and each one only ever waits for those
 """
 
 import asyncio
-import atexit
 import concurrent.futures
 import contextlib
 import contextvars
@@ -21,6 +20,7 @@ import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, TypeVar
 
+from . import exits
 from .cancellation import TIDY_SECONDS, WRITE_GRACE_SECONDS
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ class BackgroundLoop:
     def at_exit(self, clean_up: Callable[[], Coroutine[Any, Any, None]], seconds: float) -> None:
         """When the process exits, run `clean_up` on this loop for at most `seconds`, if the loop was ever started."""
 
-        @atexit.register
+        @exits.at_exit
         def run_clean_up() -> None:
             if self._loop:
                 concurrent.futures.wait([self.submit(clean_up())], seconds)

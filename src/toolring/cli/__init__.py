@@ -3,17 +3,14 @@
 This module picks the command, and imports only that command's module, to keep the start quick.
 """
 
-import atexit
 import importlib
 import io
-import os
 import sys
-import threading
-from concurrent.futures.thread import _threads_queues
 from typing import Any, NoReturn
 
 import click
 
+from .._util.exits import exit_soon
 from ..errors import ToolringError
 from .terminal import say, show_json, show_logs
 from .traces import export_if_asked
@@ -44,13 +41,7 @@ COMMANDS = {
 
 def leave_interrupted() -> NoReturn:
     """Python would wait for a tool that blocks on a thread of its own making, as with asyncio.to_thread."""
-    others = [thread for thread in threading.enumerate() if thread is not threading.main_thread()]
-    if any(not thread.daemon or thread in _threads_queues for thread in others):  # Pools are joined even as daemons.
-        # These stop MCP servers and the embedded model. Python has no public way to run them.
-        atexit._run_exitfuncs()  # noqa: SLF001
-        sys.stdout.flush()
-        os._exit(INTERRUPTED)
-    sys.exit(INTERRUPTED)
+    exit_soon(INTERRUPTED)
 
 
 def _fail(ctx: click.Context, message: str, status: int) -> NoReturn:

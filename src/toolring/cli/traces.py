@@ -2,6 +2,7 @@
 
 import os
 
+from .._util.exits import at_exit
 from .terminal import say
 
 
@@ -18,6 +19,7 @@ def export_if_asked() -> None:
         return
     if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):  # Or a wrapper has set one up.
         os.environ.setdefault("OTEL_SERVICE_NAME", "toolring")
-        provider = TracerProvider()
+        provider = TracerProvider(shutdown_on_exit=False)
+        at_exit(provider.shutdown)
         provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
         trace.set_tracer_provider(provider)

@@ -4,7 +4,6 @@ xllamacpp always listens, so it is given a loopback port and a random key. Reque
 its direct methods cannot be stopped while a prompt is being read, but a closed connection stops anything.
 """
 
-import atexit
 import contextlib
 import http.client
 import json
@@ -19,6 +18,7 @@ from typing import Any
 import xllamacpp
 from yarl import URL
 
+from ..._util.exits import at_exit
 from ..._util.jsontext import Json, fingerprint
 from ...errors import ProviderError
 from ...events import Progress
@@ -45,7 +45,7 @@ def engine_for(path: Path, window: int | None, options: Json, report: Report) ->
         return _engines[identity]
 
 
-@atexit.register
+@at_exit
 def _unload() -> None:
     # llama.cpp's threads must be stopped before the process frees the memory that they use.
     for engine in _engines.values():

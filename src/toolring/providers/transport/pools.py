@@ -1,7 +1,6 @@
 """One pool of HTTP connections for each event loop. It ends with its loop, and a forked child gets its own."""
 
 import asyncio
-import atexit
 import contextlib
 import os
 import socket
@@ -11,6 +10,7 @@ from collections.abc import AsyncGenerator
 import aiohttp
 
 from ..._util.descriptors import withhold_from_children
+from ..._util.exits import at_exit
 
 NEVER = 10**9  # A timer of this many seconds never fires.
 
@@ -77,7 +77,7 @@ class _Pool:
             closing.send(None)
 
 
-@atexit.register
+@at_exit
 def _close_pools() -> None:
     for pool in _inherited:
         pool.abandon()
