@@ -1,10 +1,18 @@
 """The rules on imports that import-linter, which holds the layers, has no contract for."""
 
+import ast
 import graphlib
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from itertools import chain
+from pathlib import Path
 
 import grimp
 import pytest
 
+ROOT = Path(__file__).parents[1]
 EXTRAS = {
     "opentelemetry": ("toolring.tracing.spans", "toolring.cli.traces"),
     "psycopg": ("toolring.journal.stores.postgres",),
@@ -42,3 +50,41 @@ def test_no_module_imports_a_private_name_of_another(graph):
     ]
     names = [name.strip(" ()") for line in lines for name in line.partition(" import ")[2].split(",")]
     assert [name for name in names if name.startswith("_") and not name.startswith(("_util", "_lint"))] == []
+
+
+@pytest.fixture(scope="module")
+def nodes():
+    return [node for file in (ROOT / "src").rglob("*.py") for node in ast.walk(ast.parse(file.read_bytes()))]
+
+
+def outside_imports(nodes):
+    """Each dotted name that is imported from Python or from another package."""
+    for node in nodes:
+        match node:
+            case ast.Import(names):
+                yield from (alias.name for alias in names)
+            case ast.ImportFrom(module, names, 0):
+                yield from (f"{module}.{alias.name}" for alias in names)
+            case ast.Call(ast.Name("import_module") | ast.Attribute(attr="import_module"), [ast.Constant(name)]):
+                yield name
+
+
+def test_every_package_that_the_source_imports_is_declared(nodes):
+    def names(requirements):
+        return {re.sub(r"[_.]", "-", re.match(r"[\w.-]+", one)[0].lower()) for one in requirements}
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    declared = names(chain(project["dependencies"], *project["optional-dependencies"].values()))
+    imported = {name.partition(".")[0] for name in outside_imports(nodes)} - sys.stdlib_module_names
+    imported -= {"compression", "backports"}  # Which of these two holds zstd depends on the version of Python.
+    distributions = packages_distributions()
+    assert "yarl" in imported
+    assert {name for name in imported if not declared & names(distributions.get(name, [name]))} == set()
+
+
+def test_no_private_name_of_python_or_of_a_dependency_is_imported_or_passed_as_a_keyword(nodes):
+    """ruff's SLF001 covers private attributes."""
+    own = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    own |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    keywords = {node.arg for node in nodes if isinstance(node, ast.keyword) and node.arg} - own
+    assert [name for name in (*outside_imports(nodes), *keywords) if re.search(r"(^|\.)_(?!_)", name)] == []
