@@ -1,4 +1,5 @@
-"""Run toolring or its checks from a clone. Each command first installs what it needs into .venv.
+"""Run toolring or its checks from a clone. Each command first installs what it needs into .venv,
+or into a folder such as .venv-3.15 if another Python made that one.
 
 python3 dev.py run "PROMPT"    or any other toolring command
 python3 dev.py test [--all]    --all adds the tests on real models and servers
@@ -13,12 +14,31 @@ import hashlib
 import os
 import subprocess
 import sys
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-VENV = ROOT / ".venv"
-PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 LOCK = ROOT / "requirements.lock"
+
+
+def python_in(venv: Path) -> Path:
+    return venv / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def fits(venv: Path) -> bool:
+    """Whether its Python starts, and takes the same compiled packages as this one."""
+    ask = "from importlib.machinery import EXTENSION_SUFFIXES; print(EXTENSION_SUFFIXES[0])"
+    try:
+        answer = subprocess.run([python_in(venv), "-I", "-S", "-c", ask], capture_output=True, text=True)
+    except OSError:
+        return False
+    return answer.stdout.strip() == EXTENSION_SUFFIXES[0]
+
+
+VENV = ROOT / ".venv"
+if VENV.exists() and not fits(VENV):  # It is left as it is, since its owner may have put more into it.
+    VENV = ROOT / f".venv-{sys.version_info.major}.{sys.version_info.minor}"
+PYTHON = python_in(VENV)
 
 
 def call(*command: object) -> None:
@@ -32,10 +52,12 @@ def install(for_development: bool) -> None:
     project = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
     stamp = VENV / ("installed-dev" if for_development else "installed")
     wanted = hashlib.sha256(f"{ROOT}{project}{LOCK.read_text()}".encode()).hexdigest()
-    if stamp.exists() and stamp.read_text() == wanted:
+    usable = fits(VENV)
+    if usable and any(done.exists() and done.read_text() == wanted for done in (stamp, VENV / "installed-dev")):
         return
     print(f"Installing into {VENV}. This happens once.", file=sys.stderr)
-    call(sys.executable, "-m", "venv", VENV)
+    if not (usable and any(PYTHON.parent.glob("pip3*"))):  # uv makes a venv without pip.
+        call(sys.executable, "-m", "venv", *([] if usable else ["--clear"]), VENV)
     settings = tomllib.loads(project)
     extras = ",".join(settings["project"]["optional-dependencies"]) if for_development else "local"
     tools = settings["dependency-groups"]["dev"] if for_development else []
@@ -67,7 +89,7 @@ def main(command: str = "", *rest: str) -> None:
     elif command == "bench":
         become(str(ROOT / "benchmarks" / "run.py"), *rest)
     elif command == "service":
-        call(PYTHON, "-m", "pip", "install", "--quiet", "--constraint", LOCK.name, "fastapi", "uvicorn")
+        call(PYTHON, "-m", "pip", "install", "--quiet", "--constraint", LOCK.name, "fastapi")
         (data := ROOT / ".dev" / "service").mkdir(parents=True, exist_ok=True)
         os.chdir(data)
         become("-m", "uvicorn", "--app-dir", str(ROOT / "examples" / "service"), "app:app", *rest)
