@@ -27,6 +27,7 @@ KEY_VARIABLES = (
 )
 # These are masked too. They are only part of a login, so a .env file cannot set them.
 AWS_SECRET_VARIABLES = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+HIDDEN = "[key hidden]"
 MOST_NOTED_KEYS = 1024
 SHORTEST_KEY = 8  # Shorter ones are placeholders, such as "none", and ordinary words.
 # What people give a server that needs no key. They are listed, since a real password can look like any word.
@@ -35,6 +36,34 @@ PLACEHOLDER_WORD = re.compile(
     "|used|unused|ignored|any|anything|something|nothing|whatever|dummy|dummykey|placeholder|example|default|changeme"
     "|your|goes|here|local|localhost|localai|lm|llm|studio|lmstudio|ollama|llama|cpp|llamacpp|llamafile|vllm|litellm"
     "|openai|anthropic|abc123|x+"
+)
+
+# The ways in which an error repeats a login. In each, the secret is all that follows the one group. Every scan is
+# bounded, or ends where the next could begin, so the time is linear.
+_HEADER = r"(?:authorization|api[-_]?key|(?:auth|access|private|security|subscription)-(?:token|key))"
+_SETTING = (
+    r"(?:password|passwd|pwd|secret|(?:api|access|account|secret|private)[-_]?key|(?:access|auth|refresh)_?token)"
+)
+_SCHEME = r"(?:bearer|basic|token|bot|key|apikey|negotiate|ntlm) "
+LOGIN = re.compile(
+    "|".join(
+        (
+            # Before a URL's host. The second form is a password whose "/", "?" or "#" was not escaped.
+            r"""(:\\?/\\?/)(?:[^\s/?#"]+|[^\s/?#"@:\[]*:(?!\d+[/?#])(?:(?!:\\?/\\?/)[^\s"@])*+)(?=@)""",
+            # A parameter of a URL, which may itself be escaped within another.
+            r"((?:[?&;#]|%3F|%26)(?:[\w.-]{0,40}?(?:key|token|secret|password|passwd|pwd|signature|credentials?|jwt)"
+            r"""|sig|auth|authorization|pass|appid|code(?==[\w%/-]{20}))(?:=|%3D))[^\s&;#"'<>]+""",
+            # A connection string, or the arguments in a repr.
+            rf"""({_SETTING}=b?["']?)(?:(?<=')[^'\n]+|(?<=")[^"\n]+|[^\s&;"']+)""",
+            # Headers and settings, as Python or JSON prints them.
+            rf"""((?:(?:{_HEADER}|cookie)\\?["'][:,]|(?:{_SETTING}|token)\\?["']:) ?b?\\?["'](?:{_SCHEME})?+)"""
+            r"""(?:(?<!")[^'"\n]|(?<=")[^"\n])[^'"\n]{7,}""",
+            # Headers as they are sent. A short word after the name is prose.
+            rf"({_HEADER}: ?(?:{_SCHEME})?+|\bbearer )(?=[\w.~+/=-]{{16}}|[a-z_.-]{{0,15}}[\d=])[\w.~+/=:|%-]{{6,}}",
+            r"(cookie: ?)(?=[\w.-]{1,80}=)[^\r\n]+",
+        )
+    ),
+    re.IGNORECASE,
 )
 
 _noting = fork_safe_lock()
@@ -79,5 +108,13 @@ def _is_placeholder(key: str) -> bool:
 
 def mask(text: str, keys: Iterable[str]) -> str:
     for key in real_keys(keys):
-        text = text.replace(key, "[key hidden]")
+        text = text.replace(key, HIDDEN)
     return text
+
+
+def mask_logins(text: str) -> str:
+    """Mask the secrets that their place gives away: in a URL, a connection string or a header.
+
+    This is for errors. A result may need such text, as a signed link does.
+    """
+    return LOGIN.sub(lambda found: found[found.lastindex or 0] + HIDDEN, text)

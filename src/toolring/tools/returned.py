@@ -17,6 +17,7 @@ from types import MemberDescriptorType, NoneType, SimpleNamespace
 from typing import Any
 
 from .._util.jsontext import shorten
+from .._util.keys import mask_logins
 from ..errors import ToolError
 from ..messages import Attachment, Document, Text
 from .plain_data import MAX_INT_BITS, is_plain_data
@@ -207,7 +208,7 @@ def _safe_str(value: object) -> str:
 def describe_error(error: BaseException) -> str:
     if isinstance(error, RuntimeError) and isinstance(error.__cause__, StopIteration):
         error = error.__cause__  # Python's wrapper speaks of a coroutine that the tool never had.
-    message = _safe_str(error).strip()
+    message = mask_logins(_safe_str(error).strip())
     if isinstance(error, ToolError):
         return message or "The tool failed."
     if isinstance(error, BaseExceptionGroup):
