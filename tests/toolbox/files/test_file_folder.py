@@ -128,13 +128,13 @@ def test_a_file_that_holds_a_key_is_not_journalled(ws):
 )
 def test_protected_paths(ws, path):
     (ws / ".git").mkdir()
-    (ws / ".git/config").write_text("x")
+    (ws / ".git/HEAD").write_text("x")
     (ws / "g").symlink_to(".git")
     (ws / "t.py").symlink_to("real.py")
     files = Driver(file_tools(ws, protect=[ws / "home", "t.py"]))
     assert "protected" in files.error("write_file", path=path, content="y")
     assert files.previews == []
-    assert files.ok("read_file", path=".git/config") == "x"
+    assert files.ok("read_file", path=".git/HEAD") == "x"
     files.ok("write_file", path="homework", content="y")
 
 

@@ -21,6 +21,7 @@ from ...entries.changes import DiskChanged, DiskMoved, shared_ends
 from ...errors import ConfigError, ToolError
 from ...messages import Reply
 from ...tools.context import Context, record, scope_of
+from .credentials import is_credential
 from .text import as_utf8
 from .workspace import Info, Workspace, folders_above, outside
 
@@ -28,8 +29,7 @@ AnyPath = str | os.PathLike[str]
 
 MOST_JOURNALLED = 20_000_000  # The most bytes of a file's old content that are kept for undo.
 MOST_REMEMBERED = 1_000  # The most files that `Folder.appended` remembers.
-ENV_FILE = re.compile(r"\.envrc|.*\.env|\.env[._-].*")
-ENV_TEMPLATE = re.compile(r"(.*[._-])?(example|sample|template|dist)(\.env)?")
+MOST_PEM_BYTES = 1_000_000  # So much of a .pem file is searched for a private key.
 
 
 def _folded(path: AnyPath) -> tuple[str, ...]:
@@ -43,8 +43,11 @@ def _real(path: AnyPath) -> Path:
     return Path(os.path.realpath(path))  # Unlike Path.resolve, this does not raise on a loop of links.
 
 
-def _is_env(path: str) -> bool:
-    return any(ENV_FILE.fullmatch(name) and not ENV_TEMPLATE.fullmatch(name) for name in _folded(path)[-1:])
+def _dot_links(folder: AnyPath) -> list[Path]:
+    """The links in a folder whose names begin with a dot, such as a .ssh that leads into a repository of dotfiles."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [Path(entry) for entry in entries if entry.name.startswith(".") and entry.is_symlink()]
+    return []
 
 
 def _info(status: os.stat_result) -> Info:
@@ -66,7 +69,7 @@ class _Appended:
 
 
 class Folder:
-    """A real folder, and what may not be changed in it."""
+    """A real folder, and what may not be read or changed in it."""
 
     def __init__(self, folder: AnyPath, protect: Iterable[AnyPath]) -> None:
         self.spelled = Path(folder).expanduser().absolute()
@@ -80,7 +83,16 @@ class Folder:
         # A link and its target are both protected. A protected folder that contains the workspace itself is not.
         both = {form for path in paths for form in (_real(path), _real(path.parent) / path.name)}
         self._protected = {_folded(path) for path in both if path not in self.root.parents}
+        # Each pair is a real path, and a name by which it is also known. A credential is closed under all its names.
+        links = [self.spelled, *_dot_links(self.root), *_dot_links(os.path.expanduser("~"))]  # noqa: PTH111
+        self._aliases = {(_folded(_real(link)), _folded(link)) for link in links}
+        self._root_names = _folded(self.root)
         self.appended: dict[str, _Appended] = {}
+
+    def names_credential(self, path: str) -> bool:
+        names = self._root_names + _folded(path)
+        others = (alias + names[len(real) :] for real, alias in self._aliases if names[: len(real)] == real)
+        return any(map(is_credential, {names, *others}))
 
     def protects(self, path: str) -> bool:
         names = _folded(self.root / path)
@@ -118,9 +130,17 @@ class FolderWorkspace(Workspace):
         if changing and re.search(r"[\ud800-\udfff]", resolved):
             raise ToolError(f"{path} leads to a name that is not UTF-8. Use another path.")
         # A change would copy the old content to the journal, so only a new one may be written.
-        if (_is_env(path) or _is_env(resolved)) and (found := self.info(resolved)) and found.kind != "folder":
+        if self._is_secret(path, resolved):
             raise ToolError(f"{path} may hold secrets, so it cannot be read or changed. Ask the user.")
         return resolved
+
+    def _is_secret(self, path: str, resolved: str) -> bool:
+        if any(map(self._folder.names_credential, {path, resolved})):
+            return (found := self.info(resolved)) is not None and found.kind != "folder"
+        # The name does not tell a private key from a certificate.
+        if resolved.lower().endswith(".pem") and (found := self.info(resolved)) and found.kind == "file":
+            return b"PRIVATE KEY-----" in self.read(resolved, MOST_PEM_BYTES)
+        return False
 
     def _status(self, path: str) -> os.stat_result | None:
         with suppress(FileNotFoundError, NotADirectoryError), reach(self._root, path) as place:
