@@ -9,14 +9,21 @@ from datetime import datetime
 from pathlib import Path
 
 from ..messages import Note
-from ..session import journal_of
+from ..session import Session, journal_of
 from ..tools.context import Context
 
 OPENING = "(For context: "
+IN_FOLDER = "You work in the user's folder"
 
 
 def is_situation(message: object) -> bool:
     return isinstance(message, Note) and message.text.startswith(OPENING)
+
+
+def has_worked_in_folder(session: Session) -> bool:
+    """Whether any turn had --dir. The note tells, since a worker's flags are not remembered."""
+    notes = (entry for entry in journal_of(session).entries if isinstance(entry, Note))
+    return any(is_situation(note) and IN_FOLDER in note.text for note in notes)
 
 
 def situation_hook(folder: str | None) -> Callable[[Context], str | None]:
@@ -29,7 +36,7 @@ def situation_hook(folder: str | None) -> Callable[[Context], str | None]:
         facts = f"today is {datetime.now().astimezone():%A, %Y-%m-%d}."
         if folder:
             name = json.dumps(Path(folder).name or folder, ensure_ascii=False)
-            facts += f" You work in the user's folder {name}. The file tools take paths relative to it."
+            facts += f" {IN_FOLDER} {name}. The file tools take paths relative to it."
         note = Note(f"{OPENING}{facts})")
         return None if note == next(filter(is_situation, reversed(conversation.messages)), None) else note.text
 

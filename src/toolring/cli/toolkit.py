@@ -1,14 +1,17 @@
 """The tools that the flags ask for."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from .._util.home import home
 from .._util.loops import wait_for
 from ..errors import ConfigError
+from ..tools.context import Context
 from ..tools.sources import Source, gathered
-from ..tools.tool import Tool
+from ..tools.tool import Tool, with_changes
 from .settings import Settings, is_file
+from .situation import has_worked_in_folder
 from .toolfile import load_tools
 
 MOST_OFFERED = 100  # With more, the user's tools are loaded on demand. Some providers refuse over 128.
@@ -25,8 +28,12 @@ class _Without:
         return [tool for tool in tools if not {tool.name, f"{self.name}__{tool.name}"} & self._names]
 
 
-def tools_for(settings: Settings, store: str) -> list[Any]:
-    """What an Agent takes as `tools`."""
+def _after_a_folder(ctx: Context) -> bool:
+    return has_worked_in_folder(ctx.session)
+
+
+def tools_for(settings: Settings, store: str, web_asks: bool | Callable[..., bool] = _after_a_folder) -> list[Any]:
+    """What an Agent takes as `tools`. With a folder, network calls always ask; without one, `web_asks` decides."""
     from .. import toolbox
 
     stored = [store + suffix for suffix in ("", "-wal", "-shm", "-journal", "-lock")]
@@ -34,7 +41,8 @@ def tools_for(settings: Settings, store: str) -> list[Any]:
     own = [tool for path in dict.fromkeys(settings.tools) for tool in load_tools(Path(path))]
     servers = mcp_servers(settings.mcp)
     built_in = [*toolbox.file_tools(settings.folder, protect=protected), *toolbox.reckoning_tools(settings.folder)]
-    built_in += toolbox.network_tools() if settings.web else []
+    if settings.web:  # A page could tell the model to send a private file away in a URL.
+        built_in += [with_changes(tool, approval=bool(settings.folder) or web_asks) for tool in toolbox.network_tools()]
     replaced = {tool.name for tool in own}
     built_in = [tool for tool in built_in if tool.name not in replaced]
     reflection = [tool for tool in toolbox.reflection_tools() if tool.name not in replaced]

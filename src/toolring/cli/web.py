@@ -13,6 +13,7 @@ from ..session import Session
 from ..web.harness import Base, Harness
 from ..web.server import listen
 from .settings import Settings, agent_for, agent_options, given_limits, remember, remembered, settle
+from .situation import has_worked_in_folder
 from .terminal import stdout_kept_clear
 from .toolkit import listed, require_known, switched_off, tools_for
 
@@ -35,9 +36,9 @@ def harness_for(flags: dict[str, Any], store: str, first: str | None = None, yes
     """A page on which each session has the agent that it remembers, changed by the flags."""
 
     @functools.cache
-    def base_for(settings: Settings) -> Base:
+    def base_for(settings: Settings, web_asks: bool) -> Base:
         # Every tool is on the page, and those that the flags leave out begin switched off.
-        tools = tools_for(replace(settings, web=True, without=()), store)
+        tools = tools_for(replace(settings, web=True, without=()), store, web_asks)
         everything = listed(tools)
         require_known(settings.without, everything)
         return Base(agent_for(settings, tools), switched_off(settings, everything), settings.folder, yes)
@@ -49,6 +50,6 @@ def harness_for(flags: dict[str, Any], store: str, first: str | None = None, yes
             other = replace(settings, model=model or "", base_url=None, price=None, provider_settings=())
             remember(session, other if model else settings)
 
-        return replace(base_for(settings), remember=keep, given=given_limits(flags))
+        return replace(base_for(settings, has_worked_in_folder(session)), remember=keep, given=given_limits(flags))
 
     return Harness(base, open_store(store), first)
