@@ -13,7 +13,7 @@ import pytest
 from calling import calls
 from scripted import Failure, Reply
 
-from toolring import Agent, ConfigError, Context, ProviderError, Result, Session, tool
+from toolring import Agent, ConfigError, Context, Model, ProviderError, Result, Session, tool
 from toolring.events import CallStarted, Progress, StepStarted, TextDelta
 
 PATIENCE = 10  # Seconds. Only a failing test waits this long.
@@ -293,6 +293,36 @@ def test_a_program_exits_cleanly_while_its_tools_hang(serve):
 def test_wrong_settings_are_refused(settings, said):
     with pytest.raises(ConfigError, match=said):
         Agent("anthropic:any", api_key="key", **settings)
+
+
+@pytest.mark.parametrize(
+    ("ours", "others"),
+    [
+        ("system", "instructions system_message prompt sytsem System"),
+        ("output", "output_type output_schema response_model response_format outptu"),
+        ("check_output", "output_guardrails checkOutput"),
+        ("tools", "toolsets mcp_servers tool"),
+        ("max_steps", "max_turns recursion_limit tool_call_limit maxSteps"),
+        ("max_tokens", "max_token maxTokens"),
+        ("context", "deps_type context"),
+    ],
+)
+def test_another_name_for_an_argument_is_refused_with_ours(ours, others):
+    for name in others.split():
+        with pytest.raises(ConfigError, match=f"Agent has no setting {name}. Did you mean {ours}"):
+            Agent("openai:any", api_key="key", **{name: "text"})
+        with pytest.raises(ConfigError, match=f"Model has no setting {name}. Did you mean {ours}"):
+            Agent(Model("openai:any", api_key="key", **{name: "text"}))
+
+
+def test_a_providers_own_settings_are_not_taken_for_ours():
+    names = (
+        "response_format prompt mcp_servers models store stop metadata user seed n top_p min_p min_tokens mode_config "
+        "max_output_tokens max_completion_tokens max_tool_calls output_config output_format stream_options prediction "
+        "modalities context_management parallel_tool_calls tool_config service_tier prompt_cache_key provider"
+    )
+    settings = {name: {} for name in names.split()} | {"max_completion_tokens": 9, "max_output_tokens": 9}
+    assert Agent("openai-chat:any", api_key="key", **settings).model == "openai-chat:any"
 
 
 @pytest.mark.parametrize(("prompt", "said"), [(" ", "empty"), (None, "no prompt"), ({"role": "user"}, "not a dict")])

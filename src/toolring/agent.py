@@ -1,7 +1,6 @@
 """`Agent`: a model, its tools and its limits, checked once. handle.py starts its runs."""
 
 import contextlib
-import difflib
 import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Mapping, Sequence
 from types import GenericAlias
@@ -21,6 +20,7 @@ from .loop.result import Result
 from .messages import Attachment, Image, Price, Prompt, Text
 from .providers.base import ApiKey, CustomModel
 from .providers.model import Model, require_address_and_key
+from .providers.setting_names import refuse_misnamed
 from .session import Session
 from .tools.context import Context
 from .tools.executor import Hook
@@ -29,16 +29,6 @@ from .tools.tool import Options, Tool, require_sizes
 from .transcripts.trimming import Limits
 
 Asked = str | Attachment | Sequence[str | Attachment] | None
-
-# What the providers' SDKs and other loops call our settings. These would go into the request's body.
-OTHER_NAMES = {
-    "system_prompt": "system",
-    "max_retries": "retries",
-    **dict.fromkeys(("max_iterations", "max_turns"), "max_steps"),
-    **dict.fromkeys(("betas", "default_headers", "extra_headers"), "headers"),
-}
-NOT_TYPOS = ("models",)  # This is OpenRouter's own list of fallbacks.
-
 
 Models = str | Model | CustomModel | Sequence[str | Model | CustomModel]
 T = TypeVar("T")
@@ -273,17 +263,10 @@ class Agent(Generic[Deps, Output]):
         return agent_tool(self._config, name, description, options)
 
 
-def require_provider_settings(names: Iterable[str], given_to: str) -> None:
+def require_provider_settings(settings: Mapping[str, object], given_to: str) -> None:
     """Refuse names that were meant for the agent itself, and would otherwise go into the request's body."""
-    for name in names:
-        own = inspect.signature(Agent).parameters
-        near = [] if name in NOT_TYPOS else difflib.get_close_matches(name, own, 1, 0.85)
-        if near == ["settings"]:
-            raise ConfigError("Give each setting as an argument of its own, such as Agent(..., temperature=0).")
-        if name in own:
-            raise ConfigError(f"{name} is not a provider's setting, so {given_to} does not take it.")
-        if meant := OTHER_NAMES.get(name) or "".join(near):
-            raise ConfigError(f"{given_to} has no setting {name}. Did you mean {meant}?")
+    if settings:
+        refuse_misnamed(settings, inspect.signature(Agent).parameters.keys() - {"settings"}, given_to)
 
 
 def config_of(agent: Agent) -> Config:

@@ -37,7 +37,12 @@ def test_a_secret_is_sent_and_not_remembered(serve, monkeypatch, setting):
 
 @pytest.mark.parametrize(
     ("setting", "said"),
-    [("seed", "KEY=VALUE"), ("system=x", "not a provider's setting"), ("max_retries=1", "retries?")],
+    [
+        ("seed", "KEY=VALUE"),
+        ("system=x", "not a provider's setting"),
+        ("max_retries=1", "retries?"),
+        ("instructions=Be brief.", "system?"),
+    ],
 )
 def test_a_mistake_is_bad_usage(setting, said):
     ended = toolring("run", "A", "-m", "groq:name", "--set", setting)

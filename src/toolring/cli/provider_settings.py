@@ -21,7 +21,7 @@ def _checked(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]
         # The value is not quoted, since it may be a secret.
         raise click.BadParameter('write KEY=VALUE, such as max_tokens=4000 or \'reasoning={"effort": "low"}\'')
     try:
-        require_provider_settings(values_of(given).keys() - {"api_key"}, "--set")
+        require_provider_settings({name: v for name, v in values_of(given).items() if name != "api_key"}, "--set")
     except ConfigError as error:
         raise click.BadParameter(str(error)) from None
     return given
