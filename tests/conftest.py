@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -20,6 +21,8 @@ def pytest_configure():
     # A shell's background job ignores Ctrl-C, and every process that the tests start would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     shut_out_clouds()
+    if sys.version_info >= (3, 15):  # As pyproject.toml does for this process. Older Pythons take no pattern here.
+        os.environ.setdefault("PYTHONWARNINGS", r"error::DeprecationWarning:/toolring(\.|$)/")
 
 
 def shut_out_clouds():

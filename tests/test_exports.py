@@ -16,6 +16,7 @@ before = set(sys.modules)
 import toolring
 {}
 packages = {{name.partition(".")[0] for name in set(sys.modules) - before}} - sys.stdlib_module_names
+packages.discard("_missing_stdlib_info")  # It is part of Python 3.15, but is not in that list.
 print(json.dumps({{"packages": sorted(packages), "threads": threading.active_count()}}))
 """
 

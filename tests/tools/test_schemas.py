@@ -6,6 +6,7 @@ import functools
 import importlib
 import inspect
 import sqlite3
+import sys
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -195,11 +196,10 @@ def test_a_default_with_no_json_form_is_not_stated():
 
 
 POSTPONED = """
-from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING
-from toolring import Tool, tool
+from toolring import Context, Tool, tool
 
 if TYPE_CHECKING:
     import datetime as dt
@@ -209,6 +209,13 @@ if TYPE_CHECKING:
 
 def checked_only(ctx: toolring.Context, days: Sequence[dt.date]) -> Frame: ...
 def missing(frame: Frame): ...
+def holds(ctx: Context[Frame], other: toolring.Context[Frame], days: list[dt.date] | None, later: Later): ...
+def raw(day: dt.date) -> Frame: ...
+def choose(ctx: toolring.Context) -> list[Frame]: ...
+def rule(days: Sequence[dt.date]) -> bool: ...
+
+class Later(Enum):
+    SOON = "soon"
 
 def local():
     @dataclass
@@ -233,10 +240,17 @@ class Shop:
 """
 
 
-def test_postponed_annotations(tmp_path, monkeypatch):
-    (tmp_path / "postponed.py").write_text(textwrap.dedent(POSTPONED))
+# From Python 3.14, annotations are postponed without being asked.
+@pytest.mark.parametrize("head", ["from __future__ import annotations", *[""] * (sys.version_info >= (3, 14))])
+def test_postponed_annotations(tmp_path, monkeypatch, head):
+    name = f"postponed{len(head)}"
+    (tmp_path / f"{name}.py").write_text(head + textwrap.dedent(POSTPONED))
     monkeypatch.syspath_prepend(tmp_path)
-    module = importlib.import_module("postponed")
+    module = importlib.import_module(name)
+    assert list(properties(module.holds)) == ["days", "later"]
+    assert Tool(name="raw", schema={"properties": {"day": {}}, "required": ["day"]}, function=module.raw).name == "raw"
+    assert Tool(function=module.checked_only, approval=module.rule).approval is module.rule
+    Agent("anthropic:claude-sonnet-5-6", tools=module.choose)
     assert properties(module.checked_only) == {"days": {"type": "array", "items": {"type": "string", "format": "date"}}}
     assert properties(module.local())["size"]["required"] == ["width"]
     assert properties(module.closed_over())["colour"]["enum"] == ["red"]

@@ -5,10 +5,13 @@ import re
 import sys
 import traceback
 import types
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
 
 from .._util.jsontext import fingerprint, shorten
 from ..errors import ConfigError
+from ..tools.hints import is_routine
 from ..tools.outcomes import describe_error
 from ..tools.tool import Tool, as_tool, options_of
 
@@ -31,7 +34,7 @@ def load_tools(path: Path) -> list[Tool]:
 
 
 def _is_marked(value: object) -> bool:
-    return inspect.isroutine(value) and options_of(value) is not None
+    return is_routine(value) and options_of(value) is not None
 
 
 def _imported(path: Path) -> types.ModuleType:
@@ -40,9 +43,10 @@ def _imported(path: Path) -> types.ModuleType:
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
     # Under a name of its own, since the file may be called json.py or time.py.
-    module = types.ModuleType(f"toolring_tools_{fingerprint(str(path))[:8]}")
+    name = f"toolring_tools_{fingerprint(str(path))[:8]}"
+    module = module_from_spec(ModuleSpec(name, SourceFileLoader(name, str(path))))
     module.__file__ = str(path)
-    sys.modules[module.__name__] = module
+    sys.modules[name] = module
     sys.path.append(str(path.parent))
     try:
         exec(compile(source, path, "exec"), vars(module))  # The user's own file, never a model's.

@@ -11,6 +11,7 @@ from ..errors import ConfigError, ToolError
 from .arguments import Names
 from .context import Context, scope_of
 from .crashes import log_crash
+from .hints import signature_of
 from .signature import context_parameters, layers
 
 Parameter = inspect.Parameter
@@ -25,7 +26,7 @@ class ApprovalRule:
 
     def __init__(self, tool: str, function: Callable[..., Any], names: Names) -> None:
         self._tool, self._function, self._names = tool, function, names
-        self._signature = inspect.signature(function)
+        self._signature = signature_of(function)
         self._fixed = {key for one in layers(function) if isinstance(one, functools.partial) for key in one.keywords}
         self._contexts = set(context_parameters(function)) - self._fixed
         self._dicts: set[str] = set()

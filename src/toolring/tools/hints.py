@@ -2,15 +2,31 @@
 
 import ast
 import contextlib
+import functools
 import importlib
 import inspect
 import re
 import sys
 import typing
+from collections.abc import Callable
 from types import FrameType, SimpleNamespace, UnionType
 from typing import Annotated, Any
 
 from .context import Context
+
+
+def signature_of(function: Callable[..., Any], follow_wrapped: bool = True) -> inspect.Signature:
+    """Like `inspect.signature`, but an annotation with an undefined name is left for `resolve` on every Python."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, follow_wrapped=follow_wrapped, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function, follow_wrapped=follow_wrapped)
+
+
+def is_routine(value: object) -> bool:
+    """Like `inspect.isroutine`, which from Python 3.14 also counts a partial, though that has no name."""
+    return inspect.isroutine(value) and not isinstance(value, functools.partial)
 
 
 def is_context(hint: Any) -> bool:
@@ -23,13 +39,14 @@ def is_context(hint: Any) -> bool:
 
 def resolve(annotation: Any, function: Any) -> Any:
     """The type that one annotation of `function` stands for. Raises NameError if it uses an undefined name."""
-    if type(annotation) is type:
+    if type(annotation) is type or typing.get_origin(annotation) is Context:
         return annotation
-    if isinstance(annotation, str) and (generic := re.fullmatch(r"((?:\w+\.)?Context)\[.*\]", annotation)):
+    text = annotation.__forward_arg__ if isinstance(annotation, typing.ForwardRef) else annotation
+    if isinstance(text, str) and (generic := re.fullmatch(r"((?:\w+\.)?Context)\[.*\]", text)):
         with contextlib.suppress(NameError):
             if resolve(generic[1], function) is Context:  # What it holds is for type checkers, and need not exist.
                 return Context
-    if not (inspect.isroutine(function) or inspect.isclass(function)):
+    if not (is_routine(function) or inspect.isclass(function)):
         function = function.__call__
     module = sys.modules.get(getattr(function, "__module__", ""))
     scope = getattr(function, "__globals__", vars(module) if module else {})

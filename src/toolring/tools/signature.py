@@ -10,7 +10,7 @@ from typing import Any, NotRequired, Required, get_args, get_origin, get_type_hi
 
 from ..errors import ConfigError
 from .docstrings import Docstring, read_docstring
-from .hints import is_context, resolve
+from .hints import is_context, is_routine, resolve, signature_of
 
 # This is the default of an optional key of **kwargs. If the model leaves the key out, it is not passed at all.
 OMITTED = object()
@@ -115,7 +115,7 @@ def _unpacked(kwargs: inspect.Parameter, innermost: Any) -> list[Parameter] | No
 
 def _declared(function: Any) -> list[inspect.Parameter] | None:
     try:
-        return list(inspect.signature(function).parameters.values())
+        return list(signature_of(function).parameters.values())
     except (TypeError, ValueError):
         return None
 
@@ -133,7 +133,7 @@ def _check_kinds(tool: str, declared: list[inspect.Parameter]) -> None:
 
 def _docstring(stack: list[Any]) -> str:
     for layer in stack:
-        if inspect.isroutine(layer):
+        if is_routine(layer):
             text = inspect.getdoc(layer)
         elif inspect.isclass(layer) or not inspect.ismethod(layer.__call__):
             text = layer.__doc__

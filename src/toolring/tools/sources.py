@@ -10,6 +10,7 @@ from .._util import threads
 from ..errors import ConfigError
 from ..messages import RESULT_READER
 from .context import Context, scope_of
+from .hints import signature_of
 from .signature import context_parameters
 from .tool import Tool, as_tool, options_of, with_changes
 from .toolset import Toolset
@@ -64,7 +65,7 @@ class AgentTools:
 
 
 def _takes_context(function: Callable[..., Any]) -> bool:
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     try:
         name = next(iter(signature.bind(None).arguments))
     except TypeError:

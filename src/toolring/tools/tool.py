@@ -11,6 +11,7 @@ from .._util.jsontext import Json, clean
 from ..errors import ConfigError
 from .approval import ApprovalRule
 from .arguments import Checker, FunctionChecker, SchemaChecker
+from .hints import is_routine, signature_of
 from .preview import Preview
 from .signature import layers, name_of, read_signature
 
@@ -145,7 +146,7 @@ def require_sizes(where: str, **sizes: object) -> None:
 def _require_keywords(name: str, function: Callable[..., Any], required: Iterable[str]) -> None:
     """Otherwise every call would fail, and only the model would be told."""
     try:
-        signature = inspect.signature(function, follow_wrapped=False)
+        signature = signature_of(function, follow_wrapped=False)
     except (TypeError, ValueError):  # Some built-in functions have none.
         return
     for key in required:
@@ -194,7 +195,7 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
         return await function(*args, **kwargs)
 
     marked = awaiting if inspect.iscoroutinefunction(function) else blocking
-    if inspect.isroutine(function):
+    if is_routine(function):
         functools.update_wrapper(marked, function)
     else:
         functools.update_wrapper(marked, function, assigned=(), updated=())
