@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import suppress
 from typing import Any
 
 import pydantic
@@ -11,40 +10,29 @@ from .._util import jsontext
 from ..errors import ConfigError, ToolError
 from ..schema.standard import tidy
 from ..tools.outcomes import describe_error
+from ..tools.pydantic_types import strict_validator
 
 MOST_PROBLEMS = 8
-MOST_OPENINGS = 1000  # Brackets in prose that are tried as the start of the answer.
-OPENING, FOOTNOTE = re.compile(r"[{\[]"), re.compile(r"\[\d{1,3}\]")
-FENCED = re.compile(r"```(?:json)?\s(.*?)```", re.DOTALL | re.IGNORECASE)
+FENCED = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL | re.IGNORECASE)
 
 
-def _candidates(text: str) -> list[str]:
-    """The JSON values that may be the answer, the likeliest first."""
-    for whole in (text, *FENCED.findall(text)[-1:]):
-        with suppress(ValueError, RecursionError):
-            jsontext.loads(whole)
-            return [whole]
-    found, position = [], 0
-    for _ in range(MOST_OPENINGS):
-        if not (opening := OPENING.search(text, position)):
-            break
-        try:
-            _, position = json.JSONDecoder().raw_decode(text, opening.start())
-        except (ValueError, RecursionError) as error:
-            # What lies inside a broken value is only a part of the answer.
-            position = max(getattr(error, "pos", len(text)), opening.end())
-        else:
-            found.append(text[opening.start() : position])
-    # A footnote's mark, such as [2], is JSON too. Otherwise the last word counts.
-    values = [value for value in found if not FOOTNOTE.fullmatch(value)] or found
-    return values[::-1]
+def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in members:
+        if name in found:
+            raise ToolError(
+                f"The answer gives {jsontext.shorten(name, 64)!r} twice. Send it with each key once."
+            )
+        found[name] = value
+    return found
 
 
 class Output:
     def __init__(self, kind: Any) -> None:
         try:
-            self._adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(kind)
-            self.schema = tidy(self._adapter.json_schema())
+            adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(kind)
+            self.schema = tidy(adapter.json_schema())
+            self._validator = strict_validator(adapter)
         except Exception as error:
             reason = jsontext.shorten(str(error).split("\n")[0].split(". ")[0], 200)
             raise ConfigError(f"output must be a type with a JSON form, and {kind!r} is not: {reason}") from None
@@ -54,24 +42,23 @@ class Output:
         )
 
     def read(self, text: str) -> Any:
-        """The answer in `text`, also from inside a code fence or prose. A ToolError's message is for the model."""
-        text = text.strip()
-        problem: ToolError | None = None
-        for candidate in _candidates(text):
-            try:
-                return self._validate(candidate)
-            except ToolError as error:
-                problem = problem or error
-        if problem:
-            raise problem
-        try:
-            return self._validate(jsontext.dumps(text))  # Such as an enum's value, with no quotes.
-        except ToolError:
-            raise ToolError(f"That is not JSON. {self.instruction}") from None
+        """The answer is the whole of `text`: one JSON value, bare or in a code fence.
 
-    def _validate(self, candidate: str) -> Any:
+        A value among other words may be an example, a draft or one that the model refuses to give, so none is taken.
+        A ToolError's message is for the model.
+        """
+        text = text.strip()
+        if fenced := FENCED.fullmatch(text):
+            text = fenced[1].strip()
         try:
-            return self._adapter.validate_json(jsontext.dumps(jsontext.loads(candidate)))
+            value = json.loads(text, object_pairs_hook=_without_repeats, strict=False)
+            whole = jsontext.dumps(value)  # This refuses NaN and 1e999.
+        except (ValueError, RecursionError):
+            if self.schema.get("type") != "string":
+                raise ToolError(f"That is not JSON alone. {self.instruction}") from None
+            whole = jsontext.dumps(text)  # Text needs no quotes, and nor does an enum's value or a date.
+        try:
+            return self._validator.validate_json(whole)
         except pydantic.ValidationError as error:
             found = error.errors(include_url=False)[:MOST_PROBLEMS]
             problems = "; ".join(f"{'.'.join(map(str, one['loc'])) or 'answer'}: {one['msg']}" for one in found)

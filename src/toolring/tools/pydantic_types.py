@@ -35,7 +35,7 @@ class ArgumentsModel:
     def __init__(self, tool: str, parameters: list[Parameter]) -> None:
         try:
             adapter, self.schema = _build(parameters)
-            self._validator = SchemaValidator(_forbid_extra_fields(adapter.core_schema))
+            self._validator = strict_validator(adapter)
         except Exception as error:
             raise _config_error(tool, parameters, error) from None
 
@@ -52,6 +52,11 @@ def _build(parameters: list[Parameter]) -> tuple[pydantic.TypeAdapter[dict[str, 
     # A BaseModel would not do, since a parameter may be called `schema`, `_id` or `model_config`.
     adapter = pydantic.TypeAdapter(pydantic.with_config(CONFIG)(_typed_dict("Arguments", fields)))
     return adapter, tidy(adapter.json_schema(schema_generator=_SchemaGenerator))
+
+
+def strict_validator(adapter: pydantic.TypeAdapter[Any]) -> SchemaValidator:
+    """It refuses unknown fields at any depth, so that a misspelt one does not silently get its default."""
+    return SchemaValidator(_forbid_extra_fields(adapter.core_schema))
 
 
 def _forbid_extra_fields(node: Any) -> Any:
