@@ -20,9 +20,7 @@ def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, value in members:
         if name in found:
-            raise ToolError(
-                f"The answer gives {jsontext.shorten(name, 64)!r} twice. Send it with each key once."
-            )
+            raise ToolError(f"The answer gives {jsontext.shorten(name, 64)!r} twice. Send it with each key once.")
         found[name] = value
     return found
 
