@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from .forks import fork_safe_lock
 
@@ -70,6 +71,14 @@ _noting = fork_safe_lock()
 _noted: dict[str, None] = {}  # The key that was used last is at the end.
 
 
+class _Hold:
+    """Keeps one key in `_held` for as long as it has an owner."""
+
+
+_held = WeakValueDictionary[str, _Hold]()
+_holds = WeakKeyDictionary[object, list[_Hold]]()  # By owner.
+
+
 def known_keys() -> tuple[str, ...]:
     names = (*KEY_VARIABLES, *AWS_SECRET_VARIABLES)
     return tuple(key for name in names if (key := os.environ.get(name, "").strip()))
@@ -86,6 +95,12 @@ def note_key(key: str) -> None:
             _noted[key] = None
             if len(_noted) > MOST_NOTED_KEYS:
                 del _noted[next(iter(_noted))]
+
+
+def hold_keys(owner: object, keys: Iterable[str]) -> None:
+    """Make these keys known to `mask_own_keys` while `owner` lives."""
+    with _noting:
+        _holds.setdefault(owner, []).extend(_held.setdefault(key, _Hold()) for key in keys)
 
 
 def real_keys(keys: Iterable[str]) -> list[str]:
@@ -110,6 +125,13 @@ def mask(text: str, keys: Iterable[str]) -> str:
     for key in real_keys(keys):
         text = text.replace(key, HIDDEN)
     return text
+
+
+def mask_own_keys(text: str) -> str:
+    """Mask every key that this process holds. A session takes text before it knows which agent will read it."""
+    with _noting:
+        held = list(_held)
+    return mask(text, [key for key in (*held, *known_keys()) if key in text])
 
 
 def mask_logins(text: str) -> str:

@@ -12,7 +12,7 @@ import click
 
 from .._util.home import default_store
 from .._util.jsontext import Json
-from .._util.keys import KEY_VARIABLES
+from .._util.keys import KEY_VARIABLES, mask_own_keys
 from .._util.loops import wait_for
 from ..agent import Agent
 from ..entries import Remembered, TurnLimits
@@ -185,6 +185,8 @@ def _default_model() -> tuple[str, str]:
 def remember(session: Session, settings: Settings) -> None:
     if settings.base_url:
         settings = replace(settings, base_url=bare_url(settings.base_url))
+    if settings.system:
+        settings = replace(settings, system=mask_own_keys(settings.system))
     safe = tuple(one for one in settings.mcp if is_file(one) or not _may_hold_secret(one))
     if safe != settings.mcp:
         say("An --mcp value may hold a secret, so the session will not remember it.", "dim")

@@ -3,6 +3,7 @@
 from ..entries import ApprovalAsked, Charge, ChildEntry, Decided, Entry, Spent
 from ..entries.changes import Change
 from .journal import Journal
+from .masking import without_keys
 
 # These are the session's business whichever agent makes them. A `ChildEntry` comes from a deeper child.
 STORED_AS_THEY_ARE = ApprovalAsked | Decided | Change | ChildEntry
@@ -21,6 +22,7 @@ class ChildJournal(Journal):
         self._parent, self._call_id, self._number = parent, call_id, number
 
     async def append(self, *entries: Entry) -> None:
+        entries = tuple(map(without_keys, entries))
         await self._parent.append(*(stored for entry in entries for stored in self._for_parent(entry)))
         self.entries.extend(entries)
         self.announce(entries)

@@ -10,6 +10,7 @@ import importlib
 from typing import Any, NamedTuple
 
 from .._util.jsontext import Json
+from .._util.keys import hold_keys
 from ..errors import ConfigError
 from .base import ApiKey, Provider
 from .custom import CustomProvider
@@ -69,7 +70,10 @@ def connect_all(models: Any, base_url: str | None, api_key: ApiKey, settings: Js
         provider.price = model.price
         return provider
 
-    return tuple(map(one, listed))
+    providers = tuple(map(one, listed))
+    for provider in providers:
+        hold_keys(provider, provider.secrets)
+    return providers
 
 
 def connect(model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> Provider:

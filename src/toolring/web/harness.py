@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from .._util.jsontext import Json
-from .._util.keys import known_keys, mask
+from .._util.keys import hold_keys, known_keys, mask
 from .._util.threads import in_thread
 from ..agent import Agent, Asked, config_of, prompt_of
 from ..entries import ApprovalAsked, Decided, TurnLimits
@@ -182,6 +182,7 @@ class Harness:
         self._secrets.update(filter(None, (key, *keys_in(address[1]))))
         self.provider = self._connect(model, address, key, launched)
         self._note_secrets(launched, self.provider)
+        hold_keys(self, self.provider.secrets)
         self.base_url = self._addresses[shown_url(address[1])] = address[1]
         self.keys = {k: v for k, v in (self.keys | {address: key}).items() if v}
         self._settings_changed("model")

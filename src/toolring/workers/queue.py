@@ -19,6 +19,7 @@ from .._util.jsontext import shorten
 from ..entries import Submitted, TurnLimits
 from ..errors import ConfigError, SessionBusy, ToolringError
 from ..journal import inbox
+from ..journal.masking import is_stored_form
 from ..journal.stores.base import Store
 from ..messages import Prompt
 from ..session import Session, journal_of
@@ -66,7 +67,7 @@ class Queue:
                 return Submission(session, [len(journal.entries) - 1])
 
         found = await when_free(enter)
-        if id not in (None, found.id) or prompt not in (None, found.prompt):
+        if id not in (None, found.id) or (prompt and not is_stored_form(found.prompt, prompt)):
             if id == found.id:
                 raise ConfigError(f"Run {id} was submitted before, with another prompt. Give this one its own id.")
             raise SessionBusy(f"Run {found.id} of session {session.id} has not ended. Follow or cancel it first.")

@@ -10,6 +10,7 @@ from typing import TypeVar
 from ..entries import Charge, Failed, Forked, Stopped, Submitted, Undone, Wiped
 from ..errors import ConfigError, ProviderError, SessionBusy, ToolringError
 from ..journal.inbox import is_cancelled
+from ..journal.masking import is_stored_form
 from ..loop.result import Result, result_of
 from ..messages import Prompt
 from ..session import Session, journal_of
@@ -35,7 +36,7 @@ class Submission:
         self.end = self.start + 1
         while self.ending is None and self.end < len(entries):
             entry, self.end = entries[self.end], self.end + 1
-            if entry == self.unsent:
+            if isinstance(entry, Prompt) and is_stored_form(entry, self.unsent):
                 self.unsent = None
             elif isinstance(entry, Failed) or (
                 isinstance(entry, Stopped) and (self.unsent is None or entry.stop == "cancelled")

@@ -1,0 +1,46 @@
+"""Keep a key that was pasted by mistake out of the journal, and so out of titles, exports and requests."""
+
+from dataclasses import replace
+
+from .._util.keys import HIDDEN, mask_own_keys
+from ..entries import Decided, Entry, Steered, Submitted
+from ..messages import Note, Prompt, Text
+
+
+def without_keys(entry: Entry) -> Entry:
+    """The entry as it may be stored. Results and errors are masked where they are made."""
+    if isinstance(entry, Prompt):
+        return _masked(entry)
+    if isinstance(entry, Steered | Submitted) and entry.prompt:
+        return replace(entry, prompt=_masked(entry.prompt))
+    if isinstance(entry, Decided) and entry.reason:
+        return replace(entry, reason=mask_own_keys(entry.reason))
+    if isinstance(entry, Note):
+        return replace(entry, text=mask_own_keys(entry.text))
+    return entry
+
+
+def _masked(prompt: Prompt) -> Prompt:
+    return replace(prompt, parts=tuple(Text(mask_own_keys(p.text)) if isinstance(p, Text) else p for p in prompt.parts))
+
+
+def is_stored_form(stored: Prompt | None, given: Prompt | None) -> bool:
+    """Whether `stored` is `given`, but for keys. Another process may have masked keys that this one does not know."""
+    if stored is None or given is None or len(stored.parts) != len(given.parts):
+        return False
+    return all(
+        _fits(ours.text, theirs.text) if isinstance(ours, Text) and isinstance(theirs, Text) else ours == theirs
+        for ours, theirs in zip(stored.parts, given.parts, strict=True)
+    )
+
+
+def _fits(masked: str, text: str) -> bool:
+    if HIDDEN not in masked:
+        return masked == text
+    first, *middle, last = masked.split(HIDDEN)
+    at = len(first)
+    for piece in middle:
+        if (found := text.find(piece, at + 1)) < 0:
+            return False
+        at = found + len(piece)
+    return text.startswith(first) and text[at + 1 :].endswith(last)
