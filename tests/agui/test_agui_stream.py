@@ -4,29 +4,13 @@ import functools
 import json
 
 import pytest
-from agui_client import Client, answers, body
+from agui_client import Client, answers, body, in_loop, post, reloaded
 from calling import calls
 from scripted import Call, Failure, Reply
 
 from toolring import Agent, ConfigError, Session, SessionBusy, agui, tool
 from toolring.events import Retrying, TextDelta
 from toolring.testing import ScriptedModel, call
-
-
-def in_loop(test):
-    @functools.wraps(test)
-    def run(*args, **kwargs):
-        asyncio.run(asyncio.wait_for(test(*args, **kwargs), 60))
-
-    return run
-
-
-async def post(agent, session, request, client=None, **options):
-    return await (client or Client()).read(await agui.respond(agent, request, session=session, **options))
-
-
-async def reloaded(session):
-    return await Client().read(await agui.follow(session))
 
 
 def weather(city: str) -> str:

@@ -1,7 +1,27 @@
 """A small AG-UI client for tests. It keeps messages as the protocol's own does, and fails on a stream out of order."""
 
+import asyncio
+import functools
 import json
 import uuid
+
+from toolring import agui
+
+
+def in_loop(test):
+    @functools.wraps(test)
+    def run(*args, **kwargs):
+        asyncio.run(asyncio.wait_for(test(*args, **kwargs), 60))
+
+    return run
+
+
+async def post(agent, session, request, client=None, **options):
+    return await (client or Client()).read(await agui.respond(agent, request, session=session, **options))
+
+
+async def reloaded(session):
+    return await Client().read(await agui.follow(session))
 
 
 def body(text=None, **fields):

@@ -5,7 +5,7 @@ from ..entries import Entry, Redone, Steered, Undone, Wiped
 from ..journal.journal import Journal
 from ..messages import Call, Prompt, Reply, ToolResult
 from .cursor import Cursor
-from .endings import last_event
+from .endings import Ending, last_event
 from .history import history, message_id, result_fields, shown_text, thinking_id, thinking_of
 
 PROTOCOL_VERSION = "1.0"
@@ -85,7 +85,7 @@ class Encoder:
             cursor.thinking.rewind()
             cursor.text.rewind()
 
-    def finish(self, ending: str) -> None:
+    def finish(self, ending: Ending) -> None:
         self.entries(len(self._journal.entries))
         if self._cursor.has_draft:
             self.snapshot(self._cursor.position)

@@ -15,7 +15,7 @@ from ..journal.inbox import is_running
 from ..journal.journal import Journal
 from ..loop.result import Result
 from .encoder import Encoder
-from .endings import ending_of
+from .endings import Ending, ending_of
 
 log = logging.getLogger("toolring")
 
@@ -80,7 +80,7 @@ async def from_handle(run: LocalRun, encoder: Encoder) -> AsyncGenerator[bytes, 
         encoding.cancel()
 
 
-async def _encode(run: LocalRun, encoder: Encoder, news: asyncio.Event) -> str:
+async def _encode(run: LocalRun, encoder: Encoder, news: asyncio.Event) -> Ending:
     """Encode the run's events as they come, and return its ending."""
     entries, position = run.journal.entries, run.start
     async with contextlib.aclosing(run.handle.astream()) as events:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._util.jsontext import Json, dumps, shorten
+from .._util.jsontext import Json, dumps
 from ..entries import Entry, Steered, Wiped
 from ..journal.journal import Journal
 from ..messages import Prompt, Reply, Text, Thinking, ToolResult
@@ -69,7 +69,8 @@ def shown_text(message: Prompt | ToolResult) -> str:
 def result_fields(result: ToolResult) -> Json:
     fields: Json = {"role": "tool", "toolCallId": result.call_id}
     if not result.is_error:
-        return fields | {"content": shorten(shown_text(result), LONGEST_RESULT)}
+        text = shown_text(result)
+        return fields | {"content": text if len(text) <= LONGEST_RESULT else text[: LONGEST_RESULT - 1] + "…"}
     # An error's text is written for the model, and may quote an exception.
     told = "It is not known whether the call took effect." if result.unknown else "The call failed or was refused."
     return fields | {"content": told, "metadata": {"isError": True}}
