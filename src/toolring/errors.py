@@ -2,6 +2,7 @@
 
 ToolringError
 ├── ConfigError      a setting, a tool or an input that cannot work; also a ValueError
+│   └── DuplicatePrompt  the session already has a prompt with this id
 ├── ProviderError    the model could not be reached, or still fails after retries
 ├── SessionError     a store cannot be read or written
 │   └── SessionBusy  another run is writing to this session
@@ -19,6 +20,10 @@ class ToolringError(Exception):
 
 class ConfigError(ToolringError, ValueError):
     """A setting, a tool or an input that cannot work."""
+
+
+class DuplicatePrompt(ConfigError):
+    """The session already has a prompt with this id, so nothing was stored or run."""
 
 
 class ProviderError(ToolringError):

@@ -15,9 +15,10 @@ from ._util.generics import Output
 from ._util.jsontext import shorten
 from ._util.keys import mask
 from ._util.loops import Background, wait_for
+from ._util.shutdown import is_shutting_down, stop_before_shutdown
 from ._util.threads import in_pool
 from .entries import Entry, Failed, Steered, Stopped
-from .errors import ConfigError, ProviderError, SessionError, ToolringError
+from .errors import ConfigError, DuplicatePrompt, ProviderError, SessionBusy, SessionError, ToolringError
 from .events import Event
 from .journal.inbox import watching_for_cancel
 from .loop.config import Config, RunOptions
@@ -51,6 +52,7 @@ class Handle(Generic[Output]):
         self._run = Run(config, session, options, self._emit)
         self._deadline: asyncio.Timeout | None = None  # A cancel brings it forward to now.
         self._cancel_wanted = False
+        self._shut_down = False
         self._loop = asyncio.get_running_loop()
         self._task = asyncio.create_task(self._execute(prompt))
         self._task.add_done_callback(self._end)
@@ -107,6 +109,10 @@ class Handle(Generic[Output]):
         if self._task.cancel():
             await uninterrupted(asyncio.wait([self._task]))
 
+    def _on_shutdown(self) -> None:
+        self._shut_down = not self._cancel_wanted
+        self._interrupt()
+
     def _end(self, task: "asyncio.Task[None]") -> None:
         _running.discard(task)
         self._was_refused = not self._begun.is_set()
@@ -146,6 +152,8 @@ class Handle(Generic[Output]):
         run, attempt = self._run, self._options.attempt
         journal, earlier = run.journal, attempt.charges if attempt else ()
         async with contextlib.nullcontext() if attempt else journal.writing():
+            if prompt and prompt.id and any(isinstance(e, Prompt) and e.id == prompt.id for e in journal.entries):
+                raise DuplicatePrompt(f"Session {self.session} already has the prompt {prompt.id!r}.")
             first, journal.listener = len(journal.entries), self._on_entry
             run.since = attempt.since if attempt else first
             if prompt is None and run.conversation.messages:
@@ -159,7 +167,8 @@ class Handle(Generic[Output]):
                 if not attempt:
                     await self._record_ending(error)
                 raise
-            await journal.append(Stopped(stop))
+            if not (self._shut_down and stop == "cancelled"):  # Nobody called that turn off, so it stays unfinished.
+                await journal.append(Stopped(stop))
             result = result_of(self._session, stop, [*earlier, *journal.entries[first:]], run.output)
             if stop == "approval" and any(asked.repeat for asked in run.conversation.waiting):
                 log.warning("Session %s waits. %s", self.session, result.reason)  # Its owner may expect no approvals.
@@ -189,6 +198,15 @@ class Handle(Generic[Output]):
         cancelled = isinstance(error, asyncio.CancelledError)
         with contextlib.suppress(SessionError):  # The first error is the one to report.
             await run.journal.append(Stopped("cancelled") if cancelled else failure_of(error, run.executor.secrets))
+
+
+async def start_detached(config: Config, session: Session, prompt: Prompt | None, options: RunOptions) -> Handle[Any]:
+    """Start a run that outlives its caller. No server waits for it, so it has to notice a shutdown itself."""
+    if is_shutting_down():
+        raise SessionBusy("This process is shutting down, and starts no run. Try again.")
+    handle = Handle[Any](config, session, prompt, options)
+    stop_before_shutdown(handle._task, handle._on_shutdown)  # noqa: SLF001
+    return await handle
 
 
 async def run_to_end(config: Config, session: Session, prompt: Prompt | None, options: RunOptions) -> Result:

@@ -52,6 +52,18 @@ def interrupts(journal: Journal) -> list[Json]:
     return found
 
 
+def answered_at(journal: Journal, resume: Sequence[Resume]) -> int | None:
+    """The position of the last of these answers. None: not all of them are stored."""
+    waiting, answered = _questions(journal)
+    stored = set()
+    for entry in resume:
+        earlier = None if entry.interrupt_id in waiting else answered.get(entry.interrupt_id)
+        if earlier is None or earlier.approved != answer_of(entry).approved:
+            return None
+        stored.add(id(earlier))
+    return max(position for position, entry in enumerate(journal.entries) if id(entry) in stored)
+
+
 def new_decisions(journal: Journal, resume: Sequence[Resume], may_approve: bool) -> list[Decided]:
     """Check a request's answers against the journal. One that is already stored there is left out."""
     waiting, answered = _questions(journal)

@@ -106,6 +106,7 @@ class Prompt:
     """What the user said. It begins a turn."""
 
     parts: tuple[Part, ...]
+    id: str | None = None  # The sender's name for it. A session takes each id once.
 
     @property
     def text(self) -> str:
