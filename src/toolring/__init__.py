@@ -2,6 +2,7 @@
 
 from ._lint import lint
 from .agent import Agent
+from .entries.pending import PendingCall
 from .errors import ConfigError, ProviderError, SessionBusy, SessionError, ToolError, ToolringError
 from .handle import Handle
 from .loop.result import Result
@@ -24,6 +25,7 @@ __all__ = [
     "Image",
     "MCPServer",
     "Model",
+    "PendingCall",
     "Price",
     "ProviderError",
     "Result",

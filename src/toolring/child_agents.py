@@ -40,7 +40,9 @@ async def _answer(config: Config, ctx: Context, task: str) -> Any:
         raise ToolError("The task is empty.")
     prompt = Prompt((Text(clean(task)),))
     if (delegation := scope_of(ctx).delegation(ctx.call_id)) is None:  # `before_request` is asking, and no call.
-        result = await run_to_end(config, Session(), prompt, RunOptions(ctx.context))
+        result = await run_to_end(
+            config, Session(), prompt, RunOptions(ctx.context, callers=scope_of(ctx).callers_of_child(ctx.call_id))
+        )
     else:
         result = await _run_child(config, ctx, prompt, delegation)
         if result.stop == "approval" and delegation.can_wait:
@@ -64,7 +66,9 @@ async def _run_child(config: Config, ctx: Context, prompt: Prompt, delegation: D
     if len(journal.conversation.callers) > MOST_NESTED_AGENTS:
         raise ToolError(f"Agents may call agents only {MOST_NESTED_AGENTS} deep. Do this task yourself.")
     attempt = Attempt([entry for entry in journal.entries if isinstance(entry, Charge)], wind_up=delegation.moved_on)
-    options = RunOptions(ctx.context, delegation.approver, relay, delegation.budget, attempt)
+    options = RunOptions(
+        ctx.context, delegation.approver, relay, delegation.budget, attempt, scope_of(ctx).callers_of_child(ctx.call_id)
+    )
     config = replace(
         config, hide_errors=config.hide_errors or delegation.hide_errors, callers_secrets=delegation.secrets
     )

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from ._util.jsontext import clean
 from ._util.loops import wait_for
-from .entries import Decided, Forked, Wiped
+from .entries import Forked, Wiped
+from .entries.pending import PendingCall
 from .journal import inbox, search
 from .journal.journal import Journal
 from .journal.stores import aopen_store
 from .journal.stores.base import Listing, Store
 from .journal.undo import Undo, redo_turn, undo_turn
-from .messages import Call, Message
+from .messages import Message
 
 if TYPE_CHECKING:
     from .billing.bill import Bill
@@ -61,7 +62,7 @@ class Session:
         return self._journal.conversation.visible_messages
 
     @property
-    def pending(self) -> list[Call]:
+    def pending(self) -> list[PendingCall]:
         """The calls that wait for approval, those of child agents included."""
         return self._journal.conversation.pending
 
@@ -79,7 +80,7 @@ class Session:
 
     async def aapprove(self, call_id: str) -> None:
         """Like `approve`."""
-        await self._journal.decide(Decided(call_id, True))
+        await self._journal.decide(call_id, True)
 
     def deny(self, call_id: str, reason: str = "") -> None:
         """Refuse this call. The model is told the reason."""
@@ -87,7 +88,7 @@ class Session:
 
     async def adeny(self, call_id: str, reason: str = "") -> None:
         """Like `deny`."""
-        await self._journal.decide(Decided(call_id, False, clean(reason or "")))
+        await self._journal.decide(call_id, False, clean(reason or ""))
 
     def cancel(self) -> bool:
         """Stop the session's run, in whichever process it is. Returns whether one was going on, and does not wait."""

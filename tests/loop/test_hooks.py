@@ -187,7 +187,7 @@ def test_a_revised_call_needs_a_yes_of_its_own(serve):
     bench.run(after_tool=retry)
     bench.session.approve("b")
     assert [call.arguments for call in bench.run(None, after_tool=retry).pending] == [{"number": 8}]
-    bench.session.deny("b")
+    bench.session.deny("b@2")
     bench.run(None, after_tool=retry)
     assert bench.runs == [4, 7]
     assert bench.results[1][0].endswith("An earlier attempt ran, and gave: It is odd.")

@@ -44,7 +44,7 @@ class Approvals:
         """Decide the calls that an earlier run left waiting. `seen`: the user has been shown them."""
         for asked in journal_of(session).conversation.waiting:
             if decision := self._decide(asked, seen or not asked.repeat):
-                wait_for(journal_of(session).decide(decision))
+                wait_for(journal_of(session).decide(asked.id, decision.approved, decision.reason))
 
     def _decide(
         self, asked: ApprovalAsked, blanket: bool, withdrawn: Callable[[], bool] = lambda: False
@@ -85,7 +85,7 @@ class Approvals:
 
 def describe(asked: ApprovalAsked, briefly: bool = False) -> bool:
     """Show what would run, and return whether that was all of it. Only a diff may stand in for long arguments."""
-    say(f"? {asked.call.id}: {visible_json(spelt(asked.call, 100 if asked.preview else None))}", "bold")
+    say(f"? {asked.id}: {visible_json(spelt(asked.call, 100 if asked.preview else None))}", "bold")
     whole = asked.preview.rstrip("\n")
     shown = "\n".join(whole[:MOST_CHARACTERS].split("\n")[:MOST_LINES]) if briefly else whole
     for line in shown.split("\n") if shown else ():

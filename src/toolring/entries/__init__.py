@@ -110,6 +110,12 @@ class ApprovalAsked:
     preview: str = ""  # What it would change, such as a diff.
     repeat: bool = False  # An equal call in this turn has an unknown outcome.
     basis: str = ""  # A digest of what the preview was made from. If that changes, the user is asked again.
+    round: int = 1  # How often the call has been asked about, this time included.
+
+    @property
+    def id(self) -> str:
+        """Names this question alone, so that an answer to an earlier one cannot count for it."""
+        return self.call.id if self.round == 1 else f"{self.call.id}@{self.round}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,10 +22,12 @@ from ..entries import (
     Spent,
     Steered,
     StepClosed,
+    Stopped,
     ToolLoaded,
     TurnLimits,
 )
 from ..entries.changes import Change, VirtualFiles, apply_change
+from ..entries.pending import PendingCall
 from ..messages import (
     RESULT_READER,
     Call,
@@ -49,7 +51,9 @@ class OpenCall:
 
     call: Call
     asked: ApprovalAsked | None = None
+    rounds: int = 0  # How often it has been asked about, before a revision too.
     decision: Decided | None = None
+    cancelled: bool = False  # A run was cancelled while it was open, and nobody has decided on it since.
     started: CallStarted | None = None
     result: ToolResult | None = None
     revisions: tuple[CallRevised, ...] = ()
@@ -172,8 +176,11 @@ class Conversation:
         return [state.asked for state in self.unanswered() if state.asked and state.is_pending]
 
     @property
-    def pending(self) -> list[Call]:
-        return [asked.call for asked in self.waiting]
+    def pending(self) -> list[PendingCall]:
+        return [
+            PendingCall(asked.id, asked.call.name, asked.call.arguments, call_id=asked.call.id, preview=asked.preview)
+            for asked in self.waiting
+        ]
 
     def unanswered(self) -> Iterator[OpenCall]:
         """The calls that have no result. Each is followed by those of the agents that work on it."""
@@ -260,9 +267,13 @@ class Conversation:
                 self._add(entry)
             case ApprovalAsked():
                 state = self.find(entry.call.id)
-                state.asked, state.decision = entry, None
+                state.asked, state.rounds, state.decision = entry, entry.round, None
             case Decided():
-                self.find(entry.call_id).decision = entry
+                state = self.find(entry.call_id)
+                state.decision, state.cancelled = entry, False
+            case Stopped("cancelled") if not self.callers:
+                for state in self.unanswered():
+                    state.cancelled = True
             case ChildEntry():
                 child = self.child(entry.call_id, entry.number)
                 child.conversation.apply(entry.entry)
@@ -271,7 +282,10 @@ class Conversation:
                 state = self.open[entry.call.id]
                 self._note_outcome(state, entry.result)
                 self.open[entry.call.id] = OpenCall(
-                    entry.call, revisions=(*state.revisions, entry), ran_in_children=state.ran_in_children
+                    entry.call,
+                    rounds=state.rounds,
+                    revisions=(*state.revisions, entry),
+                    ran_in_children=state.ran_in_children,
                 )
             case Setup():
                 self.setup, self.offered = entry, {tool.name: tool for tool in entry.tools}

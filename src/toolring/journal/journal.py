@@ -171,12 +171,14 @@ class Journal:
             if entries:
                 await self.append(*entries)
 
-    async def decide(self, decision: Decided) -> None:
-        """Answer an approval. The answer may be changed until the call has started."""
+    async def decide(self, id: str, approved: bool, reason: str = "") -> None:
+        """Answer the question `id`. The answer may be changed until the call has started."""
         async with self.writing():
-            asked = (s for s in self.conversation.unanswered() if s.asked and not (s.started and s.decision))
-            if all(state.call.id != decision.call_id for state in asked):
+            asked = (s.asked for s in self.conversation.unanswered() if s.asked and not (s.started and s.decision))
+            if not (question := next((one for one in asked if one.id == id), None)):
                 waiting = ", ".join(f"{call.id} ({call.name})" for call in self.conversation.pending)
                 hint = f"These do: {waiting}." if waiting else "No call does."
-                raise ConfigError(f"{decision.call_id!r} does not wait for approval. {hint}")
-            await self.append(decision)
+                if any(call.call_id in (id, str(id).rpartition("@")[0]) for call in self.conversation.pending):
+                    hint = f"The call has changed since, so look at it again. {hint}"
+                raise ConfigError(f"{id!r} does not wait for approval. {hint}")
+            await self.append(Decided(question.call.id, approved, reason))

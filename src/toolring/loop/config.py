@@ -13,8 +13,7 @@ from ..errors import ConfigError
 from ..events import Emit
 from ..messages import Price
 from ..providers.base import Provider
-from ..tools.context import Approver
-from ..tools.executor import Hook
+from ..tools.context import Approver, Caller, Hook
 from ..tools.sources import ToolChooser
 from ..transcripts.trimming import Limits
 
@@ -98,4 +97,5 @@ class RunOptions:
     on_event: Emit | None = None  # Called as each event happens, from any thread. What it raises ends the run.
     budget: Budget | None = None  # A larger one, on which this run also draws.
     attempt: Attempt | None = None
+    callers: tuple[Caller, ...] = ()  # For a child, the agents above it.
     limits: TurnLimits | None = None  # Those that are given replace the ones that the turn has.

@@ -7,7 +7,8 @@ from typing import Any, Generic
 from .._util.generics import Output
 from ..billing.prices import cost_of, total
 from ..entries import ApprovalAsked, Charge, Entry
-from ..messages import Call, Reply, Stop, Usage
+from ..entries.pending import PendingCall
+from ..messages import Reply, Stop, Usage
 from ..session import Session, journal_of
 
 REASONS = {
@@ -31,7 +32,7 @@ class Result(Generic[Output]):
     stop: Stop
     steps: int  # The requests of this run.
     usage: Usage
-    pending: list[Call]  # The calls that wait for approval.
+    pending: list[PendingCall]  # The calls that wait for approval.
     session: Session
     _charges: list[Charge] = field(repr=False)
     reason: str = field(default="", repr=False)  # Why it stopped, in words. Empty if it is done.

@@ -24,7 +24,14 @@ class Run:
         self.config, self.journal, self.emit = config, journal_of(session), emit
         self.models = Models(config.providers, emit)
         self.budget = Budget(config.max_cost, options.budget)
-        policy = Policy(config.before_tool, config.after_tool, options.approver, config.secrets(), config.hide_errors)
+        policy = Policy(
+            config.before_tool,
+            config.after_tool,
+            options.approver,
+            config.secrets(),
+            config.hide_errors,
+            options.callers,
+        )
         self.executor = Executor(session, policy, options.context, emit, self.budget)
         self._choose_tools = config.tools()
         self.new_limits = options.limits

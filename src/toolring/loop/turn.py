@@ -104,16 +104,16 @@ async def prepare(run: Run) -> Stop | None:
     resumes_reply = isinstance(run.conversation.messages[-1], Reply)
     if run.steps and not resumes_reply:  # Before the first step, `pick_up` has just read it.
         await run.read_inbox()
-    if run.config.before_request and not run.executor.stop_requested:
+    if run.config.before_request and not run.executor.must_stop:
         try:
             text = await threads.call(run.config.before_request, ctx)
         except ToolError:
             return "cancelled"
         if not isinstance(text, str | None):
             raise ConfigError(f"before_request must return text or None, not {text!r}. To stop, call ctx.stop().")
-        if text and text.strip() and not (resumes_reply or run.executor.stop_requested):
+        if text and text.strip() and not (resumes_reply or run.executor.must_stop):
             await run.journal.append(Note(clean(text)))
-    if run.executor.stop_requested:
+    if run.executor.must_stop:
         return "cancelled"
     if run.repeats.steps == stuck.WARN_AFTER and not resumes_reply:
         await run.journal.append(Note(stuck.WARNING))

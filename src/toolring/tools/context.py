@@ -20,6 +20,18 @@ class Waiting(Exception):
     """The call stays open until someone decides on it, or on a call of its child agent."""
 
 
+Hook = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Caller:
+    """An agent above the one that makes a call. Its hooks see that call too, with a context of its own."""
+
+    before_tool: Hook | None
+    after_tool: Hook | None
+    scope: "Scope"
+
+
 @dataclass(frozen=True)
 class Delegation:
     """What a child agent takes over from the call that it works on."""
@@ -38,10 +50,16 @@ class Scope(Protocol):
 
     journal: Journal
     limits: Limits
+    stop_requested: bool
     tools: Any  # This step's `Toolset`, which cannot be named here because every tool depends on `Context`.
 
     @property
     def secrets(self) -> tuple[str, ...]: ...
+
+    def callers_of_child(self, call_id: str | None) -> tuple[Caller, ...]:
+        """The agents whose hooks see the calls of a child that is asked now."""
+
+    def context_for(self, call_id: str | None = None) -> "Context": ...
 
     def emit(self, event: Event) -> None: ...
 

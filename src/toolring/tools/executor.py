@@ -28,7 +28,8 @@ from ..session import Session, journal_of
 from ..transcripts.trimming import Limits
 from .arguments import Checked, validate
 from .children import UNKNOWN, close_children, with_report
-from .context import Approver, Context, Delegation, Waiting
+from .context import Approver, Caller, Context, Delegation, Waiting
+from .context import Hook as Hook
 from .crashes import log_crash
 from .outcomes import describe_error, drained, parts_of
 from .preview import Preview
@@ -38,14 +39,13 @@ from .toolset import Toolset
 MOST_AT_ONCE = 64
 MOST_REVISIONS = 3
 INTERRUPTED = "the call was interrupted before it returned"
+CANCELLED = "Not run: the user cancelled the turn before it started, and sent a new message."
 NOT_APPROVED = "Not run: it had not been approved or started when the user sent a new message."
 HIDDEN = "An internal error occurred. Its details were logged, and cannot be shown."
 NEVER_RUN = {
     "cut_off": "Not run: the reply was cut off, so this call may be incomplete. Send it again, shorter.",
     "refused": "Not run: the reply that held this call was refused.",
 }
-
-Hook = Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class Policy:
     approver: Approver | None = None
     secrets: tuple[str, ...] = field(default_factory=lambda: tuple(known_keys()))
     hide_errors: bool = False
+    callers: tuple[Caller, ...] = ()  # The agents above this one, the nearest first.
 
     def describe(self, error: BaseException) -> str:
         """What the model is told of an exception. A `ToolError` is always meant for it."""
@@ -85,6 +86,7 @@ class Executor:
         self._session, self._context, self._emit = session, context, emit
         self._budget = budget  # What child agents draw on.
         self._loop = asyncio.get_running_loop()
+        self.agents = (Caller(policy.before_tool, policy.after_tool, self), *policy.callers)  # The nearest first.
         self._active: dict[str, _Attempt] = {}
 
     async def answer_open_calls(self, moved_on: bool = False) -> None:
@@ -149,6 +151,16 @@ class Executor:
     def secrets(self) -> tuple[str, ...]:
         return (*self.policy.secrets, *self.tools.secrets)
 
+    def callers_of_child(self, call_id: str | None) -> tuple[Caller, ...]:
+        # A hook that asks an agent is not shown that agent's calls, since it would ask again without end.
+        attempt = self._active.get(call_id or "")
+        return self.agents if attempt and attempt.in_tool else self.policy.callers
+
+    @property
+    def must_stop(self) -> bool:
+        """Whether `ctx.stop` was called for this agent, or for one above it."""
+        return any(agent.scope.stop_requested for agent in self.agents)
+
     def emit(self, event: Event) -> None:
         self._emit(event)
 
@@ -192,7 +204,7 @@ class _Attempt:
         self.call_id = call_id
         self.held = held  # A call before it waits for approval, so it may ask but not start.
         self.moved_on = moved_on
-        self.holds_write_lock = False
+        self.holds_write_lock = self.in_tool = False
         self.starts_agent = False  # The tool is an agent, and is about to ask for its journal.
         self.ctx = executor.context_for(call_id)
         self.locks = AsyncExitStack()
@@ -235,6 +247,8 @@ class _Attempt:
             raise _denied(state.decision.reason)
         if self.moved_on and not state.decision:
             raise ToolError(NOT_APPROVED)
+        if self.moved_on and state.cancelled:
+            raise ToolError(CANCELLED)
         if self.held and not self.executor.tools.find(state.call.name).approval:
             raise Waiting
         tool, call, checked = await self._before(state.call)
@@ -301,11 +315,13 @@ class _Attempt:
 
     async def _before(self, call: Call) -> tuple[Tool, Call, Checked]:
         tool, call, checked = self._check(call)
-        if hook := self.policy.before_tool:
-            shown = copy.deepcopy(call)
-            changed = await self._guarded("before_tool", hook, shown, self.ctx)
-            if (changed := self._as_call("Not run: before_tool", shown if changed is None else changed)) != call:
-                return self._check(changed)
+        # The outermost agent's hook comes last, so that it sees the arguments that will run.
+        for agent in self.executor.agents:
+            if agent.before_tool:
+                shown, ctx = copy.deepcopy(call), agent.scope.context_for(self.call_id)
+                changed = await self._guarded("before_tool", agent.before_tool, shown, ctx)
+                if (changed := self._as_call("Not run: before_tool", shown if changed is None else changed)) != call:
+                    tool, call, checked = self._check(changed)
         return tool, call, checked
 
     def _as_call(self, who: str, value: object) -> Call:
@@ -334,7 +350,9 @@ class _Attempt:
             if self.moved_on:
                 what = "its arguments" if state.asked and state.asked.call != call else "the files that it acts on"
                 raise ToolError(f"Not run: {what} changed after it was approved.")
-            await self.journal.append(asked := ApprovalAsked(call, preview.text, repeat, preview.basis))
+            await self.journal.append(
+                asked := ApprovalAsked(call, preview.text, repeat, preview.basis, state.rounds + 1)
+            )
             if self.policy.approver and (decision := await self.policy.approver(asked)):
                 await self.journal.append(decision)
             if not (state.decision and state.decision.approved):
@@ -393,9 +411,11 @@ class _Attempt:
     async def _execute(self, tool: Tool, checked: Checked) -> ToolResult:
         began = time.monotonic()
         task = asyncio.create_task(self._invoke(tool, checked))
+        self.in_tool = True
         try:
             await asyncio.wait([task], timeout=tool.timeout)
         finally:
+            self.in_tool = False
             if late := not task.done():
                 task.cancel()
                 if self.state.children:  # A child agent may be in the middle of a write.
@@ -436,13 +456,22 @@ class _Attempt:
         return with_report(result, self.state.ran_in_children)
 
     async def _after(self, call: Call, result: ToolResult) -> ToolResult | CallRevised:
-        if (hook := self.policy.after_tool) is None:
-            return result
+        retry = None
+        for agent in self.executor.agents:
+            if agent.after_tool:
+                outcome = await self._after_hook(agent.after_tool, call, result, agent.scope.context_for(self.call_id))
+                if isinstance(outcome, Call):
+                    retry = outcome
+                else:
+                    result = outcome
+        return CallRevised(retry, result) if retry else result
+
+    async def _after_hook(self, hook: Hook, call: Call, result: ToolResult, ctx: Context) -> ToolResult | Call:
         try:
-            changed = await threads.call(hook, copy.deepcopy(call), result, self.ctx)
+            changed = await threads.call(hook, copy.deepcopy(call), result, ctx)
             if isinstance(changed, Call):
                 if len(self.state.revisions) < MOST_REVISIONS and not self.moved_on:
-                    return CallRevised(self._as_call("The call ran, but after_tool", changed), result)
+                    return self._as_call("The call ran, but after_tool", changed)
                 changed = None
         except BaseException as error:
             # The result is withheld, since the hook may be there to redact it.

@@ -14,7 +14,7 @@ from .._util.jsontext import clean
 from .._util.keys import KEY_VARIABLES
 from .._util.threads import in_thread
 from ..agent import Asked, config_of
-from ..entries import Decided, Forked, Remembered
+from ..entries import Forked, Remembered
 from ..errors import ConfigError
 from ..journal.inbox import has_unread_text
 from ..loop.config import Config
@@ -296,7 +296,7 @@ async def retry(request: web.Request) -> web.Response:
 @once
 async def decide(request: web.Request) -> web.Response:
     decision, watched = await _body(request, Decision), await _idle(request)
-    await journal_of(watched.session).decide(Decided(decision.call_id, decision.approve, clean(decision.reason)))
+    await journal_of(watched.session).decide(decision.call_id, decision.approve, clean(decision.reason))
     if not watched.session.pending:
         await _start(request, watched, None)
     return _done(watched)

@@ -73,7 +73,7 @@ def item(entry: Entry) -> Json | None:
             return {"kind": "started", "id": entry.call.id}
         case ApprovalAsked():
             whole = call(entry.call, PREVIEW if entry.preview else 2**31)
-            return {"kind": "asked", **whole, "preview": entry.preview, "repeat": entry.repeat}
+            return {"kind": "asked", **whole, "question": entry.id, "preview": entry.preview, "repeat": entry.repeat}
         case Decided():
             return {"kind": "decided", "id": entry.call_id, "approved": entry.approved}
         case StepClosed() if entry.trimmed:

@@ -76,10 +76,10 @@ export class CallCard {
     if (this.node.dataset.stage === "running") this.show("error", el("p.hint", {}, "It began, and has no result yet."));
   }
 
-  asked({ arguments: given, preview, repeat }) {
+  asked({ arguments: given, question, preview, repeat }) {
     fill(this.given, argumentList(given.map(([name, value]) => [name, visible(value)])));
     const reason = el("input", { "aria-label": "Reason for denying", placeholder: "Reason for a no (optional)" });
-    const decide = (approve) => () => api("POST", here("/decide"), { call_id: this.call.id, approve, reason: approve ? "" : reason.value });
+    const decide = (approve) => () => api("POST", here("/decide"), { call_id: question, approve, reason: approve ? "" : reason.value });
     this.show(
       "asking",
       el("p", {}, el("strong", {}, "This call needs your approval.")),
