@@ -33,6 +33,11 @@ def test_a_stuck_thread_is_left_behind(stuck):
     assert leave(stuck) == ["last registered", "first registered"]
 
 
+def test_leaving_needs_no_new_thread():
+    refuse = "def refuse(_): raise RuntimeError('no new thread')\nthreading.Thread.start = refuse"
+    assert leave(refuse) == ["last registered", "first registered"]
+
+
 def test_slow_clean_up_is_neither_cut_short_nor_repeated():
     assert leave("", cleaning=0.2) == ["last registered", "first registered"]
 

@@ -36,5 +36,8 @@ def exit_soon(status: int) -> NoReturn:
     atexit.register(cleaning.acquire)  # The last to be registered runs first.
     timer = threading.Timer(THREAD_PATIENCE_SECONDS, leave_threads_behind)
     timer.daemon = True
-    timer.start()
+    try:
+        timer.start()
+    except RuntimeError:  # Stuck tools have taken all the threads that the system allows.
+        leave_threads_behind()
     sys.exit(status)
