@@ -9,10 +9,10 @@ import contextlib
 import contextvars
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 
 from .._util.jsontext import clean
-from ..entries import Failed, Forked, Steered, Stopped, Submitted, Undone, Wiped
+from ..entries import Entry, Failed, Forked, Steered, Stopped, Submitted, Undone, Wiped
 from ..errors import ConfigError, SessionBusy, SessionError
 from ..messages import Prompt, Text
 from .journal import Journal
@@ -76,7 +76,7 @@ async def cancel(journal: Journal) -> bool:
         if journal.writer is None:  # Otherwise it is this object's own run, which is ending anyway.
             log.warning("Session %s was not cancelled: its store has no inbox through which to reach it.", journal.id)
         return False
-    else:  # The letter says how long the journal was, so that it cannot stop a run that begins later.
+    else:  # The letter says how long the journal was, which tells the run that it is for from those before and after.
         await _required_inbox(journal).post(journal.id, "cancel", str(len(journal.entries)))
     return True
 
@@ -97,8 +97,47 @@ async def _letters(journal: Journal) -> list[Letter]:
     return await inbox.letters(journal.id) if (inbox := _inbox_of(journal)) else []
 
 
+def _unread(letters: Sequence[Letter], entries: Sequence[Entry]) -> dict[str, str]:
+    """The texts, by the mark that each gets in the journal."""
+    # A crash may come between the append and the discard, so the journal says which letters it already has.
+    delivered = {entry.letter for entry in entries if isinstance(entry, Steered)}
+    texts = {f"{letter.number}@{letter.at!r}": letter.text for letter in letters if letter.kind == "text"}
+    return {mark: text for mark, text in texts.items() if mark not in delivered}
+
+
 async def has_unread_text(journal: Journal) -> bool:
     return any(letter.kind == "text" for letter in await _letters(journal))
+
+
+async def drop_unread_text(journal: Journal) -> None:
+    """For a writer that removes the conversation to which the text was sent."""
+    if texts := [letter for letter in await _letters(journal) if letter.kind == "text"]:
+        await _required_inbox(journal).discard(texts)
+
+
+async def copy_session(source: Journal, target: Journal, *after: Entry) -> None:
+    """Begin `target` with the stored entries of `source` and then `after`, and give it the unread text too."""
+    letters = await _letters(source)  # First, so that text which a run takes meanwhile is among the entries.
+    entries = await source.store.read(source.id)
+    if (unread := _unread(letters, entries)) and _inbox_of(target) is None:
+        raise SessionError(f"Session {source.id} was not copied: that store has no inbox for its unread text.")
+    await target.begin([*entries, *after])
+    for text in unread.values():
+        await _required_inbox(target).post(target.id, "text", text)
+
+
+@contextlib.asynccontextmanager
+async def claim_for_new_run(journal: Journal) -> AsyncIterator[None]:
+    """Hold the session. A cancel from before that was for an earlier run, which may have died without reading it."""
+    earlier = [letter for letter in await _letters(journal) if letter.kind == "cancel"]
+    async with journal.writing():
+        if earlier:
+            sent_at = max(int(letter.text) for letter in earlier)
+            endings = Stopped | Failed | Undone | Wiped
+            if journal.entries and not any(isinstance(e, endings) for e in journal.entries[max(sent_at - 1, 0) :]):
+                await journal.append(Stopped("cancelled"))
+            await _required_inbox(journal).discard(earlier)
+        yield
 
 
 async def is_cancelled(journal: Journal, since: int) -> bool:
@@ -111,10 +150,7 @@ async def deliver(journal: Journal, since: int) -> bool:
         return False
     if cancelled := any(_stops(letter, since) for letter in letters):
         letters = [letter for letter in letters if letter.kind == "cancel"]  # The texts are kept for the next run.
-    # A crash may come between the append and the discard, so the journal says which letters it already has.
-    delivered = {entry.letter for entry in journal.entries if isinstance(entry, Steered)}
-    texts = {f"{letter.number}@{letter.at!r}": letter.text for letter in letters if letter.kind == "text"}
-    if new := [Steered(Prompt((Text(text),)), mark) for mark, text in texts.items() if mark not in delivered]:
+    if new := [Steered(Prompt((Text(text),)), mark) for mark, text in _unread(letters, journal.entries).items()]:
         await journal.append(*new)
     await inbox.discard(letters)
     return cancelled

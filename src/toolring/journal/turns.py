@@ -14,6 +14,7 @@ from ..entries import (
     StepClosed,
     Wiped,
 )
+from ..entries.changes import Change
 from ..messages import Note, Prompt, Reply, ToolResult
 
 # Each of these shows that a prompt's turn has gone on.
@@ -25,6 +26,19 @@ Progress = (
 def turn_start(live: Sequence[Entry]) -> int | None:
     """Where the latest turn begins."""
     return next((at for at in reversed(range(len(live))) if isinstance(live[at], Prompt | Wiped | ByHand)), None)
+
+
+def changes_by_author(entries: Sequence[Entry]) -> tuple[list[Change], list[Change]]:
+    """The changes to files that the model's calls made, and those that the user made by hand."""
+    by_model: list[Change] = []
+    by_hand: list[Change] = []
+    author = by_model
+    for entry in entries:
+        if isinstance(entry, Change):
+            author.append(entry)
+        elif isinstance(entry, ByHand | Progress):
+            author = by_hand if isinstance(entry, ByHand) else by_model
+    return by_model, by_hand
 
 
 def latest_turn(live: Sequence[Entry]) -> list[Sequence[Entry]]:

@@ -1,15 +1,16 @@
-"""Undo and redo a turn: first its changes to files, and then its place in the conversation."""
+"""Wipe, undo and redo. A turn's changes to files come first, and then its place in the conversation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .._util.threads import in_thread
-from ..entries import ByHand, CallStarted, Entry, Redone, Undone, unwrapped
-from ..entries.changes import Change, DiskChanged, DiskMoved, FileChanged
+from ..entries import ByHand, CallStarted, Entry, Redone, Undone, Wiped, unwrapped
+from ..entries.changes import DiskChanged, DiskMoved, FileChanged
 from ..errors import SessionError
 from ..messages import Call, Prompt
+from .inbox import drop_unread_text
 from .journal import Journal
-from .turns import latest_turn
+from .turns import Progress, changes_by_author, latest_turn
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,12 @@ class Undo:
     effects: list[Call]  # Calls that ran, in child agents too, and whose effects toolring cannot see.
 
 
+async def wipe(journal: Journal) -> None:
+    async with journal.writing():
+        await drop_unread_text(journal)
+        await journal.append(Wiped())
+
+
 async def undo_turn(journal: Journal) -> Undo | None:
     from .restore import take_back
     from .snapshots import Snapshot
@@ -30,14 +37,23 @@ async def undo_turn(journal: Journal) -> Undo | None:
         if not (pieces := latest_turn(journal.live)):
             return None
         turn = [entry for piece in pieces for entry in piece]
-        changes = [entry for entry in turn if isinstance(entry, Change)]
+        is_by_hand = isinstance(turn[0], ByHand) and not any(isinstance(entry, Progress) for entry in turn)
+        changes, spared = changes_by_author(turn)
+        if is_by_hand:
+            changes, spared = spared, []
+        # Virtual files are a view of the entries, so they go with the turn whoever wrote them.
+        changes = [*(change for change in spared if isinstance(change, FileChanged)), *changes]
         # Files come first: if the process dies in between, another undo finishes the job.
         snapshot = await in_thread(lambda: Snapshot(changes))
         files = await in_thread(lambda: take_back(changes))
         last = Undone(len(pieces), await in_thread(snapshot.changes_since))
+        if not is_by_hand:
+            await drop_unread_text(journal)
         await journal.append(*(Undone() for _ in pieces[1:]), last)
     started = (entry for entry in map(unwrapped, turn) if isinstance(entry, CallStarted))
-    return Undo(_title(turn), files.restored, files.kept, [entry.call for entry in started if not entry.contained])
+    effects = [entry.call for entry in started if not entry.contained]
+    own = {change.path: "You changed it by hand." for change in spared if change.path not in files.restored}
+    return Undo(_title(turn), files.restored, own | files.kept, effects)
 
 
 def can_redo(journal: Journal) -> bool:
@@ -57,11 +73,13 @@ async def redo_turn(journal: Journal) -> Undo | None:
         if undone.files is None and any(isinstance(entry, DiskChanged | DiskMoved) for entry in turn):
             raise SessionError(
                 "The turn cannot be redone, because the undo kept no copy of its files: they were too large or held"
-                " a key, or the undo was interrupted."
+                " a key, or had been taken back already, by a fork or by an undo that was interrupted."
             )
         await in_thread(lambda: require_untouched(undone.files or ()))
         virtual = [entry for entry in turn if isinstance(entry, FileChanged)]
         files = await in_thread(lambda: take_back([*(undone.files or ()), *virtual]))
+        if turn and isinstance(turn[0], Wiped):
+            await drop_unread_text(journal)
         await journal.append(*(Redone() for _ in range(undone.count)))
     return Undo(_title(turn), files.restored, files.kept, [])
 

@@ -3,20 +3,25 @@
 from collections.abc import Sequence
 
 from .._util.threads import in_thread
-from ..entries import Entry, StepClosed
+from ..entries import ByHand, Entry, StepClosed, Wiped
 from ..entries.changes import Change, FileChanged
 from ..errors import ConfigError
 from ..journal.journal import Journal
 from ..journal.restore import take_back
+from ..journal.snapshots import Snapshot
+from ..journal.turns import changes_by_author
+from ..journal.undo import can_redo
 from ..messages import Prompt, Reply
 
 
 def last_prompt(live: Sequence[Entry]) -> tuple[int, Prompt]:
-    """The latest prompt, after its position."""
-    prompts = [(at, entry) for at, entry in enumerate(live) if isinstance(entry, Prompt)]
-    if not prompts:
-        raise ConfigError("There is no prompt to run again.")
-    return prompts[-1]
+    """The latest prompt that was not wiped, after its position."""
+    for at in reversed(range(len(live))):
+        if isinstance(entry := live[at], Prompt):
+            return at, entry
+        if isinstance(entry, Wiped):
+            break
+    raise ConfigError("There is no prompt to run again.")
 
 
 def end_of_step(live: Sequence[Entry], step: int) -> int:
@@ -29,15 +34,23 @@ def end_of_step(live: Sequence[Entry], step: int) -> int:
 
 
 async def rewind_folder(journal: Journal, start: int) -> dict[str, str]:
-    """Take back the changes to real files from `start` on. Returns the files that were left alone, with the reasons.
+    """Take back the model's changes to real files from `start` on. Returns the files left alone, with the reasons.
 
-    A fork has its own virtual files, but shares a real folder with its parent.
+    A fork has its own virtual files, but shares a real folder with its parent. So the parent journals the rewind,
+    and its undo brings the first run's files back.
     """
 
     def on_disk() -> list[Change]:
-        return [e for e in journal.live[start:] if isinstance(e, Change) and not isinstance(e, FileChanged)]
+        by_model, _ = changes_by_author(journal.live[start:])
+        return [change for change in by_model if not isinstance(change, FileChanged)]
 
     if not on_disk():
         return {}
     async with journal.writing():  # A run that still changes the files makes this raise SessionBusy.
-        return (await in_thread(lambda: take_back(on_disk()))).kept
+        changes = on_disk()
+        snapshot = await in_thread(lambda: Snapshot(changes))
+        files = await in_thread(lambda: take_back(changes))
+        # Any new entry would end the chance to redo, which may be the only way back to what the user wrote.
+        if not can_redo(journal) and (rewound := await in_thread(snapshot.changes_since)):
+            await journal.append(ByHand("rewound the folder to run the prompt again"), *rewound)
+        return files.kept

@@ -13,7 +13,7 @@ from aiohttp import web
 
 from .._util.keys import mask
 from .._util.threads import in_thread
-from ..errors import ConfigError, SessionBusy, ToolringError
+from ..errors import ConfigError, SessionError, ToolringError
 from . import inspection, reading
 from .api import HARNESS, routes
 from .harness import Harness
@@ -65,7 +65,8 @@ def make_app(harness: Harness, token: str) -> web.Application:
         except web.HTTPException as error:
             return _refusal(error.status, error.reason)
         except ToolringError as error:
-            status = 400 if isinstance(error, ConfigError) else 409 if isinstance(error, SessionBusy) else 500
+            # The request is wrong, or the session or its files forbid it, or a model or a tool's server failed.
+            status = 400 if isinstance(error, ConfigError) else 409 if isinstance(error, SessionError) else 502
             return _refusal(status, mask(str(error), harness.secrets))
 
     async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
