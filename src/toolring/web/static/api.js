@@ -1,6 +1,6 @@
 // Talking to the server, and the state that all modules share.
 
-import { el, openDialog } from "./dom.js";
+import { el, openDialog, Outdated } from "./dom.js";
 
 const address = new URL(location.href);
 if (address.searchParams.has("token")) {
@@ -16,7 +16,7 @@ const bus = new EventTarget();
 export const on = (name, listener) => bus.addEventListener(name, (event) => listener(event.detail));
 export const announce = (name, detail) => bus.dispatchEvent(new CustomEvent(name, { detail }));
 
-export async function request(method, path, body, signal) {
+async function request(method, path, body, signal) {
   const headers = { Authorization: `Bearer ${localStorage.getItem("token")}`, "Idempotency-Key": crypto.randomUUID() };
   const payload = body === undefined || body instanceof Blob ? body : JSON.stringify(body);
   let response;
@@ -32,34 +32,49 @@ export async function request(method, path, body, signal) {
 
 const underWay = new Map();
 
-/** An action that is asked for again before the server has answered is sent once. */
+/** Gives what `work` gives, unless the page has gone to another session by then. */
+export async function whileHere(work) {
+  const { session } = state;
+  const outcome = await work;
+  if (session !== state.session) throw new Outdated();
+  return outcome;
+}
+
+export const blobAt = async (path) => (await request("GET", path)).blob();
+
+/**
+ * What is read of a session is given only while the page shows it.
+ * An action that is asked for again before the server has answered is sent once.
+ */
 export function api(method, path, body, signal) {
   const ask = async () => (await request(method, path, body, signal)).json();
+  if (method === "GET" && path.startsWith("sessions/")) return whileHere(ask());
   if (method !== "POST") return ask();
   const action = JSON.stringify([path, body]);
   if (!underWay.has(action)) underWay.set(action, ask().finally(() => underWay.delete(action)));
   return underWay.get(action);
 }
 
-export const here = (path = "") => `sessions/${encodeURIComponent(state.session)}${path}`;
+/** An action that waits for anything before it calls this must note its session first, and pass it. */
+export const here = (path = "", session = state.session) => `sessions/${encodeURIComponent(session)}${path}`;
 
 let refreshesAsked = 0;
 let refreshShown = 0;
 
 export async function refreshAgent() {
   const [session, number] = [state.session, ++refreshesAsked];
-  const agent = await api("GET", here("/agent"));
+  const agent = await (await request("GET", here("/agent"))).json();
   if (session !== state.session || number < refreshShown) return; // An answer may overtake an older one.
   refreshShown = number;
   state.agent = agent;
   announce("agent", agent);
 }
 
-export const send = (prompt, documents) => api("POST", here("/turn"), { prompt, documents });
+export const send = (prompt, documents, session) => api("POST", here("/turn", session), { prompt, documents });
 
-export async function fork(where) {
-  const { id, kept } = await api("POST", here("/fork"), where);
-  if (id !== state.session) announce("open", id);
+export async function fork(where, session = state.session) {
+  const { id, kept } = await api("POST", here("/fork", session), where);
+  if (session === state.session) announce("open", id);
   const left = Object.entries(kept).map(([path, reason]) => el("li", {}, `${path} was left alone: ${reason}`));
   if (left.length) openDialog("Some files were not rewound", el("ul", {}, left));
 }

@@ -44,6 +44,8 @@ const refresh = reporting(async () => {
   if (asked === latest) fill($("comparison"), compared && sideBySide(compared));
 });
 
+on("leave", () => fill($("comparison")));
+
 let wasRunning = false;
 on("news", ({ start, items, running }) => {
   if (start === 0) fill($("comparison"));

@@ -1,6 +1,6 @@
 // The composer, and what can be done to a session.
 
-import { api, here, on, request, send, state } from "./api.js";
+import { api, blobAt, here, on, send, state } from "./api.js";
 import { withDocuments } from "./documents.js";
 import { $, closeDialog, download, el, openDialog, reporting, toast } from "./dom.js";
 import { saveLimits } from "./limits.js";
@@ -37,19 +37,21 @@ async function wipe() {
 }
 
 function offerExport() {
+  const { session } = state;
   const save = (format) => async () => {
-    download(`${state.session}.${EXPORTS[format]}`, await (await request("GET", here(`/export?format=${format}`))).blob());
     closeDialog();
+    download(`${session}.${EXPORTS[format]}`, await blobAt(here(`/export?format=${format}`, session)));
   };
   const buttons = Object.keys(EXPORTS).map((format) => el("button", { onclick: save(format) }, format));
   openDialog("Export this session", el("p.hint", {}, "As text to read, as a provider's request body, or as the whole journal."), el("div.row", {}, buttons));
 }
 
 function offerDelete() {
+  const { session, revision } = state;
   async function remove() {
-    await api("DELETE", here());
     closeDialog();
-    await openNewSession();
+    await api("DELETE", here("", session), { revision });
+    if (session === state.session) await openNewSession();
   }
   openDialog("Delete this session?", el("p", {}, "Its conversation, virtual files and bill go for good."), el("button.danger", { onclick: remove }, "Delete for good"));
 }
@@ -62,17 +64,18 @@ function obey(text) {
   throw new Error(`There is no command ${text.slice(0, 40)}. There are /undo, /redo and /wipe. To begin a prompt with a slash, type two.`);
 }
 
-async function steer(prompt) {
-  await api("POST", here("/steer"), { prompt });
+async function steer(prompt, session) {
+  await api("POST", here("/steer", session), { prompt });
   toast("Sent. The model gets it at its next step.");
 }
 
 async function submit() {
   const text = $("prompt").value.trim();
   if (!text) return;
+  const { session, running } = state;
   const prompt = text.startsWith("//") ? text.slice(1) : text;
   if (COMMAND.test(text)) await obey(text);
-  else await saveLimits().then(() => (state.running ? steer(prompt) : withDocuments((documents) => send(prompt, documents))));
+  else await saveLimits().then(() => (running ? steer(prompt, session) : withDocuments((documents) => send(prompt, documents, session))));
   if ($("prompt").value.trim() === text) $("prompt").value = "";
 }
 
@@ -105,12 +108,15 @@ $("prompt").addEventListener("keydown", (event) => {
   $("composer").requestSubmit();
 });
 
-on("news", ({ running, calling, elsewhere, end, can_redo }) => {
-  isBusy = running || calling;
+function showControls({ running, calling, elsewhere, end, can_redo }) {
+  isBusy = Boolean(running || calling);
   $("prompt").placeholder = running ? "Type and press Enter to steer this turn" : IDLE_HINT;
   $("stop").hidden = !(isBusy || elsewhere);
   $("send").hidden = running;
   for (const id of ["undo", "wipe", "delete"]) $(id).disabled = isBusy || !end;
   $("redo").disabled = isBusy || !can_redo;
   $("export").disabled = !end;
-});
+}
+
+on("news", showControls);
+on("leave", () => showControls({}));

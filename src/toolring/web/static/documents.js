@@ -1,6 +1,6 @@
 // PDFs: attaching them to a prompt, and showing one.
 
-import { here, on, request } from "./api.js";
+import { blobAt, here, on, whileHere } from "./api.js";
 import { $, count, download, el, fill, openDialog } from "./dom.js";
 
 const MOST_BYTES = 7_000_000; // In base64 they must fit into one request to the server.
@@ -17,7 +17,7 @@ export const isPdf = async (blob) => (await blob.slice(0, 1024).text()).includes
 /** The document at `position` in the item at `index`. The result of a call by hand is not stored, and has no index. */
 export function documentLink({ name, bytes }, index, position) {
   async function open() {
-    const blob = await (await request("GET", here(`/items/${index}/documents/${position}`))).blob();
+    const blob = await whileHere(blobAt(here(`/items/${index}/documents/${position}`)));
     openDialog(name, el("div.row", {}, el("button", { onclick: () => download(name, blob) }, "Download")), pdfViewer(name, blob));
   }
   return el("p.hint.document", {}, "PDF: ", index === undefined ? name : el("button.link", { onclick: open }, name), `, ${count(bytes, "byte")}`);

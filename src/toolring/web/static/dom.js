@@ -23,6 +23,9 @@ export function fill(node, ...children) {
   return node;
 }
 
+/** Ends a handler in silence: it was to show something of a session that the page has left. */
+export class Outdated extends Error {}
+
 /** A handler whose failure is shown, not lost. */
 export function reporting(handler) {
   return async (event) => {
@@ -30,7 +33,7 @@ export function reporting(handler) {
     try {
       await handler(event);
     } catch (error) {
-      toast(error.message, true);
+      if (!(error instanceof Outdated)) toast(error.message, true);
     }
   };
 }

@@ -1,6 +1,6 @@
 // The virtual workspace: a tree, a viewer, what each turn changed, upload and download.
 
-import { api, here, on, request, state, throttled } from "./api.js";
+import { api, blobAt, here, on, state, throttled, whileHere } from "./api.js";
 import { openChange } from "./changes.js";
 import { isPdf, pdfViewer } from "./documents.js";
 import { count, download, el, fill, longText, openDialog } from "./dom.js";
@@ -10,29 +10,36 @@ const PICTURES = { png: "png", jpg: "jpeg", jpeg: "jpeg", gif: "gif", webp: "web
 const tree = el("div.tree");
 const changes = el("div.changes");
 const picker = el("input", { type: "file", multiple: true, hidden: true, onchange: upload });
-const uploading = el("button", { onclick: () => picker.click() }, "Upload");
+const uploading = el("button", { onclick: pick }, "Upload");
 export const node = el("div", {}, tree, uploading, picker, changes);
 let turn = null;
 const sinceUpload = new Map(); // By path: the indexes of the changes to an uploaded file.
+let pickedFor = null; // The session in which the picker was opened.
 
-const fileAt = (path) => here(`/file?path=${encodeURIComponent(path)}`);
+const fileAt = (path, session) => here(`/file?path=${encodeURIComponent(path)}`, session);
+
+function pick() {
+  pickedFor = state.session;
+  picker.click();
+}
 
 async function upload() {
-  const files = [...picker.files];
+  const [files, session] = [[...picker.files], pickedFor ?? state.session];
+  pickedFor = null;
   picker.value = "";
-  for (const file of files) await api("PUT", fileAt(file.name), file);
+  for (const file of files) await api("PUT", fileAt(file.name, session), file);
 }
 
 async function view(path) {
-  const blob = await (await request("GET", fileAt(path))).blob();
+  const blob = await whileHere(blobAt(fileAt(path)));
   const picture = PICTURES[path.split(".").at(-1).toLowerCase()];
-  const text = await blob.text();
+  const text = await whileHere(blob.text());
   let body = text.includes("\0") ? el("p.empty", {}, "This is not a text file.") : longText(text);
   if (picture) {
     const src = URL.createObjectURL(new Blob([blob], { type: `image/${picture}` }));
     body = el("img.picture", { src, alt: path, onload: () => URL.revokeObjectURL(src) });
   }
-  if (path.toLowerCase().endsWith(".pdf") && (await isPdf(blob))) body = pdfViewer(path, blob);
+  if (path.toLowerCase().endsWith(".pdf") && (await whileHere(isPdf(blob)))) body = pdfViewer(path, blob);
   const later = sinceUpload.get(path) ?? [];
   const compare = later.length > 0 && el("button", { onclick: () => openChange(path, later[0], later.at(-1)) }, "What changed since the upload");
   const save = el("button", { onclick: () => download(path.split("/").at(-1), blob) }, "Download");
@@ -92,3 +99,4 @@ on("news", ({ start, items }) => {
   if (start === 0 || items.some(({ kind }) => kind === "file" || kind === "wiped")) refresh();
 });
 on("agent", refresh);
+on("leave", () => (forgetChanges(), fill(tree)));

@@ -3,7 +3,7 @@
 import { announce, api, here, on, refreshAgent, state } from "./api.js";
 import "./comparison.js";
 import "./controls.js";
-import { $, fill } from "./dom.js";
+import { $, closeDialog, fill } from "./dom.js";
 import "./layout.js";
 import { openNewSession } from "./sessions.js";
 import "./transcript.js";
@@ -50,7 +50,10 @@ async function follow(signal) {
 function open(id) {
   following.abort();
   following = new AbortController();
-  state.session = id;
+  // Whatever was offered for the last session must not act on this one, not even while this one loads.
+  closeDialog();
+  Object.assign(state, { session: id, running: false, revision: null });
+  announce("leave");
   follow(following.signal);
 }
 

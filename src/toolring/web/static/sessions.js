@@ -1,6 +1,6 @@
 // The list of sessions, those of the command line included.
 
-import { announce, api, on, state, throttled } from "./api.js";
+import { announce, api, on, state, throttled, whileHere } from "./api.js";
 import { $, el, fill, reporting } from "./dom.js";
 
 const LOOK_AGAIN = 5000; // Milliseconds. Another session may have begun to wait, in this process or another.
@@ -54,7 +54,7 @@ function turnTo(wantedPage) {
 }
 
 export async function openNewSession() {
-  announce("open", (await api("POST", "sessions")).id);
+  announce("open", (await whileHere(api("POST", "sessions"))).id);
 }
 
 $("new-session").addEventListener("click", reporting(openNewSession));

@@ -1,6 +1,6 @@
 // Each tool: its switch, its cost, its description to edit, its schema, and a way to call it by hand.
 
-import { api, changeTool, fork, here, on, state } from "./api.js";
+import { api, changeTool, fork, here, on, state, whileHere } from "./api.js";
 import { attachments } from "./calls.js";
 import { count, el, fill, longText, number, toast } from "./dom.js";
 import { experiments } from "./welcome.js";
@@ -44,17 +44,19 @@ function editor({ name, description, schema, asks }) {
   }
 
   async function runAgain() {
+    const { session } = state;
     await save();
-    await fork({ again: true });
+    await fork({ again: true }, session);
     toast("The last prompt runs again in a new session. When it ends, the two runs are shown side by side.");
   }
 
   async function call() {
     fill(outcome, el("p.hint", {}, "Running…"));
-    const result = await api("POST", here("/call"), { name, arguments: given.value }).finally(() => fill(outcome));
+    const result = await whileHere(api("POST", here("/call"), { name, arguments: given.value })).finally(() => fill(outcome));
     fill(outcome, el(result.error ? "p.warning" : "p.hint", {}, result.error ? "Error" : "Result"), longText(result.text), attachments(result));
   }
 
+  on("leave", () => fill(outcome));
   text.addEventListener("change", () => save().catch((error) => toast(error.message, true)));
   return el(
     "div.editor",

@@ -125,6 +125,12 @@ function showLive(news) {
   );
 }
 
+on("leave", () => {
+  clear();
+  fill($("live"));
+  shownLive = "";
+});
+
 on("news", (news) => {
   if (news.start === 0) clear();
   if (news.start === 0 || news.items.some(({ kind }) => kind === "prompt")) following = true;

@@ -11,11 +11,12 @@ const NO_TOOL = "Book me a table for two tonight, and text me the confirmation."
 const EXPLAINED = ["We send the whole conversation.", "The model answers, or asks for tools.", "Our program runs them.", "They join the conversation."];
 
 async function turnOffAndAsk() {
+  const { session } = state;
   const { name } = state.agent.tools.find((tool) => tool.name === "calculator") ?? state.agent.tools[0];
   await changeTool(name, { on: false });
   announce("panel", "Tools");
   toast(`${name} is now off. Turn it on again under Tools.`);
-  await send(name === "calculator" ? SUM : `Use the ${name} tool.`);
+  await send(name === "calculator" ? SUM : `Use the ${name} tool.`, [], session);
 }
 
 async function misspell() {
@@ -67,6 +68,7 @@ function missingFor(prompt) {
 
 // The offer stands after the exercise too, while the latest prompt is one of this page's own.
 let tour = null;
+on("leave", () => ($("next").hidden = true));
 on("news", ({ start, items, running, unfinished }) => {
   if (start === 0) tour = null;
   for (const item of items) {
