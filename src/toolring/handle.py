@@ -20,7 +20,7 @@ from ._util.threads import in_pool
 from .entries import Entry, Failed, Steered, Stopped
 from .errors import ConfigError, DuplicatePrompt, ProviderError, SessionBusy, SessionError, ToolringError
 from .events import Event
-from .journal.inbox import watching_for_cancel
+from .journal.inbox import claim_for_new_run, watching_for_cancel
 from .loop.config import Config, RunOptions
 from .loop.result import Result, result_of
 from .loop.run import Run
@@ -151,7 +151,7 @@ class Handle(Generic[Output]):
     async def _as_the_one_writer(self, prompt: Prompt | None) -> Result:
         run, attempt = self._run, self._options.attempt
         journal, earlier = run.journal, attempt.charges if attempt else ()
-        async with contextlib.nullcontext() if attempt else journal.writing():
+        async with contextlib.nullcontext() if attempt else claim_for_new_run(journal):
             if prompt and prompt.id and any(isinstance(e, Prompt) and e.id == prompt.id for e in journal.entries):
                 raise DuplicatePrompt(f"Session {self.session} already has the prompt {prompt.id!r}.")
             first, journal.listener = len(journal.entries), self._on_entry
