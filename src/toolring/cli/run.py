@@ -19,7 +19,17 @@ from ..session import Session, journal_of
 from . import leave_interrupted
 from .approvals import Approvals, describe
 from .inputs import piped_text
-from .settings import agent_for, agent_options, given_limits, json_option, queue_options, remember, remembered, settle
+from .settings import (
+    agent_for,
+    agent_options,
+    given_limits,
+    json_option,
+    queue_options,
+    read_env_file,
+    remember,
+    remembered,
+    settle,
+)
 from .terminal import say, show_json, stdout_kept_clear
 from .toolkit import tools_for
 from .turn import hand_over, summary, take_turn
@@ -76,6 +86,7 @@ def run(
     else:
         from ..workers.client import TurnWorkers
 
+        read_env_file()  # So that a key in the prompt is masked before it is stored.
         _say_unused(flags | {"max_steps": None, "max_cost": None})
         workers = TurnWorkers(temporal, store, queue=queue, namespace=namespace)
         turn = partial(hand_over, workers, run_id, given_limits(flags))

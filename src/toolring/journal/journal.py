@@ -12,6 +12,7 @@ from ..entries import Decided, Entry, Forked, Redone, Remembered, Undone, Wiped,
 from ..errors import ConfigError, SessionBusy, SessionError
 from ..messages import Reply
 from .conversation import Conversation
+from .masking import without_keys
 from .stores.base import Store
 from .stores.memory import MemoryStore
 from .turns import turn_start
@@ -135,7 +136,7 @@ class Journal:
 
     async def append(self, *entries: Entry) -> None:
         """Write to the store and then to the view. A cancellation waits, so that the two never differ."""
-        work = self._append(entries)
+        work = self._append(tuple(map(without_keys, entries)))
         await (work if isinstance(self.store, MemoryStore) else uninterrupted(work))  # That one never suspends.
 
     async def _append(self, entries: tuple[Entry, ...]) -> None:

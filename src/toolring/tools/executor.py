@@ -447,7 +447,7 @@ class _Attempt:
             if not isinstance(error, ToolError | asyncio.CancelledError):
                 log_crash(f"The tool {tool.name} crashed in call {self.call_id}.", error, self.executor.secrets)
             if isinstance(error, OutcomeUnknown):
-                return self._unknown(str(error))
+                return self._unknown(describe_error(error))
             return self._result(self.policy.describe(error), is_error=True)
 
     async def _with_children(self, result: ToolResult) -> ToolResult:
