@@ -25,6 +25,7 @@ class Seen:
     messages: tuple[Message, ...]
     prompt: str  # The user's latest.
     results: tuple[ToolResult, ...]  # Those of the reply before.
+    tool_choice: str | None = None  # That of `run`, while it holds.
 
 
 def call(name: str, /, **arguments: Any) -> Call:
@@ -75,4 +76,4 @@ def _seen(request: Request) -> Seen:
     prompt = next((m.text for m in reversed(messages) if isinstance(m, Prompt)), "")
     last = next((m for m in reversed(messages) if isinstance(m, Results | Reply)), None)
     results = last.results if isinstance(last, Results) else ()
-    return Seen(request.system, {tool.name: tool for tool in request.tools}, messages, prompt, results)
+    return Seen(request.system, {tool.name: tool for tool in request.tools}, messages, prompt, results, request.tool_choice)

@@ -314,7 +314,7 @@ def replying(pieces, tools=TOOLS, **fields):
         return Reply((Text(text.text),))
 
     request = Request(None, tools, [Prompt((Text("Add 1"),))], **fields)
-    return asyncio.run(guided_reply(request, events.append, send)), events, schemas[0]
+    return asyncio.run(guided_reply(request, events.append, send, {})), events, schemas[0]
 
 
 @given(st.text(), st.dictionaries(st.just("answer_language"), st.text()), st.text(), st.booleans(), st.integers(1, 9))

@@ -10,6 +10,7 @@ from ..providers.base import Request
 from .compaction import compact_after_overflow
 from .replies import PartialReply
 from .run import Run
+from .tool_choice import held_to_choice, with_choice
 
 MOST_COMPACTIONS = 4
 GO_ON = Note("Go on from where you stopped.")
@@ -52,13 +53,14 @@ async def _send(run: Run) -> Reply | None:
     """A reply that is cancelled half way is still paid for, so it is journalled as far as it came."""
     partial, estimate = PartialReply(run.emit), run.estimate()
     try:
-        return await run.send(_request(run, partial), partial.emit, estimate)
+        reply = await run.send(with_choice(run, _request(run, partial)), partial.emit, estimate)
     except asyncio.CancelledError:
         if partial.has_begun:
             reply = replace(partial.reply(estimate.model, Usage(estimate.tokens, 0, estimate.cached)), price=run.price)
             run.budget.add(reply, estimate.tokens)
             await run.journal.append(reply if reply.parts else Spent.of("cancelled", reply))
         raise
+    return reply and held_to_choice(run, reply)
 
 
 def _request(run: Run, partial: PartialReply) -> Request:

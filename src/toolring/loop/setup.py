@@ -6,12 +6,14 @@ from ..entries import Setup
 from ..errors import ConfigError
 from ..messages import ToolsChanged
 from .run import Run
+from .tool_choice import offer_chosen_tool
 
 
 async def settle_setup(run: Run) -> None:
     if run.system is None:
         run.system = await _own_system(run)
     await run.choose_tools()
+    await offer_chosen_tool(run)
     if change := _change(run, run.system):
         await run.journal.append(change)
 

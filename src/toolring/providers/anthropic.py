@@ -113,8 +113,11 @@ class Anthropic(Remote):
         return self.reply_of(reader, request)
 
     def _body(self, request: Request, more: Json) -> list[bytes]:
-        head = {"model": self.model, "max_tokens": MAX_TOKENS, **self.settings, **more, "stream": self.streams}
+        settings = self.settings_for(request)
+        head = {"model": self.model, "max_tokens": MAX_TOKENS, **settings, **more, "stream": self.streams}
         tools = self.encoded_tools(request)
+        if tools and request.tool_choice:
+            head["tool_choice"] = self._choice_form(request.tool_choice)
         messages = self._messages(request)
         if request.system:
             head["system"] = [{"type": "text", "text": request.system}]
@@ -133,6 +136,14 @@ class Anthropic(Remote):
                 messages[index] = messages[index][:-3] + member + b"}]}"
         head |= dict.fromkeys(self.in_path)
         return body(request, head, tools, "messages", with_tool_changes(request, messages, self._change_forms))
+
+    def _choice_form(self, choice: str) -> Json:
+        kind = {"auto": "auto", "none": "none", "required": "any"}.get(choice)
+        form: Json = {"type": kind} if kind else {"type": "tool", "name": choice}
+        match self.settings:
+            case {"tool_choice": {"disable_parallel_tool_use": True}} if choice != "none":
+                form["disable_parallel_tool_use"] = True
+        return form
 
     def _change_forms(self, change: ToolsChanged, declared: Container[str]) -> list[Json]:
         blocks = [{"type": "tool_removal", "tool": {"type": "tool_reference", "name": n}} for n in change.removed]

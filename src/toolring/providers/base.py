@@ -41,6 +41,16 @@ class Request:
     stable_prefixes: Sequence[int] = ()
     writing_tools: Container[str] = ()  # The names of the tools that are declared with `writes`.
     result_reader: str | None = None  # The name of the tool, if any, that is only for opening partial results.
+    tool_choice: str | None = None  # "auto", "required", "none" or a name in `tools`. It overrides the settings.
+    may_force: bool = False  # Whether a setting that forces a call applies: this is a step before the turn's first call.
+
+    @property
+    def forces(self) -> bool:
+        return is_forcing(self.tool_choice)
+
+
+def is_forcing(tool_choice: str | None) -> bool:
+    return tool_choice not in (None, "auto", "none")
 
 
 class Provider(ABC):
@@ -67,6 +77,9 @@ class Provider(ABC):
 
     def require_ready(self) -> None:  # noqa: B027
         """Raise ProviderError if no request could succeed, as when the key is missing. Nothing is sent."""
+
+    def require_choice(self, tool_choice: str | None) -> None:  # noqa: B027
+        """Raise ConfigError if the model refuses this choice or, given None, the one in its settings."""
 
     async def load(self, emit: Emit) -> None:  # noqa: B027
         """Download and load the model ahead of time, emitting Progress events. `ask` does so itself if need be."""

@@ -86,7 +86,11 @@ class Gemini(Remote):
             return await self._output.send(request, lambda form: self._send(request, emit, form))
 
     async def _send(self, request: Request, emit: Emit, form: Json | None) -> Reply:
-        head = {"model": self.model, "store": False, "response_format": form, **self.settings, "stream": self.streams}
+        settings = self.settings_for(request)
+        head = {"model": self.model, "store": False, "response_format": form, **settings, "stream": self.streams}
+        if request.tool_choice and self.encoded_tools(request):
+            config = settings.get("generation_config") or {}
+            head["generation_config"] = config | {"tool_choice": _choice_form(request.tool_choice)}
         if request.system:
             head["system_instruction"] = request.system
         names = request.memo.setdefault((self, "names"), {})
@@ -103,6 +107,11 @@ class Gemini(Remote):
         except Refusal as refusal:
             return refused(self.reply_of(reader, request), self.describe(refusal))
         return self.reply_of(reader, request)
+
+
+def _choice_form(choice: str) -> str | Json:
+    mode = {"auto": "auto", "none": "none", "required": "any"}.get(choice)
+    return mode or {"allowed_tools": {"mode": "any", "tools": [choice]}}
 
 
 def _format(schema: Json) -> Json | None:

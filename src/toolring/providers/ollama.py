@@ -33,6 +33,7 @@ from .openai.chat_reader import ChatReader
 from .reasoning import OPENS_ITSELF
 from .small_models import MAX_TOKENS, is_small, needs_guidance
 from .text_calls import HeldText
+from .tool_choice import narrowed, settings_for, with_demand
 from .transport.bodies import body, encoded_once, members
 from .transport.failures import failure
 from .transport.probes import guided_setting
@@ -98,6 +99,10 @@ class Ollama(Remote):
             self._has_few_parameters = is_small(parameters)
 
     @property
+    def _all_settings(self) -> Json:
+        return self.settings | {"options": self._options}
+
+    @property
     def _is_small(self) -> bool:
         return bool(self.guided) or self._has_few_parameters
 
@@ -114,9 +119,10 @@ class Ollama(Remote):
         schema = request.output if self._takes_format and not (request.tools or self.guided) else None
         try:
             if self.guided:
-                return await guided.guided_reply(request, emit, partial(self._send, emit))
+                return await guided.guided_reply(request, emit, partial(self._send, emit), self._all_settings)
             text = HeldText(emit, self._opens_thinking)
-            reply = await self._send(emit, request, schema, text)
+            # This API has no tool choice, so the model can only be asked.
+            reply = await self._send(emit, narrowed(with_demand(request)), schema, text)
             if reply.finish == "complete":
                 self._opens_thinking = text.splitter.was_open
             return reply
@@ -132,8 +138,9 @@ class Ollama(Remote):
             raise
 
     async def _send(self, emit: Emit, request: Request, schema: Json | None, text: HeldText) -> Reply:
-        options = (SMALL_OPTIONS if self._is_small else {}) | self._options | {"num_ctx": self.window}
-        head: Json = {"model": self.model, **({"think": False} if self._is_small else {}), **self.settings}
+        settings = settings_for(request, self._all_settings, bool(request.tools))
+        options = (SMALL_OPTIONS if self._is_small else {}) | settings.pop("options", {}) | {"num_ctx": self.window}
+        head: Json = {"model": self.model, **({"think": False} if self._is_small else {}), **settings}
         head["stream"] = self.settings.get("stream") is not False
         head |= {"truncate": False, "shift": False, **({"format": schema} if schema else {})}
         head["options"] = {name: value for name, value in options.items() if value is not None}

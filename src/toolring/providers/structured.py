@@ -29,7 +29,8 @@ class OutputFormat:
     async def send(self, request: Request, send: Callable[[Json | None], Awaitable[Reply]]) -> Reply:
         """Call `send` with the request's format, and again with None if the server rejects that request."""
         has_tools = bool(request.tools or request.tool_changes)
-        if request.output is None or (has_tools and not self._beside_tools):
+        # A forced reply is no answer, and a server that refused the two together would get the format blamed.
+        if request.output is None or request.forces or (has_tools and not self._beside_tools):
             return await send(None)
         if (key := (jsontext.fingerprint(request.output), has_tools)) not in self._formats:
             self._formats[key] = self._form(request.output)

@@ -15,6 +15,8 @@ KEY_VARIABLE, URL_VARIABLE = "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
 CALL_PREFIX = "toolu"
 STOPS = {"cut_off": "max_tokens", "refused": "refusal"}
 ARGUMENT = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+CHOICES = {"auto": "auto", "none": "none", "any": "required", "tool": None}
+UNFORCED = re.compile(r"(opus|sonnet)-5-[56]|fable-5-[12]")
 THINKING = ("thinking", "redacted_thinking")
 
 
@@ -33,6 +35,12 @@ def declared(body):
             require(tool := known.get(block["tool"]["name"]), f"{block['tool']['name']} has not been declared")
         offered = [*offered, tool] if block["type"] == "tool_addition" else [t for t in offered if t is not tool]
     return [(tool["name"], tool["input_schema"]) for tool in offered if "input_schema" in tool]
+
+
+def choice(body):
+    given = body.get("tool_choice", {"type": "auto"})
+    require(isinstance(given, dict) and given.get("type") in CHOICES, f"bad tool_choice {given!r}")
+    return CHOICES[given["type"]] or given["name"]
 
 
 def _changes(body):
@@ -65,6 +73,8 @@ def check(request, issued):
     require(not body.keys() & {"temperature", "top_p", "top_k"}, "sampling parameters are not supported")
     for name, schema in declared(body):
         require(all(map(ARGUMENT.fullmatch, schema.get("properties", ()))), f"{name}: bad property keys")
+    is_forced = request.choice not in ("auto", "none")
+    require(not (is_forced and UNFORCED.search(body.get("model", ""))), "this model does not support forced tool use")
     _check_changes(request)
     if form := body.get("output_config", {}).get("format"):
         check_output_schema(form["schema"])

@@ -19,6 +19,17 @@ def declared(body):
     return [(t["function"]["name"], t["function"]["parameters"]) for t in body.get("tools") or [] if "function" in t]
 
 
+def choice(body):
+    match body.get("tool_choice", "auto"):
+        case "auto" | "none" | "required" as mode:
+            return mode
+        case {"type": "function", "function": {"name": name}}:
+            return name
+        case {"type": "allowed_tools", "allowed_tools": {"mode": "auto" | "required" as mode}}:
+            return mode
+    raise Rejected(f"bad tool_choice {body['tool_choice']!r}")
+
+
 def messages(body):
     return body["messages"]
 

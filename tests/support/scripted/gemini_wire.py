@@ -4,7 +4,7 @@ import base64
 import json
 from itertools import groupby
 
-from .rules import NAME, check_output_schema, require, subschemas
+from .rules import NAME, Rejected, check_output_schema, require, subschemas
 from .script import Result, pieces, raw_args, text_of
 
 MODEL, BASE, ROUTE = "gemini-4-hydrogen", "", "/v1/interactions"
@@ -22,6 +22,15 @@ def key(headers):
 
 def declared(body):
     return [(tool["name"], tool["parameters"]) for tool in body.get("tools", []) if tool["type"] == "function"]
+
+
+def choice(body):
+    match given := body.get("generation_config", {}).get("tool_choice", "auto"):
+        case {"allowed_tools": {"mode": "any", "tools": [name]}}:
+            return name
+        case {"allowed_tools": {"mode": mode}} | mode if mode in ("auto", "validated", "none", "any"):
+            return {"validated": "auto", "any": "required"}.get(mode, mode)
+    raise Rejected(f"bad tool_choice {given!r}")
 
 
 def system(body):

@@ -13,6 +13,10 @@ key, declared, system, messages = chat_wire.key, chat_wire.declared, chat_wire.s
 results, prompt_blocks = chat_wire.results, chat_wire.prompt_blocks
 
 
+def choice(body):
+    return "auto"  # The API has no tool choice, and ignores members that it does not know.
+
+
 def check(request, issued):
     require(request.body.get("truncate") is False, "a long prompt would be cut without a word")
     waiting = []

@@ -1,7 +1,7 @@
 """OpenAI's Responses API: how to read a request, what it rejects, and how it replies."""
 
 from . import chat_wire
-from .rules import check_output_schema, require, subschemas
+from .rules import Rejected, check_output_schema, require, subschemas
 from .script import Result, pieces, raw_args, text_of
 
 MODEL, BASE, ROUTE = "some-model", "/v1", "/v1/responses"
@@ -14,6 +14,15 @@ key, error_body = chat_wire.key, chat_wire.error_body
 def declared(body):
     later = [tool for item in body["input"] if item["type"] == "additional_tools" for tool in item["tools"]]
     return [(t["name"], t["parameters"]) for t in [*body.get("tools", []), *later] if t["type"] == "function"]
+
+
+def choice(body):
+    match body.get("tool_choice", "auto"):
+        case ("auto" | "none" | "required" as mode) | {"type": "allowed_tools", "mode": "auto" | "required" as mode}:
+            return mode
+        case {"type": "function", "name": name}:
+            return name
+    raise Rejected(f"bad tool_choice {body['tool_choice']!r}")
 
 
 def system(body):

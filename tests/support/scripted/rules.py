@@ -39,6 +39,10 @@ def check(request):
     require(request.body.get("tools") != [], "tools is an empty array")
     tools = request.form.declared(request.body)
     require(len(tools) == len(dict(tools)), "tool names must be unique")
+    if (choice := request.choice) != "auto":
+        require(request.body.get("tools"), "tool_choice is only allowed when tools are specified")
+        names = {*dict(tools), *(tool.get("name") for tool in request.body["tools"])}
+        require(choice in {"none", "required", *names}, f"tool_choice names no tool: {choice}")
     for name, schema in tools:
         require(NAME.fullmatch(name), f"bad tool name {name!r}")
         _check_schema(json.dumps(schema))

@@ -73,6 +73,11 @@ class Request:
         return dict(self.form.declared(self.body))
 
     @property
+    def choice(self):
+        """The tool choice: "auto", "none", "required" or a tool's name."""
+        return self.form.choice(self.body)
+
+    @property
     def messages(self):
         """The wire's messages, items or steps, each with a role."""
         return self.form.messages(self.body)

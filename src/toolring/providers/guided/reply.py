@@ -1,6 +1,6 @@
 """Guided turns, for small models: each reply is a short plan, and then valid calls or the answer.
 
-The server's grammar enforces that form and nothing else. Every tool can be called at every step.
+The server's grammar enforces that form and nothing else. Only a `tool_choice` limits what can be called.
 """
 
 import contextlib
@@ -11,12 +11,13 @@ from dataclasses import replace
 from ..._util import jsontext
 from ..._util.jsontext import Json
 from ...events import Emit, TextDelta
-from ...messages import Call, Reply, Text, Thinking, ToolSpec
+from ...messages import Call, Reply, Text, Thinking
 from ...schema.grammar import closed_object, grammar_schema
 from ...schema.simplified import simplify
 from ..base import CallReader, Request
 from ..reasoning import split_thinking
 from ..text_calls import HeldText, written_calls
+from ..tool_choice import forced_by, narrowed, with_demand
 from .calls import call_schema, calls_in, read_calls, reading_tools, ready_calls
 from .prompt import SOURCE, conversation, system_prompt
 
@@ -40,13 +41,15 @@ STRING_PART = re.compile(
 Send = Callable[[Request, Json | None, HeldText], Awaitable[Reply]]
 
 
-async def guided_reply(request: Request, emit: Emit, send: Send) -> Reply:
-    inner = Request(system_prompt(request), (), conversation(request))
+async def guided_reply(request: Request, emit: Emit, send: Send, settings: Json) -> Reply:
+    if request.may_force and not request.tool_choice:  # The server gets no tools, so it cannot obey such a setting.
+        request = replace(request, tool_choice=forced_by(settings))
+    inner = Request(system_prompt(request), (), conversation(with_demand(request)))
     output = grammar_schema(simplify(request.output)) if request.output else None
     if not request.tools:
         return replace(await send(inner, output, HeldText(emit)), native=None)
     stream = _AnswerStream(emit)
-    raw = await send(inner, _reply_schema(request.tools, output), stream)
+    raw = await send(inner, _reply_schema(request, output), stream)
     thoughts = [part for part in raw.parts if isinstance(part, Thinking)]
     parts = (*thoughts, *stream.read(raw.text, request))
     # These are kept so that the reply goes back in the model's own words, which the server has in its prompt cache.
@@ -54,9 +57,12 @@ async def guided_reply(request: Request, emit: Emit, send: Send) -> Reply:
     return replace(raw, parts=parts, source=SOURCE, native=native)
 
 
-def _reply_schema(tools: Sequence[ToolSpec], output: Json | None) -> Json:
-    calls = {"type": "array", "minItems": 1, "items": {"anyOf": [call_schema(tool) for tool in tools]}}
-    endings = {"calls": calls}, {"answer_language": LANGUAGE, "answer": output or {"type": "string"}}
+def _reply_schema(request: Request, output: Json | None) -> Json:
+    endings: list[Json] = []
+    if tools := narrowed(request).tools:
+        endings.append({"calls": {"type": "array", "minItems": 1, "items": {"anyOf": list(map(call_schema, tools))}}})
+    if not (tools and request.forces):
+        endings.append({"answer_language": LANGUAGE, "answer": output or {"type": "string"}})
     return {"anyOf": [closed_object({"plan": PLAN} | ending) for ending in endings]}
 
 

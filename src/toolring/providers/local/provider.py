@@ -115,7 +115,7 @@ class Local(Provider):
         """
         emit(Progress("Reading the tool list, which can take minutes the first time"))
         await in_thread(engine.restore_prompt)
-        opening = replace(request, messages=[Prompt((Text(""),))], memo={})
+        opening = replace(request, messages=[Prompt((Text(""),))], memo={}, tool_choice=None, may_force=False)
         usage = (await self._connect(engine, max_tokens=1).ask(opening, lambda event: None)).usage
         if usage and usage.input_tokens - usage.cache_read_tokens > WORTH_SAVING:
             await in_thread(engine.save_prompt)

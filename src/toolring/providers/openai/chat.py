@@ -12,6 +12,7 @@ from ..guided import reply as guided
 from ..reasoning import OPENS_ITSELF
 from ..small_models import MAX_TOKENS, is_small, needs_guidance
 from ..text_calls import HeldText
+from ..tool_choice import MODES, narrowed
 from ..transport.bodies import body
 from ..transport.failures import MODELS_SLIP, words_of
 from ..transport.probes import Served, guided_setting
@@ -58,7 +59,9 @@ class OpenAIChat(OpenAIServer):
 
     async def attempt(self, request: Request, emit: Emit) -> Reply:
         if self.guided:
-            return await guided.guided_reply(request, emit, partial(self._send, emit))
+            return await guided.guided_reply(request, emit, partial(self._send, emit), self.settings)
+        if self.served:  # llama.cpp ignores a choice that names a tool.
+            request = narrowed(request)
         text = HeldText(emit, self._opens_thinking)
         reply = await self._send(emit, request, None, text)
         if reply.finish == "complete":
@@ -131,7 +134,9 @@ class OpenAIChat(OpenAIServer):
         head = {"model": self.model, **optional, **(SMALL_DEFAULTS if self.is_small else {})}
         if schema:
             head["response_format"] = _response_format("turn", schema)
-        head |= {**self.settings, "stream": self._streams}
+        head |= {**self.settings_for(request), "stream": self._streams}
+        if (choice := request.tool_choice) and self.encoded_tools(request):
+            head["tool_choice"] = choice if choice in MODES else {"type": "function", "function": {"name": choice}}
         slip = request.memo.get((self, "slip", len(request.messages)))
         messages = history.with_note(SLIP_NOTE.format(slip)) if slip else history.encoded
         return body(request, head, self.encoded_tools(request), "messages", messages)

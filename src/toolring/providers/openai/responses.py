@@ -27,6 +27,7 @@ from ...schema import strict
 from ..base import ApiKey, Request, wire_id
 from ..replies import sending_attachments
 from ..structured import OutputFormat
+from ..tool_choice import MODES, narrowed
 from ..transport.bodies import body, encoded_across_cuts, members, streams, with_tool_changes
 from ..transport.failures import Refusal
 from ..transport.reader import refused
@@ -59,6 +60,8 @@ class Responses(OpenAIServer):
     async def attempt(self, request: Request, emit: Emit) -> Reply:
         if request.tools and self.served and not self.served.takes_tools:
             raise ProviderError(f"this server's template has no tools. Use openai-chat:{self.model}, which adds them")
+        if self.served:  # llama.cpp ignores a choice that names a tool.
+            request = narrowed(request)
         with sending_attachments(request):
             return await self._output.send(request, lambda form: self._send(request, emit, form))
 
@@ -81,7 +84,10 @@ class Responses(OpenAIServer):
     def _body(self, request: Request, form: Json | None) -> list[bytes]:
         # Conversations with the same system prompt and tools share a cache key, in any process.
         key = jsontext.fingerprint([request.system, [tool.name for tool in request.tools]])
-        head = {"model": self.model, "store": False, "prompt_cache_key": key, **self.settings, "stream": self.streams}
+        settings = self.settings_for(request)
+        head = {"model": self.model, "store": False, "prompt_cache_key": key, **settings, "stream": self.streams}
+        if (choice := request.tool_choice) and self.encoded_tools(request):
+            head["tool_choice"] = choice if choice in MODES else {"type": "function", "name": choice}
         if form:
             head["text"] = (self.settings.get("text") or {}) | {"format": form}
         items = encoded_across_cuts(request, self, lambda message: _items(message, self.source))

@@ -19,7 +19,8 @@ from ...errors import ConfigError, ProviderError
 from ...events import Emit, Retrying
 from ...messages import Reply, ToolSpec
 from ...schema.portable import loosened, portable
-from ..base import ApiKey, Provider, Request
+from ..base import ApiKey, Provider, Request, is_forcing
+from ..tool_choice import REFUSING_MODELS, forced_by, settings_for
 from .addresses import keys_in
 from .client_options import extra_body_of, proxy_url, refuse_unsupported, tls_of
 from .failures import OUT_OF_MONEY, OVER_ALLOWANCE, reading_reply
@@ -195,6 +196,10 @@ class Remote(Provider):
         encoded: bytes = request.memo[key]
         return encoded
 
+    def settings_for(self, request: Request) -> Json:
+        """Return the settings without a tool choice that does not apply to this request."""
+        return settings_for(request, self.settings, bool(request.tools or self._server_tools))
+
     async def stream(
         self, request: Request, path: str, body: list[bytes], reader: Reader, headers: Mapping[str, str] = {}
     ) -> None:
@@ -215,6 +220,13 @@ class Remote(Provider):
     def require_ready(self) -> None:
         if self.lacks_key:
             raise ProviderError(f"{self.name} needs a key. Set {self.key_hint}.")
+
+    def require_choice(self, tool_choice: str | None) -> None:
+        if is_forcing(tool_choice or forced_by(self.settings)) and REFUSING_MODELS.search(self.model):
+            raise ConfigError(
+                f"{self.name} cannot be forced to call a tool. Leave tool_choice out and ask for the call in the "
+                "prompt, or use a model that can, such as claude-haiku-5-5."
+            )
 
     async def ask(self, request: Request, emit: Emit) -> Reply:
         self.require_ready()
