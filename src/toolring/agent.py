@@ -186,9 +186,22 @@ class Agent(Generic[Deps, Output]):
         context: Deps | None = None,
         max_steps: int | None = None,
         max_cost: float | None = None,
+        tool_choice: str | None = None,
     ) -> Result[Output]:
-        """Take a turn. With no prompt, go on where the session stopped. The limits hold for the whole turn."""
-        return wait_for(self.arun(prompt, session=session, context=context, max_steps=max_steps, max_cost=max_cost))
+        """Take a turn. With no prompt, go on where the session stopped. The limits hold for the whole turn.
+
+        `tool_choice` is "required" or a tool's name, which hold until a call is made, or "none".
+        """
+        return wait_for(
+            self.arun(
+                prompt,
+                session=session,
+                context=context,
+                max_steps=max_steps,
+                max_cost=max_cost,
+                tool_choice=tool_choice,
+            )
+        )
 
     async def arun(
         self,
@@ -198,9 +211,10 @@ class Agent(Generic[Deps, Output]):
         context: Deps | None = None,
         max_steps: int | None = None,
         max_cost: float | None = None,
+        tool_choice: str | None = None,
     ) -> Result[Output]:
         """Like `run`. If the task is cancelled, the session can still go on."""
-        options = RunOptions(context, limits=turn_limits(max_steps, max_cost))
+        options = RunOptions(context, limits=turn_limits(max_steps, max_cost, tool_choice))
         return await run_to_end(self._config, _session(session), prompt_of(prompt), options)
 
     def stream(
@@ -211,9 +225,19 @@ class Agent(Generic[Deps, Output]):
         context: Deps | None = None,
         max_steps: int | None = None,
         max_cost: float | None = None,
+        tool_choice: str | None = None,
     ) -> Generator[Event | Result[Output], None, None]:
         """Like `run`, but yields each event, and last the `Result`. Closing it cancels the run."""
-        return iterate(self.astream(prompt, session=session, context=context, max_steps=max_steps, max_cost=max_cost))
+        return iterate(
+            self.astream(
+                prompt,
+                session=session,
+                context=context,
+                max_steps=max_steps,
+                max_cost=max_cost,
+                tool_choice=tool_choice,
+            )
+        )
 
     async def astream(
         self,
@@ -223,9 +247,10 @@ class Agent(Generic[Deps, Output]):
         context: Deps | None = None,
         max_steps: int | None = None,
         max_cost: float | None = None,
+        tool_choice: str | None = None,
     ) -> AsyncGenerator[Event | Result[Output], None]:
         """Like `stream`, for `async for`."""
-        options = RunOptions(context, limits=turn_limits(max_steps, max_cost))
+        options = RunOptions(context, limits=turn_limits(max_steps, max_cost, tool_choice))
         events = stream_to_end(self._config, _session(session), prompt_of(prompt), options)
         async with contextlib.aclosing(events):
             async for event in events:
@@ -239,10 +264,18 @@ class Agent(Generic[Deps, Output]):
         context: Deps | None = None,
         max_steps: int | None = None,
         max_cost: float | None = None,
+        tool_choice: str | None = None,
     ) -> Handle[Output]:
         """Claim the session, store the prompt, and leave the run going. A busy session raises here."""
         return in_background(
-            self.astart(prompt, session=session, context=context, max_steps=max_steps, max_cost=max_cost)
+            self.astart(
+                prompt,
+                session=session,
+                context=context,
+                max_steps=max_steps,
+                max_cost=max_cost,
+                tool_choice=tool_choice,
+            )
         )
 
     async def astart(
@@ -253,9 +286,10 @@ class Agent(Generic[Deps, Output]):
         context: Deps | None = None,
         max_steps: int | None = None,
         max_cost: float | None = None,
+        tool_choice: str | None = None,
     ) -> Handle[Output]:
         """Like `start`. The run lives on the current event loop, and outlives the task that started it."""
-        options = RunOptions(context, limits=turn_limits(max_steps, max_cost))
+        options = RunOptions(context, limits=turn_limits(max_steps, max_cost, tool_choice))
         return await Handle[Output](self._config, _session(session), prompt_of(prompt), options)
 
     def as_tool(self, name: str = "ask_agent", description: str | None = None, **options: Unpack[Options]) -> Tool:  # type: ignore[misc]

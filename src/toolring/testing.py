@@ -76,4 +76,6 @@ def _seen(request: Request) -> Seen:
     prompt = next((m.text for m in reversed(messages) if isinstance(m, Prompt)), "")
     last = next((m for m in reversed(messages) if isinstance(m, Results | Reply)), None)
     results = last.results if isinstance(last, Results) else ()
-    return Seen(request.system, {tool.name: tool for tool in request.tools}, messages, prompt, results, request.tool_choice)
+    return Seen(
+        request.system, {tool.name: tool for tool in request.tools}, messages, prompt, results, request.tool_choice
+    )

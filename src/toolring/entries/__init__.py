@@ -33,6 +33,7 @@ class TurnLimits:
 
     max_steps: int | None = None
     max_cost: float | None = None
+    tool_choice: str | None = None  # "auto", "required", "none" or a tool's name.
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,11 +37,14 @@ def require_limits(max_steps: object, max_cost: object) -> None:
         raise ConfigError(f"max_cost must be a number of dollars from 0 up, not {max_cost!r}.")
 
 
-def turn_limits(max_steps: int | None, max_cost: float | None) -> TurnLimits | None:
+def turn_limits(max_steps: int | None, max_cost: float | None, tool_choice: str | None = None) -> TurnLimits | None:
     require_limits(max_steps, max_cost)
+    if not (tool_choice is None or (isinstance(tool_choice, str) and tool_choice)):
+        raise ConfigError(f'tool_choice must be "required", "none", "auto" or a tool\'s name, not {tool_choice!r}.')
     if max_cost == math.inf:  # JSON cannot hold it.
         max_cost = sys.float_info.max
-    return None if max_steps is None and max_cost is None else TurnLimits(max_steps, max_cost)
+    limits = TurnLimits(max_steps, max_cost, tool_choice)
+    return None if limits == TurnLimits() else limits
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from .compaction import compact_if_nearly_full
 from .request import GO_ON, ask
 from .run import Run
 from .setup import settle_setup
+from .tool_choice import require_call, require_willing_models
 
 log = logging.getLogger("toolring")
 
@@ -29,6 +30,7 @@ ANSWER_NOW = Note("Your reply was empty. Give your answer, or call a tool.")
 
 
 async def take_turn(run: Run, prompt: Prompt | None) -> Stop:
+    require_willing_models(run, prompt)
     if stop := await pick_up(run, prompt):
         return stop
     while run.has_steps_left():
@@ -135,6 +137,7 @@ async def is_answer(run: Run, reply: Reply) -> bool:
             await run.journal.append(ANSWER_NOW)
         return False
     try:
+        require_call(run.conversation)
         output = config.output.read(reply.text) if config.output else run.conversation.answer
         if config.check_output and await threads.call(config.check_output, output, run.executor.context_for()) is False:
             raise ToolError("That answer was not accepted. Give another.")

@@ -42,7 +42,9 @@ class Request:
     writing_tools: Container[str] = ()  # The names of the tools that are declared with `writes`.
     result_reader: str | None = None  # The name of the tool, if any, that is only for opening partial results.
     tool_choice: str | None = None  # "auto", "required", "none" or a name in `tools`. It overrides the settings.
-    may_force: bool = False  # Whether a setting that forces a call applies: this is a step before the turn's first call.
+    may_force: bool = (
+        False  # Whether a setting that forces a call applies: this is a step before the turn's first call.
+    )
 
     @property
     def forces(self) -> bool:
