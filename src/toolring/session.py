@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from ._util.jsontext import clean
 from ._util.loops import wait_for
-from .entries import Forked, Wiped
+from .entries import Forked
 from .entries.pending import PendingCall
 from .journal import inbox, search
 from .journal.journal import Journal
 from .journal.stores import aopen_store
 from .journal.stores.base import Listing, Store
-from .journal.undo import Undo, redo_turn, undo_turn
+from .journal.undo import Undo, redo_turn, undo_turn, wipe_session
 from .messages import Message
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ class Session:
 
     async def awipe(self) -> None:
         """Like `wipe`."""
-        await self._journal.write(Wiped())
+        await wipe_session(self._journal)
 
     def fork(self, id: str | None = None) -> "Session":
         """A new session in the same store, which starts as a copy of this one."""
@@ -140,7 +140,7 @@ class Session:
     async def afork(self, id: str | None = None) -> "Session":
         """Like `fork`."""
         branch = Journal(self._journal.store, id)
-        await branch.begin([*await branch.store.read(self.id), Forked(self.id)])
+        await inbox.copy_session(self._journal, branch, Forked(self.id))
         return session_of(branch)
 
     def copy_to(self, store: StoreLike) -> "Session":
@@ -150,7 +150,7 @@ class Session:
     async def acopy_to(self, store: StoreLike) -> "Session":
         """Like `copy_to`."""
         copy = Journal(await aopen_store(store), self.id)
-        await copy.begin(await self._journal.store.read(self.id))
+        await inbox.copy_session(self._journal, copy)
         return session_of(copy)
 
     def load(self, messages: Saved) -> "Session":

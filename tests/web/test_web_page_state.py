@@ -242,3 +242,98 @@ def test_keys_names_the_hosts_and_forgetting_a_key_changes_nothing_else(visit, s
     expect(page.locator("#key")).to_have_attribute("placeholder", "Paste a key")
     agent = site.api("GET", "sessions/s/agent")
     assert (agent["model"], agent["pasted_keys"]) == (f"groq:{HOSTS['groq'].usual_model}", [])
+
+
+@pytest.fixture
+def two_sessions(visit, serve):
+    """The page shows t, and Back leads to s."""
+    site, page = visit(serve(lambda request: Reply("Done.")).agent(tools=file_tools()))
+    site.turn("In s.")
+    site.turn("In t.", "t")
+    page.locator("#session-list [title=t]").click()
+    expect(page.locator("#transcript")).to_contain_text("In t.")
+    return site, page
+
+
+def back_during(page, pattern, act):
+    """Go back to s while the first request that matches is on its way."""
+    held = []
+    page.route(re.compile(pattern), lambda route: held.append(route), times=1)
+    act()
+    while not held:
+        page.wait_for_timeout(20)
+    page.go_back()
+    expect(page.locator("#transcript")).to_contain_text("In s.")
+    with page.expect_response(held[0].request.url):
+        held[0].continue_()
+
+
+def prompts(site, session):
+    return [item["text"] for item in site.settled(session)["items"] if item["kind"] == "prompt"]
+
+
+def test_a_dialog_closes_when_its_session_is_left(two_sessions):
+    site, page = two_sessions
+    for button in ("#delete", "#export"):
+        page.locator(button).click()
+        page.go_back()
+        expect(page.locator("#transcript")).to_contain_text("In s.")
+        assert not page.get_by_role("dialog").is_visible()
+        page.go_forward()
+        expect(page.locator("#transcript")).to_contain_text("In t.")
+    back_during(page, "/items/", page.get_by_role("button", name="Request and response").click)
+    page.wait_for_timeout(300)
+    assert not page.get_by_role("dialog").is_visible() and not page.locator("#toast").inner_text()
+    assert len(site.api("GET", "sessions")) == 2
+
+
+def test_delete_is_refused_if_the_session_went_on_behind_its_dialog(two_sessions):
+    site, page = two_sessions
+    page.locator("#delete").click()
+    site.turn("More.", "t")
+    expect_turns(page, 2)
+    page.get_by_role("button", name="Delete for good").click()
+    expect(page.locator("#toast")).to_contain_text("has just changed")
+    page.locator("#delete").click()
+    page.get_by_role("button", name="Delete for good").click()
+    expect(page.locator("#welcome")).to_be_visible()
+    assert [one["id"] for one in site.api("GET", "sessions")] == ["s"]
+
+
+def test_slow_actions_stay_with_the_session_in_which_they_began(two_sessions):
+    site, page = two_sessions
+
+    def forward():
+        page.go_forward()
+        expect(page.locator("#transcript")).to_contain_text("In t.")
+
+    page.locator("#max-steps").evaluate("field => (field.value = 7, field.dispatchEvent(new Event('input')))")
+    back_during(page, "/limits", lambda: say(page, "Also in t."))
+    expect(page.locator("#prompt")).to_be_empty()
+    assert (prompts(site, "s"), prompts(site, "t")) == (["In s."], ["In t.", "Also in t."])
+
+    forward()
+    page.locator("#tab-Files").click()
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Upload").click()
+    files = [{"name": name, "mimeType": "text/plain", "buffer": b"x"} for name in "ab"]
+    with page.expect_response(re.compile("path=b")):
+        back_during(page, "path=a", lambda: chooser.value.set_files(files))
+    assert [len(site.api("GET", f"sessions/{id}/files")) for id in "st"] == [0, 2]
+
+    forward()
+    row = editor(page, "grep")
+    row.get_by_label("Description of").evaluate("box => (box.value = 'New.', box.dispatchEvent(new Event('input')))")
+    with page.expect_response(re.compile("/fork")) as forked:
+        back_during(page, "/tool$", row.get_by_role("button", name=re.compile("again")).click)
+    assert prompts(site, forked.value.json()["id"]) == ["In t.", "Also in t."]
+    expect(page.locator("#toast")).to_contain_text("runs again")
+    assert page.url.endswith("session=s")
+
+
+def test_nothing_of_a_session_can_be_pressed_while_the_next_one_loads(two_sessions):
+    _, page = two_sessions
+    page.route("**/sessions/s", lambda route: None)
+    page.go_back()
+    expect(page.locator("#transcript")).to_be_empty(timeout=5000)
+    assert all(page.locator(f"#{name}").is_disabled() for name in ("undo", "redo", "wipe", "delete", "export"))

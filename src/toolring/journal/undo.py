@@ -23,7 +23,7 @@ class Undo:
     effects: list[Call]  # Calls that ran, in child agents too, and whose effects toolring cannot see.
 
 
-async def wipe(journal: Journal) -> None:
+async def wipe_session(journal: Journal) -> None:
     async with journal.writing():
         await drop_unread_text(journal)
         await journal.append(Wiped())

@@ -345,7 +345,7 @@ async def fork(request: web.Request) -> web.Response:
 
 @routes.delete(SESSION)
 async def delete(request: web.Request) -> web.Response:
-    await journal_of((watched := await _idle(request)).session).delete()
+    await journal_of((watched := await _unchanged(request)).session).delete()
     request.app[HARNESS].forget(watched)
     return web.json_response(None)
 
