@@ -17,10 +17,11 @@ from ._util.keys import mask
 from ._util.loops import Background, wait_for
 from ._util.shutdown import is_shutting_down, stop_before_shutdown
 from ._util.threads import in_pool
-from .entries import Entry, Failed, Steered, Stopped
+from .entries import Accepted, Entry, Failed, Steered, Stopped
 from .errors import ConfigError, DuplicatePrompt, ProviderError, SessionBusy, SessionError, ToolringError
-from .events import Event
+from .events import Event, TextDelta
 from .journal.inbox import claim_for_new_run, watching_for_cancel
+from .journal.shown import ShownInOrder
 from .loop.config import Config, RunOptions
 from .loop.result import Result, result_of
 from .loop.run import Run
@@ -48,6 +49,7 @@ class Handle(Generic[Output]):
         self._begun = asyncio.Event()  # The session is claimed and the prompt is stored, or the run is over.
         self._was_refused = False
         self._events: Broadcast[Event] = Broadcast()
+        self._shown = ShownInOrder()
         self._outcome: Result | BaseException = asyncio.CancelledError()  # If the task never gets to run.
         self._run = Run(config, session, options, self._emit)
         self._deadline: asyncio.Timeout | None = None  # A cancel brings it forward to now.
@@ -122,7 +124,10 @@ class Handle(Generic[Output]):
     def _on_entry(self, entry: Entry) -> None:
         if not isinstance(entry, Steered | Failed):  # Neither shows that the run's own work has begun.
             self._begun.set()
-        self._emit(entry)
+        if isinstance(entry, Accepted):
+            self._emit(TextDelta(entry.text))
+        for event in self._shown.after(entry):
+            self._emit(event)
 
     def _emit(self, event: Event) -> None:
         if self._keep_events:

@@ -54,6 +54,7 @@ SAMPLES = [
     entries.Decided("c1", False, ODD),
     entries.CallStarted(CALL, "f", True),
     entries.CallRevised(CALL, RESULT),
+    entries.Accepted("Done."),
     RESULT,
     entries.StepClosed({"c1": ODD}),
     changes.FileChanged(ODD, BYTES),

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -16,7 +17,7 @@ from toolring.entries import ApprovalAsked, Cleared, StepClosed
 from toolring.events import TextDelta
 from toolring.journal.stores import open_store
 from toolring.messages import Prompt, Reply, Text, ToolResult, Usage
-from toolring.testing import ScriptedModel
+from toolring.testing import ScriptedModel, call
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.slow
@@ -60,6 +61,29 @@ def test_markdown_is_right_while_it_streams_and_after(visit):
         expect(part.locator("pre")).to_have_text("x = '<b>'")
         release.set()
     expect(page.locator(".markdown strong")).to_have_text(["Done"])
+
+
+def test_a_changed_call_and_a_checked_answer_are_shown_as_they_stand(visit):
+    def pay(cents: int):
+        return "ok"
+
+    agent = Agent(
+        ScriptedModel([call("pay", cents=40000), "hunter2", "Paid."]),
+        tools=[pay],
+        before_tool=lambda call, ctx: replace(call, arguments={"cents": 4000}),
+        check_output=lambda answer, ctx: answer == "Paid.",
+    )
+    agent.run("Pay Ada.", session=Session.open(default_store(), "s"))
+    page = visit(hosted(ScriptedModel([])))
+    page.locator("#session-list li").filter(has_text="Pay Ada.").click()
+    expect(page.locator(".call dd:visible")).to_have_text(["4000"])
+    expect(page.locator(".call .changed")).to_contain_text("was changed")
+    expect(page.get_by_role("button", name="pay 4000 ")).to_be_visible()  # In the bill.
+    page.locator(".call summary").click()
+    expect(page.locator(".call dd:visible")).to_have_text(["4000", "40000"])
+    expect(page.locator(".step .held")).to_have_count(1)
+    expect(page.locator(".step .markdown")).to_have_text(["Paid."])
+    assert "hunter2" not in page.content()
 
 
 def test_the_list_pages_searches_and_marks(visit):

@@ -116,6 +116,15 @@ def pay_flags(tmp_path):
     return ["--tools", tmp_path / "tools.py"]
 
 
+@slow
+def test_a_jobs_stream_has_only_the_accepted_answer(site):
+    agent = Agent(ScriptedModel(["hunter2", "Fine."]), check_output=lambda answer, ctx: answer == "Fine.")
+    with site.serving(agent):
+        *events, result = site.workers.submit("Hi.", session=site.session("s")).stream()
+    assert "hunter2" not in repr(events)
+    assert ([event.text for event in events if hasattr(event, "held")], result.text) == (["", "Fine."], "Fine.")
+
+
 def test_without_the_extra_the_error_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "temporalio", None)
     for name in [name for name in sys.modules if name.startswith("toolring.workers")]:

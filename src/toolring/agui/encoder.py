@@ -1,8 +1,9 @@
 """Turns a journal's entries, and the deltas that come before them, into the events that one client lacks."""
 
 from .._util.jsontext import Json, dumps
-from ..entries import Entry, Redone, Steered, Undone, Wiped
+from ..entries import Accepted, Entry, Redone, Steered, Undone, Wiped
 from ..journal.journal import Journal
+from ..journal.shown import shown
 from ..messages import Call, Prompt, Reply, ToolResult
 from .cursor import Cursor
 from .endings import Ending, last_event
@@ -56,7 +57,7 @@ class Encoder:
         if rewrites:
             self.snapshot(rewrites[-1] + 1)
         while self._cursor.position < end:
-            self._entry(entries[self._cursor.position])
+            self._entry(shown(entries[self._cursor.position]))
 
     def delta(self, position: int, role: str, piece: str) -> None:
         """A piece of the reply that is to be stored at `position`. Its role is "assistant" or "reasoning"."""
@@ -95,7 +96,7 @@ class Encoder:
         cursor, after = self._cursor, self._cursor.position + 1
         said = entry.prompt if isinstance(entry, Steered) else None
         thinking = thinking_of(entry) if isinstance(entry, Reply) else ""
-        text = entry.text if isinstance(entry, Reply) else shown_text(said) if said else ""
+        text = entry.text if isinstance(entry, Reply | Accepted) else shown_text(said) if said else ""
         if not (cursor.thinking.begins(thinking) and cursor.text.begins(text)):
             self.snapshot(after)
             return

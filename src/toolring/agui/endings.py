@@ -3,7 +3,7 @@
 from typing import Literal
 
 from .._util.jsontext import Json
-from ..entries import CallStarted, Decided, Failed, StepClosed, Stopped, Wiped
+from ..entries import Accepted, CallStarted, Decided, Failed, StepClosed, Stopped, Wiped
 from ..journal.journal import Journal
 from ..messages import Prompt, Reply, Stop, ToolResult
 from .approvals import interrupts
@@ -33,8 +33,8 @@ def ending_of(journal: Journal) -> Ending:
                 return "failed"
             case Stopped() if entry.stop != "approval" and not waits:
                 return entry.stop
-            case Reply(finish="complete", calls=[]) | Wiped():  # A loaded history has no `Stopped`.
-                break
+            case Reply(finish="complete", calls=[], held=False) | Accepted() | Wiped():
+                break  # A loaded history has no `Stopped`.
             case Stopped() | Prompt() | Reply() | Decided() | CallStarted() | ToolResult() | StepClosed():
                 return "approval" if waits else "unfinished"
     return "done"

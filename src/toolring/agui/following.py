@@ -13,6 +13,7 @@ from ..events import Retrying, TextDelta, ThinkingDelta
 from ..handle import Handle, failure_of
 from ..journal.inbox import is_running
 from ..journal.journal import Journal
+from ..journal.shown import is_held
 from ..loop.result import Result
 from .encoder import Encoder
 from .endings import Ending, ending_of
@@ -92,17 +93,24 @@ async def _encode(run: LocalRun, encoder: Encoder, news: asyncio.Event) -> Endin
             if isinstance(event, Result):
                 return ending_of(run.journal)
             if isinstance(event, TextDelta):
-                encoder.delta(position, "assistant", event.text)
+                # A held reply's text belongs to the entry that accepts it, and is sent with that.
+                if not (position < len(entries) and is_held(entries[position])):
+                    encoder.delta(position, "assistant", event.text)
             elif isinstance(event, ThinkingDelta):
                 encoder.delta(position, "reasoning", event.thinking)
             elif isinstance(event, Retrying):
                 encoder.retrying(position)
             elif isinstance(event, Entry):
-                position = next(at for at in range(position, len(entries)) if entries[at] is event) + 1
+                position = next(at for at in range(position, len(entries)) if _stands_for(event, entries[at])) + 1
                 encoder.entries(position)
             else:
                 continue
             news.set()
+
+
+def _stands_for(event: Entry, entry: Entry) -> bool:
+    """A held reply's event is a copy."""
+    return event is entry or (is_held(event) and is_held(entry))
 
 
 async def from_journal(journal: Journal, encoder: Encoder) -> AsyncGenerator[bytes, None]:

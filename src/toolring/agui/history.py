@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from .._util.jsontext import Json, dumps
-from ..entries import Entry, Steered, Wiped
+from ..entries import Accepted, Entry, Steered, Wiped
 from ..journal.journal import Journal
+from ..journal.shown import shown
 from ..messages import Prompt, Reply, Text, Thinking, ToolResult
 
 LONGEST_RESULT = 20_000  # Characters.
@@ -32,7 +33,7 @@ def current_entries(journal: Journal) -> list[tuple[int, Entry]]:
 
 def history(journal: Journal, end: int) -> list[Json]:
     """The conversation up to a position. Compaction does not shorten it, and it has no system prompt or notes."""
-    return [message for at, entry in current_entries(journal) if at < end for message in _messages(at, entry)]
+    return [message for at, entry in current_entries(journal) if at < end for message in _messages(at, shown(entry))]
 
 
 def _messages(position: int, entry: Entry) -> Iterator[Json]:
@@ -54,6 +55,8 @@ def _messages(position: int, entry: Entry) -> Iterator[Json]:
                 ]
             if entry.text or entry.calls:
                 yield message
+        case Accepted():
+            yield {"id": message_id(position), "role": "assistant", "content": entry.text}
         case ToolResult():
             yield {"id": message_id(position), **result_fields(entry)}
 

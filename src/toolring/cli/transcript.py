@@ -7,8 +7,10 @@ import click
 
 from .._util import jsontext
 from .._util.jsontext import counted, shorten
-from ..entries import ChildEntry, Cleared, Compacted, Cut, Steered, StepClosed
+from ..entries import CallStarted, ChildEntry, Cleared, Compacted, Cut, Steered, StepClosed
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
+from ..journal.conversation import Conversation
+from ..journal.shown import was_changed
 from ..messages import Call, Note, Reply, ToolResult
 from ..transcripts.previews import count_lines
 from .situation import is_situation
@@ -26,13 +28,16 @@ def spelt(call: Call, most: int | None = None) -> str:
 
 
 class Transcript:
-    def __init__(self) -> None:
+    def __init__(self, conversation: Conversation) -> None:
         self._live = sys.stderr.isatty()
         self.streamed = False  # The latest reply's text is on the screen.
         self._mid_line = False
         self._status = ""
         self._margin = ""  # What stands before each line of the child agent that is being shown.
-        self._calls: dict[str, tuple[str, str]] = {}  # By id: the tool's name, and the margin of the call's line.
+        # By id: the call as the model wrote it, and the margin of its line. An earlier run may have left some open.
+        replies = (owner.last_reply for owner in set(conversation.owners.values()))
+        self._calls = {call.id: (call, "") for reply in replies if reply for call in reply.calls}
+        self._started: set[str] = set()
 
     def show(self, event: Event) -> None:
         match event:
@@ -50,8 +55,10 @@ class Transcript:
                 if event.calls and event.text.strip() and (self._margin or not self.streamed):
                     self._line(event.text.strip())
                 for call in event.calls:
-                    self._calls[call.id] = call.name, self._margin
+                    self._calls[call.id] = call, self._margin
                     self._line(f"→ {spelt(call, LINE_WIDTH)}", "cyan")
+            case CallStarted():
+                self._start(event.call)
             case ToolResult():
                 self._result(event)
             case StepClosed() if event.trimmed:
@@ -95,10 +102,17 @@ class Transcript:
         self.end_line()
         say(textwrap.indent(text, self._margin), style)
 
+    def _start(self, ran: Call) -> None:
+        asked, _ = self._calls.get(ran.id, (ran, ""))
+        if was_changed(asked, ran) or ran.id in self._started:
+            how = "changed to" if was_changed(asked, ran) else "again as"
+            self._line(f"→ {how} {spelt(ran, LINE_WIDTH)}", "yellow")
+        self._started.add(ran.id)
+
     def _child(self, event: ChildEntry) -> None:
         """Children work side by side, so each line says whose it is."""
-        name, margin = self._calls.get(event.call_id, ("agent", ""))
-        self._margin = f"{margin}  [{shorten(name, 24)}] "
+        call, margin = self._calls.get(event.call_id, (None, ""))
+        self._margin = f"{margin}  [{shorten(call.name if call else 'agent', 24)}] "
         try:
             self.show(event.entry)
         finally:

@@ -29,8 +29,9 @@ def take_turn(
     """Show the transcript as it happens and then, unless `quiet`, the answer."""
     if prompt is None:
         approvals.answer_earlier(session)
-    transcript, journal, asked = Transcript(), journal_of(session), prompt_of(prompt)
+    journal, asked = journal_of(session), prompt_of(prompt)
     wait_for(journal.catch_up())  # Another process may have used some of the allowance.
+    transcript = Transcript(journal.conversation)
     config, limits = with_allowance(config_of(agent), journal, asked, given)
     events = iterate(stream_to_end(config, session, asked, RunOptions(approver=approvals.wait, limits=limits)))
     with stdout_kept_clear(), contextlib.closing(events):
@@ -64,7 +65,7 @@ def hand_over(
         approvals.answer_earlier(session)
     limits = allowance(journal_of(session), prompt_of(prompt), given) or TurnLimits()
     job = workers.submit(prompt, session=session, id=run_id, max_steps=limits.max_steps, max_cost=limits.max_cost)
-    transcript = Transcript()
+    transcript = Transcript(journal_of(session).conversation)
     try:
         while True:
             for event in job.stream():

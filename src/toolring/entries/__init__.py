@@ -154,6 +154,13 @@ class StepClosed:
 
 
 @dataclass(frozen=True, slots=True)
+class Accepted:
+    """The answer in the held reply before this entry has passed its check, and may be shown."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Stopped:
     """A run ended."""
 
@@ -245,6 +252,7 @@ Entry = (
     | Prompt
     | Note
     | Reply
+    | Accepted
     | ApprovalAsked
     | Decided
     | CallStarted

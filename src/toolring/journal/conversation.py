@@ -7,6 +7,7 @@ from typing import Any
 
 from .._util.jsontext import fingerprint
 from ..entries import (
+    Accepted,
     ApprovalAsked,
     CallRevised,
     CallStarted,
@@ -123,6 +124,7 @@ class Conversation:
         # A reply that was cancelled half way. It joins `messages` if a prompt follows; a resumed run asks afresh.
         self.interrupted: Reply | None = None
         self.answer = ""  # The text of this turn's latest reply, with that of the paused ones that it resumes.
+        self.answer_is_held = False  # No check has accepted it yet.
         self.open: dict[str, OpenCall] = {}  # By id, in the order of the calls, until the step is closed.
         self.results: dict[str, ToolResult] = {}  # Untrimmed.
         self.successes: dict[str, tuple[float, ToolResult]] = {}  # The latest, with its time, by fingerprint.
@@ -158,8 +160,10 @@ class Conversation:
 
     @property
     def latest_text(self) -> str:
-        """What the model has said last in this turn, even if it was interrupted."""
-        return self.interrupted.text if self.interrupted else self.answer
+        """What the model has said last in this turn, even if it was interrupted. Nothing, if that is held."""
+        if self.interrupted:
+            return "" if self.interrupted.held else self.interrupted.text
+        return "" if self.answer_is_held else self.answer
 
     @property
     def stable_prefixes(self) -> list[int]:
@@ -233,6 +237,7 @@ class Conversation:
                 self._add(entry)
                 resumed = self.last_reply and self.last_reply.finish == "paused"
                 self.answer = self.answer + entry.text if resumed else entry.text
+                self.answer_is_held = entry.held or bool(resumed and self.answer_is_held)
                 self.last_reply = entry
                 self.open = {call.id: OpenCall(call) for call in entry.calls}
                 self.owners |= dict.fromkeys(self.open, self)
@@ -241,6 +246,8 @@ class Conversation:
                     self.read_back += sum(map(self.reads_back, entry.calls))
                 if not self.callers:
                     self.doubts.mark_seen()
+            case Accepted():
+                self.answer, self.answer_is_held = entry.text, False
             case CallStarted():
                 self.open[entry.call.id].started = entry
             case ToolResult():
@@ -253,7 +260,7 @@ class Conversation:
                     self.owners.clear()
             case Prompt():
                 self._add_prompt(entry)
-                self.replies_in_turn, self.answer = 0, ""
+                self.replies_in_turn, self.answer, self.answer_is_held = 0, "", False
                 self.turn_limits, self.turn_charges = TurnLimits(), []
                 if not self.callers:
                     self.doubts.begin_turn()

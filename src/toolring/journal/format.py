@@ -31,6 +31,7 @@ KINDS: dict[str, Any] = {
     "CallStarted": entries.CallStarted,
     "CallRevised": entries.CallRevised,
     "StepClosed": entries.StepClosed,
+    "Accepted": entries.Accepted,
     "Stopped": entries.Stopped,
     "Submitted": entries.Submitted,
     "Failed": entries.Failed,

@@ -22,8 +22,8 @@ def with_unique_ids(reply: Reply, request: Request) -> Reply:
 class PartialReply:
     """Passes a request's events on, and keeps what has come so far, in case the request is cancelled."""
 
-    def __init__(self, emit: Emit) -> None:
-        self._emit = emit
+    def __init__(self, emit: Emit, held: bool) -> None:
+        self._emit, self._held = emit, held
         self._clear()
 
     def _clear(self) -> None:
@@ -41,7 +41,8 @@ class PartialReply:
             self._thinking.append(event.thinking)
         elif isinstance(event, Retrying):
             self._clear()
-        self._emit(event)
+        if not (self._held and isinstance(event, TextDelta | ThinkingDelta)):
+            self._emit(event)
 
     def note_usage(self, usage: Usage | None) -> None:
         """The provider is answering, and this is its count so far, if it has given one."""
@@ -53,4 +54,4 @@ class PartialReply:
         usage = self._counted or estimated_prompt
         written = max(usage.output_tokens, text_size(text + "".join(self._thinking)))
         parts = (Text(text),) if text.strip() else ()
-        return Reply(parts, "cut_off", replace(usage, output_tokens=written), model, interrupted=True)
+        return Reply(parts, "cut_off", replace(usage, output_tokens=written), model, interrupted=True, held=self._held)

@@ -51,7 +51,8 @@ async def _ask_this_model(run: Run) -> Reply | None:
 
 async def _send(run: Run) -> Reply | None:
     """A reply that is cancelled half way is still paid for, so it is journalled as far as it came."""
-    partial, estimate = PartialReply(run.emit), run.estimate()
+    held = run.config.check_output is not None
+    partial, estimate = PartialReply(run.emit, held), run.estimate()
     try:
         reply = await run.send(with_choice(run, _request(run, partial)), partial.emit, estimate)
     except asyncio.CancelledError:
@@ -60,7 +61,7 @@ async def _send(run: Run) -> Reply | None:
             run.budget.add(reply, estimate.tokens)
             await run.journal.append(reply if reply.parts else Spent.of("cancelled", reply))
         raise
-    return reply and held_to_choice(run, reply)
+    return reply and held_to_choice(run, replace(reply, held=True) if held else reply)
 
 
 def _request(run: Run, partial: PartialReply) -> Request:

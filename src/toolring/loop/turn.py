@@ -9,7 +9,7 @@ import logging
 
 from .._util import threads
 from .._util.jsontext import clean
-from ..entries import StepClosed
+from ..entries import Accepted, StepClosed
 from ..errors import ConfigError, ToolError
 from ..events import StepStarted
 from ..messages import Note, Prompt, Reply, Stop
@@ -136,15 +136,18 @@ async def is_answer(run: Run, reply: Reply) -> bool:
         if run.empty_replies <= MOST_EMPTY_REPLIES:
             await run.journal.append(ANSWER_NOW)
         return False
+    text = reply.text if config.output else run.conversation.answer
     try:
         require_call(run.conversation)
-        output = config.output.read(reply.text) if config.output else run.conversation.answer
+        output = config.output.read(text) if config.output else text
         if config.check_output and await threads.call(config.check_output, output, run.executor.context_for()) is False:
             raise ToolError("That answer was not accepted. Give another.")
     except ToolError as error:
         run.wrong_outputs += 1
         await run.journal.append(Note(clean(str(error)).strip() or "That answer was not accepted."))
         return False
+    if run.conversation.answer_is_held:
+        await run.journal.append(Accepted(text))
     run.output = output
     return True
 

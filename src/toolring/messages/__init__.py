@@ -141,6 +141,7 @@ class Reply:
     cost: float | None = None  # The dollars that the host itself reported.
     # The conversation's size, if `usage` also counts the rounds that the provider's own tools took.
     context_tokens: int | None = None
+    held: bool = False  # Its agent has `check_output`, so people see its text only once that has accepted it.
 
     @property
     def text(self) -> str:

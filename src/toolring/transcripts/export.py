@@ -8,12 +8,13 @@ from typing import Any
 
 from .._util import jsontext
 from .._util.jsontext import Json
-from ..entries import ChildEntry, Cleared, Compacted, Cut, Entry, Wiped, unwrapped
+from ..entries import Accepted, CallStarted, ChildEntry, Cleared, Compacted, Cut, Entry, Wiped, unwrapped
 from ..errors import ConfigError
 from ..journal import format as stored
 from ..journal.conversation import Conversation, OpenCall, as_sent
 from ..journal.journal import Journal
-from ..messages import Document, Message, Note, Part, Prompt, Reply, Results, Text, ToolResult
+from ..journal.shown import released, shown, was_changed
+from ..messages import Call, Document, Message, Note, Part, Prompt, Reply, Results, Text, ToolResult
 from ..schema.portable import portable
 from .trimming import Limits, trim
 
@@ -38,24 +39,34 @@ def _as_markdown(live: Sequence[Entry]) -> str:
     """Render every turn since the last wipe. Compaction is ignored, since a reader wants what it removed too."""
     conversation = Conversation()
     children: defaultdict[str, list[Conversation]] = defaultdict(list)  # By the id of the call that they worked on.
+    runs: defaultdict[str, list[Call]] = defaultdict(list)  # Each time that a call was started, by its id.
     for entry in live:
         if isinstance(entry, Wiped):
             conversation = Conversation()
-        elif not isinstance(unwrapped(entry), Cleared | Compacted | Cut):
-            conversation.apply(entry)
-            if isinstance(entry, ChildEntry) and isinstance(entry.entry, Prompt):
-                children[entry.call_id].append(conversation.child(entry.call_id, entry.number).conversation)
-    return _conversation_as_markdown(conversation, children)
+        elif not isinstance(inner := unwrapped(entry), Cleared | Compacted | Cut):
+            conversation.apply(shown(entry))
+            own = conversation
+            if isinstance(entry, ChildEntry):
+                own = conversation.child(entry.call_id, entry.number).conversation
+                if isinstance(inner, Prompt):
+                    children[entry.call_id].append(own)
+            if isinstance(inner, CallStarted):
+                runs[inner.call.id].append(inner.call)
+            elif isinstance(inner, Accepted) and own.messages and isinstance(reply := own.messages[-1], Reply):
+                own.messages[-1] = released(reply, inner)
+    return _conversation_as_markdown(conversation, children, runs)
 
 
-def _conversation_as_markdown(conversation: Conversation, children: Mapping[str, list[Conversation]]) -> str:
+def _conversation_as_markdown(
+    conversation: Conversation, children: Mapping[str, list[Conversation]], runs: Mapping[str, list[Call]]
+) -> str:
     """Render one agent's messages. A child agent's conversation is quoted below the reply that called it."""
     blocks = []
     for message in _closed(conversation):
-        blocks += _markdown(message, "Task" if conversation.callers else "User")
+        blocks += _markdown(message, "Task" if conversation.callers else "User", runs)
         for call in message.calls if isinstance(message, Reply) else ():
             for child in children.get(call.id, ()):
-                quoted = textwrap.indent(_conversation_as_markdown(child, children), "> ", lambda line: True)
+                quoted = textwrap.indent(_conversation_as_markdown(child, children, runs), "> ", lambda line: True)
                 blocks += [f"The agent's work on {_code(call.id)}:", quoted]
     return "\n\n".join(blocks)
 
@@ -108,13 +119,15 @@ def _openai_chat(conversation: Conversation) -> Json:
     return _body(conversation, "openai-chat", tools=tools, messages=messages)
 
 
-def _markdown(message: Message, asker: str) -> list[str]:
+def _markdown(message: Message, asker: str, runs: Mapping[str, list[Call]]) -> list[str]:
     if isinstance(message, Prompt | Note):
         return [f"## {asker}" if isinstance(message, Prompt) else "## Note to the model", _shown(message)]
     if isinstance(message, Reply):
         blocks = ["## Assistant", *filter(None, [message.text.strip()])]
+        if message.held and not message.parts:
+            blocks.append("(Held back: the check has not accepted it.)")
         for call in message.calls:
-            blocks += [f"Call {_code(call.id)} to {_code(call.name)}:", _fenced(jsontext.dumps(call.arguments))]
+            blocks += _call_as_markdown(call, runs.get(call.id, []))
         return blocks
     return [
         block
@@ -124,6 +137,18 @@ def _markdown(message: Message, asker: str) -> list[str]:
             _fenced(_shown(result)),
         )
     ]
+
+
+def _call_as_markdown(asked: Call, runs: list[Call]) -> list[str]:
+    """The arguments that ran last come last, next to their result."""
+    head, arguments = f"Call {_code(asked.id)} to {_code(asked.name)}", _fenced(jsontext.dumps(asked.arguments))
+    if not any(was_changed(asked, ran) for ran in runs):
+        return [f"{head}:", arguments]
+    blocks = [f"{head} was changed. The model had asked for:", arguments]
+    for number, ran in enumerate(runs):
+        said = "It ran again" if number else "It ran"
+        blocks += [f"{said} as {_code(ran.name)} with:", _fenced(jsontext.dumps(ran.arguments))]
+    return blocks
 
 
 def _shown(holder: Prompt | Note | ToolResult) -> str:

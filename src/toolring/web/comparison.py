@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from .._util.jsontext import Json
 from ..billing.ledger import bill_of
-from ..entries import Entry, Failed, Forked, Setup, Stopped, Wiped
+from ..entries import Accepted, CallStarted, Entry, Failed, Forked, Setup, Stopped, Wiped
+from ..journal.shown import shown
 from ..loop.result import REASONS
 from ..messages import Prompt, Reply, ToolResult, ToolsChanged
 from . import view
@@ -54,17 +55,20 @@ def _descriptions(entries: Sequence[Entry]) -> dict[str, str]:
 
 def _run(turn: Sequence[Entry]) -> Json:
     replies = [entry for entry in turn if isinstance(entry, Reply)]
+    started = {entry.call.id: entry.call for entry in turn if isinstance(entry, CallStarted)}
+    said = next((entry for entry in map(shown, reversed(turn)) if isinstance(entry, Reply | Accepted)), None)
     results = {entry.call_id: entry for entry in turn if isinstance(entry, ToolResult)}
     bill = bill_of([entry for entry in turn if not isinstance(entry, Forked)])  # A turn costs the same in any copy.
     ending = next((entry for entry in reversed(turn) if isinstance(entry, Stopped | Failed)), None)
     return {
         "model": replies[-1].model if replies else None,
         "calls": [
-            view.call(call, view.PREVIEW) | {"failed": call.id in results and results[call.id].is_error}
+            view.call(started.get(call.id, call), view.PREVIEW)
+            | {"failed": call.id in results and results[call.id].is_error}
             for reply in replies
             for call in reply.calls
         ],
-        "answer": replies[-1].text[: view.LONG_TEXT] if replies and not replies[-1].calls else None,
+        "answer": said.text[: view.LONG_TEXT] if said and not replies[-1].calls else None,
         "stopped": ending.message if isinstance(ending, Failed) else ending and REASONS.get(ending.stop),
         "steps": len(replies),
         "input_tokens": bill.usage.input_tokens,

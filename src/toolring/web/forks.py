@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from .._util.threads import in_thread
-from ..entries import ByHand, Entry, StepClosed, Wiped
+from ..entries import Accepted, ByHand, Entry, StepClosed, Wiped
 from ..entries.changes import Change, FileChanged
 from ..errors import ConfigError
 from ..journal.journal import Journal
@@ -25,10 +25,12 @@ def last_prompt(live: Sequence[Entry]) -> tuple[int, Prompt]:
 
 
 def end_of_step(live: Sequence[Entry], step: int) -> int:
-    """The position after the reply at `step` and the results of its calls."""
+    """The position after the reply at `step` and the results of its calls, or its acceptance."""
     reply = live[step] if 0 <= step < len(live) else None
     if not isinstance(reply, Reply):
         raise ConfigError("There is no such step.")
+    if step + 1 < len(live) and isinstance(live[step + 1], Accepted):
+        return step + 2
     closed = (at for at in range(step, len(live)) if isinstance(live[at], StepClosed))
     return next(closed, len(live) - 1) + 1 if reply.calls else step + 1
 

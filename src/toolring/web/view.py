@@ -1,12 +1,13 @@
 """Journal entries as the page shows them. Long texts are cut here, and fetched whole on request."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from .._util import jsontext
 from .._util.jsontext import Json, counted
 from ..entries import (
+    Accepted,
     ApprovalAsked,
     ByHand,
     CallStarted,
@@ -26,6 +27,7 @@ from ..entries import (
 from ..entries.changes import Change, DiskChanged, DiskMoved, FileChanged
 from ..errors import ConfigError
 from ..events import Progress
+from ..journal.shown import shown, was_changed
 from ..messages import Call, Document, Image, Note, Prompt, Reply, Thinking, ToolResult, ToolsChanged
 from ..messages.sizes import parts_size
 from . import changes
@@ -50,6 +52,19 @@ def _attachments(parts: Sequence[Any]) -> Json:
     }
 
 
+def items(live: Sequence[Entry], start: int) -> Iterator[Json]:
+    """The items for the entries from `start` on. Their calls may have been asked for in the reply before that."""
+    step = next((at for at in reversed(range(start)) if isinstance(live[at], Reply)), start)
+    asked: dict[str, Call] = {}
+    for index, entry in enumerate(live[step:], step):
+        if isinstance(inner := unwrapped(entry), Reply):
+            asked |= {made.id: made for made in inner.calls}
+        if index >= start and (found := item(shown(entry))):
+            if isinstance(inner, CallStarted):
+                found["changed"] = was_changed(asked[inner.call.id], inner.call)
+            yield found | {"index": index}
+
+
 def item(entry: Entry) -> Json | None:
     match entry:
         case Prompt():
@@ -63,14 +78,17 @@ def item(entry: Entry) -> Json | None:
                 "text": _cut(entry.text, LONG_TEXT),
                 "thinking": _cut(thinking.strip(), LONG_TEXT),
                 "calls": [call(made, PREVIEW) for made in entry.calls],
+                "held": entry.held,
                 "model": entry.model,
                 "at": entry.at,
                 "usage": entry.usage and asdict(entry.usage),
             }
+        case Accepted():
+            return {"kind": "accepted", "text": _cut(entry.text, LONG_TEXT)}
         case ToolResult():
             return {"kind": "result", **result(entry, PREVIEW)}
         case CallStarted():
-            return {"kind": "started", "id": entry.call.id}
+            return {"kind": "started", **call(entry.call, PREVIEW)}
         case ApprovalAsked():
             whole = call(entry.call, PREVIEW if entry.preview else 2**31)
             return {"kind": "asked", **whole, "question": entry.id, "preview": entry.preview, "repeat": entry.repeat}
@@ -80,7 +98,7 @@ def item(entry: Entry) -> Json | None:
             return {"kind": "trimmed", "sizes": {id: len(text) for id, text in entry.trimmed.items()}}
         case Stopped():
             return {"kind": "stopped", "stop": entry.stop}
-        case ChildEntry(entry=Prompt() | Stopped()):  # The call's own card shows the task, and how it ended.
+        case ChildEntry(entry=Prompt() | Accepted() | Stopped()):  # The call's card shows the task, and how it ended.
             return None
         case ChildEntry():
             return (inner := item(entry.entry)) and inner | {"parent": entry.call_id}

@@ -149,7 +149,6 @@ class Watched:
         journal = journal_of(self.session)
         undone = sum(isinstance(entry, Undone | Redone) for entry in journal.entries)
         start = after if known_undone == str(undone) and after <= len(journal.live) else 0
-        shown = ((index, view.item(entry)) for index, entry in enumerate(journal.live[start:], start))
         last = next(reversed(journal.conversation.messages), None)
         answered = isinstance(last, Reply) and last.finish == "complete" and not last.calls
         # The journal has a reply a moment before `show` hears of it. The page must not get its text from both.
@@ -159,7 +158,7 @@ class Watched:
             "undone": undone,
             "start": start,
             "end": len(journal.live),
-            "items": [item | {"index": index} for index, item in shown if item],
+            "items": list(view.items(journal.live, start)),
             "reasons": REASONS,
             "revision": len(journal.entries),
             "can_redo": can_redo(journal),
@@ -171,7 +170,7 @@ class Watched:
             "live": asdict(replace(self.live, text="", thinking="") if is_recorded else self.live),
             "failed_requests": len(self.failed),
             "pending": [call.id for call in self.session.pending],
-            "unfinished": last is not None and not answered,
+            "unfinished": last is not None and (journal.conversation.answer_is_held or not answered),
         }
 
     def show(self, event: Event) -> None:

@@ -18,6 +18,7 @@ from ..entries import Stopped
 from ..errors import ConfigError, SessionBusy, ToolringError
 from ..events import Emit, Event
 from ..journal.journal import Journal
+from ..journal.shown import ShownInOrder
 from ..loop.result import Result
 from ..session import Session, journal_of, session_of
 from .queue import Queue
@@ -98,11 +99,12 @@ class Job:
     async def _follow(self, emit: Emit, pause: float) -> Result:
         found = await self._read(session_of(Journal(self._queue.store, self.session)))
         shown, checked, said, failure = found.start + 1, time.monotonic(), None, None
-        closed = asyncio.create_task(self._closed(found))
+        closed, in_order = asyncio.create_task(self._closed(found)), ShownInOrder()
         try:
             while True:
                 for entry in journal_of(found.session).entries[shown : found.end]:
-                    emit(entry)
+                    for event in in_order.after(entry):
+                        emit(event)
                 if found.ending:
                     await asyncio.wait([closed], timeout=LETTING_GO_SECONDS)
                     return found.result()

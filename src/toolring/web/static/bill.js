@@ -69,7 +69,7 @@ function shares(parts, priced) {
 }
 
 /** Its arguments tell one call from another to the same tool. */
-const given = (id) => cards.get(id)?.call.arguments.map(([, value]) => value.slice(0, 60)).join(", ");
+const given = (id) => cards.get(id)?.latest.arguments.map(([, value]) => value.slice(0, 60)).join(", ");
 
 function draw(bill) {
   if (!bill.requests.length) {

@@ -51,11 +51,17 @@ export const attachments = ({ images, documents, index }) => [
 export class CallCard {
   constructor(call) {
     this.call = call;
+    this.runs = [];
     this.given = el("div", {}, argumentList(call.arguments));
     this.outcome = el("div.outcome");
     const head = el("header", {}, el("strong", {}, call.name), el("code.id", { title: "The call's id" }, call.id));
     this.node = el("article.call", { "data-call": call.id, "aria-label": `Call to ${call.name}` }, head, this.given, this.outcome);
     this.show("waiting", el("p.hint", {}, "Not started"));
+  }
+
+  /** The call as it last ran, or else as the model wrote it. */
+  get latest() {
+    return this.runs.at(-1) ?? this.call;
   }
 
   show(stage, ...children) {
@@ -68,7 +74,19 @@ export class CallCard {
     this.childWork.append(el("div", {}, ...nodes));
   }
 
-  started() {
+  started(run) {
+    const earlier = [...this.runs];
+    this.runs.push(run);
+    if (this.runs.some(({ changed }) => changed)) {
+      const folded = (label, call) => el("details.earlier", {}, el("summary.hint", {}, `${label} ${call.name} with…`), argumentList(call.arguments));
+      fill(
+        this.given,
+        argumentList(run.arguments),
+        el("p.changed.hint.warning", {}, `The call was changed. It ran as ${run.name} with the arguments above.`),
+        folded("The model asked for", this.call),
+        earlier.map((one) => folded("It had already run as", one)),
+      );
+    }
     this.show("running", el("p.hint", {}, "Running…"));
   }
 

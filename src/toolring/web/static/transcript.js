@@ -31,7 +31,7 @@ function addChildStep({ parent, text, calls }) {
   if (calls.length) cards.get(parent).addChildWork(text.trim() && markdown(text), el("div.calls", {}, cardsFor(calls)));
 }
 
-function addStep({ index, at, text, thinking, calls, usage, model }) {
+function addStep({ index, at, text, thinking, calls, held, usage, model }) {
   const title = `Step ${++step}`;
   const own = cardsFor(calls);
   const head = el(
@@ -45,7 +45,8 @@ function addStep({ index, at, text, thinking, calls, usage, model }) {
       el("button.link", { onclick: () => fork({ step: index }) }, "Fork from here"),
     ),
   );
-  const body = text.trim() ? markdown(text) : !calls.length && el("p.hint", {}, "The reply was empty.");
+  const instead = held ? el("p.hint.held", {}, "Held back: the check has not accepted it.") : el("p.hint", {}, "The reply was empty.");
+  const body = text.trim() ? markdown(text) : !calls.length && instead;
   steps.set(at, el("section.step", {}, head, thought(thinking, "Thinking"), body, own.length > 0 && el("div.calls", {}, own)));
   add(steps.get(at));
 }
@@ -57,7 +58,8 @@ const SHOW = {
   },
   steered: ({ text }) => add(el("div.prompt.steered", { title: "Sent during the turn" }, el("p", {}, text))),
   reply: (item) => (item.parent ? addChildStep(item) : addStep(item)),
-  started: (item) => cards.get(item.id).started(),
+  accepted: ({ text }) => [...steps.values()].at(-1).querySelector(".held")?.replaceWith(markdown(text)),
+  started: (item) => cards.get(item.id).started(item),
   asked: (item) => cards.get(item.id).asked(item),
   decided: (item) => cards.get(item.id).decided(item),
   result: (item) => cards.get(item.id).answered(item),
