@@ -3,7 +3,7 @@
 from ._lint import lint
 from .agent import Agent
 from .entries.pending import PendingCall
-from .errors import ConfigError, ProviderError, SessionBusy, SessionError, ToolError, ToolringError
+from .errors import ConfigError, DuplicatePrompt, ProviderError, SessionBusy, SessionError, ToolError, ToolringError
 from .handle import Handle
 from .loop.result import Result
 from .mcp import MCPServer
@@ -20,6 +20,7 @@ __all__ = [
     "ConfigError",
     "Context",
     "Document",
+    "DuplicatePrompt",
     "Finding",
     "Handle",
     "Image",

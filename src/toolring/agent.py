@@ -14,7 +14,8 @@ from ._util.loops import wait_for
 from .child_agents import agent_tool
 from .errors import ConfigError
 from .events import Event
-from .handle import Handle, in_background, run_to_end, stream_to_end
+from .handle import Handle, in_background, run_to_end, start_detached, stream_to_end
+from .journal.journal import LONGEST_ID, is_valid_id
 from .loop.config import DEFAULT_MAX_STEPS, Config, RunOptions, require_limits, turn_limits
 from .loop.result import Result
 from .messages import Attachment, Image, Price, Prompt, Text
@@ -187,10 +188,12 @@ class Agent(Generic[Deps, Output]):
         max_steps: int | None = None,
         max_cost: float | None = None,
         tool_choice: str | None = None,
+        prompt_id: str | None = None,
     ) -> Result[Output]:
         """Take a turn. With no prompt, go on where the session stopped. The limits hold for the whole turn.
 
         `tool_choice` is "required" or a tool's name, which hold until a call is made, or "none".
+        A session takes each `prompt_id` once. A prompt that is delivered again raises `DuplicatePrompt`.
         """
         return wait_for(
             self.arun(
@@ -200,6 +203,7 @@ class Agent(Generic[Deps, Output]):
                 max_steps=max_steps,
                 max_cost=max_cost,
                 tool_choice=tool_choice,
+                prompt_id=prompt_id,
             )
         )
 
@@ -212,10 +216,11 @@ class Agent(Generic[Deps, Output]):
         max_steps: int | None = None,
         max_cost: float | None = None,
         tool_choice: str | None = None,
+        prompt_id: str | None = None,
     ) -> Result[Output]:
         """Like `run`. If the task is cancelled, the session can still go on."""
         options = RunOptions(context, limits=turn_limits(max_steps, max_cost, tool_choice))
-        return await run_to_end(self._config, _session(session), prompt_of(prompt), options)
+        return await run_to_end(self._config, _session(session), prompt_of(prompt, prompt_id), options)
 
     def stream(
         self,
@@ -226,6 +231,7 @@ class Agent(Generic[Deps, Output]):
         max_steps: int | None = None,
         max_cost: float | None = None,
         tool_choice: str | None = None,
+        prompt_id: str | None = None,
     ) -> Generator[Event | Result[Output], None, None]:
         """Like `run`, but yields each event, and last the `Result`. Closing it cancels the run."""
         return iterate(
@@ -236,6 +242,7 @@ class Agent(Generic[Deps, Output]):
                 max_steps=max_steps,
                 max_cost=max_cost,
                 tool_choice=tool_choice,
+                prompt_id=prompt_id,
             )
         )
 
@@ -248,10 +255,11 @@ class Agent(Generic[Deps, Output]):
         max_steps: int | None = None,
         max_cost: float | None = None,
         tool_choice: str | None = None,
+        prompt_id: str | None = None,
     ) -> AsyncGenerator[Event | Result[Output], None]:
         """Like `stream`, for `async for`."""
         options = RunOptions(context, limits=turn_limits(max_steps, max_cost, tool_choice))
-        events = stream_to_end(self._config, _session(session), prompt_of(prompt), options)
+        events = stream_to_end(self._config, _session(session), prompt_of(prompt, prompt_id), options)
         async with contextlib.aclosing(events):
             async for event in events:
                 yield event
@@ -265,6 +273,7 @@ class Agent(Generic[Deps, Output]):
         max_steps: int | None = None,
         max_cost: float | None = None,
         tool_choice: str | None = None,
+        prompt_id: str | None = None,
     ) -> Handle[Output]:
         """Claim the session, store the prompt, and leave the run going. A busy session raises here."""
         return in_background(
@@ -275,6 +284,7 @@ class Agent(Generic[Deps, Output]):
                 max_steps=max_steps,
                 max_cost=max_cost,
                 tool_choice=tool_choice,
+                prompt_id=prompt_id,
             )
         )
 
@@ -287,10 +297,11 @@ class Agent(Generic[Deps, Output]):
         max_steps: int | None = None,
         max_cost: float | None = None,
         tool_choice: str | None = None,
+        prompt_id: str | None = None,
     ) -> Handle[Output]:
         """Like `start`. The run lives on the current event loop, and outlives the task that started it."""
         options = RunOptions(context, limits=turn_limits(max_steps, max_cost, tool_choice))
-        return await Handle[Output](self._config, _session(session), prompt_of(prompt), options)
+        return await start_detached(self._config, _session(session), prompt_of(prompt, prompt_id), options)
 
     def as_tool(self, name: str = "ask_agent", description: str | None = None, **options: Unpack[Options]) -> Tool:  # type: ignore[misc]
         """This agent as another's tool. It works in the caller's session, and is paid from the caller's budget."""
@@ -315,8 +326,12 @@ def _session(given: Session | None) -> Session:
     return given or Session()
 
 
-def prompt_of(asked: Asked) -> Prompt | None:
+def prompt_of(asked: Asked, id: str | None = None) -> Prompt | None:
+    if not (id is None or is_valid_id(id)):
+        raise ConfigError(f"A prompt_id is 1 to {LONGEST_ID} printable characters, not {id!r:.80}.")
     if asked is None:
+        if id:
+            raise ConfigError("There is a prompt_id, but no prompt.")
         return None
     items: Sequence[Any] = asked if isinstance(asked, list | tuple) else [asked]
     for item in items:
@@ -332,4 +347,4 @@ def prompt_of(asked: Asked) -> Prompt | None:
     parts = tuple(Text(clean(i)) if isinstance(i, str) else i for i in items if not isinstance(i, str) or i.strip())
     if not parts:
         raise ConfigError("The prompt is empty.")
-    return Prompt(parts)
+    return Prompt(parts, id)

@@ -22,6 +22,8 @@ await agent.runAgent();
 seen.interrupts = agent.pendingInterrupts;
 const resume = agent.pendingInterrupts.map(({ id }) => ({ interruptId: id, status: "resolved", payload: { approved: true } }));
 await agent.runAgent({ resume });
+seen.unsettled = agent.pendingInterrupts.length;  // That run fails, so the client must send its answers again.
+await agent.runAgent({ resume });
 
 say("Fail.");
 await agent.runAgent({}, { onRunErrorEvent: ({ event }) => { seen.error = event.code; } });

@@ -53,6 +53,7 @@ def test_the_client_approves_retries_reconnects_and_reloads(serve, script, waits
         [
             Reply("This attempt is cut short.", thinking="Void thinking.", quirk="cut"),
             Reply("I will ask.", [Call("refund", {"order": "A"})], thinking="It needs approval."),
+            Failure(400),
             Reply("Refunded."),
             Failure(400),
             Reply("Recovered."),
@@ -69,7 +70,7 @@ def test_the_client_approves_retries_reconnects_and_reloads(serve, script, waits
     done = asyncio.run(main())
     assert done.returncode == 0, done.stderr
     seen = json.loads(done.stdout)
-    assert (seen["complaints"], seen["error"], paid) == ([], "failed", ["A"])
+    assert (seen["complaints"], seen["error"], seen["unsettled"], paid) == ([], "failed", 1, ["A"])
     assert [interrupt["metadata"]["arguments"] for interrupt in seen["interrupts"]] == [{"order": "A"}]
     assert [message["content"] for message in seen["messages"]] == [
         *("Refund A.", "It needs approval.", "I will ask.", "Paid.", "Refunded.", "Fail.", "Recovered."),
