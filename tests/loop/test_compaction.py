@@ -1,13 +1,15 @@
 import itertools
 import json
+import re
 
 import pytest
 from scripted import Call, Failure, Reply
 
-from toolring import Agent, ProviderError, Session
+from toolring import Agent, Image, ProviderError, Session
 from toolring.entries import Compacted
 
 TASK = "Read every report, and tell me about the walrus."
+PNG = Image(b"\x89PNG\r\n\x1a\n" + b"\0" * 20)
 
 
 def report(number: int, size: int = 3000) -> str:
@@ -187,3 +189,85 @@ def test_one_sessions_overflow_leaves_the_window_of_the_others_alone(serve, said
     for later in [Session(), session] if "maximum" not in said else [Session()]:
         assert agent.run(TASK, session=later).text == "done"
         assert model.requests[-1].results[0].text == report(1)
+
+
+def long_history(turns=46):
+    """Messages in the chat form, and the facts in them. Each fact stands in the middle of a long text."""
+    facts, messages = [], []
+
+    def holding_a_fact(words=100):
+        facts.append(f"fact-{len(facts)}-end")
+        return f"{'wörd ' * words}{facts[-1]}{' wörd' * words}"
+
+    for n in range(turns):
+        function = {"name": "report", "arguments": json.dumps({"text": holding_a_fact()})}
+        messages += [
+            {"role": "user", "content": holding_a_fact(5000 if n == 7 else 100)},
+            {"role": "assistant", "tool_calls": [{"id": f"r{n}", "type": "function", "function": function}]},
+            {"role": "tool", "tool_call_id": f"r{n}", "content": holding_a_fact()},
+            {"role": "assistant", "content": holding_a_fact()},
+        ]
+    return messages, facts
+
+
+def note_taker(window):
+    """Its notes are the facts that it was shown, so one that no request carried forward is lost."""
+
+    def script(request):
+        if tokens(request) > window:
+            return Failure(400, "invalid_request_error", "context_length_exceeded")
+        return Reply(
+            " ".join(re.findall(r"fact-\d+-end", request.prompt)) or "None." if is_summary(request) else "done"
+        )
+
+    return script
+
+
+@pytest.mark.parametrize("settings", [{"window": 8192}, {"window": 30_000}, {}], ids=["known", "overstated", "unknown"])
+def test_the_summary_is_made_from_all_that_it_replaces(serve, settings):
+    messages, facts = long_history()
+    model = serve(note_taker(8192), model="claude-opus-5")
+    result = model.agent(**settings).run("Go on.", session=Session().load(messages))
+    assert result.text == "done"
+    sent = json.dumps(model.requests[-1].body)
+    # A result that became a stub before the summary was made is not replaced by it: `read_result` opens that.
+    needed = facts[:-4] if settings == {"window": 8192} else sorted({*facts} - {*facts[2::4]})
+    assert [fact for fact in needed if fact not in sent] == []
+    assert result.cost == result.session.bill().total == pytest.approx(model.bill.dollars)
+    if settings == {"window": 8192}:
+        assert max(map(tokens, model.requests)) < 8192
+
+
+def test_the_passes_of_a_summary_stop_at_the_budget_and_lose_nothing(serve):
+    messages, _ = long_history()
+    model = serve(note_taker(8192), model="claude-opus-5")
+    result = model.agent(window=8192, max_cost=0.1).run("Go on.", session=Session().load(messages))
+    assert result.stop == "max_cost" and len(model.requests) > 1
+    assert result.cost == pytest.approx(model.bill.dollars) and result.cost <= 0.1
+    assert not summaries(result.session) and len(result.session.messages) == len(messages) + 1
+
+
+def test_the_summariser_sees_a_picture_that_the_summary_replaces(serve):
+    model, session = serve(lambda request: Reply("Notes." if is_summary(request) else "Quite so. " * 150)), Session()
+    agent = model.agent(window=4000)
+    for prompt in (["What is this?", PNG], *(f"Question {n}." for n in range(8))):
+        agent.run(prompt, session=session)
+    assert '"type": "image"' in json.dumps(next(filter(is_summary, model.requests)).body)
+
+
+def test_read_result_opens_a_picture_that_compaction_took_away(serve):
+    def photo(number: int):
+        """Return a photo."""
+        return [report(number), PNG]
+
+    calls = [*(Call("photo", {"number": n}, id=f"p{n}") for n in range(12)), Call("read_result", {"call_id": "p0"})]
+    model = serve([*(Reply(calls=[one]) for one in calls), Reply("done")])
+    session = model.agent(tools=[photo], window=8192).run(TASK).session
+    assert not session.messages[2].results[0].images and session.messages[-2].results[0].images
+
+
+def test_a_search_after_loading_a_summary_says_that_older_results_are_missing(serve):
+    body = serve(note_taker(8192)).agent(window=8192).run("Go on.", session=Session().load(long_history(6)[0])).session
+    model = serve([Reply(calls=[Call("read_result", {"pattern": "walrus"})]), Reply("done")])
+    model.agent(tools=[report]).run("Look.", session=Session().load(body.export("anthropic")))
+    assert "none of the results that its summary replaced" in model.requests[-1].results[0].text

@@ -84,8 +84,8 @@ def test_a_range():
     assert read(LOG, start_line=20_000) == "line 20000\n"
 
 
-def test_a_pattern_is_literal_and_its_case_matters_only_if_it_is_there():
-    assert read("a.c\n\n\n\n\nabc\nA.C", pattern="a.c") == "1: a.c\n2: \n3: "
+def test_a_pattern_is_literal_and_its_case_does_not_matter():
+    assert read("a.c\n\n\n\n\nabc", pattern="a.c") == "1: a.c\n2: \n3: "
     assert read("Error", pattern="error") == "1: Error"
     assert read("abc", pattern="a.*").startswith("No line holds that text")
 

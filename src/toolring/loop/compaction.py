@@ -4,37 +4,27 @@ Old results give way first, to stubs that `read_result` can open. Only if that i
 oldest steps replaced by a summary. The user's task stays, and a call stays with its result.
 """
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._util import jsontext
 from .._util.threads import in_pool
 from ..billing.prices import listed_window
-from ..entries import Compacted, Spent
+from ..entries import Compacted
 from ..errors import ProviderError
 from ..journal.conversation import Conversation
-from ..messages import Message, Note, Prompt, Reply, Results, Text
-from ..messages.sizes import message_size, parts_size, text_size
-from ..providers.base import Request
+from ..messages import Message, Prompt, Reply, Results, Text
+from ..messages.sizes import message_size, parts_size
 from ..providers.windows import stated_window
 from ..transcripts.previews import stub_for
 from ..transcripts.trimming import Limits, trim
 from .run import Run
-
-log = logging.getLogger("toolring")
+from .summary import summarise
 
 NEARLY_FULL = 0.8  # Of the window.
 # Of the room that the tools and the system prompt leave:
 AIM, ENOUGH, WORTHWHILE = 0.3, 0.55, 0.1
 RECENT, PROMPTS, SUMMARY = 0.2, 0.15, 0.1
 LOOK_UP_WINDOW_FROM = 100_000  # Tokens. Few hosted models take less, and the list is slow to load.
-SUMMARY_TRIES = 2
-SUMMARISE = (
-    "Above is the older part of an assistant's work for a user. Write the notes that it needs to go on without "
-    "that part: what the user asked for, what is done, what was found, with exact names and numbers, and what "
-    "is left. Use at most {words} words."
-)
 
 
 async def compact_if_nearly_full(run: Run) -> None:
@@ -66,9 +56,11 @@ async def _compact(run: Run, fits: float, worthwhile: float, may_summarise: bool
     if may_summarise and sum(sizes) > room * ENOUGH:
         dropped, kept = _old_part(messages, sizes, room)
         freed = sum(sizes[:dropped]) - sum(sizes[at] for at in kept) - room * SUMMARY
-        if freed > room * worthwhile and (summary := await _summary(run, messages[:dropped], room)):
-            await run.journal.append(replace(entry, summary=summary, dropped=dropped, kept=kept))
-            return True
+        if freed > room * worthwhile:
+            if summary := await summarise(run, messages[:dropped], room, room * SUMMARY):
+                await run.journal.append(replace(entry, summary=summary, dropped=dropped, kept=kept))
+                return True
+            run.summary_failed = True
     if before - sum(sizes) <= room * worthwhile:
         return False
     await run.journal.append(entry)
@@ -125,54 +117,3 @@ def _old_part(messages: Sequence[Message], sizes: list[int], room: float) -> tup
             kept.add(at)
             left -= sizes[at]
     return dropped, tuple(sorted(at for at in kept if at < dropped))
-
-
-async def _summary(run: Run, old: Sequence[Message], room: float) -> str | None:
-    """None: no model gave a complete one, or the budget has no room for it."""
-    characters = int(min(room * SUMMARY, 2000) * 4)
-    story = "\n".join(line for message in old for line in _told(message))
-    notes = await _ask_for_notes(run, _clip(story, int(min(room / 2, 100_000) * 4)), characters, int(room * 2))
-    if notes is None:
-        run.summary_failed = True
-        return None
-    calls = [f"{call.id} ({call.name})" for message in old if isinstance(message, Reply) for call in message.calls]
-    latest = calls[-max(characters // 200, 1) :]
-    ids = f"\nread_result still opens the results of that part, such as {', '.join(latest)}." if calls else ""
-    return f"[The older part of this conversation, in short:]\n{notes}{ids}"
-
-
-async def _ask_for_notes(run: Run, story: str, characters: int, longest: int) -> str | None:
-    """Notes that were cut off, refused or empty would lose the history, so they are asked for again, shorter."""
-    words, tries = characters // 10, 0
-    while tries < SUMMARY_TRIES:
-        prompt = f"{story}\n\n{SUMMARISE.format(words=max(words, 20))}"
-        request, estimate = Request(None, (), [Prompt((Text(prompt),))]), run.estimate(text_size(prompt))
-        try:
-            if (reply := await run.send(request, lambda event: None, estimate)) is None:
-                return None
-        except ProviderError as error:
-            if error.kind != "overflow":
-                run.models.fall_back(error)
-                continue
-            story = _clip(story, len(story) // 2)
-        else:
-            await run.journal.append(Spent.of("summary", reply))
-            if reply.finish == "complete" and not reply.calls and 0 < len(notes := reply.text.strip()) <= longest:
-                return notes
-            words //= 2
-        tries += 1
-    log.warning("%s gave no complete summary, so the older messages stay as they are.", run.provider.name)
-    return None
-
-
-def _told(message: Message) -> list[str]:
-    if isinstance(message, Prompt | Note):
-        return [f"{'User' if isinstance(message, Prompt) else 'Note'}: {message.text}"]
-    if isinstance(message, Results):
-        return [f"{'Error' if r.is_error else 'Result'} of {r.name}: {_clip(r.text, 600)}" for r in message.results]
-    calls = [f"Call {call.name} {_clip(jsontext.dumps(call.arguments), 400)}" for call in message.calls]
-    return [f"Assistant: {message.text}", *calls] if message.text else calls
-
-
-def _clip(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most // 2]}\n[…]\n{text[len(text) - most // 2 :]}"

@@ -3,12 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from .._util.jsontext import counted
 from ..messages import ToolResult
-from .previews import count_lines, shape_of
-
-SHORTEST_HEAD = 120
-SHAPE_SHARE = 0.4  # The most of a preview that the description of its shape may take.
+from .previews import SHORTEST_HEAD, preview_of
 
 
 @dataclass(frozen=True)
@@ -48,24 +44,5 @@ def trim(results: Sequence[ToolResult], limits: Limits | Callable[[ToolResult], 
         for taken, key in enumerate(sorted(room, key=room.__getitem__)):
             room[key] = min(room[key], max(left // (len(room) - taken), SHORTEST_HEAD))
             left -= room[key]
-    shortened = {key: _preview(key, texts[key], room[key]) for key in room if room[key] < len(texts[key])}
+    shortened = {key: preview_of(key, texts[key], room[key]) for key in room if room[key] < len(texts[key])}
     return {key: text for key, text in shortened.items() if len(text) < len(texts[key])}
-
-
-def _preview(call_id: str, text: str, room: int) -> str:
-    shape = shape_of(text, int(room * SHAPE_SHARE)) if room > 2 * SHORTEST_HEAD else ""
-    room -= len(shape)
-    head = text[: max(room * 2 // 3, SHORTEST_HEAD)]
-    tail = text[len(text) - max(room - len(head), 0) :]
-    # End on whole lines, unless that gives up much.
-    if (end := head.rfind("\n")) > len(head) // 2:
-        head = head[:end]
-    if 0 <= (start := tail.find("\n")) < len(tail) // 2:
-        tail = tail[start + 1 :]
-    # The advice comes last, where a small model heeds it.
-    size = f"{len(text):,} characters in {counted(count_lines(text), 'line')}"
-    notice = (
-        f"[Trimmed: only the start and end of {size} are shown. {shape + '. ' if shape else ''}"
-        f'Its call_id is "{call_id}". To find what is not shown, call read_result with a pattern.]'
-    )
-    return f"{head}\n[…]\n{tail.rstrip()}\n{notice}"
