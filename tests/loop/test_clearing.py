@@ -146,19 +146,19 @@ ROWS = [{"id": n, "city": f"Town {n}", "tags": ["a"], "mayor": None if n % 2 els
 
 
 @pytest.mark.parametrize(
-    ("text", "shape"),
+    ("text", "said"),
     [
         (
             json.dumps({"rows": ROWS, "total": 900}),
-            "JSON: {rows: [900 x {id: number, city: text, tags: [text], mayor: null or {name: text}}], total: 900}",
+            'It is JSON, an object of 2 keys: "rows" (a list of 900 items), "total".',
         ),
-        ("\n".join(map(json.dumps, ROWS)), "900 lines of JSON, each: {id: number, city: text"),
-        ("id,city\r\n" + '1,"Oslo, Norway"\r\n' * 2000, "2,001 lines and 2 columns. Its first row: id, city"),
-        ("| id | city |\n|---|---|\n" + "| 1 | Oslo |\n" * 2000, "2 columns. Its first row: id, city"),
+        ("\n".join(map(json.dumps, ROWS)), "in 900 lines are shown. Its call_id"),
+        ("id,city\r\n" + '1,"Oslo, Norway"\r\n' * 2000, "in 2,001 lines are shown. Its call_id"),
+        ("| id | city |\n|---|---|\n" + "| 1 | Oslo |\n" * 2000, "in 2,002 lines are shown. Its call_id"),
         ("[" * 50_000, "in 1 line are shown. Its call_id"),
     ],
     ids=["json", "json lines", "csv", "markdown", "too deep"],
 )
-def test_a_preview_gives_the_shape(text, shape):
-    assert shape in (preview := first_sent(text))
+def test_a_preview_gives_only_what_was_counted(text, said):
+    assert said in (preview := first_sent(text))
     assert len(preview) < 2200
