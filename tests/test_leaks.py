@@ -1,12 +1,13 @@
 """Logins in errors, the run's key in what the user says, and a folder's files on their way to the network."""
 
 import pytest
-from cli_driver import flags_for, process, stored, toolring
+from cli_driver import everything_stored, flags_for, process, stored, toolring
 from scripted import Call, Reply
 from temporal_server import temporal  # noqa: F401
-from web_driver import Site
+from web_driver import Site, serving
 
-from toolring import Agent, Session, ToolError
+from toolring import Agent, Session, ToolError, tool
+from toolring._util.home import default_store
 from toolring.testing import ScriptedModel, call
 
 SECRET = "madeUp7Qx2Lm9Rt4"
@@ -87,6 +88,71 @@ def test_a_result_keeps_its_signed_link():
     model = ScriptedModel([call("link"), "Done."])
     Agent(model, tools=[link]).run("Go.")
     assert model.requests[1].results[0].text == link()
+
+
+KEY = "sk-made-up-4Hn8Vb2Xc6Zq"
+
+
+@tool(approval=True)
+def pay() -> str:
+    return "paid"
+
+
+def test_the_key_is_masked_in_all_that_the_user_says(serve, caplog):
+    model = serve([Reply(calls=[Call("pay", {})]), Reply("Done.")])
+    model.key = KEY
+    agent = model.agent(tools=[pay], system=f"system {KEY}", before_request=lambda ctx: f"note {KEY}")
+    stored("s").send(f"early {KEY}")
+    assert KEY.encode() not in everything_stored()
+    (waiting,) = agent.run(f"prompt {KEY}", session=stored("s")).pending
+    stored("s").deny(waiting.id, f"reason {KEY}")
+    assert agent.run(session=stored("s")).stop == "done"
+    assert [one.title for one in Session.find(default_store())] == ["prompt [key hidden]"]
+    assert KEY.encode() not in everything_stored() + caplog.text.encode()
+    sent = str(model.requests[-1].body)
+    assert all(f"{word} [key hidden]" in sent for word in ("system", "note", "early", "prompt", "reason"))
+
+
+def test_the_key_is_masked_in_a_loaded_history_and_a_task_for_a_child(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert Session().load([{"role": "user", "content": KEY}]).messages[0].text == "[key hidden]"
+    child = ScriptedModel(["Done."])
+    Agent(ScriptedModel([call("ask_agent", task=KEY), "Done."]), tools=[Agent(child).as_tool()]).run("Go.")
+    assert child.requests[0].prompt == "[key hidden]"
+
+
+def test_the_command_line_stores_no_pasted_key(serve, monkeypatch):
+    model = serve([Reply("Done.")])
+    model.key = KEY
+    flags = flags_for(model, monkeypatch)
+    assert toolring("run", f"Use {KEY}", "--system", f"Use {KEY}", *flags).status == 0
+    assert "Use [key hidden]" in toolring("sessions").out
+    assert KEY.encode() not in everything_stored()
+
+
+def test_the_page_stores_no_pasted_key(serve):
+    model = serve([Reply("Done.")])
+    model.key = KEY + "2"
+    with serving(Agent(ScriptedModel([]))) as site:
+        site.api("PUT", "model", {"model": model.name, "base_url": model.url, "key": model.key})
+        site.turn(f"Use {model.key}")
+    assert stored("s").messages[0].text == "Use [key hidden]"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("knows_key", [True, False])
+def test_a_submitted_prompt_is_masked_by_whoever_knows_the_key(serve, monkeypatch, temporal, tmp_path, knows_key):  # noqa: F811
+    model = serve([Reply("Done.")])
+    model.key = key = f"sk-made-up-{knows_key}-7Tg3"
+    queue = ["--temporal", temporal, "--queue", tmp_path.name]
+    with process("worker", *queue, *flags_for(model, monkeypatch)):
+        monkeypatch.delenv(model.form.KEY_VARIABLE)
+        monkeypatch.chdir(tmp_path)
+        (tmp_path / ".env").write_text(f"{model.form.KEY_VARIABLE}={key}" * knows_key)
+        for _ in range(2):  # The same run again is known by its prompt.
+            assert toolring("run", f"Use {key}.", "--run-id", "s", *queue).out == "Done.\n"
+    assert stored("s").messages[0].text == "Use [key hidden]."
+    assert (key.encode() not in everything_stored()) == knows_key
 
 
 FETCH = Reply(calls=[Call("fetch_url", {"url": "nonsense"})])  # It is refused before any connection is made.

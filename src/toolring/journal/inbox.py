@@ -12,6 +12,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 
 from .._util.jsontext import clean
+from .._util.keys import mask_own_keys
 from ..entries import Entry, Failed, Forked, Steered, Stopped, Submitted, Undone, Wiped
 from ..errors import ConfigError, SessionBusy, SessionError
 from ..messages import Prompt, Text
@@ -84,7 +85,7 @@ async def cancel(journal: Journal) -> bool:
 async def send(journal: Journal, text: str) -> bool:
     if not isinstance(text, str) or not text.strip() or len(text) > LONGEST_TEXT:
         raise ConfigError(f"send takes 1 to {LONGEST_TEXT:,} characters of text, not {text!r:.80}.")
-    await _required_inbox(journal).post(journal.id, "text", clean(text))
+    await _required_inbox(journal).post(journal.id, "text", mask_own_keys(clean(text)))
     return await is_running(journal)
 
 

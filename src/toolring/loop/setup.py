@@ -2,6 +2,7 @@
 
 from .._util import threads
 from .._util.jsontext import clean
+from .._util.keys import mask_own_keys
 from ..entries import Setup
 from ..errors import ConfigError
 from ..messages import ToolsChanged
@@ -27,7 +28,7 @@ async def _own_system(run: Run) -> str:
         system = await threads.call(system, run.executor.context_for())
         if not isinstance(system, str | None):
             raise ConfigError(f"The system function must return text or None, not a {type(system).__name__}.")
-    return clean(system or "").strip()
+    return mask_own_keys(clean(system or "")).strip()
 
 
 def _change(run: Run, own_system: str) -> Setup | ToolsChanged | None:

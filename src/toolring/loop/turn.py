@@ -9,6 +9,7 @@ import logging
 
 from .._util import threads
 from .._util.jsontext import clean
+from .._util.keys import mask_logins
 from ..entries import Accepted, StepClosed
 from ..errors import ConfigError, ToolError
 from ..events import StepStarted
@@ -144,7 +145,7 @@ async def is_answer(run: Run, reply: Reply) -> bool:
             raise ToolError("That answer was not accepted. Give another.")
     except ToolError as error:
         run.wrong_outputs += 1
-        await run.journal.append(Note(clean(str(error)).strip() or "That answer was not accepted."))
+        await run.journal.append(Note(mask_logins(clean(str(error))).strip() or "That answer was not accepted."))
         return False
     if run.conversation.answer_is_held:
         await run.journal.append(Accepted(text))
