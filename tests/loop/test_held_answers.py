@@ -78,6 +78,14 @@ def test_text_before_a_pause_is_shown_with_the_answer(serve):
     assert asyncio.run(reloaded(result.session)).said == [("user", "Go."), ("assistant", "One. Two.")]
 
 
+def test_a_summary_is_held_back(serve):
+    model = serve(lambda request: Reply(SECRET if "Write the notes" in request.prompt else "Quite so. " * 150))
+    agent, session = model.agent(window=4000, check_output=no_secret), Session()
+    stream = [event for number in range(12) for event in agent.stream(f"Question {number}.", session=session)]
+    assert SECRET in repr(session.messages)
+    assert SECRET not in all_of(stream)
+
+
 @pytest.mark.parametrize("during", ["reply", "check"])
 def test_a_cancel_shows_nothing_unchecked(during):
     session = Session()

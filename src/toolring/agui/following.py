@@ -109,7 +109,7 @@ async def _encode(run: LocalRun, encoder: Encoder, news: asyncio.Event) -> Endin
 
 
 def _stands_for(event: Entry, entry: Entry) -> bool:
-    """A held reply's event is a copy."""
+    """A held entry's event is a copy."""
     return event is entry or (is_held(event) and is_held(entry))
 
 

@@ -67,6 +67,7 @@ class Compacted:
     summary: str | None = None
     dropped: int = 0
     kept: tuple[int, ...] = ()
+    held: bool = False  # The summary is for the model alone, since it may repeat what `check_output` rejected.
 
 
 @dataclass(frozen=True, slots=True)

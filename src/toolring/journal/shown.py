@@ -7,12 +7,12 @@ ran. Every stream and transcript reads its entries through this module.
 from dataclasses import replace
 
 from .._util.jsontext import fingerprint
-from ..entries import Accepted, ChildEntry, Entry, unwrapped
+from ..entries import Accepted, ChildEntry, Compacted, Entry, unwrapped
 from ..messages import Call, Reply, Text
 
 
 def is_held(entry: Entry) -> bool:
-    return isinstance(reply := unwrapped(entry), Reply) and reply.held
+    return isinstance(inner := unwrapped(entry), Reply | Compacted) and inner.held
 
 
 def shown(entry: Entry) -> Entry:
@@ -20,7 +20,9 @@ def shown(entry: Entry) -> Entry:
     match entry:
         case Reply(held=True):
             return replace(entry, parts=tuple(entry.calls), native=None)
-        case ChildEntry(entry=Reply(held=True)):
+        case Compacted(held=True):
+            return replace(entry, summary=entry.summary and "(held back)")
+        case ChildEntry() if is_held(entry):
             return replace(entry, entry=shown(entry.entry))
     return entry
 

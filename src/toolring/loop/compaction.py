@@ -50,7 +50,7 @@ async def _compact(run: Run, fits: float, worthwhile: float, may_summarise: bool
     before = sum(sizes)
     room = max(conversation.size * fits - (conversation.size - before), before * fits / 4)
     stubs = _stub_old_results(conversation, sizes, room * AIM)
-    entry = Compacted(stubs)
+    entry = Compacted(stubs, held=run.config.check_output is not None)
     if sum(sizes) > room * ENOUGH:
         stubs |= _shorten_latest_results(run, sizes, room * RECENT)
     if may_summarise and sum(sizes) > room * ENOUGH:
