@@ -9,6 +9,8 @@ from scripted import EVERY_WIRE, Call, Failure, Reply
 from scripted.oracles import as_the_sdk_types_it
 
 from toolring import Agent, ConfigError, ProviderError, Session, tool
+from toolring.providers.openai.server import OpenAIServer
+from toolring.providers.transport.probes import Served
 from toolring.testing import ScriptedModel, call
 from toolring.toolbox import reflection_tools
 
@@ -195,6 +197,17 @@ def test_ollama_is_offered_only_what_it_may_call(serve, tools):
     agent.run("Hello.", session=agent.run("It jams.", tool_choice="ticket").session, tool_choice="none")
     assert [list(request.tools) for request in model.requests] == [["ticket"], ["ticket", "close", "read_result"], []]
     assert model.requests[0].prompt == "It jams.\nCall ticket before you answer."
+
+
+@pytest.mark.parametrize("wire", ["openai-chat", "openai"])
+def test_llama_cpp_is_offered_the_named_tool_alone(serve, tools, monkeypatch, wire):
+    async def probe(server):
+        server.adapt_to(Served.read({"default_generation_settings": {}}, None))
+
+    monkeypatch.setattr(OpenAIServer, "probe", probe)
+    model = serve(obedient, wire)
+    model.agent(tools=tools, **({"guided": False} if wire == "openai-chat" else {})).run("Go.", tool_choice="ticket")
+    assert [(request.choice, len(request.tools)) for request in model.requests] == [("required", 1), ("auto", 3)]
 
 
 @pytest.mark.parametrize("wire", ["openai-chat", "ollama"])

@@ -54,7 +54,8 @@ async def _send(run: Run) -> Reply | None:
     held = run.config.check_output is not None
     partial, estimate = PartialReply(run.emit, held), run.estimate()
     try:
-        reply = await run.send(with_choice(run, _request(run, partial)), partial.emit, estimate)
+        request = with_choice(_request(run, partial), run.conversation, run.executor.tools.offered)
+        reply = await run.send(request, partial.emit, estimate)
     except asyncio.CancelledError:
         if partial.has_begun:
             reply = replace(partial.reply(estimate.model, Usage(estimate.tokens, 0, estimate.cached)), price=run.price)

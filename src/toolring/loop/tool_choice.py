@@ -4,14 +4,16 @@ Both are read from the journal, so they hold across approvals and processes. Som
 reply is checked against it too.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ..entries import ToolLoaded
 from ..errors import ConfigError, ToolError
 from ..journal.conversation import Conversation
 from ..messages import Call, Prompt, Reply
-from ..providers.base import Request, is_forcing
+from ..providers.base import Request, is_forcing, wire_name
 from ..providers.tool_choice import demand
+from ..tools.tool import Tool
 from .run import Run
 
 
@@ -47,13 +49,13 @@ async def offer_chosen_tool(run: Run) -> None:
         raise ConfigError(f"tool_choice is {choice!r}, but there is no such tool to call. The tools are: {names}.")
 
 
-def with_choice(run: Run, request: Request) -> Request:
-    conversation, tools = run.conversation, run.executor.tools
+def with_choice(request: Request, conversation: Conversation, offered: Mapping[str, Tool]) -> Request:
+    """The conversation's next request with its choice. `offered` has the tools by the names that the model sees."""
     choice = _choice_now(conversation)
     if isinstance(conversation.messages[-1], Reply):  # A paused reply has begun its calls, and must be free to end.
         return replace(request, tool_choice=choice) if choice == "none" else request
     if choice and choice != "required" and is_forcing(choice):
-        choice = next(alias for alias, tool in tools.offered.items() if tool is tools.get(choice))
+        choice = next((alias for alias, tool in offered.items() if tool.name == choice), wire_name(choice))
     return replace(request, tool_choice=choice, may_force=not _has_called(conversation))
 
 

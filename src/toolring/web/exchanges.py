@@ -11,6 +11,7 @@ from .._util.keys import mask
 from ..entries import Entry
 from ..errors import ToolringError
 from ..journal.journal import conversation_of
+from ..loop.tool_choice import with_choice
 from ..messages import RESULT_READER, Reply
 from ..providers import connect
 from ..providers.base import Provider, Request
@@ -68,7 +69,7 @@ async def _rebuilt(reply: Reply, before: Sequence[Entry], current: Provider) -> 
         with contextlib.suppress(NotSent, ToolringError):
             adapter = connect(reply.model.replace("local:", "openai-chat:", 1), None, "unused", settings)
             adapter.source = reply.source
-            await adapter.ask(request, lambda event: None)
+            await adapter.ask(with_choice(request, view, {}), lambda event: None)
     finally:
         current_recorder.reset(undo)
     for exchange in dry.exchanges:
