@@ -1,8 +1,10 @@
-"""Format 2: the migration to it, and what it keeps beside the journals."""
+"""The migrations to the current format, and what a store keeps beside the journals."""
 
 import asyncio
 import random
-from contextlib import ExitStack
+import sqlite3
+from contextlib import ExitStack, closing
+from unittest.mock import ANY
 
 import pytest
 from cli_driver import toolring
@@ -41,7 +43,7 @@ def test_a_migration_keeps_the_journals_and_fills_the_tables(address, tmp_path):
     rows, times = "SELECT * FROM {entries} ORDER BY 1, 2", "SELECT id, length, updated FROM {sessions} ORDER BY 1"
     before = query(address, rows), query(address, times)
     assert Session.open(address, "old").pending
-    assert (version_of(address), query(address, rows), query(address, times)) == (2, *before)
+    assert (version_of(address), query(address, rows), query(address, times)) == (3, *before)
     titles = {one["id"]: one["title"] for one in toolring("sessions", "--json", "--store", address).json}
     assert titles == {"old": "Pay three.", "queued": "", "rich": "Count the lines."}
     assert toolring("copy", "--all", "--store", address, "--to", fresh := tmp_path / "fresh.db").status == 0
@@ -58,13 +60,14 @@ def test_a_damaged_session_does_not_stop_a_migration(address):  # noqa: F811
 
 
 @pytest.mark.slow
-def test_many_processes_migrate_at_once(address):  # noqa: F811
+@pytest.mark.parametrize("version", [1, 2])
+def test_many_processes_migrate_at_once(address, version):  # noqa: F811
     code = """if True:
         import sys, toolring, toolring.journal.stores.sqlite.store
         input("ready\\n")
         toolring.Session.open(sys.argv[1], sys.argv[2]).wipe()
     """
-    from_fixture(address, 1)
+    [(sessions,)] = query(from_fixture(address, version), "SELECT count(*) FROM {sessions}")
     [(prompts,)] = query(address, """SELECT count(*) FROM {entries} WHERE substr(entry, 10, 7) = 'Prompt"'""")
     with ExitStack() as stack:
         writers = [stack.enter_context(python(code, address, number)) for number in range(3)]
@@ -72,21 +75,26 @@ def test_many_processes_migrate_at_once(address):  # noqa: F811
         for writer in writers:
             print(file=writer.stdin, flush=True)
         assert [(writer.communicate(), writer.returncode) for writer in writers] == [(("", ""), 0)] * 3
-    assert (len(query(address, PROMPTS)), query(address, "SELECT count(*) FROM {sessions}")) == (prompts, [(6,)])
+    assert (version_of(address), len(query(address, PROMPTS))) == (3, prompts)
+    assert query(address, "SELECT count(*) FROM {sessions}") == [(sessions + 3,)]
 
 
-def test_a_migration_that_is_killed_leaves_format_1_and_the_next_one_succeeds(address):  # noqa: F811
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_killed_migration_leaves_the_old_format_and_the_next_one_succeeds(address, version):  # noqa: F811
     code = """if True:
-        import os, sys, toolring, toolring.journal.stores.catalog
-        toolring.journal.stores.catalog.is_waiting = lambda entries: os._exit(9)  # The migration's last part.
+        import importlib, os, sys, toolring
+        kind = "postgres" if "://" in sys.argv[1] else "sqlite"
+        migrations = importlib.import_module(f"toolring.journal.stores.{kind}.migrations")
+        last = migrations._to_format_3
+        migrations._to_format_3 = lambda db: (last(db), os._exit(9))
         toolring.Session.open(sys.argv[1])
     """
-    before = query(from_fixture(address, 1), "SELECT * FROM {sessions} ORDER BY 1")
+    before = query(from_fixture(address, version), "SELECT * FROM {sessions} ORDER BY 1")
     with python(code, address) as killed:
         assert killed.wait() == 9
-    assert (version_of(address), query(address, "SELECT * FROM {sessions} ORDER BY 1")) == (1, before)
+    assert (version_of(address), query(address, "SELECT * FROM {sessions} ORDER BY 1")) == (version, before)
     Session.open(address, "old").wipe()
-    assert version_of(address) == 2
+    assert version_of(address) == 3
 
 
 def test_a_store_with_no_room_to_migrate_is_read_and_migrates_later(tmp_path):
@@ -104,21 +112,22 @@ def test_a_store_with_no_room_to_migrate_is_read_and_migrates_later(tmp_path):
     with python(code, store) as cramped:
         assert (int(cramped.stdout.readline()) > 0, version_of(store)) == (True, 1)
         assert cramped.communicate("\n") == ("", "")
-    assert (version_of(store), Session.open(store, "old").messages) == (2, [])
+    assert (version_of(store), Session.open(store, "old").messages) == (3, [])
 
 
 @pytest.mark.slow
-def test_a_role_that_could_write_format_1_can_write_format_2(postgres):  # noqa: F811
-    url = from_fixture(postgres.new_schema(), 1)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_role_that_could_write_before_a_migration_can_write_after_it(postgres, version):  # noqa: F811
+    url = from_fixture(postgres.new_schema(), version)
     [(schema,)] = query(url, "SELECT current_schema()")
-    query(url, f"CREATE ROLE app; GRANT USAGE ON SCHEMA {schema} TO app")
-    query(url, f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {schema} TO app")
-    session = Session.open(f"{url}%20-crole%3Dapp", "old")
+    query(url, f"CREATE ROLE app{version}; GRANT USAGE ON SCHEMA {schema} TO app{version}")
+    query(url, f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {schema} TO app{version}")
+    session = Session.open(f"{url}%20-crole%3Dapp{version}", "old")
     with pytest.raises(SessionError, match="owner of its tables"):
         session.wipe()
     assert toolring("sessions", "--store", url).status == 0
     ask_to_pay(session)
-    assert waiting_in(url) == {"old"}
+    assert "old" in waiting_in(url)
     session.delete()
 
 
@@ -133,6 +142,28 @@ def test_the_fixture_of_format_2_opens_and_has_the_tables_of_a_new_store(tmp_pat
     session = Session.open(stored, "waiting")
     session.approve(session.pending[0].id)
     assert waiting_in(stored) == {"old"}
+
+
+def test_the_inbox_of_format_2_keeps_its_messages_and_numbers_and_takes_answers(address):  # noqa: F811
+    query(from_fixture(address, 2), "DELETE FROM {inbox} WHERE kind = 'cancel'")  # It had the highest number.
+    store = open_store(address)
+    asyncio.run(store.post("waiting", "answer", "412 rows"))
+    kept = [(one.number, one.at, one.kind, one.text) for one in asyncio.run(store.letters("waiting"))]
+    assert kept == [(1, 1798240000, "text", "Pay in euros."), (3, ANY, "answer", "412 rows")]
+
+
+def test_a_migration_leaves_no_copy_of_a_message(tmp_path):
+    chance, path, ids = random.Random(3), from_fixture(tmp_path / "s.db", 2), [str(number) for number in range(20)]
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("PRAGMA secure_delete = ON")
+        db.execute("CREATE TABLE ballast AS SELECT zeroblob(4000000)")  # So that no deletion rewrites the file.
+        rows = [(id, f"<text-of-{id}>" * chance.choice([1, 5, 40, 500])) for id in ids * 10]
+        db.executemany("INSERT INTO inbox VALUES (NULL, ?, 0, 'text', ?)", rows)
+    store = open_store(path)
+    for id in ids:
+        assert len(asyncio.run(store.letters(id))) == 10
+        asyncio.run(store.delete(id))
+        assert f"<text-of-{id}>".encode() not in b"".join(file.read_bytes() for file in tmp_path.iterdir())
 
 
 def test_the_words_of_every_prompt_are_kept_until_the_session_is_deleted(address):  # noqa: F811

@@ -1,5 +1,6 @@
 """A store that cannot be written can still be read, and is left exactly as it was."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -11,9 +12,11 @@ import pytest
 from cli_driver import toolring
 from paths import SUPPORT
 from postgres_server import postgres  # noqa: F401
-from store_driver import from_fixture, output_of, python, query, version_of
+from store_driver import address, from_fixture, output_of, python, query, version_of  # noqa: F401
 
 from toolring import Session, SessionError
+from toolring.journal.stores import open_store
+from toolring.journal.stores.sqlite.file import SqliteFile
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes")
 
@@ -111,13 +114,25 @@ def test_a_reader_sees_what_the_owner_writes_later(folder, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_read_only_database_is_read_in_either_format(postgres):  # noqa: F811
-    url = from_fixture(postgres.new_schema(), 1)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_read_only_database_is_read_in_any_format(postgres, version):  # noqa: F811
+    url = from_fixture(postgres.new_schema(), version)
     read_only = f"{url}%20-cdefault_transaction_read_only%3Don"
     session = Session.open(read_only, "old")
     with pytest.raises(SessionError, match="older format"):
         session.wipe()
-    assert (version_of(url), toolring("cost", "--store", read_only).status) == (1, 0)
+    assert (version_of(url), toolring("cost", "--store", read_only).status) == (version, 0)
     assert session.messages == Session.open(url, "old").messages != []
     with pytest.raises(SessionError, match="read-only"):
         session.wipe()
+
+
+def test_a_read_only_store_of_format_2_keeps_its_search_and_its_inbox(address, monkeypatch):  # noqa: F811
+    query(from_fixture(address, 2), "UPDATE {prompts} SET words = 'catalogued' WHERE session = 'waiting'")
+    monkeypatch.setattr(SqliteFile, "is_writable", lambda file: False)
+    store = open_store(f"{address}%20-cdefault_transaction_read_only%3Don" if "://" in address else address)
+    assert [(one.id, one.title, one.waiting) for one in Session.find(store, text="catalogued")] == [
+        ("waiting", "Pay.", True)
+    ]
+    assert [one.text for one in asyncio.run(store.letters("waiting"))] == ["Pay in euros."]
+    assert ([one.session for one in asyncio.run(store.cancels())], version_of(address)) == (["queued"], 2)

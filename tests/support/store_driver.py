@@ -18,6 +18,44 @@ POSTGRES_1 = """
         checksum bigint NOT NULL, PRIMARY KEY (session, position));
     CREATE TABLE toolring_claims (session text PRIMARY KEY, token text NOT NULL, writer text NOT NULL,
         renewed timestamptz NOT NULL)"""
+# What the release of format 2 added.
+POSTGRES_2 = """
+    ALTER TABLE toolring_sessions ADD waiting boolean NOT NULL, ADD inherited_title bytea,
+        ADD parent text NOT NULL DEFAULT '';
+    CREATE INDEX toolring_sessions_by_updated ON toolring_sessions (updated);
+    CREATE INDEX toolring_sessions_by_prefix ON toolring_sessions (id text_pattern_ops);
+    CREATE TABLE toolring_prompts (session text, position integer, words text NOT NULL,
+        PRIMARY KEY (session, position));
+    CREATE TABLE toolring_inbox (number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, session text NOT NULL,
+        at timestamptz NOT NULL, kind text NOT NULL CHECK (kind IN ('text', 'cancel')), text bytea NOT NULL);
+    CREATE INDEX toolring_inbox_by_session ON toolring_inbox (session, number);
+    UPDATE toolring_format SET version = 2"""
+# How the rows of a fixture get into PostgreSQL: a query of SQLite, and the statement that takes each row.
+COPY_ENTRIES = (
+    "SELECT * FROM entries WHERE session != ''",
+    "INSERT INTO toolring_entries VALUES (%s, %s, to_timestamp(%s), %s, %s)",
+)
+COPY_1 = (
+    "SELECT id, length, updated, CAST(title AS BLOB) FROM sessions",
+    "INSERT INTO toolring_sessions VALUES (%s, %s, to_timestamp(%s), %s, '')",
+)
+COPY_2 = [
+    (
+        """SELECT id, length, updated, (SELECT CAST(title AS BLOB) FROM prompts
+                WHERE session = id AND position >= coalesce(title_from, 0) ORDER BY position),
+            waiting, coalesce(parent, '') FROM sessions LEFT JOIN headings ON session = id""",
+        "INSERT INTO toolring_sessions VALUES (%s, %s, to_timestamp(%s), %s, '', %s = 1, NULL, %s)",
+    ),
+    (
+        "SELECT session, position, words FROM prompts WHERE session != ''",
+        "INSERT INTO toolring_prompts VALUES (%s, %s, %s)",
+    ),
+    (
+        "SELECT session, at, kind, CAST(text AS BLOB) FROM inbox ORDER BY number",
+        "INSERT INTO toolring_inbox (session, at, kind, text) VALUES (%s, to_timestamp(%s), %s, %s)",
+    ),
+]
+POSTGRES = {1: ([POSTGRES_1], [COPY_ENTRIES, COPY_1]), 2: ([POSTGRES_1, POSTGRES_2], [COPY_ENTRIES, *COPY_2])}
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
@@ -45,7 +83,7 @@ def version_of(address):
 
 
 def from_fixture(address, version):
-    """Make a store that holds the fixture of this format. In PostgreSQL, the format is 1."""
+    """Make a store that holds the fixture of this format."""
     remote = "://" in str(address)
     with closing(sqlite3.connect(":memory:" if remote else address)) as source:
         source.executescript((FIXTURES / f"format-{version}.sql").read_text())
@@ -53,11 +91,10 @@ def from_fixture(address, version):
             import psycopg
 
             with psycopg.connect(address) as db:
-                db.execute(POSTGRES_1)
-                for row in source.execute("SELECT id, length, updated, CAST(title AS BLOB) FROM sessions"):
-                    db.execute("INSERT INTO toolring_sessions VALUES (%s, %s, to_timestamp(%s), %s, '')", row)
-                for row in source.execute("SELECT * FROM entries"):
-                    db.execute("INSERT INTO toolring_entries VALUES (%s, %s, to_timestamp(%s), %s, %s)", row)
+                tables, copies = POSTGRES[version]
+                db.execute(";".join(tables))
+                for select, insert in copies:
+                    db.cursor().executemany(insert, source.execute(select))
     return address
 
 

@@ -13,7 +13,7 @@ from .._util.forks import fork_safe_lock
 from ..entries import ChildEntry, Entry, changes
 from ..errors import SessionError
 
-VERSION = 2
+VERSION = 3
 # The name under which each entry is stored. A class may be renamed, but a name here never changes.
 KINDS: dict[str, Any] = {
     "Prompt": messages.Prompt,

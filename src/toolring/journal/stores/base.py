@@ -13,6 +13,8 @@ from ...messages import Prompt
 LONGEST_TITLE = 500
 MOST_ROWS = 2**31 - 1  # A limit or an offset that no store reaches, and that every database accepts.
 
+InboxKind = Literal["text", "cancel", "answer"]
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -30,7 +32,7 @@ class Letter:
     session: str
     number: int  # Unique in its store, and growing.
     at: float
-    kind: Literal["text", "cancel"]
+    kind: InboxKind
     text: str
 
 
@@ -71,7 +73,7 @@ class Inbox(Protocol):
     async def is_claimed(self, session: str) -> bool:
         """Whether a live process, this one included, holds the claim. Asking never makes another's claim fail."""
 
-    async def post(self, session: str, kind: Literal["text", "cancel"], text: str) -> None:
+    async def post(self, session: str, kind: InboxKind, text: str) -> None:
         """Keep a letter durably, even for a session that has no entries yet."""
 
     async def letters(self, session: str) -> list[Letter]:

@@ -6,11 +6,10 @@ import threading
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from typing import Literal
 
 from ...entries import Entry
 from . import catalog
-from .base import Letter, Listing, busy, stale
+from .base import InboxKind, Letter, Listing, busy, stale
 from .headings import heading_of
 
 
@@ -57,7 +56,7 @@ class MemoryStore:
     async def is_claimed(self, session: str) -> bool:
         return bool((lock := self._claims.get((os.getpid(), session))) and lock.locked())
 
-    async def post(self, session: str, kind: Literal["text", "cancel"], text: str) -> None:
+    async def post(self, session: str, kind: InboxKind, text: str) -> None:
         number = next(self._numbers)
         self._letters[number] = Letter(session, number, time.time(), kind, text)
 

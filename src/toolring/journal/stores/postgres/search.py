@@ -1,4 +1,4 @@
-"""Listing and searching the sessions of a PostgreSQL store, in either format."""
+"""Listing and searching the sessions of a PostgreSQL store, in any format."""
 
 import re
 from collections import defaultdict

@@ -8,7 +8,7 @@ import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from ...._util.cancellation import uninterrupted
 from ...._util.jsontext import clean
@@ -19,10 +19,11 @@ from ....errors import SessionError
 from ... import format
 from .. import catalog, headings
 from ..address import shown_store
-from ..base import MOST_ROWS, Letter, Listing, busy, inherited, stale
+from ..base import MOST_ROWS, InboxKind, Letter, Listing, busy, inherited, stale
 from . import search
+from .migrations import prepare
 from .pool import Pool
-from .tables import heading_values, prepare
+from .tables import heading_values
 
 LEASE_SECONDS = 10
 RENEW_SECONDS = 2
@@ -131,7 +132,7 @@ def open_postgres(url: str) -> "PostgresStore":
 class PostgresStore:
     def __init__(self, url: str) -> None:
         self._url = url
-        self._is_current = prepare(url)  # Tables in an older format can only be read.
+        self._version = prepare(url)  # Tables in an older format can only be read.
         # The key is the process id. A forked child keeps its parent's writer, because collecting it would close
         # the connections for both.
         self._writers: dict[int, _Writer] = {}
@@ -148,9 +149,9 @@ class PostgresStore:
             return self._writers[pid]
 
     async def _require_current_format(self) -> None:
-        if not self._is_current:
-            self._is_current = await once_at_a_time((prepare, self._url), lambda: prepare(self._url))
-        if not self._is_current:
+        if self._version < format.VERSION:
+            self._version = await once_at_a_time((prepare, self._url), lambda: prepare(self._url))
+        if self._version < format.VERSION:
             raise SessionError(
                 f"Cannot write to {shown_store(self._url)}: it is in an older format, which this connection may not"
                 " change. Run `toolring sessions` on it once as the owner of its tables. Its sessions can be read."
@@ -233,7 +234,7 @@ class PostgresStore:
     async def find(self, prefix: str, words: Sequence[str], limit: int, offset: int) -> list[Listing]:
         if not prefix.isprintable():
             return []
-        find = search.find if self._is_current else search.find_in_format_1
+        find = search.find_in_format_1 if self._version == 1 else search.find
         wanted = catalog.distinct_words(" ".join(words))
         return await find(self._writer.pool, prefix, wanted, min(limit, MOST_ROWS), min(offset, MOST_ROWS))
 
@@ -243,7 +244,7 @@ class PostgresStore:
             await pool.run(CLAIMED_ELSEWHERE, session=session, writer=pool.name, lease=LEASE_SECONDS)
         )
 
-    async def post(self, session: str, kind: Literal["text", "cancel"], text: str) -> None:
+    async def post(self, session: str, kind: InboxKind, text: str) -> None:
         await self._require_current_format()
         [(now,)] = await self._writer.pool.run("SELECT now()")
         await self._writer.pool.run(POST, session=session, at=now, kind=kind, text=clean(text).encode())
@@ -255,7 +256,7 @@ class PostgresStore:
         return await self._letters_with("kind", "cancel")
 
     async def _letters_with(self, column: str, value: str) -> list[Letter]:
-        if not (self._is_current or await self._writer.pool.run(HAS_INBOX)):
+        if self._version == 1 and not await self._writer.pool.run(HAS_INBOX):
             return []
         rows = await self._writer.pool.run(LETTERS.format(column), value=value)
         return [

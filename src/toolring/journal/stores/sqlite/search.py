@@ -1,4 +1,4 @@
-"""Listing and searching the sessions of a SQLite store, in either format."""
+"""Listing and searching the sessions of a SQLite store, in any format."""
 
 import itertools
 import sqlite3

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from ...._util.forks import fork_safe_lock
 from ...._util.jsontext import clean, shorten
@@ -16,8 +16,8 @@ from ....entries import Entry
 from ....errors import SessionError
 from ... import format
 from .. import catalog
-from ..base import MOST_ROWS, Letter, Listing, inherited
-from . import bulk, search, tables
+from ..base import MOST_ROWS, InboxKind, Letter, Listing, inherited
+from . import bulk, migrations, search, tables
 from .file import SqliteFile, may_write
 from .locks import is_locked, locked
 from .worker import Worker
@@ -89,7 +89,7 @@ class SqliteStore:
         def transaction(db: sqlite3.Connection) -> T:
             db.execute("BEGIN IMMEDIATE")
             with db:
-                tables.bring_up_to_date(db, self.path)
+                migrations.bring_up_to_date(db, self.path)
                 return work(db)
 
         with _explained(self.path):
@@ -145,7 +145,7 @@ class SqliteStore:
         with _explained(self.path):
             return is_locked(self._file.beside("lock"), session)
 
-    async def post(self, session: str, kind: Literal["text", "cancel"], text: str) -> None:
+    async def post(self, session: str, kind: InboxKind, text: str) -> None:
         def work(db: sqlite3.Connection) -> None:
             db.execute("INSERT INTO inbox VALUES (NULL, ?, ?, ?, ?)", (session, time.time(), kind, clean(text)))
 

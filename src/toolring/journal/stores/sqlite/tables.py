@@ -1,4 +1,4 @@
-"""The tables of a SQLite store: making them, migrating them and erasing from them. docs/journal.md describes them.
+"""The tables of a SQLite store: what reading, writing and erasing share. docs/journal.md describes them.
 
 When SQLite moves rows between pages it leaves old copies behind, even with secure_delete. It moves a table's rows
 only when one is deleted, grows, or is inserted before another. So in the tables that hold a session's text, a row
@@ -19,24 +19,6 @@ APPLICATION_ID = int.from_bytes(b"ring")
 ROW_BYTES = 60  # About what a row takes beside its text, with its index.
 REWRITE_SHARE = 0.25  # Of the file. Once so much has been erased, the file is rewritten to give the space back.
 
-ENTRIES = (
-    "CREATE TABLE entries (session TEXT NOT NULL, position INTEGER NOT NULL, at REAL NOT NULL,"
-    " entry TEXT NOT NULL, checksum INTEGER NOT NULL, PRIMARY KEY (session, position))"
-)
-SINCE_FORMAT_2 = (
-    "CREATE TABLE sessions (id TEXT PRIMARY KEY, length INTEGER NOT NULL, updated REAL NOT NULL,"
-    " waiting INTEGER NOT NULL)",
-    "CREATE INDEX sessions_by_updated ON sessions (updated)",
-    "CREATE TABLE prompts (session TEXT NOT NULL, position INTEGER NOT NULL, title TEXT NOT NULL, words TEXT NOT NULL)",
-    "CREATE INDEX prompts_by_session ON prompts (session, position)",
-    "CREATE TABLE headings (session TEXT PRIMARY KEY, title_from INTEGER NOT NULL, inherited INTEGER,"
-    " parent TEXT NOT NULL)",
-    "CREATE TABLE inbox (number INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT NOT NULL, at REAL NOT NULL,"
-    " kind TEXT NOT NULL CHECK (kind IN ('text', 'cancel')), text TEXT NOT NULL)",
-    "CREATE INDEX inbox_by_session ON inbox (session)",
-    "CREATE TABLE erased (bytes INTEGER NOT NULL, rewrite_due INTEGER NOT NULL)",
-    "INSERT INTO erased VALUES (0, 0)",
-)
 # For each table that holds text: its size in a row, and how the row is blanked. No session has the empty id.
 BLANKING = {
     "entries": ("length(CAST(entry AS BLOB))", "position = -rowid, at = 0, entry = '', checksum = 0"),
@@ -59,43 +41,14 @@ def version_of(db: sqlite3.Connection, path: Path) -> int:
     return int(version)
 
 
-def bring_up_to_date(db: sqlite3.Connection, path: Path) -> None:
-    """Call this inside a write transaction, so that it happens once, and in whole or not at all."""
-    if (version := version_of(db, path)) == format.VERSION:
-        return
-    db.execute("ALTER TABLE sessions RENAME TO sessions_1" if version else ENTRIES)
-    for statement in SINCE_FORMAT_2:
-        db.execute(statement)
-    if version:
-        _fill_from_format_1(db)
-    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    db.execute(f"PRAGMA user_version = {format.VERSION}")
-
-
-def _fill_from_format_1(db: sqlite3.Connection) -> None:
-    db.execute("INSERT INTO sessions SELECT id, length, updated, 0 FROM sessions_1")
-    db.execute("DROP TABLE sessions_1")  # This clears its pages, with any old copies of titles.
-    prompts = "SELECT session, position, CAST(entry AS BLOB), checksum FROM entries WHERE entry LIKE ?"
-    for session, position, text, checksum in db.execute(prompts, (catalog.PROMPTS,)):
-        found = catalog.readable(session, [(position, text.decode(errors="replace"), checksum)])
-        add_prompts(db, session, position, list(found))
-    asked = "SELECT DISTINCT session FROM entries NOT INDEXED WHERE entry LIKE ?"
-    for (session,) in db.execute(asked, (catalog.APPROVALS,)).fetchall():
-        if catalog.is_waiting(latest_first(db, session)):
-            db.execute("UPDATE sessions SET waiting = 1 WHERE id = ?", (session,))
-    changed = f"SELECT DISTINCT session FROM entries NOT INDEXED WHERE {_like_any(headings.CHANGING)}"
-    for (session,) in db.execute(changed, headings.CHANGING).fetchall():
-        update_heading(db, session)
-
-
-def _like_any(patterns: Sequence[str]) -> str:
+def like_any(patterns: Sequence[str]) -> str:
     return f"({' OR '.join(['entry LIKE ?'] * len(patterns))})"
 
 
 def heading_of(db: sqlite3.Connection, session: str) -> headings.Heading:
     query = (
         "SELECT position, CAST(entry AS BLOB), checksum FROM entries"
-        f" WHERE session = ? AND {_like_any(headings.DECIDING)} ORDER BY position"
+        f" WHERE session = ? AND {like_any(headings.DECIDING)} ORDER BY position"
     )
     found = db.execute(query, (session, *headings.DECIDING))
     rows = ((at, text.decode(errors="replace"), checksum) for at, text, checksum in found)
@@ -109,11 +62,6 @@ def update_heading(db: sqlite3.Connection, session: str) -> None:
         "INSERT OR REPLACE INTO headings SELECT id, coalesce(?, length), ?, ? FROM sessions WHERE id = ?",
         (own and own.position, inherited and inherited.position, parent, session),
     )
-
-
-def add_prompts(db: sqlite3.Connection, session: str, position: int, entries: Sequence[Entry]) -> None:
-    for row in catalog.prompt_rows(entries, position):
-        db.execute("INSERT INTO prompts VALUES (?, ?, ?, ?)", (session, *row))
 
 
 def latest_first(db: sqlite3.Connection, session: str) -> Iterator[Entry]:
