@@ -1,6 +1,7 @@
 """`toolring cost`."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
 import click
@@ -12,10 +13,9 @@ from ..billing.ledger import bill_of, summary_of
 from ..billing.prices import HOW_TO_GIVE, total
 from ..entries import Entry
 from ..errors import ConfigError, SessionError
-from ..journal.stores.base import Store
-from ..journal.stores.sqlite.store import SqliteStore
 from ..messages import Price
 from ..session import journal_of
+from ..stores import Listing, Store
 from ..transcripts.saved import entries_for_bill
 from .inputs import json_file
 from .sessions import existing_store, stored_session
@@ -23,6 +23,7 @@ from .settings import is_file, json_option, price_option, store_option
 from .terminal import say, show, show_json
 
 BAR_WIDTH = 24
+READ_AT_ONCE = 50  # Sessions. Reads that arrive together share the store's thread and its queries.
 MOST_ROWS = 10
 MOST_REQUESTS = 40
 
@@ -158,21 +159,31 @@ def _table(head: Sequence[str], rows: Sequence[Sequence[object]], text_columns: 
         show(f"… and {len(rows) - len(shown):,} more; --all shows each.", "dim")
 
 
-def _entries(store: Store, id: str) -> list[Entry]:
-    return store.read_blocking(id) if isinstance(store, SqliteStore) else wait_for(store.read(id))
+def _journals(store: Store) -> Iterator[tuple[Listing, list[Entry] | SessionError]]:
+    async def read(listing: Listing) -> tuple[Listing, list[Entry] | SessionError]:
+        try:
+            return listing, await store.read(listing.id)
+        except SessionError as error:
+            return listing, error
+
+    async def read_all(some: Sequence[Listing]) -> list[tuple[Listing, list[Entry] | SessionError]]:
+        return await asyncio.gather(*map(read, some))
+
+    listings = wait_for(store.sessions())
+    for start in range(0, len(listings), READ_AT_ONCE):
+        yield from wait_for(read_all(listings[start : start + READ_AT_ONCE]))
 
 
 def _across_sessions(where: str, price: Price | None, every_row: bool, as_json: bool) -> None:
     store = existing_store(where)
     sessions, tools = [], []
     amounts: list[float | None] = []
-    for listing in wait_for(store.sessions()):
-        try:
-            summary = summary_of(_entries(store, listing.id), price)
-        except SessionError as error:
-            say(f"warning: {error}", "yellow")
+    for listing, entries in _journals(store):
+        if isinstance(entries, SessionError):
+            say(f"warning: {entries}", "yellow")
             amounts.append(None)
             continue
+        summary = summary_of(entries, price)
         sessions.append((listing, summary))
         tools += summary.tools
         amounts.append(summary.total)

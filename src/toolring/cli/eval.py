@@ -26,11 +26,10 @@ from ..evals.own_agent import OwnAgent
 from ..evals.running import GRADED, ConfigFor, Outcome, Trial, agent_for, plan, usual_jobs
 from ..evals.scores import rate_text, score
 from ..events import Event, Progress
-from ..journal.stores import open_store
-from ..journal.stores.address import shown_store
 from ..messages import Price
 from ..providers import connect_all
 from ..providers.base import Provider
+from ..stores import open_store, shown_store
 from ..tools.outcomes import describe_error
 from . import leave_interrupted
 from .provider_settings import set_option, values_of

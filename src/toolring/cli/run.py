@@ -12,10 +12,10 @@ from .._util.home import default_store
 from .._util.jsontext import Json
 from ..agent import Agent, Asked
 from ..errors import ConfigError
-from ..journal.stores.address import shown_store
 from ..loop.result import Result, result_of
 from ..messages import Attachment, Document, Image
 from ..session import Session, journal_of
+from ..stores import shown_store
 from . import leave_interrupted
 from .approvals import Approvals, describe
 from .inputs import piped_text

@@ -13,12 +13,9 @@ from .._util.loops import wait_for
 from ..errors import ConfigError, SessionError
 from ..journal.journal import Journal
 from ..journal.search import MOST_ROWS
-from ..journal.stores import open_store
-from ..journal.stores.address import shown_store
-from ..journal.stores.base import Store
-from ..journal.stores.memory import MemoryStore
 from ..journal.undo import Undo
 from ..session import Session, journal_of, session_of
+from ..stores import MemoryStore, Store, open_store, shown_store
 from ..transcripts.export import FORMATS
 from . import terminal
 from .settings import json_option, store_option

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from .._util.loops import wait_for
-from ..journal.stores import open_store
 from ..session import Session
+from ..stores import open_store
 from ..web.harness import Base, Harness
 from ..web.server import listen
 from .settings import Settings, agent_for, agent_options, given_limits, remember, remembered, settle

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ..journal.stores.address import shown_store
+from ..stores import shown_store
 from .settings import agent_for, agent_options, queue_options, settle
 from .terminal import say
 from .toolkit import tools_for

@@ -10,8 +10,8 @@ from .._util.loops import wait_for
 from ..agent import Agent, config_of
 from ..billing.budget import Budget
 from ..errors import ConfigError
-from ..journal.stores import open_store
 from ..loop.config import require_limits
+from ..stores import open_store
 from .own_agent import Cases, OwnAgent
 from .running import Outcome, Trial, plan, usual_jobs
 from .scores import rate_text, score

@@ -16,10 +16,10 @@ from ..errors import ConfigError, ProviderError
 from ..events import Emit
 from ..handle import run_to_end
 from ..journal.journal import Journal
-from ..journal.stores.base import Store
 from ..loop.config import Config, RunOptions
 from ..providers.base import Provider
 from ..session import Session, journal_of
+from ..stores import Store
 from .cases import Case, Suite
 from .grading import calls_in, grade, mix_ups
 from .staging import Stage

@@ -3,7 +3,7 @@
 from .._util.threads import in_thread
 from ..billing.bill import CacheMiss
 from ..billing.ledger import bill_of
-from ..journal.stores.base import Store
+from ..stores import Store
 from .recorder import Recorded
 
 MOST_SESSIONS = 2000  # Of a session that has been idle for longer, the terminal may overlook one miss.

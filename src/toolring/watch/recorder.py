@@ -13,8 +13,8 @@ from ..entries import Entry, Forked, RequestSeen, Stopped
 from ..errors import SessionBusy
 from ..journal.conversation import Conversation
 from ..journal.journal import conversation_of
-from ..journal.stores.base import Store
 from ..messages import Message, Reply, Thinking
+from ..stores import Store
 from .differences import Head, first_difference
 from .edits import Pen, rewrite
 from .exchange import Exchange

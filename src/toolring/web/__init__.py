@@ -9,9 +9,7 @@ import os
 
 from .._util.loops import wait_for
 from ..agent import Agent
-from ..journal.stores import open_store
-from ..journal.stores.base import Store
-from ..journal.stores.memory import MemoryStore
+from ..stores import MemoryStore, Store, open_store
 from .harness import Base, Harness
 from .server import listen
 

@@ -17,7 +17,6 @@ from ..events import Event, Progress
 from ..handle import Handle
 from ..journal.inbox import has_unread_text
 from ..journal.journal import Journal
-from ..journal.stores.base import Store
 from ..loop.allowance import NO_LIMITS, with_allowance
 from ..loop.config import Config, RunOptions
 from ..messages import Prompt, Reply
@@ -27,6 +26,7 @@ from ..providers.transport.addresses import keys_in, require_whole, shown_url
 from ..providers.transport.recorder import current_recorder
 from ..providers.transport.remote import Remote
 from ..session import Session, journal_of, session_of
+from ..stores import Store
 from ..tools.context import Context
 from ..tools.outcomes import describe_error
 from ..tools.sources import ToolChooser

@@ -15,10 +15,9 @@ from .._util.threads import in_thread
 from ..agent import Agent, Asked, prompt_of
 from ..errors import ConfigError
 from ..journal.journal import LONGEST_ID, Journal, is_valid_id
-from ..journal.stores import open_store
-from ..journal.stores.base import Store
 from ..loop.config import turn_limits
 from ..session import Session, journal_of, session_of
+from ..stores import Store, open_store
 from . import flow
 from .job import Job
 from .queue import Queue, connect, explained

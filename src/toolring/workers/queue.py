@@ -20,9 +20,9 @@ from ..entries import Submitted, TurnLimits
 from ..errors import ConfigError, SessionBusy, ToolringError
 from ..journal import inbox
 from ..journal.masking import is_stored_form
-from ..journal.stores.base import Store
 from ..messages import Prompt
 from ..session import Session, journal_of
+from ..stores import Store
 from . import flow
 from .submission import Submission, find, heed_cancel, under_way, when_free
 

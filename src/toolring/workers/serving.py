@@ -15,11 +15,11 @@ from ..errors import ProviderError, SessionError
 from ..events import Event, StepStarted
 from ..handle import failure_of, run_to_end
 from ..journal.journal import Journal
-from ..journal.stores.base import Store
 from ..loop.allowance import charges_in_allowance
 from ..loop.config import Attempt, RunOptions
 from ..messages import Reply
 from ..session import Session, journal_of, session_of
+from ..stores import Store
 from . import flow
 from .submission import end_if_cancelled, find, finish, under_way, when_free
 

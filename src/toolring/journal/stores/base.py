@@ -26,7 +26,7 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Letter:
+class InboxMessage:
     """What one process leaves for a session's run, which may be in another."""
 
     session: str
@@ -34,6 +34,9 @@ class Letter:
     at: float
     kind: InboxKind
     text: str
+
+
+Letter = InboxMessage
 
 
 class Store(Protocol):
@@ -74,15 +77,15 @@ class Inbox(Protocol):
         """Whether a live process, this one included, holds the claim. Asking never makes another's claim fail."""
 
     async def post(self, session: str, kind: InboxKind, text: str) -> None:
-        """Keep a letter durably, even for a session that has no entries yet."""
+        """Keep a message durably, even for a session that has no entries yet."""
 
-    async def letters(self, session: str) -> list[Letter]:
-        """The session's letters, the oldest first. This is asked before every request, so it must be cheap."""
+    async def letters(self, session: str) -> list[InboxMessage]:
+        """The session's messages, the oldest first. This is asked before every request, so it must be cheap."""
 
-    async def cancels(self) -> list[Letter]:
-        """The letters of the kind "cancel", for all sessions."""
+    async def cancels(self) -> list[InboxMessage]:
+        """The messages of the kind "cancel", for all sessions."""
 
-    async def discard(self, letters: Sequence[Letter]) -> None: ...
+    async def discard(self, messages: Sequence[InboxMessage]) -> None: ...
 
 
 def title_of(entries: Sequence[Entry]) -> str | None:

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 
 from ...entries import Entry
 from . import catalog
-from .base import InboxKind, Letter, Listing, busy, stale
+from .base import InboxKind, InboxMessage, Listing, busy, stale
 from .headings import heading_of
 
 
@@ -18,7 +18,7 @@ class MemoryStore:
         self._journals: dict[str, list[Entry]] = {}
         self._updated: dict[str, float] = {}
         self._claims: dict[tuple[int, str], threading.Lock] = {}  # A fork copies the store, so the key has the pid.
-        self._letters: dict[int, Letter] = {}
+        self._messages: dict[int, InboxMessage] = {}
         self._numbers = itertools.count(1)
 
     @asynccontextmanager
@@ -58,14 +58,14 @@ class MemoryStore:
 
     async def post(self, session: str, kind: InboxKind, text: str) -> None:
         number = next(self._numbers)
-        self._letters[number] = Letter(session, number, time.time(), kind, text)
+        self._messages[number] = InboxMessage(session, number, time.time(), kind, text)
 
-    async def letters(self, session: str) -> list[Letter]:
-        return [letter for letter in self._letters.copy().values() if letter.session == session]
+    async def letters(self, session: str) -> list[InboxMessage]:
+        return [message for message in self._messages.copy().values() if message.session == session]
 
-    async def cancels(self) -> list[Letter]:
-        return [letter for letter in self._letters.copy().values() if letter.kind == "cancel"]
+    async def cancels(self) -> list[InboxMessage]:
+        return [message for message in self._messages.copy().values() if message.kind == "cancel"]
 
-    async def discard(self, letters: Sequence[Letter]) -> None:
-        for letter in letters:
-            self._letters.pop(letter.number, None)
+    async def discard(self, messages: Sequence[InboxMessage]) -> None:
+        for message in messages:
+            self._messages.pop(message.number, None)

@@ -19,7 +19,7 @@ from ....errors import SessionError
 from ... import format
 from .. import catalog, headings
 from ..address import shown_store
-from ..base import MOST_ROWS, InboxKind, Letter, Listing, busy, inherited, stale
+from ..base import MOST_ROWS, InboxKind, InboxMessage, Listing, busy, inherited, stale
 from . import search
 from .migrations import prepare
 from .pool import Pool
@@ -76,12 +76,12 @@ READ = """
     SELECT length, entry, checksum
     FROM (SELECT coalesce(max(length), 0) AS length FROM toolring_sessions WHERE id = %(session)s) AS expected
     LEFT JOIN toolring_entries ON session = %(session)s AND position >= %(start)s ORDER BY position"""
-# A statement may run twice. Its time was fixed beforehand, so the second try finds the first one's letter.
+# A statement may run twice. Its time was fixed beforehand, so the second try finds the first one's message.
 POST = """
     INSERT INTO toolring_inbox (session, at, kind, text) SELECT %(session)s, %(at)s, %(kind)s, %(text)s
     WHERE NOT EXISTS (SELECT FROM toolring_inbox
         WHERE session = %(session)s AND at = %(at)s AND kind = %(kind)s AND text = %(text)s)"""
-LETTERS = "SELECT session, number, at, kind, text FROM toolring_inbox WHERE {} = %(value)s ORDER BY number"
+MESSAGES = "SELECT session, number, at, kind, text FROM toolring_inbox WHERE {} = %(value)s ORDER BY number"
 DISCARD = "DELETE FROM toolring_inbox WHERE number = ANY(%(numbers)s)"
 HAS_INBOX = "SELECT true WHERE to_regclass('toolring_inbox') IS NOT NULL"
 DELETE = """
@@ -249,23 +249,24 @@ class PostgresStore:
         [(now,)] = await self._writer.pool.run("SELECT now()")
         await self._writer.pool.run(POST, session=session, at=now, kind=kind, text=clean(text).encode())
 
-    async def letters(self, session: str) -> list[Letter]:
-        return await self._letters_with("session", session)
+    async def letters(self, session: str) -> list[InboxMessage]:
+        return await self._messages_with("session", session)
 
-    async def cancels(self) -> list[Letter]:
-        return await self._letters_with("kind", "cancel")
+    async def cancels(self) -> list[InboxMessage]:
+        return await self._messages_with("kind", "cancel")
 
-    async def _letters_with(self, column: str, value: str) -> list[Letter]:
+    async def _messages_with(self, column: str, value: str) -> list[InboxMessage]:
         if self._version == 1 and not await self._writer.pool.run(HAS_INBOX):
             return []
-        rows = await self._writer.pool.run(LETTERS.format(column), value=value)
+        rows = await self._writer.pool.run(MESSAGES.format(column), value=value)
         return [
-            Letter(session, number, at.timestamp(), kind, text.decode()) for session, number, at, kind, text in rows
+            InboxMessage(session, number, at.timestamp(), kind, text.decode())
+            for session, number, at, kind, text in rows
         ]
 
-    async def discard(self, letters: Sequence[Letter]) -> None:
-        if letters:
-            await self._writer.pool.run(DISCARD, numbers=[letter.number for letter in letters])
+    async def discard(self, messages: Sequence[InboxMessage]) -> None:
+        if messages:
+            await self._writer.pool.run(DISCARD, numbers=[message.number for message in messages])
 
     async def delete(self, *sessions: str) -> None:
         pool = self._writer.pool

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ....entries import Entry
 from ... import format
 from .. import catalog, headings
-from ..base import Letter, stale
+from ..base import InboxMessage, stale
 from . import tables
 
 ROWS_IN_A_STATEMENT = 150  # An old SQLite takes no more than 999 values.
@@ -26,7 +26,7 @@ ENTRIES = (
     "SELECT wanted.column1, position, entry, checksum FROM (VALUES {}) AS wanted CROSS JOIN entries"
     " WHERE session = wanted.column2 AND position >= wanted.column3"
 )
-LETTERS = "SELECT session, number, at, kind, text FROM inbox WHERE session IN (VALUES {}) ORDER BY number"
+MESSAGES = "SELECT session, number, at, kind, text FROM inbox WHERE session IN (VALUES {}) ORDER BY number"
 
 
 class Append(NamedTuple):
@@ -92,8 +92,8 @@ def read(db: sqlite3.Connection, reads: Sequence[Read], path: Path) -> list[list
     return journals
 
 
-def letters(db: sqlite3.Connection, sessions: Sequence[str]) -> list[list[Letter]]:
-    found: dict[str, list[Letter]] = {session: [] for session in sessions}
-    for row in _execute(db, LETTERS, zip(found)):
-        found[row[0]].append(Letter(*row))
+def inbox_messages(db: sqlite3.Connection, sessions: Sequence[str]) -> list[list[InboxMessage]]:
+    found: dict[str, list[InboxMessage]] = {session: [] for session in sessions}
+    for row in _execute(db, MESSAGES, zip(found)):
+        found[row[0]].append(InboxMessage(*row))
     return [found[session].copy() for session in sessions]

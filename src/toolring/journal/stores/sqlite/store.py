@@ -16,7 +16,7 @@ from ....entries import Entry
 from ....errors import SessionError
 from ... import format
 from .. import catalog
-from ..base import MOST_ROWS, InboxKind, Letter, Listing, inherited
+from ..base import MOST_ROWS, InboxKind, InboxMessage, Listing, inherited
 from . import bulk, migrations, search, tables
 from .file import SqliteFile, may_write
 from .locks import is_locked, locked
@@ -25,7 +25,7 @@ from .worker import Worker
 T = TypeVar("T")
 log = logging.getLogger("toolring")
 
-# The index passes over the blank rows of letters that were taken.
+# The index passes over the blank rows of messages that were taken.
 CANCELS = (
     "SELECT session, number, at, kind, text FROM inbox INDEXED BY inbox_by_session"
     " WHERE session > '' AND kind = 'cancel' ORDER BY number"
@@ -111,10 +111,6 @@ class SqliteStore:
     async def read(self, session: str, start: int = 0) -> list[Entry]:
         return await self._worker.in_bulk(self._read, self._journals, bulk.Read(session, start))
 
-    def read_blocking(self, session: str, start: int = 0) -> list[Entry]:
-        """For a caller with many sessions to read, where the change of thread would cost more than each read."""
-        return self._read(lambda db: self._journals(db, [bulk.Read(session, start)]))[0]
-
     def _journals(self, db: sqlite3.Connection, reads: Sequence[bulk.Read]) -> list[list[Entry]]:
         return bulk.read(db, reads, self.path) if self._version else [[] for _ in reads]
 
@@ -151,21 +147,21 @@ class SqliteStore:
 
         await self._worker.together(self._write, work)
 
-    async def letters(self, session: str) -> list[Letter]:
-        return await self._worker.in_bulk(self._read, self._letters, session)
+    async def letters(self, session: str) -> list[InboxMessage]:
+        return await self._worker.in_bulk(self._read, self._messages, session)
 
-    def _letters(self, db: sqlite3.Connection, sessions: Sequence[str]) -> list[list[Letter]]:
-        return bulk.letters(db, sessions) if self._version > 1 else [[] for _ in sessions]
+    def _messages(self, db: sqlite3.Connection, sessions: Sequence[str]) -> list[list[InboxMessage]]:
+        return bulk.inbox_messages(db, sessions) if self._version > 1 else [[] for _ in sessions]
 
-    async def cancels(self) -> list[Letter]:
-        def work(db: sqlite3.Connection) -> list[Letter]:
-            return [Letter(*row) for row in db.execute(CANCELS)] if self._version > 1 else []
+    async def cancels(self) -> list[InboxMessage]:
+        def work(db: sqlite3.Connection) -> list[InboxMessage]:
+            return [InboxMessage(*row) for row in db.execute(CANCELS)] if self._version > 1 else []
 
         return await self._worker.together(self._read, work)
 
-    async def discard(self, letters: Sequence[Letter]) -> None:
-        if letters:
-            await self._worker.together(self._write, lambda db: tables.erase_letters(db, letters))
+    async def discard(self, messages: Sequence[InboxMessage]) -> None:
+        if messages:
+            await self._worker.together(self._write, lambda db: tables.erase_messages(db, messages))
 
     async def delete(self, *sessions: str) -> None:
         def work() -> None:

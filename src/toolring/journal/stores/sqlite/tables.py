@@ -13,7 +13,7 @@ from ....entries import Entry
 from ....errors import SessionError
 from ... import format
 from .. import catalog, headings
-from ..base import Letter
+from ..base import InboxMessage
 
 APPLICATION_ID = int.from_bytes(b"ring")
 ROW_BYTES = 60  # About what a row takes beside its text, with its index.
@@ -77,8 +77,8 @@ def _blank(db: sqlite3.Connection, table: str, condition: str, values: Sequence[
     db.executemany(f"UPDATE {table} SET session = '', {blank} WHERE {condition}", values)
 
 
-def erase_letters(db: sqlite3.Connection, letters: Sequence[Letter]) -> None:
-    _blank(db, "inbox", "number = ? AND session = ?", [(letter.number, letter.session) for letter in letters])
+def erase_messages(db: sqlite3.Connection, messages: Sequence[InboxMessage]) -> None:
+    _blank(db, "inbox", "number = ? AND session = ?", [(message.number, message.session) for message in messages])
 
 
 def erase(db: sqlite3.Connection, sessions: Sequence[str]) -> bool:

@@ -1,1 +1,0 @@
-"""Holds the import path `toolring.sessions.store`. The stores themselves are in `toolring.journal.stores`."""
