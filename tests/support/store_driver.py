@@ -82,11 +82,11 @@ def version_of(address):
     return query(address, "TABLE {format}" if "://" in str(address) else "PRAGMA user_version")[0][0]
 
 
-def from_fixture(address, version):
-    """Make a store that holds the fixture of this format."""
+def from_fixture(address, version, suffix=""):
+    """Make a store that holds a fixture of this format."""
     remote = "://" in str(address)
     with closing(sqlite3.connect(":memory:" if remote else address)) as source:
-        source.executescript((FIXTURES / f"format-{version}.sql").read_text())
+        source.executescript((FIXTURES / f"format-{version}{suffix}.sql").read_text())
         if remote:
             import psycopg
 
