@@ -43,6 +43,44 @@ def run(source, env=None, **values):
     return done.stdout.split()
 
 
+def test_a_fork_waits_for_locks_in_whatever_order_they_are_nested():
+    source = """
+        from toolring._util.forks import fork_safe_lock
+        signal.alarm(30)
+        locks = fork_safe_lock(), fork_safe_lock()
+
+        def work(outer, inner):
+            with outer:
+                begun.set()
+                time.sleep(0.1)  # The fork begins meanwhile.
+                with inner:
+                    done.append(True)
+
+        for order in (locks, locks[::-1]):
+            begun, done = threading.Event(), []
+            threading.Thread(target=work, args=order).start()
+            begun.wait()
+            in_child(lambda: print(*done, all(lock.acquire(blocking=False) for lock in locks), flush=True))
+    """
+    assert run(source) == ["True"] * 4
+
+
+def test_a_grandchild_has_threads_and_stores_of_its_own(tmp_path):
+    source = """
+        from toolring import Session
+
+        def write(generations):
+            Session.open(store, "s").wipe()
+            if generations:
+                in_child(lambda: write(generations - 1))
+                Session.open(store, "s").wipe()
+
+        write(2)
+        print(Session.open(store, "s").export("journal").count("Wiped"))
+    """
+    assert run(source, store=str(tmp_path / "s.db")) == ["5"]
+
+
 def test_a_closed_loop_leaves_no_socket(serve):
     model = serve(lambda request: Reply("Hi."))
     source = """
@@ -145,7 +183,7 @@ def test_a_child_that_is_forked_while_a_server_starts_gets_its_tools(plain):
 @pytest.mark.slow
 def test_a_fork_cannot_fall_within_an_import_that_a_connection_makes(plain, host, kind):  # noqa: F811
     source = """
-        from toolring._util.descriptors import no_fork
+        from toolring._util.forks import no_fork
         from toolring._util.loops import MCP_LOOP
 
         class Watch:

@@ -15,15 +15,28 @@ import asyncio
 import concurrent.futures
 import contextlib
 import contextvars
-import os
 import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, TypeVar
 
 from . import exits
 from .cancellation import TIDY_SECONDS, WRITE_GRACE_SECONDS
+from .forks import PerProcess
 
 T = TypeVar("T")
+
+
+class _LoopState:
+    def __init__(self) -> None:
+        self.starting = threading.Lock()
+        self.loop: asyncio.AbstractEventLoop | None = None
+        self.thread: threading.Thread | None = None
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def keep_tasks(self) -> None:
+        """If a forked child collected its parent's tasks, their `finally` blocks would end the parent's connections."""
+        if self.loop:
+            self._tasks = asyncio.all_tasks(self.loop)
 
 
 class BackgroundLoop:
@@ -31,24 +44,20 @@ class BackgroundLoop:
 
     def __init__(self, name: str, new_loop: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_event_loop) -> None:
         self._name, self._new_loop = name, new_loop
-        self._starting = threading.Lock()
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._thread: threading.Thread | None = None
-        self._inherited: list[object] = []
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._reset_after_fork)
+        self._state = PerProcess(_LoopState, disown=_LoopState.keep_tasks)
 
     def submit(self, work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
         """Start `work` on this loop, from any thread. It gets a copy of the caller's context variables."""
-        with self._starting:
-            if self._loop is None:
+        state = self._state.get()
+        with state.starting:
+            if state.loop is None:
                 loop = self._new_loop()
-                self._thread = threading.Thread(
+                state.thread = threading.Thread(
                     target=_run_until, args=(loop, lambda: False), name=self._name, daemon=True
                 )
-                self._thread.start()
-                self._loop = loop
-        return asyncio.run_coroutine_threadsafe(work, self._loop)
+                state.thread.start()
+                state.loop = loop
+        return asyncio.run_coroutine_threadsafe(work, state.loop)
 
     async def run(self, work: Coroutine[Any, Any, T]) -> T:
         """Run `work` on this loop, and await it from any loop. Cancelling the caller cancels the work."""
@@ -56,22 +65,15 @@ class BackgroundLoop:
 
     def is_current(self) -> bool:
         """Whether the caller is running on this loop's thread."""
-        return threading.current_thread() is self._thread
+        return threading.current_thread() is self._state.get().thread
 
     def at_exit(self, clean_up: Callable[[], Coroutine[Any, Any, None]], seconds: float) -> None:
         """When the process exits, run `clean_up` on this loop for at most `seconds`, if the loop was ever started."""
 
         @exits.at_exit
         def run_clean_up() -> None:
-            if self._loop:
+            if self._state.get().loop:
                 concurrent.futures.wait([self.submit(clean_up())], seconds)
-
-    def _reset_after_fork(self) -> None:
-        """A forked child has neither the loop's thread nor any thread that held the lock."""
-        if self._loop:
-            # Collecting the parent's tasks would run their `finally` blocks, which end the parent's connections.
-            self._inherited += [self._loop, *asyncio.all_tasks(self._loop)]
-        self._starting, self._loop, self._thread = threading.Lock(), None, None
 
 
 SHARED_LOOP = BackgroundLoop("toolring")

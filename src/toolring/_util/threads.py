@@ -15,7 +15,6 @@ import contextvars
 import functools
 import inspect
 import math
-import os
 import queue
 import threading
 import time
@@ -23,7 +22,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, TypeVar
 
 from ..errors import ToolringError
-from .forks import fork_safe_lock
+from .forks import PerProcess, fork_safe_lock
 
 T = TypeVar("T")
 J = TypeVar("J", bound="Job[Any]")
@@ -100,11 +99,6 @@ class _Threads:
 
     def __init__(self, most: float) -> None:
         self._most = most
-        self._reset()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._reset)
-
-    def _reset(self) -> None:
         self._lock = threading.Lock()
         self._count = 0
         self._idle: list[queue.SimpleQueue[_Work]] = []  # The inboxes of the threads that wait for work.
@@ -176,25 +170,27 @@ class _Threads:
         return await job.outcome()
 
 
-_FOR_LONG_WORK, _FOR_SHORT_WORK, _FOR_BATCHES = _Threads(math.inf), _Threads(POOL_THREADS), _Threads(math.inf)
+_FOR_LONG_WORK = PerProcess(lambda: _Threads(math.inf))
+_FOR_SHORT_WORK = PerProcess(lambda: _Threads(POOL_THREADS))
+_FOR_BATCHES = PerProcess(lambda: _Threads(math.inf))
 _sharing = fork_safe_lock()
-_under_way: dict[Hashable, list[Job[Any]]] = {}
+_under_way: PerProcess[dict[Hashable, list[Job[Any]]]] = PerProcess(dict)
 
 
 async def in_thread(function: Callable[[], T]) -> T:
     """Run a blocking function at once, however many are running. Once begun, it finishes even if this is cancelled."""
-    return await _FOR_LONG_WORK.run(function)
+    return await _FOR_LONG_WORK.get().run(function)
 
 
 async def in_pool(function: Callable[[], T]) -> T:
     """Run a short blocking function in its turn. It must not wait for other work in the pool."""
-    return await _FOR_SHORT_WORK.run(function)
+    return await _FOR_SHORT_WORK.get().run(function)
 
 
 async def once_at_a_time(key: Hashable, function: Callable[[], T]) -> T:
     """Like `in_thread`, but while a call with this key is under way, others share its outcome."""
-    await _FOR_BATCHES.ready()
-    key, job = (os.getpid(), key), Job[T]()
+    await _FOR_BATCHES.get().ready()
+    under_way, job = _under_way.get(), Job[T]()
 
     def work() -> list[Job[T]]:
         values, errors = [], []
@@ -203,16 +199,16 @@ async def once_at_a_time(key: Hashable, function: Callable[[], T]) -> T:
         except BaseException as error:
             errors.append(error)
         with _sharing:
-            jobs = _under_way.pop(key)
+            jobs = under_way.pop(key)
         for one in jobs:
             one.values, one.errors = values.copy(), errors.copy()
         return jobs
 
     with _sharing:
-        jobs = _under_way.setdefault(key, [])
+        jobs = under_way.setdefault(key, [])
         jobs.append(job)
         if len(jobs) == 1:
-            _FOR_BATCHES.submit(work)
+            _FOR_BATCHES.get().submit(work)
     return await job.outcome()
 
 
@@ -221,16 +217,16 @@ class Batcher(Generic[J]):
 
     def __init__(self, serve: Callable[[list[J]], None]) -> None:
         self._serve = serve
-        # By process id, because a forked child must not do its parent's jobs. A job stays until it has been served.
-        self._queues: dict[int, tuple[threading.Lock, list[J]]] = {}
+        # A job stays in the queue until it has been served.
+        self._queue: PerProcess[tuple[threading.Lock, list[J]]] = PerProcess(lambda: (threading.Lock(), []))
 
     async def submit(self, job: J) -> None:
-        await _FOR_BATCHES.ready()
-        lock, jobs = self._queues.setdefault(os.getpid(), (threading.Lock(), []))
+        await _FOR_BATCHES.get().ready()
+        lock, jobs = self._queue.get()
         with lock:
             jobs.append(job)
             if len(jobs) == 1:
-                _FOR_BATCHES.submit(functools.partial(self._serve_batch, lock, jobs))
+                _FOR_BATCHES.get().submit(functools.partial(self._serve_batch, lock, jobs))
 
     def _serve_batch(self, lock: threading.Lock, jobs: list[J]) -> tuple[()]:
         batch = jobs[:LARGEST_BATCH]
@@ -238,7 +234,7 @@ class Batcher(Generic[J]):
         with lock:
             del jobs[: len(batch)]
             if jobs:
-                _FOR_BATCHES.submit(functools.partial(self._serve_batch, lock, jobs))
+                _FOR_BATCHES.get().submit(functools.partial(self._serve_batch, lock, jobs))
         return ()
 
 

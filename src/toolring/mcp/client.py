@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from .._util.descriptors import no_fork
+from .._util.forks import no_fork
 from .._util.jsontext import Json, clean, fingerprint, shorten
 from .._util.keys import known_keys, mask
 from .._util.loops import MCP_LOOP

@@ -18,7 +18,7 @@ from mcp import types
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 
-from .._util.descriptors import no_fork, withhold_from_children
+from .._util.forks import no_fork, withhold_from_children
 from .._util.jsontext import clean
 from .._util.keys import known_keys, mask
 from .targets import Target

@@ -1,12 +1,12 @@
 """A store that lasts as long as its process."""
 
 import itertools
-import os
 import threading
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
+from ..._util.forks import PerProcess
 from ...entries import Entry
 from . import catalog
 from .base import InboxKind, InboxMessage, Listing, busy, stale
@@ -17,13 +17,13 @@ class MemoryStore:
     def __init__(self) -> None:
         self._journals: dict[str, list[Entry]] = {}
         self._updated: dict[str, float] = {}
-        self._claims: dict[tuple[int, str], threading.Lock] = {}  # A fork copies the store, so the key has the pid.
+        self._claims: PerProcess[dict[str, threading.Lock]] = PerProcess(dict)
         self._messages: dict[int, InboxMessage] = {}
         self._numbers = itertools.count(1)
 
     @asynccontextmanager
     async def claim(self, session: str) -> AsyncIterator[object]:
-        lock = self._claims.setdefault((os.getpid(), session), threading.Lock())
+        lock = self._claims.get().setdefault(session, threading.Lock())
         if not lock.acquire(blocking=False):
             raise busy(session)
         try:
@@ -54,7 +54,7 @@ class MemoryStore:
             await self.discard(await self.letters(session))
 
     async def is_claimed(self, session: str) -> bool:
-        return bool((lock := self._claims.get((os.getpid(), session))) and lock.locked())
+        return bool((lock := self._claims.get().get(session)) and lock.locked())
 
     async def post(self, session: str, kind: InboxKind, text: str) -> None:
         number = next(self._numbers)

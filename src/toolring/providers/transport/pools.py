@@ -2,29 +2,30 @@
 
 import asyncio
 import contextlib
-import os
 import socket
 import weakref
 from collections.abc import AsyncGenerator
 
 import aiohttp
 
-from ..._util.descriptors import withhold_from_children
 from ..._util.exits import at_exit
+from ..._util.forks import PerProcess, withhold_from_children
 
 NEVER = 10**9  # A timer of this many seconds never fires.
 
-_pools: dict[asyncio.AbstractEventLoop, "_Pool"] = {}
-# A forked child keeps its parent's pools, since aiohttp warns when an open session is garbage collected.
+# A forked child abandons these when it exits, since aiohttp warns when an open session is garbage collected.
 _inherited: list["_Pool"] = []
+_pools: PerProcess[dict[asyncio.AbstractEventLoop, "_Pool"]] = PerProcess(
+    dict, disown=lambda pools: _inherited.extend(pools.values())
+)
 
 
 async def pooled_session() -> aiohttp.ClientSession:
-    loop = asyncio.get_running_loop()
-    if loop not in _pools:
-        _pools[loop] = _Pool(loop)
-        await _pools[loop].end_with_loop()
-    return _pools[loop].session
+    pools, loop = _pools.get(), asyncio.get_running_loop()
+    if loop not in pools:
+        pools[loop] = _Pool(loop)
+        await pools[loop].end_with_loop()
+    return pools[loop].session
 
 
 class _Pool:
@@ -68,8 +69,8 @@ class _Pool:
                     left_open.close()
 
     def _forget(self) -> None:
-        if _pools.get(self._loop) is self:
-            del _pools[self._loop]
+        if (pools := _pools.get()).get(self._loop) is self:
+            del pools[self._loop]
 
     def abandon(self) -> None:
         """Close the session without an event loop, by running `close` up to its first await."""
@@ -81,18 +82,9 @@ class _Pool:
 def _close_pools() -> None:
     for pool in _inherited:
         pool.abandon()
-    for loop, pool in list(_pools.items()):
+    for loop, pool in list(_pools.get().items()):
         if loop.is_running():
             with contextlib.suppress(TimeoutError):
                 asyncio.run_coroutine_threadsafe(pool.session.close(), loop).result(0.1)
         else:
             pool.abandon()
-
-
-def _leave_pools_to_parent() -> None:
-    _inherited.extend(_pools.values())
-    _pools.clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_pools_to_parent)

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import TypeVar
 
-from ..._util.forks import fork_safe_lock
+from ..._util.forks import fork_safe_lock, this_process
 from ...errors import ProviderError
 from ...events import Emit, Retrying
 from .pace import Pace, Sent
@@ -21,7 +21,7 @@ MOST_PASSED_OVER = 20  # A request that is refused this often while others succe
 
 _SALT = os.urandom(16)
 _lock = fork_safe_lock()  # This guards the tables and every throttle. It is never held across an await.
-_throttles: weakref.WeakValueDictionary[tuple[int, bytes], "Throttle"] = weakref.WeakValueDictionary()
+_throttles: weakref.WeakValueDictionary[tuple[object, bytes], "Throttle"] = weakref.WeakValueDictionary()
 _limited: set["Throttle"] = set()  # These are kept alive, since a limit outlasts the requests that met it.
 
 
@@ -52,7 +52,7 @@ class Ticket:
 
     def __init__(self, account: bytes, retries: int, emit: Emit, describe: Callable[[ProviderError], str]) -> None:
         self._retries, self._emit, self._describe = retries, emit, describe
-        key = os.getpid(), account  # A forked child has none of its parent's requests in flight.
+        key = this_process(), account  # A forked child has none of its parent's requests in flight.
         with _lock:
             self._throttle = _throttles.get(key) or _throttles.setdefault(key, Throttle())
             self._pace = self._throttle.pace

@@ -5,18 +5,16 @@ import concurrent.futures
 import contextvars
 import logging
 import math
-import os
 import secrets
-import sys
-import weakref
 from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg_pool import AsyncConnectionPool
 
+from ...._util.forks import withhold_from_children
 from ...._util.jsontext import shorten
 from ...._util.loops import DATABASE_LOOP
 from ....errors import ConfigError, SessionError
@@ -57,25 +55,8 @@ def explained(url: str) -> Iterator[None]:
         raise SessionError(f"Cannot use {shown_store(url)}: {shorten(reason, 200).rstrip('.')}.") from None
 
 
-_connected: weakref.WeakSet[psycopg.AsyncConnection[Any]] = weakref.WeakSet()
-
-
-def _let_go_of_inherited_sockets() -> None:
-    """If a forked child kept the sockets open, the server would think a dead parent alive and keep its claims."""
-    with open(os.devnull, "rb") as nothing:  # noqa: PTH123
-        for connection in _connected:
-            # Closing the connection would end it for the parent too. Its descriptor must not be reused, either.
-            with suppress(psycopg.OperationalError):  # It was closed already.
-                os.dup2(nothing.fileno(), connection.fileno(), inheritable=False)
-    _connected.clear()
-
-
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_let_go_of_inherited_sockets)
-
-
 async def _set_up(connection: psycopg.AsyncConnection[Any]) -> None:
-    _connected.add(connection)
+    withhold_from_children(connection)  # Or the server would think a dead parent alive, and keep its claims.
     await connection.execute(SETUP)
 
 

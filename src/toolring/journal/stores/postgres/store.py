@@ -2,15 +2,14 @@
 
 import asyncio
 import contextvars
-import os
 import secrets
-import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ...._util.cancellation import uninterrupted
+from ...._util.forks import PerProcess, this_process
 from ...._util.jsontext import clean
 from ...._util.loops import DATABASE_LOOP
 from ...._util.threads import Job, announce, in_pool, once_at_a_time
@@ -97,7 +96,7 @@ DELETE = """
 @dataclass
 class _Claim:
     token: str
-    process: int
+    process: object
     may_be_waiting: bool = True  # False once an append has shown that no call waits for approval.
     failure: SessionError | None = None  # After one append has failed, later ones fail at once with its error.
 
@@ -133,20 +132,14 @@ class PostgresStore:
     def __init__(self, url: str) -> None:
         self._url = url
         self._version = prepare(url)  # Tables in an older format can only be read.
-        # The key is the process id. A forked child keeps its parent's writer, because collecting it would close
-        # the connections for both.
-        self._writers: dict[int, _Writer] = {}
-        self._starting: dict[int, threading.Lock] = {}
+        self._writers = PerProcess(lambda: _Writer(url))
 
     def __repr__(self) -> str:
         return f"PostgresStore({shown_store(self._url)!r})"
 
     @property
     def _writer(self) -> _Writer:
-        with self._starting.setdefault(pid := os.getpid(), threading.Lock()):
-            if pid not in self._writers:
-                self._writers[pid] = _Writer(self._url)
-            return self._writers[pid]
+        return self._writers.get()
 
     async def _require_current_format(self) -> None:
         if self._version < format.VERSION:
@@ -167,7 +160,7 @@ class PostgresStore:
             claiming = pool.run(CLAIM, session=session, token=token, writer=pool.name, lease=LEASE_SECONDS)
             if not await uninterrupted(claiming):  # An interrupted claim might reach the server after its release.
                 raise busy(session)
-            yield _Claim(token, os.getpid())
+            yield _Claim(token, this_process())
         finally:
             del claims[session]
             if pool is self._writer.pool:  # A forked child leaves its parent's claims alone.
@@ -178,7 +171,7 @@ class PostgresStore:
 
     async def append(self, session: str, position: int, entries: Sequence[Entry], claim: object) -> None:
         assert isinstance(claim, _Claim)
-        if claim.process != os.getpid():
+        if claim.process is not this_process():
             raise inherited(session)
         if claim.failure:
             raise claim.failure

@@ -8,12 +8,12 @@ Hence every connection is closed before a fork, and opened again when it is next
 import os
 import sqlite3
 import sys
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from ...._util.forks import fork_safe_lock
 from ....errors import SessionError
 from .tables import version_of
 
@@ -23,10 +23,6 @@ BUSY_SECONDS = 30
 READ_TRIES = 20
 NO_LOCKS = "win32-none" if sys.platform == "win32" else "unix-none"
 
-_registering = threading.RLock()
-_files: set["SqliteFile"] = set()
-_paused: list["SqliteFile"] = []
-
 
 def may_write(path: Path) -> bool:
     return os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
@@ -35,13 +31,11 @@ def may_write(path: Path) -> bool:
 class SqliteFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lock = threading.RLock()
+        self._lock = fork_safe_lock(before_fork=self._close)
         self._db: sqlite3.Connection | None = None
         self._read_only = False
         self._snapshot: object = None  # How the files stood when a read-only connection was opened.
         self._unlocked = False  # The connection takes no locks, so a writer may change the file under it.
-        with _registering:
-            _files.add(self)
 
     def beside(self, suffix: str) -> Path:
         return self.path.with_name(f"{self.path.name}-{suffix}")
@@ -144,29 +138,3 @@ class SqliteFile:
         if self._lock.acquire(blocking=False):  # At exit, an abandoned thread may still be using it.
             self._close()
             self._lock.release()
-            _files.discard(self)
-
-    def pause(self) -> None:
-        """Wait for the transaction that is under way, close the connection, and keep it closed until `resume`."""
-        self._lock.acquire()
-        _paused.append(self)
-        self._close()
-
-    def resume(self) -> None:
-        self._lock.release()
-
-
-def _pause_all() -> None:
-    _registering.acquire()
-    for file in _files.copy():
-        file.pause()
-
-
-def _resume_all() -> None:
-    while _paused:
-        _paused.pop().resume()
-    _registering.release()
-
-
-if sys.platform != "win32":
-    os.register_at_fork(before=_pause_all, after_in_parent=_resume_all, after_in_child=_resume_all)

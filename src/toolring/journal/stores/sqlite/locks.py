@@ -11,12 +11,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...._util.forks import fork_safe_lock
+from ...._util.forks import PerProcess, fork_safe_lock
 from ...._util.jsontext import fingerprint
 from ..base import busy
 
+_Files = dict[Path, tuple[int, set[str]]]  # The descriptor, and the sessions held through it.
+
+
+def _close_inherited(files: _Files) -> None:
+    """A forked child does this at once, while it has no locks of its own to lose by it."""
+    for descriptor, _ in files.values():
+        os.close(descriptor)
+
+
 _guard = fork_safe_lock()
-_files: dict[Path, tuple[int, set[str]]] = {}  # The descriptor, and the sessions held through it.
+_files: PerProcess[_Files] = PerProcess(dict, disown=_close_inherited)
 
 if sys.platform == "win32":
     import msvcrt
@@ -48,13 +57,6 @@ else:
         found = struct.unpack(layout, fcntl.fcntl(descriptor, fcntl.F_GETLK, struct.pack(layout, *asked)))
         return bool(found[type_at] != fcntl.F_UNLCK)
 
-    def _forget_inherited() -> None:
-        # Now, while the child has no locks of its own to lose by closing them.
-        while _files:
-            os.close(_files.popitem()[1][0])
-
-    os.register_at_fork(after_in_child=_forget_inherited)
-
 
 def _byte_of(session: str) -> int:
     return int(fingerprint(session)[:15], 16)
@@ -63,8 +65,8 @@ def _byte_of(session: str) -> int:
 def is_locked(file: Path, session: str) -> bool:
     """This takes no lock, not even for a moment, because that could make a claim fail."""
     with _guard:
-        if file in _files:
-            descriptor, held = _files[file]
+        if file in (files := _files.get()):
+            descriptor, held = files[file]
             return session in held or _is_held_elsewhere(descriptor, _byte_of(session))
         try:
             descriptor = os.open(file, os.O_RDONLY)
@@ -78,9 +80,9 @@ def is_locked(file: Path, session: str) -> bool:
 
 @contextmanager
 def locked(file: Path, session: str) -> Iterator[None]:
-    owner, offset = os.getpid(), _byte_of(session)
+    files, offset = _files.get(), _byte_of(session)
     with _guard:
-        descriptor, held = _files.get(file) or (os.open(file, os.O_RDWR | os.O_CREAT, 0o600), set())
+        descriptor, held = files.get(file) or (os.open(file, os.O_RDWR | os.O_CREAT, 0o600), set())
         if session in held:
             raise busy(session)
         try:
@@ -90,13 +92,13 @@ def locked(file: Path, session: str) -> Iterator[None]:
                 os.close(descriptor)
             raise busy(session) from None
         held.add(session)
-        _files[file] = descriptor, held
+        files[file] = descriptor, held
     try:
         yield
     finally:
-        if owner == os.getpid():  # A child that was forked inside this block holds nothing.
+        if files is _files.get():  # A child that was forked inside this block holds nothing.
             with _guard:
                 _set(descriptor, offset, False)
                 held.remove(session)
                 if not held:
-                    os.close(_files.pop(file)[0])
+                    os.close(files.pop(file)[0])

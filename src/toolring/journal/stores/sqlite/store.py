@@ -1,7 +1,6 @@
 """Journals in one SQLite file."""
 
 import logging
-import os
 import sqlite3
 import time
 import weakref
@@ -10,7 +9,7 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from ...._util.forks import fork_safe_lock
+from ...._util.forks import fork_safe_lock, this_process
 from ...._util.jsontext import clean, shorten
 from ....entries import Entry
 from ....errors import SessionError
@@ -101,10 +100,10 @@ class SqliteStore:
             with _explained(self.path):
                 self._file.refuse_if_read_only()
                 stack.enter_context(locked(self._file.beside("lock"), session))
-            yield os.getpid()
+            yield this_process()
 
     async def append(self, session: str, position: int, entries: Sequence[Entry], claim: object) -> None:
-        if claim and claim != os.getpid():
+        if claim and claim is not this_process():
             raise inherited(session)
         await self._worker.in_bulk(self._write, bulk.append, bulk.Append(session, position, entries))
 
