@@ -298,11 +298,11 @@ def test_wrong_settings_are_refused(settings, said):
 @pytest.mark.parametrize(
     ("ours", "others"),
     [
-        ("system", "instructions system_message prompt sytsem System"),
+        ("system", "instructions system_message backstory prompt sytsem System"),
         ("output", "output_type output_schema response_model response_format outptu"),
         ("check_output", "output_guardrails checkOutput"),
         ("tools", "toolsets mcp_servers tool"),
-        ("max_steps", "max_turns recursion_limit tool_call_limit maxSteps"),
+        ("max_steps", "max_turns max_iter recursion_limit tool_call_limit maxSteps"),
         ("max_tokens", "max_token maxTokens"),
         ("context", "deps_type context"),
     ],

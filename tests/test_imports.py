@@ -77,6 +77,7 @@ def test_every_package_that_the_source_imports_is_declared(nodes):
     declared = names(chain(project["dependencies"], *project["optional-dependencies"].values()))
     imported = {name.partition(".")[0] for name in outside_imports(nodes)} - sys.stdlib_module_names
     imported -= {"compression", "backports"}  # Which of these two holds zstd depends on the version of Python.
+    imported -= {"annotationlib"}  # It is in the standard library from Python 3.14.
     distributions = packages_distributions()
     assert "yarl" in imported
     assert {name for name in imported if not declared & names(distributions.get(name, [name]))} == set()

@@ -231,7 +231,7 @@ def test_a_check_of_the_output_takes_the_context_and_sends_the_answer_back():
 
 def test_hidden_errors_stay_in_the_log_even_from_a_child(caplog):
     def query(politely: bool):
-        raise ToolError("No such order.") if politely else OSError("postgres://app:hunter22@db")
+        raise ToolError("No such order.") if politely else OSError("No table payroll")
 
     inner = ScriptedModel([[call("query", politely=True), call("query", politely=False)], "Failed."])
     tools = [Agent(inner, tools=[query]), tool(pay, approval=lambda cents: query(False))]
@@ -239,8 +239,8 @@ def test_hidden_errors_stay_in_the_log_even_from_a_child(caplog):
         ScriptedModel([call("ask_agent", task="Look."), call("pay", cents=1), "Sorry."]), tools=tools, hide_errors=True
     )
     journal = parent.run("Go.").session.export("journal")
-    assert ("hunter22" in journal, "No such order." in journal, caplog.text.count("Traceback")) == (False, True, 2)
-    assert "hunter22" in caplog.text
+    assert ("payroll" in journal, "No such order." in journal, caplog.text.count("Traceback")) == (False, True, 2)
+    assert "OSError: No table payroll" in caplog.text
 
 
 def test_a_stop_for_a_lookup_that_timed_out_explains_itself(caplog):

@@ -84,6 +84,9 @@ def test_a_tool_error_refuses_the_call(serve):
         lambda note, amount: amount > 5,
         lambda *, amount: amount == 5,
         lambda *amounts: 5 in amounts,
+        lambda amount=0: amount > 100,
+        lambda amount=0, limit=100: amount > limit,
+        lambda ctx, amount=0: amount > ctx.context,
     ],
 )
 def test_a_parameter_that_nothing_fills_is_refused_at_once(rule):
@@ -99,6 +102,8 @@ def test_a_parameter_that_nothing_fills_is_refused_at_once(rule):
         lambda arguments: "cents" in arguments and arguments["cents"] > 5,
         lambda args, /: "6" in json.dumps(args),
         lambda args: args.get("note") or args["cents"] > 5,
+        lambda args=None: (args or {}).get("cents", 0) > 5,
+        lambda args, limit=5: args["cents"] > limit,
         lambda cents, /: cents > 5,
         lambda cents, limit=5: cents > limit,
         lambda cents, minimum=0: cents - 5 > minimum,

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from agui_client import body, in_loop, post, reloaded
 from cli_driver import toolring
 
 from toolring import Agent, Session, tool
@@ -50,3 +51,15 @@ def test_a_null_that_is_left_out_is_no_change():
     session = Agent(ScriptedModel([call("pay", cents=5, note=None), "Paid."]), tools=[pay]).run("Pay.").session
     assert session.messages[2].results[0].text == "ok"
     assert "changed" not in session.export("markdown")
+
+
+@pytest.mark.parametrize(("hook", "approval"), [("before_tool", False), ("before_tool", True), ("after_tool", False)])
+@in_loop
+async def test_a_chat_page_shows_a_call_as_it_ran_or_waits(hook, approval):
+    script = ScriptedModel([[call("pay", cents=7), call("pay", cents=40000)], "Paid."])
+    agent, session = Agent(script, tools=[tool(approval=approval)(pay)], **{hook: capped}), Session()
+    live = await post(agent, session, body("Pay."))
+    for page in (live, await reloaded(session)):
+        calls = [one for message in page.messages.values() for one in message.get("toolCalls", ())]
+        assert [one["function"]["arguments"] for one in calls] == ['{"cents":7}', '{"cents":4000}']
+    assert live.count("MESSAGES_SNAPSHOT") == 2

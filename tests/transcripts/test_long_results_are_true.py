@@ -82,6 +82,8 @@ SPELLINGS = [
     (unicodedata.normalize("NFD", "Müller"), "Müller"),
     (r"M\u00fcller", "Müller"),
     ("Müller & Co", "M&uuml;ller &amp; Co"),
+    ("Müller", repr("Müller".encode())),
+    ("Müller 🎉", ascii("Müller 🎉")),
     ("STRASSE", json.dumps("Straße")),
     ("ΟΔΟΣ", json.dumps("οδος")),
     ("istanbul", json.dumps("İstanbul")),

@@ -337,3 +337,26 @@ def test_nothing_of_a_session_can_be_pressed_while_the_next_one_loads(two_sessio
     page.go_back()
     expect(page.locator("#transcript")).to_be_empty(timeout=5000)
     assert all(page.locator(f"#{name}").is_disabled() for name in ("undo", "redo", "wipe", "delete", "export"))
+
+
+def test_a_second_tabs_yes_to_an_old_diff_is_refused(visit, serve, tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("first\n")
+    model = serve([Reply(calls=[Call("write_file", {"path": "notes.txt", "content": "model\n"})]), Reply("Done.")])
+    site, one, other = visit(model.agent(tools=file_tools(tmp_path)), tabs=2, folder=str(tmp_path))
+    say(one, "Rewrite it.")
+    for page in (one, other):
+        expect(page.locator(".call")).to_contain_text("-first")
+    held = []
+    other.route("**/decide", lambda route: held.append(route), times=1)
+    other.get_by_role("button", name="Approve").click()
+    notes.write_text("newer\n")
+    one.get_by_role("button", name="Approve").click()
+    expect(one.locator(".call")).to_contain_text("-newer")
+    site.settled()
+    expect(other.locator(".call")).to_contain_text("-newer")
+    held[0].continue_()
+    expect(other.locator("#toast")).to_contain_text("has changed since")
+    assert notes.read_text() == "newer\n"
+    other.get_by_role("button", name="Approve").click()
+    expect(one.locator("#transcript")).to_contain_text("Done.")
+    assert notes.read_text() == "model\n"

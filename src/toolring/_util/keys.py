@@ -56,6 +56,8 @@ LOGIN = re.compile(
             r"""|sig|auth|authorization|pass|appid|code(?==[\w%/-]{20}))(?:=|%3D))[^\s&;#"'<>]+""",
             # A connection string, or the arguments in a repr.
             rf"""({_SETTING}=b?["']?)(?:(?<=')[^'\n]+|(?<=")[^"\n]+|[^\s&;"']+)""",
+            # A command line, as text or as the list in a CalledProcessError.
+            rf"""((?<![\w-])(?:(?:-u|--user)(?:[ =]|', ')[\w.@-]{{1,80}}:|--(?:{_SETTING}|token)', '))[^\s"']+""",
             # Headers and settings, as Python or JSON prints them.
             rf"""((?:(?:{_HEADER}|cookie)\\?["'][:,]|(?:{_SETTING}|token)\\?["']:) ?b?\\?["'](?:{_SCHEME})?+)"""
             r"""(?:(?<!")[^'"\n]|(?<=")[^"\n])[^'"\n]{7,}""",

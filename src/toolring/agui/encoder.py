@@ -1,13 +1,13 @@
 """Turns a journal's entries, and the deltas that come before them, into the events that one client lacks."""
 
 from .._util.jsontext import Json, dumps
-from ..entries import Accepted, Entry, Redone, Steered, Undone, Wiped
+from ..entries import Accepted, ApprovalAsked, CallStarted, Entry, Redone, Steered, Undone, Wiped
 from ..journal.journal import Journal
-from ..journal.shown import shown
+from ..journal.shown import shown, was_changed
 from ..messages import Call, Prompt, Reply, ToolResult
 from .cursor import Cursor
 from .endings import Ending, last_event
-from .history import history, message_id, result_fields, shown_text, thinking_id, thinking_of
+from .history import Settled, history, message_id, result_fields, shown_text, thinking_id, thinking_of
 
 PROTOCOL_VERSION = "1.0"
 
@@ -97,7 +97,7 @@ class Encoder:
         said = entry.prompt if isinstance(entry, Steered) else None
         thinking = thinking_of(entry) if isinstance(entry, Reply) else ""
         text = entry.text if isinstance(entry, Reply | Accepted) else shown_text(said) if said else ""
-        if not (cursor.thinking.begins(thinking) and cursor.text.begins(text)):
+        if self._changes_call(entry) or not (cursor.thinking.begins(thinking) and cursor.text.begins(text)):
             self.snapshot(after)
             return
         self._content("reasoning", thinking[cursor.thinking.length :])
@@ -109,6 +109,18 @@ class Encoder:
         self._move_to(after)
         if isinstance(entry, ToolResult):
             self._send({"type": "TOOL_CALL_RESULT", "messageId": message_id(cursor.position), **result_fields(entry)})
+
+    def _changes_call(self, entry: Entry) -> bool:
+        """Whether a hook has changed a call that the client has. Only a snapshot can take arguments back."""
+        if not isinstance(entry, Settled):
+            return False
+        for position in reversed(range(self._cursor.position)):
+            match earlier := self._journal.entries[position]:
+                case Reply():
+                    return any(was_changed(call, entry.call) for call in earlier.calls if call.id == entry.call.id)
+                case ApprovalAsked() | CallStarted() if earlier.call.id == entry.call.id:
+                    return was_changed(earlier.call, entry.call)
+        return False
 
     def _call(self, call: Call) -> None:
         named, parent = {"toolCallId": call.id}, message_id(self._cursor.position)

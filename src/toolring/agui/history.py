@@ -1,14 +1,17 @@
 """A journal as AG-UI messages. A message's id comes from its entry's position, so every process gives the same."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from .._util.jsontext import Json, dumps
-from ..entries import Accepted, Entry, Steered, Wiped
+from ..entries import Accepted, ApprovalAsked, CallStarted, Entry, Steered, Wiped
 from ..journal.journal import Journal
-from ..journal.shown import shown
-from ..messages import Prompt, Reply, Text, Thinking, ToolResult
+from ..journal.shown import shown, was_changed
+from ..messages import Call, Prompt, Reply, Text, Thinking, ToolResult
 
 LONGEST_RESULT = 20_000  # Characters.
+
+# These hold a call as the hooks have left it.
+Settled = ApprovalAsked | CallStarted
 
 
 def message_id(position: int) -> str:
@@ -33,15 +36,17 @@ def current_entries(journal: Journal) -> list[tuple[int, Entry]]:
 
 def history(journal: Journal, end: int) -> list[Json]:
     """The conversation up to a position. Compaction does not shorten it, and it has no system prompt or notes."""
-    return [message for at, entry in current_entries(journal) if at < end for message in _messages(at, shown(entry))]
+    entries = [(at, shown(entry)) for at, entry in current_entries(journal) if at < end]
+    latest = {entry.call.id: entry.call for _, entry in entries if isinstance(entry, Settled)}
+    return [message for at, entry in entries for message in _messages(at, entry, latest)]
 
 
-def _messages(position: int, entry: Entry) -> Iterator[Json]:
+def _messages(position: int, entry: Entry, latest: Mapping[str, Call]) -> Iterator[Json]:
     match entry:
         case Prompt():
             yield {"id": message_id(position), "role": "user", "content": shown_text(entry)}
         case Steered():
-            yield from _messages(position, entry.prompt)
+            yield from _messages(position, entry.prompt, latest)
         case Reply():
             if thinking := thinking_of(entry):
                 yield {"id": thinking_id(position), "role": "reasoning", "content": thinking}
@@ -51,7 +56,7 @@ def _messages(position: int, entry: Entry) -> Iterator[Json]:
             if entry.calls:
                 message["toolCalls"] = [
                     {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": dumps(c.arguments)}}
-                    for c in entry.calls
+                    for c in (_as_run(asked, latest.get(asked.id, asked)) for asked in entry.calls)
                 ]
             if entry.text or entry.calls:
                 yield message
@@ -59,6 +64,10 @@ def _messages(position: int, entry: Entry) -> Iterator[Json]:
             yield {"id": message_id(position), "role": "assistant", "content": entry.text}
         case ToolResult():
             yield {"id": message_id(position), **result_fields(entry)}
+
+
+def _as_run(asked: Call, ran: Call) -> Call:
+    return ran if was_changed(asked, ran) else asked
 
 
 def thinking_of(reply: Reply) -> str:

@@ -9,14 +9,14 @@ from ..errors import ConfigError
 OTHER_NAMES = {
     "system": (
         "instructions instruction system_prompt system_message system_instruction prompt description role goal "
-        "additional_context expected_output state_modifier"
+        "additional_context expected_output state_modifier backstory"
     ),
     "output": "output_type result_type output_schema response_model response_format structured_outputs output_parser",
     "check_output": "output_guardrails output_validator output_validators result_validator post_hooks",
     "tools": "toolsets mcp_servers prepare_tools handoffs team",
     "server_tools": "builtin_tools",
     "model": "llm model_name model_id fallback_model fallback_models",
-    "max_steps": "max_iterations max_turns recursion_limit request_limit tool_call_limit",
+    "max_steps": "max_iter max_iterations max_turns recursion_limit request_limit tool_call_limit",
     "max_steps or max_cost": "usage_limits",
     "before_request": "input_guardrails pre_hooks pre_model_hook",
     "before_request, before_tool or after_tool": "hooks callbacks middleware",

@@ -41,12 +41,16 @@ class ApprovalRule:
                 continue
             if name == CONTEXT_NAME:
                 self._contexts.add(name)
+            elif name in DICT_NAMES or (parameter.default is Parameter.empty and _is_typed_as_dict(parameter)):
+                self._dicts.add(name)
             elif parameter.default is not Parameter.empty:
                 self._settings.add(name)
-            elif name in DICT_NAMES or _is_typed_as_dict(parameter):
-                self._dicts.add(name)
             else:
                 raise self._misfit(name)
+        # A rule that takes no argument has nothing to compare a setting with, so that name is a misspelt argument.
+        takes_some = self._dicts or self._takes_all or any(p.name in names.declared for p in self._named)
+        if self._settings and names.declared and not (takes_some or names.takes_more):
+            raise self._misfit(min(self._settings))
 
     async def asks(self, values: dict[str, Any], ctx: Context) -> bool:
         """Whether a call with these validated arguments needs a yes. A `ToolError` refuses the call."""

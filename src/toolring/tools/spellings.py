@@ -50,6 +50,8 @@ def _written(character: str) -> str:
         return character
     code, units = ord(character), character.encode("utf-16-be").hex(" ", 2).split()
     forms = ["".join(f"{ESCAPE}u{unit}" for unit in units), f"&#0*{code};", f"&#x0*{code:x};"]
+    if code > 0x7F:  # As Python prints bytes, and as `ascii` writes text.
+        forms += ["".join(f"{ESCAPE}x{byte:x}" for byte in character.encode()), f"{ESCAPE}(?:x|u0*){code:x}"]
     if name := "apos" if character == "'" else codepoint2name.get(code):
         forms.append(f"&{name};")
     if character in "\"'/":

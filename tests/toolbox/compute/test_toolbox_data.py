@@ -76,8 +76,15 @@ def test_queries(files):
         "thing": "null\n[The value is null, or is not there. The file holds an object with the keys items, long.]",
     }.items():
         assert files.ok("query_json", path="a.json", query=query) == result
-    assert files.ok("query_json", path="a.json", query="long")[8000:].endswith("a list of 9,000 items.]")
+    assert files.ok("query_json", path="a.json", query="long").endswith("a list of 9,000 items.]")
     assert files.ok("query_json", path="a.JSONL", query="[].n") == "[1,2]"
+
+
+def test_a_long_answer_is_cut_between_values_and_counts_every_key(files):
+    files.put("a.json", json.dumps({f"k{n}": 1_234_613 for n in range(900)}).encode())
+    for query, shape in {"@": "an object of 900 keys: k0, k1, ", "[*, *][]": "a list of 1,800 items"}.items():
+        start, note = files.ok("query_json", path="a.json", query=query).split("\n")
+        assert start.endswith("1234613,…") and shape in note
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])

@@ -10,7 +10,7 @@ CLOSED = """
     .ssh/id_rsa .ssh/work .SSH/keys/deploy backup/id_ed25519 .aws/credentials .aws/sso/cache/a.json .netrc _netrc .npmrc
     app/.npmrc .pgpass .git/config sub/.git/modules/a/config .git-credentials .pypirc .docker/config.json .kube/config
     .config/gh/hosts.yml .config/gcloud/credentials.db .gnupg/private-keys-v1.d/a .cargo/credentials.toml tls/site.key
-    client.p12 .netrc.bak .npmrc~
+    client.p12 .netrc.bak .npmrc~ service-account.json serviceAccountKey.json
 """.split()  # noqa: SIM905
 OPEN = """
     .ssh/id_rsa.pub .ssh/known_hosts .ssh/config .git/HEAD .aws/task.json config credentials.py id_rsa.md docs/netrc.md

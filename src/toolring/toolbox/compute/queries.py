@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 import jmespath
@@ -11,6 +12,7 @@ from jmespath.exceptions import JMESPathError
 from jmespath.visitor import TreeInterpreter
 
 from ..._util import jsonfile
+from ..._util.excerpts import end_within, opening
 from ..._util.jsontext import counted, shorten
 from ..._util.keys import mask
 from ...errors import ConfigError, ToolError
@@ -19,6 +21,7 @@ from .arithmetic import tidy
 
 SECONDS = 20.0
 LONGEST_QUERY = 1_000
+KEYS_ROOM = 150  # Characters for an object's keys in a note.
 MOST_MADE = 100_000_000  # Characters in all the values that a query builds.
 BUILDERS = ("multi_select_list", "multi_select_dict", "literal", "function_expression")
 
@@ -52,7 +55,9 @@ class _Bounded(TreeInterpreter):
 
 def _shape(value: Any) -> str:
     if isinstance(value, dict):
-        return f"an object with the keys {shorten(', '.join(list(value)[:50]), 150) or '(none)'}"
+        if len(keys := ", ".join(islice(value, KEYS_ROOM))) <= KEYS_ROOM:
+            return f"an object with the keys {keys or '(none)'}"
+        return f"an object of {counted(len(value), 'key')}: {opening(keys, KEYS_ROOM)}"
     return f"a list of {counted(len(value), 'item')}" if isinstance(value, list) else "a single value"
 
 
@@ -80,5 +85,6 @@ def answer(path: str, content: bytes, query: str, room: int, keys: Iterable[str]
     if not value and re.search(r'[=!]= *"', query):
         return f"{shown}\n[Double quotes name a key. To compare with text, write == 'book'.]"
     if len(shown) > room:
-        return f"{shown[:room]}\n[Cut, from {len(shown):,} characters. Ask for less: this is {_shape(value)}.]"
+        start = shown[: end_within(shown, 0, room)]
+        return f"{start}…\n[Cut, from {len(shown):,} characters. Ask for less: this is {_shape(value)}.]"
     return shown

@@ -15,6 +15,7 @@ WELL_KNOWN = (
     r"\.gradle/gradle\.properties|\.?composer/auth\.json|\.?huggingface/(token|stored_tokens)|\.kaggle/kaggle\.json",
     r"\.aws/(credentials|config|(sso|cli|login)/.+)|\.s3cfg|\.boto|\.azure/[^/]*(token|principal)[^/]*",
     r"\.config/gcloud/.+|application_default_credentials\.json|\.?credentials\.json|client_secret[^/]*\.json",
+    r"service[-_]?account([-_]?key)?\.json|[^/]*firebase-adminsdk[^/]*\.json",
     r"\.docker/config\.json|\.dockercfg|containers/auth\.json|\.kube/config|kubeconfig",
     r"\.vault-token|\.terraformrc|credentials\.tfrc\.json|\.databrickscfg|\.streamlit/secrets\.toml",
 )
