@@ -1,4 +1,4 @@
-"""Finding sessions and leaving letters for them, in each database. Both work without a claim."""
+"""Finding sessions and leaving messages for them, in each database. Both work without a claim."""
 
 import asyncio
 import shutil
@@ -124,25 +124,25 @@ def test_format_1_is_searched_as_it_is_after_migration(address, monkeypatch):  #
     assert {one.id for one in before[0] if one.waiting} == {one.id for one in before[4]} == {"old"}
 
 
-def test_letters_are_kept_in_order_until_they_are_discarded(store):
+def test_messages_are_kept_in_order_until_they_are_discarded(store):
     async def main():
-        for letter in [
+        for message in [
             ("s", "text", "é \0 %s"),
             ("%", "cancel", ""),
             ("s", "cancel", ""),
             *[("s", "text", "again")] * 2,
         ]:
-            await store.post(*letter)
-        letters = await store.letters("s")
-        assert [one.text for one in letters] == ["é \0 %s", "", "again", "again"]
-        assert abs(letters[0].at - time.time()) < 600
+            await store.post(*message)
+        messages = await store.letters("s")
+        assert [one.text for one in messages] == ["é \0 %s", "", "again", "again"]
+        assert abs(messages[0].at - time.time()) < 600
         assert ([one.session for one in await store.cancels()], await store.sessions()) == (["%", "s"], [])
         for _ in range(2):
-            await store.discard(letters[1:])
+            await store.discard(messages[1:])
         assert [one.session for one in await store.cancels()] == ["%"]
         await store.post("s", "text", "lone \udce9")
         first, last = await store.letters("s")
-        assert (first, last.text, last.number > letters[-1].number) == (letters[0], "lone \ufffd", True)
+        assert (first, last.text, last.number > messages[-1].number) == (messages[0], "lone \ufffd", True)
         async with store.claim("s"):
             await store.delete("s")
         assert (await store.letters("s"), len(await store.letters("%"))) == ([], 1)

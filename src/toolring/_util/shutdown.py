@@ -5,7 +5,6 @@ kills the process with no exit handler run. So the only time to stop such a task
 """
 
 import asyncio
-import os
 import signal
 import threading
 import weakref
@@ -14,6 +13,7 @@ from types import FrameType
 from typing import Any
 
 from .cancellation import WRITE_GRACE_SECONDS
+from .forks import this_process
 
 STORE_SECONDS = 5  # How long the last entries may take to be stored, after a write has had its time.
 
@@ -28,7 +28,7 @@ class _Hold:
         self._stops: dict[asyncio.Task[Any], Callable[[], None]] = {}
         self._handlers: dict[int, Any] = {}  # The program's own, by signal.
         self._held: int | None = None
-        self._pid = os.getpid()
+        self._process = this_process()
 
     def add(self, task: asyncio.Task[Any], stop: Callable[[], None]) -> None:
         self._stops[task] = stop
@@ -47,7 +47,7 @@ class _Hold:
             self._let_go()
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        tasks = list(self._stops) if os.getpid() == self._pid else []  # A forked child runs none of them.
+        tasks = list(self._stops) if self._process is this_process() else []  # A forked child runs none of them.
         if self.signalled or not (tasks and tasks[0].get_loop().is_running()):
             self._held = number
             self._let_go()
