@@ -2,13 +2,22 @@
 
 from ._lint import lint
 from .agent import Agent
-from .entries.pending import PendingCall
-from .errors import ConfigError, DuplicatePrompt, ProviderError, SessionBusy, SessionError, ToolError, ToolringError
+from .entries.pending import Decision, PendingCall
+from .errors import (
+    ConfigError,
+    Deferred,
+    DuplicatePrompt,
+    ProviderError,
+    SessionBusy,
+    SessionError,
+    ToolError,
+    ToolringError,
+)
 from .handle import Handle
-from .loop.result import Result
 from .mcp import MCPServer
 from .messages import Call, Document, Image, Price, ToolResult, Usage
 from .providers.model import Model
+from .result import Result
 from .session import Session
 from .tools.context import Context
 from .tools.tool import Tool, tool
@@ -19,6 +28,8 @@ __all__ = [
     "Call",
     "ConfigError",
     "Context",
+    "Decision",
+    "Deferred",
     "Document",
     "DuplicatePrompt",
     "Finding",

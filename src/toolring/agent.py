@@ -2,34 +2,29 @@
 
 import contextlib
 import inspect
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, TypeVar, Unpack, overload
 
 from . import providers
 from ._util.blocking import iterate
 from ._util.generics import Deps, Output
-from ._util.jsontext import clean
 from ._util.loops import wait_for
 from .child_agents import agent_tool
 from .errors import ConfigError
 from .events import Event
 from .handle import Handle, in_background, run_to_end, start_detached, stream_to_end
-from .journal.journal import LONGEST_ID, is_valid_id
-from .loop.config import DEFAULT_MAX_STEPS, Config, RunOptions, require_limits, turn_limits
-from .loop.result import Result
-from .messages import Attachment, Image, Price, Prompt, Text
+from .loop.config import Config, require_limits
+from .messages import Price
 from .providers.base import ApiKey, CustomModel
 from .providers.model import Model, require_address_and_key
 from .providers.setting_names import refuse_misnamed
-from .session import Session
-from .tools.context import Context
-from .tools.executor import Hook
+from .result import Result
+from .run_arguments import Asked, RunArguments, checked_run
+from .tools.context import Context, Hook
 from .tools.sources import AgentTools
 from .tools.tool import Options, Tool, require_sizes
 from .transcripts.trimming import Limits
-
-Asked = str | Attachment | Sequence[str | Attachment] | None
 
 Models = str | Model | CustomModel | Sequence[str | Model | CustomModel]
 T = TypeVar("T")
@@ -47,8 +42,8 @@ class Agent(Generic[Deps, Output]):
         system: Text, or a function of the `Context` that is called once a turn.
         output: A type for the final answer, which is then validated and given as `Result.output`.
         check_output: A function of the answer and the `Context`. It raises `ToolError` to send the answer back.
-        max_steps: The most requests in one run.
-        max_cost: The most dollars for one run. It stops before the request that would probably pass them.
+        max_steps: The most requests for a turn, across its approvals. It is 20 unless this or the run gives one.
+        max_cost: The most dollars for a turn. It stops before the request that would probably pass them.
         price: The model's price, where the list price is unknown or is not yours. For a list, a dict by model.
         api_key: The key, or a function, sync or async, that is called for each request and returns it.
         hide_errors: Keep a tool's unexpected exceptions in the log, and tell the model only that the call failed.
@@ -57,7 +52,7 @@ class Agent(Generic[Deps, Output]):
         settings: Passed to the provider, such as `max_tokens`, `thinking` or `headers`.
     """
 
-    __slots__ = ("_config",)
+    __slots__ = ("_arguments", "_config")
     if not TYPE_CHECKING:  # Unlike Generic's own, this lets `Agent[Deps]` leave the output out on Python 3.11.
         __class_getitem__ = classmethod(GenericAlias)
 
@@ -71,7 +66,7 @@ class Agent(Generic[Deps, Output]):
         system: System[Deps] = None,
         output: None = None,
         check_output: Callable[[str, Context[Deps]], Any] | None = None,
-        max_steps: int = ...,
+        max_steps: int | None = None,
         max_cost: float | None = None,
         price: Price | Mapping[str, Price] | None = None,
         before_request: Callable[[Context[Deps]], Any] | None = None,
@@ -86,7 +81,7 @@ class Agent(Generic[Deps, Output]):
         system: System[Deps] = None,
         output: type[Output],
         check_output: Callable[[Output, Context[Deps]], Any] | None = None,
-        max_steps: int = ...,
+        max_steps: int | None = None,
         max_cost: float | None = None,
         price: Price | Mapping[str, Price] | None = None,
         before_request: Callable[[Context[Deps]], Any] | None = None,
@@ -101,7 +96,7 @@ class Agent(Generic[Deps, Output]):
         system: System[Deps] = None,
         output: object,
         check_output: Callable[[Any, Context[Deps]], Any] | None = None,
-        max_steps: int = ...,
+        max_steps: int | None = None,
         max_cost: float | None = None,
         price: Price | Mapping[str, Price] | None = None,
         before_request: Callable[[Context[Deps]], Any] | None = None,
@@ -115,7 +110,7 @@ class Agent(Generic[Deps, Output]):
         system: System[Any] = None,
         output: Any = None,
         check_output: Hook | None = None,
-        max_steps: int = DEFAULT_MAX_STEPS,
+        max_steps: int | None = None,
         max_cost: float | None = None,
         price: Price | Mapping[str, Price] | None = None,
         base_url: str | None = None,
@@ -130,6 +125,9 @@ class Agent(Generic[Deps, Output]):
         keep_results: int = 5,
         **settings: Any,
     ) -> None:
+        tools = list(tools) if isinstance(tools, Iterator) else tools  # `replace` reads them again.
+        given = locals()
+        self._arguments = {name: given[name] for name in _OWN_ARGUMENTS} | settings
         require_provider_settings(settings, "Agent")
         for one in model if isinstance(model, list | tuple) else [model]:
             if isinstance(one, Model):
@@ -144,7 +142,7 @@ class Agent(Generic[Deps, Output]):
         require_sizes("", max_result_chars=max_result_chars, preview_chars=preview_chars)
         if type(keep_results) is not int or keep_results < 0:
             raise ConfigError(f"keep_results must be a whole number of 0 or more, not {keep_results!r}.")
-        require_limits(max_steps or 0, max_cost)
+        require_limits(max_steps, max_cost)
         models = providers.connect_all(model, base_url, api_key, settings)
         prices = dict(price) if isinstance(price, Mapping) else {models[0].name: price} if price is not None else {}
         if not all(isinstance(one, Price) for one in prices.values()):
@@ -179,172 +177,61 @@ class Agent(Generic[Deps, Output]):
     def __repr__(self) -> str:
         return f"Agent({self.model!r})"
 
-    def run(
-        self,
-        prompt: Asked = None,
-        *,
-        session: Session | None = None,
-        context: Deps | None = None,
-        max_steps: int | None = None,
-        max_cost: float | None = None,
-        tool_choice: str | None = None,
-        prompt_id: str | None = None,
-    ) -> Result[Output]:
-        """Take a turn. With no prompt, go on where the session stopped. The limits hold for the whole turn.
+    def replace(self, **changes: Any) -> "Agent[Deps, Any]":
+        """A new agent with other arguments, such as a scripted model in a test.
 
-        `tool_choice` is "required" or a tool's name, which hold until a call is made, or "none".
-        A session takes each `prompt_id` once. A prompt that is delivered again raises `DuplicatePrompt`.
+        Another `model` comes without this one's `base_url`, `api_key`, `price` and provider settings.
         """
-        return wait_for(
-            self.arun(
-                prompt,
-                session=session,
-                context=context,
-                max_steps=max_steps,
-                max_cost=max_cost,
-                tool_choice=tool_choice,
-                prompt_id=prompt_id,
-            )
-        )
+        kept = self._arguments
+        if "model" in changes:
+            own = _OWN_ARGUMENTS - {"base_url", "api_key", "price"}
+            kept = {name: value for name, value in kept.items() if name in own}
+        return Agent(**kept | changes)
 
-    async def arun(
-        self,
-        prompt: Asked = None,
-        *,
-        session: Session | None = None,
-        context: Deps | None = None,
-        max_steps: int | None = None,
-        max_cost: float | None = None,
-        tool_choice: str | None = None,
-        prompt_id: str | None = None,
-    ) -> Result[Output]:
+    def run(self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]) -> Result[Output]:
+        """Take a turn. With no prompt, go on where the session stopped. `RunArguments` describes the options."""
+        return wait_for(self.arun(prompt, **options))
+
+    async def arun(self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]) -> Result[Output]:
         """Like `run`. If the task is cancelled, the session can still go on."""
-        options = RunOptions(context, limits=turn_limits(max_steps, max_cost, tool_choice))
-        return await run_to_end(self._config, _session(session), prompt_of(prompt, prompt_id), options)
+        return await run_to_end(self._config, *checked_run(prompt, **options))
 
     def stream(
-        self,
-        prompt: Asked = None,
-        *,
-        session: Session | None = None,
-        context: Deps | None = None,
-        max_steps: int | None = None,
-        max_cost: float | None = None,
-        tool_choice: str | None = None,
-        prompt_id: str | None = None,
+        self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]
     ) -> Generator[Event | Result[Output], None, None]:
         """Like `run`, but yields each event, and last the `Result`. Closing it cancels the run."""
-        return iterate(
-            self.astream(
-                prompt,
-                session=session,
-                context=context,
-                max_steps=max_steps,
-                max_cost=max_cost,
-                tool_choice=tool_choice,
-                prompt_id=prompt_id,
-            )
-        )
+        return iterate(self.astream(prompt, **options))
 
     async def astream(
-        self,
-        prompt: Asked = None,
-        *,
-        session: Session | None = None,
-        context: Deps | None = None,
-        max_steps: int | None = None,
-        max_cost: float | None = None,
-        tool_choice: str | None = None,
-        prompt_id: str | None = None,
+        self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]
     ) -> AsyncGenerator[Event | Result[Output], None]:
         """Like `stream`, for `async for`."""
-        options = RunOptions(context, limits=turn_limits(max_steps, max_cost, tool_choice))
-        events = stream_to_end(self._config, _session(session), prompt_of(prompt, prompt_id), options)
-        async with contextlib.aclosing(events):
+        async with contextlib.aclosing(stream_to_end(self._config, *checked_run(prompt, **options))) as events:
             async for event in events:
                 yield event
 
-    def start(
-        self,
-        prompt: Asked = None,
-        *,
-        session: Session | None = None,
-        context: Deps | None = None,
-        max_steps: int | None = None,
-        max_cost: float | None = None,
-        tool_choice: str | None = None,
-        prompt_id: str | None = None,
-    ) -> Handle[Output]:
+    def start(self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]) -> Handle[Output]:
         """Claim the session, store the prompt, and leave the run going. A busy session raises here."""
-        return in_background(
-            self.astart(
-                prompt,
-                session=session,
-                context=context,
-                max_steps=max_steps,
-                max_cost=max_cost,
-                tool_choice=tool_choice,
-                prompt_id=prompt_id,
-            )
-        )
+        return in_background(self.astart(prompt, **options))
 
-    async def astart(
-        self,
-        prompt: Asked = None,
-        *,
-        session: Session | None = None,
-        context: Deps | None = None,
-        max_steps: int | None = None,
-        max_cost: float | None = None,
-        tool_choice: str | None = None,
-        prompt_id: str | None = None,
-    ) -> Handle[Output]:
+    async def astart(self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]) -> Handle[Output]:
         """Like `start`. The run lives on the current event loop, and outlives the task that started it."""
-        options = RunOptions(context, limits=turn_limits(max_steps, max_cost, tool_choice))
-        return await start_detached(self._config, _session(session), prompt_of(prompt, prompt_id), options)
+        return await start_detached(self._config, *checked_run(prompt, **options))
 
     def as_tool(self, name: str = "ask_agent", description: str | None = None, **options: Unpack[Options]) -> Tool:  # type: ignore[misc]
         """This agent as another's tool. It works in the caller's session, and is paid from the caller's budget."""
         return agent_tool(self._config, name, description, options)
 
 
+_OWN_ARGUMENTS = frozenset(inspect.signature(Agent.__init__).parameters) - {"self", "settings"}
+
+
 def require_provider_settings(settings: Mapping[str, object], given_to: str) -> None:
     """Refuse names that were meant for the agent itself, and would otherwise go into the request's body."""
     if settings:
-        refuse_misnamed(settings, inspect.signature(Agent).parameters.keys() - {"settings"}, given_to)
+        refuse_misnamed(settings, _OWN_ARGUMENTS, given_to)
 
 
 def config_of(agent: Agent) -> Config:
     """For toolring's own modules. It is a function so that it stays out of `Agent`'s public surface."""
     return agent._config  # noqa: SLF001
-
-
-def _session(given: Session | None) -> Session:
-    if not isinstance(given, Session | None):
-        ways = "Session.open(store, id) or Session().load(messages)"
-        raise ConfigError(f"session must be a Session, such as {ways}, not a {type(given).__name__}.")
-    return given or Session()
-
-
-def prompt_of(asked: Asked, id: str | None = None) -> Prompt | None:
-    if not (id is None or is_valid_id(id)):
-        raise ConfigError(f"A prompt_id is 1 to {LONGEST_ID} printable characters, not {id!r:.80}.")
-    if asked is None:
-        if id:
-            raise ConfigError("There is a prompt_id, but no prompt.")
-        return None
-    items: Sequence[Any] = asked if isinstance(asked, list | tuple) else [asked]
-    for item in items:
-        if not isinstance(item, str | Attachment):
-            hint = " For a history, give session=Session().load(messages)." if isinstance(item, dict) else ""
-            raise ConfigError(
-                f"A prompt is text, an Image, a Document or a list of those, not a {type(item).__name__}.{hint}"
-            )
-        if isinstance(item, Attachment) and item.problem:
-            raise ConfigError(
-                f"{'An image' if isinstance(item, Image) else 'A document'} in the prompt {item.problem}."
-            )
-    parts = tuple(Text(clean(i)) if isinstance(i, str) else i for i in items if not isinstance(i, str) or i.strip())
-    if not parts:
-        raise ConfigError("The prompt is empty.")
-    return Prompt(parts, id)

@@ -1,22 +1,27 @@
 """An agent as another agent's tool. Its work is journalled inside its parent's, so the same promises hold for it."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from ._util.jsontext import clean, shorten
-from .entries import CallStarted, Charge
+from .entries import CallStarted
 from .errors import ProviderError, ToolError
 from .events import Event, Progress
 from .handle import run_to_end
+from .journal.child import ChildJournal
 from .loop.config import Attempt, Config, RunOptions
-from .loop.result import Result
 from .messages import Prompt, Text
+from .result import WAITS, Result
 from .session import Session, session_of
-from .tools.context import Context, Delegation, Waiting, scope_of
+from .tools.attempt import CallAttempt
+from .tools.context import Context, Waiting, scope_of
+from .tools.executor import Executor
 from .tools.tool import Tool, with_changes
 
 MOST_NESTED_AGENTS = 8
+NOT_WAITED_FOR = {"approval": "needs approval, and was not run", "result": "is still under way"}
 
 
 def agent_tool(config: Config, name: str, description: str | None, options: Mapping[str, Any]) -> Tool:
@@ -38,39 +43,48 @@ def agent_tool(config: Config, name: str, description: str | None, options: Mapp
 async def _answer(config: Config, ctx: Context, task: str) -> Any:
     if not task.strip():
         raise ToolError("The task is empty.")
-    prompt = Prompt((Text(clean(task)),))
-    if (delegation := scope_of(ctx).delegation(ctx.call_id)) is None:  # `before_request` is asking, and no call.
-        result = await run_to_end(
-            config, Session(), prompt, RunOptions(ctx.context, callers=scope_of(ctx).callers_of_child(ctx.call_id))
-        )
+    prompt, parent = Prompt((Text(clean(task)),)), scope_of(ctx)
+    assert isinstance(parent, Executor)
+    if (attempt := parent.active.get(ctx.call_id or "")) is None:  # `before_request` is asking, and no call.
+        result = await run_to_end(config, Session(), prompt, RunOptions(ctx.context, callers=parent.policy.callers))
     else:
-        result = await _run_child(config, ctx, prompt, delegation)
-        if result.stop == "approval" and delegation.can_wait:
+        # Only a call that is the agent itself can be left waiting, because going on with it runs no code of the user's.
+        is_the_call, attempt.starts_agent = attempt.starts_agent, False
+        result = await _run_child(config, ctx, prompt, attempt, is_the_call)
+        if is_the_call and result.stop in WAITS:
             raise Waiting
-        if delegation.moved_on:
+        if is_the_call and attempt.superseded:
             raise ToolError("The agent did not finish, because the user sent a new message.")
     if result.stop != "done":
-        waiting = "".join(f" {call.name} needs approval, and was not run." for call in result.pending)
+        waiting = "".join(f" {call.name} {NOT_WAITED_FOR[call.kind]}." for call in result.pending)
         raise ToolError(f"The agent stopped early ({result.stop}).{waiting} {result.text}")
     return result.output
 
 
-async def _run_child(config: Config, ctx: Context, prompt: Prompt, delegation: Delegation) -> Result:
+async def _run_child(config: Config, ctx: Context, prompt: Prompt, attempt: CallAttempt, is_the_call: bool) -> Result:
     """Begin the task, or go on with it if the journal already holds a part."""
 
     def relay(event: Event) -> None:
         if isinstance(event, CallStarted | Progress):
             ctx.progress(event.call.name if isinstance(event, CallStarted) else event.message)
 
-    journal = delegation.journal
-    if len(journal.conversation.callers) > MOST_NESTED_AGENTS:
+    parent, state = attempt.scope, attempt.state
+    if len(state.callers) >= MOST_NESTED_AGENTS:
         raise ToolError(f"Agents may call agents only {MOST_NESTED_AGENTS} deep. Do this task yourself.")
-    attempt = Attempt([entry for entry in journal.entries if isinstance(entry, Charge)], wind_up=delegation.moved_on)
+    journal = ChildJournal(parent.journal, state.call.id, 0 if is_the_call else max(state.children, default=0) + 1)
+    if attempt.holds_write_lock:  # The child works within its caller's write, and would wait for it for ever.
+        journal.write_lock = asyncio.Lock()
     options = RunOptions(
-        ctx.context, delegation.approver, relay, delegation.budget, attempt, scope_of(ctx).callers_of_child(ctx.call_id)
+        ctx.context,
+        parent.policy.approver,
+        relay,
+        parent.budget,
+        Attempt(wind_up=is_the_call and attempt.superseded),
+        # A hook that asks an agent is not shown that agent's calls, since it would ask again without end.
+        parent.agents if attempt.in_tool else parent.policy.callers,
     )
     config = replace(
-        config, hide_errors=config.hide_errors or delegation.hide_errors, callers_secrets=delegation.secrets
+        config, hide_errors=config.hide_errors or parent.policy.hide_errors, callers_secrets=parent.secrets
     )
     try:
         return await run_to_end(config, session_of(journal), None if journal.entries else prompt, options)

@@ -55,5 +55,13 @@ class ToolError(ToolringError):
     """Raise this in a tool or a hook: the message becomes the error result, word for word."""
 
 
+class Deferred(Exception):
+    """Raise this in a tool whose result comes from outside. The call waits until `Session.answer` gives that."""
+
+    def __init__(self, note: str = "") -> None:
+        super().__init__(note)
+        self.note = str(note)
+
+
 class OutcomeUnknown(ToolError):
     """The call left this process and no answer came back, so it may have taken effect."""

@@ -7,13 +7,15 @@ the `Result`.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .entries import ApprovalAsked, CallStarted, Entry
+from .entries import ApprovalAsked, CallDeferred, CallStarted, Entry, LateResult
 from .messages import Note, Prompt, Reply, ToolResult
 
 __all__ = [
     "ApprovalAsked",
+    "CallDeferred",
     "CallStarted",
     "Event",
+    "LateResult",
     "Note",
     "Progress",
     "Prompt",

@@ -16,19 +16,19 @@ from ._util.jsontext import shorten
 from ._util.keys import mask
 from ._util.loops import Background, wait_for
 from ._util.shutdown import is_shutting_down, stop_before_shutdown
-from ._util.threads import in_pool
 from .entries import Accepted, Entry, Failed, Steered, Stopped
 from .errors import ConfigError, DuplicatePrompt, ProviderError, SessionBusy, SessionError, ToolringError
 from .events import Event, TextDelta
+from .journal.answers import answering, deliver_answers
 from .journal.inbox import claim_for_new_run, watching_for_cancel
 from .journal.shown import ShownInOrder
 from .loop.config import Config, RunOptions
-from .loop.result import Result, result_of
 from .loop.run import Run
 from .loop.turn import take_turn, wind_up
 from .messages import Prompt, Stop
+from .result import WAITS, Result, result_of
 from .session import Session
-from .tools.outcomes import describe_error
+from .values import describe_error
 
 log = logging.getLogger("toolring")
 
@@ -145,39 +145,51 @@ class Handle(Generic[Output]):
             self._loop.call_soon_threadsafe(expire)
 
     async def _execute(self, prompt: Prompt | None) -> None:
-        run = self._run
         try:
-            if run.budget.bounded or (run.new_limits and run.new_limits.max_cost is not None):
-                await in_pool(run.config.require_prices)
-            self._outcome = await run.executor.tracer.run(run.provider.name, self._as_the_one_writer(prompt))
+            self._outcome = await self._run.executor.tracer.run(self._run.provider.name, self._run_locked(prompt))
         except BaseException as error:  # Even SystemExit belongs to the followers, and must not stop the event loop.
             self._outcome = error
 
-    async def _as_the_one_writer(self, prompt: Prompt | None) -> Result:
-        run, attempt = self._run, self._options.attempt
-        journal, earlier = run.journal, attempt.charges if attempt else ()
+    async def _run_locked(self, prompt: Prompt | None) -> Result:
+        """Take the turn as the session's one writer."""
+        run, attempt, approver = self._run, self._options.attempt, self._options.approver
+        journal = run.journal
         async with contextlib.nullcontext() if attempt else claim_for_new_run(journal):
             if prompt and prompt.id and any(isinstance(e, Prompt) and e.id == prompt.id for e in journal.entries):
                 raise DuplicatePrompt(f"Session {self.session} already has the prompt {prompt.id!r}.")
-            first, journal.listener = len(journal.entries), self._on_entry
-            run.since = attempt.since if attempt else first
+            first = len(journal.entries)
+            await run.require_ready(prompt)
+            journal.listener, run.since = self._on_entry, attempt.since if attempt else first
             if prompt is None and run.conversation.messages:
                 self._begun.set()
-            for charge in earlier:
-                run.count_earlier(charge)
-            try:
-                with watching_for_cancel(journal, run.since, self._interrupt):
-                    stop = await self._until_interrupted(prompt)
-            except (Exception, asyncio.CancelledError) as error:
-                if not attempt:
-                    await self._record_ending(error)
-                raise
-            if not (self._shut_down and stop == "cancelled"):  # Nobody called that turn off, so it stays unfinished.
-                await journal.append(Stopped(stop))
-            result = result_of(self._session, stop, [*earlier, *journal.entries[first:]], run.output)
-            if stop == "approval" and any(asked.repeat for asked in run.conversation.waiting):
+            stop = await self._take_turn(prompt)
+            while await self._goes_on_after(stop):
+                stop = await self._take_turn(None)
+            if approver and approver.failure and not self._options.is_child:
+                raise approver.failure
+            result = result_of(self._session, stop, journal.entries[first:], run.output if stop == "done" else None)
+            if stop == "approval" and any(call.repeat for call in result.pending):
                 log.warning("Session %s waits. %s", self.session, result.reason)  # Its owner may expect no approvals.
             return result
+
+    async def _take_turn(self, prompt: Prompt | None) -> Stop:
+        try:
+            with watching_for_cancel(self._run.journal, self._run.since, self._interrupt):
+                return await self._until_interrupted(prompt)
+        except (Exception, asyncio.CancelledError) as error:
+            if not self._options.attempt:
+                await self._record_ending(error)
+            raise
+
+    async def _goes_on_after(self, stop: Stop) -> bool:
+        """Record the stop, unless the result of a deferred call has arrived in time to be taken."""
+        run = self._run
+        async with answering(run.journal) if run.awaits_answers else contextlib.nullcontext():
+            if run.awaits_answers and await deliver_answers(run.journal) and stop in (*WAITS, "done"):
+                return True
+            if not (self._shut_down and stop == "cancelled"):  # Nobody called that turn off, so it stays unfinished.
+                await run.journal.append(Stopped(stop))
+        return False
 
     async def _until_interrupted(self, prompt: Prompt | None) -> Stop:
         """Take the turn, unless `cancel` here or on the session ends it first."""
@@ -185,7 +197,7 @@ class Handle(Generic[Output]):
         deadline = asyncio.timeout(0 if self._cancel_wanted else None)
         try:
             async with deadline:
-                self._deadline = deadline
+                self._deadline, run.executor.closed = deadline, False
                 run.journal.interrupt = run.journal.interrupt or self._interrupt  # A child's stops the whole run.
                 return await (wind_up(run) if attempt and attempt.wind_up else take_turn(run, prompt))
         except TimeoutError:

@@ -1,18 +1,25 @@
 """`Session`, the public face of a journal. Each method that waits for the store is async, with a blocking twin."""
 
 import os
+from collections.abc import AsyncGenerator, Generator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ._util.jsontext import clean
+from ._util.blocking import iterate
+from ._util.jsontext import Json
 from ._util.loops import wait_for
-from .entries import Forked
-from .entries.pending import PendingCall
+from .entries import Entry, Forked
+from .entries.pending import Decision, PendingCall
+from .errors import ConfigError
 from .journal import inbox, search
+from .journal.answers import answer
+from .journal.decisions import audit_trail, decide
+from .journal.following import Entries, follow
 from .journal.journal import Journal
 from .journal.stores import aopen_store
 from .journal.stores.base import Listing, Store
 from .journal.undo import Undo, redo_turn, undo_turn, wipe_session
 from .messages import Message
+from .values import drained, parts_of
 
 if TYPE_CHECKING:
     from .billing.bill import Bill
@@ -62,9 +69,28 @@ class Session:
         return self._journal.conversation.visible_messages
 
     @property
+    def store(self) -> Store:
+        return self._journal.store
+
+    @property
+    def entries(self) -> Sequence[Entry]:
+        """The journal, read only, as this object last saw it. It holds undone turns and held answers too."""
+        return Entries(self._journal.entries)
+
+    @property
+    def live_entries(self) -> list[Entry]:
+        """The entries that were not undone."""
+        return list(self._journal.live)
+
+    @property
     def pending(self) -> list[PendingCall]:
-        """The calls that wait for approval, those of child agents included."""
-        return self._journal.conversation.pending
+        """The calls that wait for a decision or a result, those of child agents included."""
+        return self._journal.conversation.calls.pending
+
+    @property
+    def decisions(self) -> list[Decision]:
+        """Who approved or denied which call, and when. Decisions in undone turns are listed too."""
+        return audit_trail(self.entries)
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -74,21 +100,64 @@ class Session:
     def __repr__(self) -> str:
         return f"Session({self.id!r})"
 
-    def approve(self, call_id: str) -> None:
-        """Let this call run, with the arguments in `pending`, when the session next goes on."""
-        wait_for(self.aapprove(call_id))
+    def approve(
+        self, call_id: str, *, arguments: Json | None = None, always: bool = False, by: str | None = None
+    ) -> None:
+        """Let this pending call run when the session next goes on.
 
-    async def aapprove(self, call_id: str) -> None:
+        Args:
+            call_id: The `id` of a call in `pending`.
+            arguments: All of the arguments to run it with, in place of those in `pending`. The model is told.
+            always: Approve this tool for the rest of the session.
+            by: Who decided, for `decisions`.
+        """
+        wait_for(self.aapprove(call_id, arguments=arguments, always=always, by=by))
+
+    async def aapprove(
+        self, call_id: str, *, arguments: Json | None = None, always: bool = False, by: str | None = None
+    ) -> None:
         """Like `approve`."""
-        await self._journal.decide(call_id, True)
+        await decide(self._journal.root, call_id, Decision(True, "", arguments, always, by))
 
-    def deny(self, call_id: str, reason: str = "") -> None:
-        """Refuse this call. The model is told the reason."""
-        wait_for(self.adeny(call_id, reason))
+    def deny(self, call_id: str, reason: str = "", *, by: str | None = None) -> None:
+        """Refuse this pending call. The model is told the reason."""
+        wait_for(self.adeny(call_id, reason, by=by))
 
-    async def adeny(self, call_id: str, reason: str = "") -> None:
+    async def adeny(self, call_id: str, reason: str = "", *, by: str | None = None) -> None:
         """Like `deny`."""
-        await self._journal.decide(call_id, False, clean(reason or ""))
+        await decide(self._journal.root, call_id, Decision(False, reason, by=by))
+
+    def answer(self, call_id: str, value: object, *, is_error: bool = False) -> None:
+        """Give a deferred call its result, which is read like a tool's return value. A second one is refused."""
+        wait_for(self.aanswer(call_id, value, is_error=is_error))
+
+    async def aanswer(self, call_id: str, value: object, *, is_error: bool = False) -> None:
+        """Like `answer`."""
+        await answer(self._journal.root, str(call_id), parts_of(await drained(value)), bool(is_error))
+
+    def refresh(self) -> bool:
+        """Read what other objects and processes have written, and return whether a run is going on."""
+        return wait_for(self.arefresh())
+
+    async def arefresh(self) -> bool:
+        """Like `refresh`."""
+        return await inbox.is_running(self._journal.root)
+
+    def follow(self, start: int = 0) -> Generator[Entry, None, None]:
+        """Yield the entries from the position `start` on, as any process writes them, until no run is going on."""
+        return iterate(self.afollow(start))
+
+    def afollow(self, start: int = 0) -> AsyncGenerator[Entry, None]:
+        """Like `follow`, for `async for`."""
+        return follow(self._journal.root, start)
+
+    def unread(self) -> list[str]:
+        """The texts that were given to `send`, and that the model has not had yet."""
+        return wait_for(self.aunread())
+
+    async def aunread(self) -> list[str]:
+        """Like `unread`."""
+        return await inbox.unread_text(self._journal.root)
 
     def cancel(self) -> bool:
         """Stop the session's run, in whichever process it is. Returns whether one was going on, and does not wait."""
@@ -133,14 +202,20 @@ class Session:
         """Like `wipe`."""
         await wipe_session(self._journal)
 
-    def fork(self, id: str | None = None) -> "Session":
-        """A new session in the same store, which starts as a copy of this one."""
-        return wait_for(self.afork(id))
+    def fork(self, id: str | None = None, *, at: int | None = None) -> "Session":
+        """A new session in the same store, which starts as a copy of this one, or of its first `at` entries."""
+        return wait_for(self.afork(id, at=at))
 
-    async def afork(self, id: str | None = None) -> "Session":
+    async def afork(self, id: str | None = None, *, at: int | None = None) -> "Session":
         """Like `fork`."""
         branch = Journal(self._journal.store, id)
-        await inbox.copy_session(self._journal, branch, Forked(self.id))
+        if at is None:
+            await inbox.copy_session(self._journal, branch, Forked(self.id))
+            return session_of(branch)
+        entries = await branch.store.read(self.id)
+        if type(at) is not int or not 0 <= at <= len(entries):
+            raise ConfigError(f"at is a position in the journal, from 0 to {len(entries)}, not {at!r}.")
+        await branch.begin([*entries[:at], Forked(self.id)])
         return session_of(branch)
 
     def copy_to(self, store: StoreLike) -> "Session":

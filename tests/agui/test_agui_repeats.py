@@ -11,7 +11,7 @@ from scripted import Failure, Reply
 
 from toolring import Agent, ConfigError, DuplicatePrompt, Result, Session, agui, tool
 from toolring.agui.endings import MESSAGES, OUTCOMES
-from toolring.loop.result import REASONS
+from toolring.result import REASONS, WAITS
 from toolring.testing import ScriptedModel, call
 
 
@@ -173,7 +173,7 @@ async def test_an_empty_reply_is_reported_in_the_stream_and_on_a_reload():
 def test_every_stop_has_its_words():
     stops = set(get_args(Result.__annotations__["stop"]))
     assert {*OUTCOMES, *MESSAGES} == stops | {"unfinished", "failed"}
-    assert {*REASONS, "approval"} == stops  # The command line and the page show these.
+    assert {*REASONS, *WAITS} == stops  # The command line and the page show these.
 
 
 @in_loop

@@ -6,7 +6,7 @@ import pytest
 from scripted import Call, Reply
 
 from toolring import ConfigError, Session, ToolError, tool
-from toolring.tools.executor import MOST_REVISIONS
+from toolring.tools.attempt import MOST_REVISIONS
 
 
 class Bench:

@@ -5,12 +5,7 @@ import itertools
 import pytest
 
 from toolring import Agent, Call, Session
-from toolring._util.loops import wait_for
-from toolring.agent import config_of, prompt_of
-from toolring.entries import Decided
 from toolring.entries.changes import Change
-from toolring.handle import run_to_end
-from toolring.loop.config import RunOptions
 from toolring.messages import Prompt, Reply, Text
 from toolring.toolbox import file_tools, reckoning_tools
 
@@ -31,13 +26,13 @@ class Driver:
 
     async def _approve(self, asked):
         self.previews.append(asked.preview)
-        return Decided(asked.call.id, True)
+        return True
 
     def together(self, *calls):
         """The results of one reply's calls."""
         self._calls = tuple(Call(f"c{next(self._ids)}", name, arguments) for name, arguments in calls)
-        wait_for(run_to_end(config_of(self.agent), self.session, prompt_of("Go."), RunOptions(approver=self._approve)))
-        return [self.session._journal.conversation.results[call.id] for call in self._calls]
+        self.agent.run("Go.", session=self.session, approver=self._approve)
+        return [self.session._journal.conversation.calls.results[call.id] for call in self._calls]
 
     def ok(self, name, /, **arguments):
         (result,) = self.together((name, arguments))

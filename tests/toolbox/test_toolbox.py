@@ -17,7 +17,7 @@ ALL = [*file_tools(), *reckoning_tools(), *network_tools(), *reflection_tools()]
 def test_the_tools_are_cheap_to_offer_and_safe_to_undo():
     assert len({tool.name for tool in ALL}) == 21
     assert sum(map(tool_size, ALL)) < 3000
-    assert all(traits_of(tool).contained and tool.writes != tool.idempotent and not tool.approval for tool in ALL)
+    assert all(traits_of(tool).undoable and tool.writes != tool.idempotent and not tool.approval for tool in ALL)
 
 
 def test_each_parameter_is_described_and_each_example_fits():

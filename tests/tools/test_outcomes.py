@@ -19,7 +19,7 @@ from pydantic import BaseModel
 
 from toolring import Image, ToolError, tool
 from toolring.messages import Text
-from toolring.tools.outcomes import parts_of
+from toolring.values import parts_of
 
 
 class Colour(enum.Enum):

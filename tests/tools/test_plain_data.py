@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from toolring.tools import outcomes, returned
-from toolring.tools.outcomes import parts_of
+from toolring import values as outcomes
+from toolring.values import parts_of, returned
 
 ROWS = [{"id": n, "name": f"row {n}", "score": n / 2, "tags": ("a", None, True)} for n in range(100)]
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scripted import Reply
 
 from toolring import Agent, Call, ToolError, ToolResult
+from toolring.journal.journal import Journal
 from toolring.messages import Text
 from toolring.testing import ScriptedModel, call
 from toolring.tools.read_result import read_result
@@ -25,7 +26,8 @@ def stored(text, call_id="c1"):
 
 
 def read(text, limits=None, call_id="c1", **arguments):
-    journal = SimpleNamespace(conversation=SimpleNamespace(results={"c1": stored(text)}, cleared=(), messages=[]))
+    journal = Journal()
+    journal.conversation.calls.results["c1"] = stored(text)
     scope = SimpleNamespace(journal=journal, limits=limits or Limits())
     return read_result(SimpleNamespace(_scope=scope), call_id=call_id, **arguments)
 

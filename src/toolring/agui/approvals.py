@@ -30,7 +30,8 @@ def _questions(journal: Journal) -> tuple[dict[str, ApprovalAsked], dict[str, De
             latest[entry.call.id] = f"{entry.call.id}@{position}"
         elif isinstance(entry, Decided) and entry.call_id in latest:
             answered[latest[entry.call_id]] = entry
-    return {latest[asked.call.id]: asked for asked in journal.conversation.waiting}, answered
+    waiting = [s.asked for s in journal.conversation.calls.unfinished() if s.asked and s.pending and not s.deferred]
+    return {latest[asked.call.id]: asked for asked in waiting}, answered
 
 
 def interrupts(journal: Journal) -> list[Json]:
@@ -39,7 +40,7 @@ def interrupts(journal: Journal) -> list[Json]:
         call = asked.call
         warning = " An equal call may already have taken effect." if asked.repeat else ""
         # A child agent's calls are not streamed, so the client has no call to which its question could be bound.
-        is_own = call.id in journal.conversation.open
+        is_own = call.id in journal.conversation.calls.open
         found.append(
             {
                 "id": interrupt_id,

@@ -18,6 +18,7 @@ MESSAGES: dict[Ending, str] = {
     "stuck": "The assistant was making no progress, and was stopped.",
     "cut_off": "The answer was too long, and was cut off.",
     "empty": "The assistant gave no answer. Try again.",
+    "waiting": "The assistant waits for a result. It can go on once that has come.",
     "refused": "The model declined to answer.",
     "unfinished": "The run stopped half way. It can go on from there.",
     "failed": "The assistant failed. Try again.",
@@ -26,12 +27,12 @@ MESSAGES: dict[Ending, str] = {
 
 def ending_of(journal: Journal) -> Ending:
     """How the latest run ended, if none is going on."""
-    waits = bool(journal.conversation.pending)
+    waits = bool(journal.conversation.calls.blocking)
     for entry in reversed(journal.live):
         match entry:
             case Failed():
                 return "failed"
-            case Stopped() if entry.stop != "approval" and not waits:
+            case Stopped() if entry.stop == "waiting" or (entry.stop != "approval" and not waits):
                 return entry.stop
             case Reply(finish="complete", calls=[], held=False) | Accepted() | Wiped():
                 break  # A loaded history has no `Stopped`.

@@ -14,7 +14,7 @@ from ..handle import Handle, failure_of
 from ..journal.inbox import is_running
 from ..journal.journal import Journal
 from ..journal.shown import is_held
-from ..loop.result import Result
+from ..result import Result
 from .encoder import Encoder
 from .endings import Ending, ending_of
 

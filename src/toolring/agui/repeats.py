@@ -1,12 +1,12 @@
 """Tells a request that was delivered before from a new one, and finds the run that it started."""
 
-from ..agent import prompt_of
 from ..entries import ApprovalAsked, CallStarted, ChildEntry, Failed, Stopped, Undone, Wiped
 from ..errors import ConfigError
 from ..journal.inbox import is_running
 from ..journal.journal import Journal
 from ..journal.masking import is_stored_form
 from ..messages import Prompt, ToolResult
+from ..run_arguments import prompt_of
 from .approvals import answered_at
 from .history import message_id
 from .request import Message, RunInput, prompt_parts

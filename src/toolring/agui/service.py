@@ -8,11 +8,12 @@ from types import MappingProxyType
 from typing import Any
 
 from .._util.jsontext import Json
-from ..agent import Agent, config_of, prompt_of
+from ..agent import Agent, config_of
 from ..errors import ConfigError, DuplicatePrompt, SessionBusy
 from ..journal.inbox import is_running
 from ..journal.journal import Journal
 from ..messages import Prompt
+from ..run_arguments import prompt_of
 from ..session import Session, journal_of
 from .approvals import answered_at, new_decisions
 from .cursor import Cursor
@@ -69,7 +70,7 @@ async def respond(
             decisions = new_decisions(journal, request.resume or [], may_approve)
             if len(journal.entries) > len(reader.entries) and asks_something and not (prompt or decisions):
                 raise SessionBusy(f"Session {journal.id} has changed since the request came.")
-            if prompt and journal.conversation.pending and not decisions:
+            if prompt and journal.conversation.calls.blocking and not decisions:
                 raise ConfigError("A call waits for approval. Answer its interrupt in resume, or cancel it there.")
             if not (prompt or journal.conversation.messages):
                 raise ConfigError("The last message must be the user's, since the session has nothing to go on with.")
@@ -154,7 +155,7 @@ async def _delivered_meanwhile(request: RunInput, reader: Journal) -> int | None
             return earlier
         # A message that came with answers is stored only once their calls have ended.
         is_answered = request.resume and answered_at(reader, request.resume) is not None
-        if is_answered and reader.conversation.open and await is_running(reader):
+        if is_answered and reader.conversation.calls.open and await is_running(reader):
             deadline = time.monotonic() + RIVAL_SECONDS
         await asyncio.sleep(0.05)
     return None

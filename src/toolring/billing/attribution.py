@@ -124,8 +124,8 @@ class Segment:
     def _add_message(self, message: Message, conversation: Conversation) -> None:
         if isinstance(message, Results):
             for result in message.results:
-                whole = conversation.results[result.call_id]
-                is_cleared = result.call_id in conversation.cleared
+                whole = conversation.calls.results[result.call_id]
+                is_cleared = result.call_id in conversation.cleared.ids
                 account = Account("results", result.call_id, result.name)
                 piece = self._add(result.call_id, account, parts_size(result.parts))
                 piece.whole_size = piece.size if result is whole or is_cleared else parts_size(whole.parts)

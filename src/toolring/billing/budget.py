@@ -57,8 +57,8 @@ class Budget:
     """One run's. A child agent's also draws on its parent's, as each run of an evaluation does on the whole one's."""
 
     def __init__(self, most: float | None, parent: "Budget | None" = None) -> None:
-        self._own = [] if most is None else [_Limit(most)]
-        self.limits: list[_Limit] = [*self._own, *(parent.limits if parent else [])]
+        self._inherited: list[_Limit] = parent.limits if parent else []
+        self.limits: list[_Limit] = self._inherited if most is None else [_Limit(most), *self._inherited]
         # The lengths of the latest replies. Runs with one parent do similar work, so they learn from each other.
         self._outputs: deque[int] = parent.outputs_below if parent else deque(maxlen=3)
         self.outputs_below: deque[int] = deque(maxlen=3)
@@ -67,19 +67,16 @@ class Budget:
     def bounded(self) -> bool:
         return bool(self.limits)
 
-    def restrict(self, most: float, spent: Iterable[Charge], prompt_tokens: int) -> None:
-        """Add a limit, of which these requests have already used a part."""
-        self.limits.append(limit := _Limit(most))
+    def restart(self, most: float | None, spent: Iterable[Charge], prompt_tokens: int) -> None:
+        """Set this budget's own limit, of which these requests have used a part. The parent is not charged again."""
+        own = [] if most is None else [_Limit(most)]
+        self.limits = [*own, *self._inherited]
         for charge in spent:
-            self._draw([limit], charge, prompt_tokens)
+            self._draw(own, charge, prompt_tokens)
 
     def add(self, charge: Charge, prompt_tokens: int) -> None:
         """Count a request. One with no usage counts as its estimate, so that it is never taken as free."""
         self._draw(self.limits, charge, prompt_tokens)
-
-    def add_earlier(self, charge: Charge, prompt_tokens: int) -> None:
-        """Count a request of an earlier attempt at the same work. The parent is not charged for it again."""
-        self._draw(self._own, charge, prompt_tokens)
 
     def _draw(self, limits: list[_Limit], charge: Charge, prompt_tokens: int) -> None:
         if not limits:
@@ -121,7 +118,7 @@ class Budget:
 
 def expected_hit(conversation: Conversation, model: str) -> int:
     """How much of the next prompt the provider probably still has."""
-    last = conversation.measured_by
+    last = conversation.tokens.measured_by
     if not (last and last.usage and last.model == model and time.time() - last.at < CACHE_SECONDS):
         return 0
     return last.usage.input_tokens if last.usage.cache_read_tokens or last.usage.cache_write_tokens else 0

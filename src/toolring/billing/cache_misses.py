@@ -70,7 +70,7 @@ class CacheWatcher:
     def _why(self, previous: Reply, reply: Reply, reusable: int, conversation: Conversation) -> tuple[str, str] | None:
         change, seen = self._change(previous, reply, conversation.setup), self._seen
         usage = reply.usage or Usage()
-        has_cached = conversation.has_used_cache or usage.cache_read_tokens or usage.cache_write_tokens
+        has_cached = conversation.tokens.has_used_cache or usage.cache_read_tokens or usage.cache_write_tokens
         needs_marks = reply.source.startswith("anthropic@")
         if (seen.has_marks is False) if seen else (needs_marks and not has_cached and reusable >= SURELY_CACHED):
             also = f" With them, it would still miss at: {change[1]}" if change else ""

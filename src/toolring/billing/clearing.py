@@ -19,9 +19,9 @@ class ClearingSaving:
 
     def add_request(self, reply: Reply, price: Price | None, conversation: Conversation) -> None:
         """`conversation` is as the request had it."""
-        previous, newly_cleared = self._previous, conversation.cleared_size - self._cleared_size
-        self._previous, self._cleared_size = reply, conversation.cleared_size
-        if not conversation.cleared_size:
+        previous, newly_cleared = self._previous, conversation.cleared.size - self._cleared_size
+        self._previous, self._cleared_size = reply, conversation.cleared.size
+        if not conversation.cleared.size:
             return
         if not (price and (usage := reply.usage) and usage.input_tokens):
             self._unknown |= not price or bool(price.input)
@@ -30,19 +30,19 @@ class ClearingSaving:
         # A cache that was used at all was alive, and would have held the cleared results too.
         resend, fresh = rates[0] if usage.cache_read_tokens else rates[-1], rates[-1]
         # From our estimates to the provider's count. Where that is higher, it is mostly the messages' framing.
-        scale = min(usage.input_tokens / max(conversation.size, 1), 1)
-        if newly_cleared > 0 and previous and previous.usage and conversation.has_used_cache:
+        scale = min(usage.input_tokens / max(conversation.tokens.size, 1), 1)
+        if newly_cleared > 0 and previous and previous.usage and conversation.tokens.has_used_cache:
             if reply.at - previous.at < CACHE_SECONDS and price.cache_read is not None:
                 resend = price.cache_read / 1e6
             kept = min(previous.usage.input_tokens - newly_cleared * scale, usage.input_tokens)
             self._dollars -= max(kept - usage.cache_read_tokens, 0) * (fresh - resend)
-        self._dollars += conversation.cleared_size * scale * resend
+        self._dollars += conversation.cleared.size * scale * resend
         opened = [call.id for call in reply.calls if conversation.reads_back(call)]
         self._read_back += opened
         if opened and len(opened) == len(reply.calls):  # Otherwise the step would have been taken anyway.
             # What was new to the cache would have been written by the next request, which now only reads it.
             paid_anyway = (usage.input_tokens - usage.cache_read_tokens) * (fresh - resend)
-            self._dollars -= dollars(usage, price) - paid_anyway + conversation.cleared_size * scale * resend
+            self._dollars -= dollars(usage, price) - paid_anyway + conversation.cleared.size * scale * resend
 
     def net(self, accounts: Mapping[object, Account]) -> float | None:
         resent = sum(accounts[call_id].dollars for call_id in self._read_back if call_id in accounts)

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 
 from .._util.jsontext import counted
-from .._util.loops import wait_for
-from ..entries import ApprovalAsked, Decided
-from ..session import Session, journal_of
+from ..entries.pending import Decision, PendingCall
+from ..session import Session
 from ..toolbox.files.lookalikes import visible_json
 from . import keyboard
 from .terminal import say
@@ -26,15 +25,13 @@ class Approvals:
     def __init__(self, yes: bool) -> None:
         self._yes = yes
         self._always: set[str] = set()
-        self._answers: dict[int, Future[Decided | None]] = {}  # One for each question. Either thread may be first.
+        self._answers: dict[str, Future[Decision | None]] = {}  # By question. Either thread may be first.
 
-    async def wait(self, asked: ApprovalAsked) -> Decided | None:
-        decision = await asyncio.wrap_future(self._answers.setdefault(id(asked), Future()))
-        del self._answers[id(asked)]
-        return decision
+    async def wait(self, asked: PendingCall) -> Decision | None:
+        return await asyncio.wrap_future(self._answers.setdefault(asked.id, Future()))
 
-    def answer(self, asked: ApprovalAsked) -> None:
-        answer = self._answers.setdefault(id(asked), Future())
+    def answer(self, asked: PendingCall) -> None:
+        answer = self._answers.setdefault(asked.id, Future())
         # A blanket yes does not cover a call that may already have taken effect, until the user has seen it.
         decision = self._decide(asked, blanket=not asked.repeat, withdrawn=answer.cancelled)
         with contextlib.suppress(InvalidStateError):  # The run was cancelled meanwhile.
@@ -42,39 +39,42 @@ class Approvals:
 
     def answer_earlier(self, session: Session, seen: bool = True) -> None:
         """Decide the calls that an earlier run left waiting. `seen`: the user has been shown them."""
-        for asked in journal_of(session).conversation.waiting:
-            if decision := self._decide(asked, seen or not asked.repeat):
-                wait_for(journal_of(session).decide(asked.id, decision.approved, decision.reason))
+        for asked in session.pending:
+            if asked.kind != "approval":
+                continue
+            if (decision := self._decide(asked, seen or not asked.repeat)) is None:
+                self._answers[asked.id] = Future()
+                self._answers[asked.id].set_result(None)
+            elif decision.approved:
+                session.approve(asked.id)
+            else:
+                session.deny(asked.id, decision.reason)
 
     def _decide(
-        self, asked: ApprovalAsked, blanket: bool, withdrawn: Callable[[], bool] = lambda: False
-    ) -> Decided | None:
-        call = asked.call
-        if blanket and (self._yes or call.name in self._always):
-            return Decided(call.id, True)
+        self, asked: PendingCall, blanket: bool, withdrawn: Callable[[], bool] = lambda: False
+    ) -> Decision | None:
+        if blanket and (self._yes or asked.name in self._always):
+            return Decision(True)
         if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
             return None
         with keyboard.asking():
             return self._put_question(asked, withdrawn)
 
-    def _put_question(self, asked: ApprovalAsked, withdrawn: Callable[[], bool]) -> Decided | None:
-        call = asked.call
+    def _put_question(self, asked: PendingCall, withdrawn: Callable[[], bool]) -> Decision | None:
         _drop_typed_ahead()
         view = "" if describe(asked, briefly=True) else " [v]iew all,"
         try:
             while True:
                 # A yes is the whole line: "a word first" and "yes but not that file" are none.
-                line = _ask(f"Allow it? [y]es, [n]o,{view} [a]lways for {call.name}: ", withdrawn)
+                line = _ask(f"Allow it? [y]es, [n]o,{view} [a]lways for {asked.name}: ", withdrawn)
                 if line.lower() in ("v", "view", "view all"):
                     describe(asked)
                 if line.lower() in ("a", "always"):
-                    self._always.add(call.name)
+                    self._always.add(asked.name)
                 if line.lower() in ("y", "yes", "a", "always"):
-                    return Decided(call.id, True)
+                    return Decision(True)
                 if no := re.fullmatch(r"no?(?:[\s,:.]+(.*))?", line, re.IGNORECASE):
-                    return Decided(
-                        call.id, False, no[1] or _ask("Why not? The model will read it (optional): ", withdrawn)
-                    )
+                    return Decision(False, no[1] or _ask("Why not? The model will read it (optional): ", withdrawn))
         except EOFError:
             say()
             return None
@@ -83,9 +83,9 @@ class Approvals:
             raise
 
 
-def describe(asked: ApprovalAsked, briefly: bool = False) -> bool:
+def describe(asked: PendingCall, briefly: bool = False) -> bool:
     """Show what would run, and return whether that was all of it. Only a diff may stand in for long arguments."""
-    say(f"? {asked.id}: {visible_json(spelt(asked.call, 100 if asked.preview else None))}", "bold")
+    say(f"? {asked.id}: {visible_json(spelt(asked, 100 if asked.preview else None))}", "bold")
     whole = asked.preview.rstrip("\n")
     shown = "\n".join(whole[:MOST_CHARACTERS].split("\n")[:MOST_LINES]) if briefly else whole
     for line in shown.split("\n") if shown else ():

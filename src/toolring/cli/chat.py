@@ -12,7 +12,7 @@ from .._util.loops import wait_for
 from ..agent import Agent
 from ..entries import TurnLimits
 from ..errors import ConfigError, ToolringError
-from ..journal.inbox import has_unread_text
+from ..journal.inbox import unread_text
 from ..messages import Prompt
 from ..session import Session, journal_of
 from . import INTERRUPTED, keyboard
@@ -52,7 +52,7 @@ def chat(session_id: str | None, store: str, yes: bool, **flags: Any) -> None:
     tools = tools_for(settings, store)
     agent, approvals = agent_for(settings, tools), Approvals(yes)
     say(f"session {session.id}; /help lists the commands", "dim")
-    if journal_of(session).conversation.open:
+    if journal_of(session).conversation.calls.open:
         say("The last turn stopped early. /continue goes on with it.", "yellow")
     status = 0
     typed_ahead = deque[str]()  # Commands that were typed during a turn.
@@ -101,7 +101,7 @@ def _turn(
         say(summary(result), "dim")
         if result.stop != "done":
             return STOPPED_EARLY
-        if not wait_for(has_unread_text(journal_of(session))):
+        if not wait_for(unread_text(journal_of(session))):
             return 0
         prompt = None  # Text came during the last reply, and has no answer yet.
 

@@ -30,7 +30,7 @@ from ..messages import Price
 from ..providers import connect_all
 from ..providers.base import Provider
 from ..stores import open_store, shown_store
-from ..tools.outcomes import describe_error
+from ..values import describe_error
 from . import leave_interrupted
 from .provider_settings import set_option, values_of
 from .run import STOPPED_EARLY

@@ -10,10 +10,11 @@ import click
 
 from .._util.home import default_store
 from .._util.jsontext import Json
-from ..agent import Agent, Asked
+from ..agent import Agent
 from ..errors import ConfigError
-from ..loop.result import Result, result_of
 from ..messages import Attachment, Document, Image
+from ..result import Result, result_of
+from ..run_arguments import Asked
 from ..session import Session, journal_of
 from ..stores import shown_store
 from . import leave_interrupted
@@ -84,11 +85,11 @@ def run(
     if temporal is None:
         turn = partial(take_turn, _agent(session, prompt, store, flags), given_limits(flags))
     else:
-        from ..workers.client import TurnWorkers
+        from ..workers.client import Workers
 
         read_env_file()  # So that a key in the prompt is masked before it is stored.
         _say_unused(flags | {"max_steps": None, "max_cost": None})
-        workers = TurnWorkers(temporal, store, queue=queue, namespace=namespace)
+        workers = Workers(temporal, store, queue=queue, namespace=namespace)
         turn = partial(hand_over, workers, run_id, given_limits(flags))
     for call_id in deny:
         session.deny(call_id, reason)
@@ -133,7 +134,7 @@ def _report(result: Result, where: list[str], as_json: bool) -> None:
     session = result.session
     if result.stop != "done":
         command = shlex.join(["toolring", "run", "--session", session.id, *where])
-        for asked in journal_of(session).conversation.waiting if result.stop == "approval" else ():
+        for asked in result.pending if result.stop == "approval" else ():
             describe(asked)
         answers = " --approve ID (or --deny ID, or --yes)" if result.stop == "approval" else ""
         say(f"Stopped: {result.reason} Go on with: {command}{answers}", "yellow")

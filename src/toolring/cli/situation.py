@@ -31,7 +31,7 @@ def situation_hook(folder: str | None) -> Callable[[Context], str | None]:
 
     def tell(ctx: Context) -> str | None:
         conversation = journal_of(ctx.session).conversation
-        if conversation.replies_in_turn:
+        if conversation.turn.replies:
             return None
         facts = f"today is {datetime.now().astimezone():%A, %Y-%m-%d}."
         if folder:

@@ -12,8 +12,8 @@ from pathlib import Path
 from .._util.jsontext import fingerprint, shorten
 from ..errors import ConfigError
 from ..tools.hints import is_routine
-from ..tools.outcomes import describe_error
 from ..tools.tool import Tool, as_tool, options_of
+from ..values import describe_error
 
 
 def load_tools(path: Path) -> list[Tool]:

@@ -35,8 +35,7 @@ class Transcript:
         self._status = ""
         self._margin = ""  # What stands before each line of the child agent that is being shown.
         # By id: the call as the model wrote it, and the margin of its line. An earlier run may have left some open.
-        replies = (owner.last_reply for owner in set(conversation.owners.values()))
-        self._calls = {call.id: (call, "") for reply in replies if reply for call in reply.calls}
+        self._calls = {id: (state.call, "") for id, state in conversation.calls.shared.by_id.items()}
         self._started: set[str] = set()
 
     def show(self, event: Event) -> None:

@@ -4,23 +4,20 @@ import contextlib
 import sys
 from typing import TYPE_CHECKING
 
-from .._util.blocking import iterate
 from .._util.jsontext import counted
 from .._util.loops import wait_for
-from ..agent import Agent, Asked, config_of, prompt_of
+from ..agent import Agent
 from ..billing.bill import money
 from ..entries import ApprovalAsked, TurnLimits
-from ..handle import stream_to_end
-from ..loop.allowance import allowance, with_allowance
-from ..loop.config import RunOptions
-from ..loop.result import Result
+from ..result import Result
+from ..run_arguments import Asked
 from ..session import Session, journal_of
 from .approvals import Approvals
 from .terminal import say, show, stdout_kept_clear
 from .transcript import Transcript
 
 if TYPE_CHECKING:
-    from ..workers.client import TurnWorkers
+    from ..workers.client import Workers
 
 
 def take_turn(
@@ -29,11 +26,11 @@ def take_turn(
     """Show the transcript as it happens and then, unless `quiet`, the answer."""
     if prompt is None:
         approvals.answer_earlier(session)
-    journal, asked = journal_of(session), prompt_of(prompt)
-    wait_for(journal.catch_up())  # Another process may have used some of the allowance.
-    transcript = Transcript(journal.conversation)
-    config, limits = with_allowance(config_of(agent), journal, asked, given)
-    events = iterate(stream_to_end(config, session, asked, RunOptions(approver=approvals.wait, limits=limits)))
+    session.refresh()
+    transcript = Transcript(journal_of(session).conversation)
+    events = agent.stream(
+        prompt, session=session, approver=approvals.wait, max_steps=given.max_steps, max_cost=given.max_cost
+    )
     with stdout_kept_clear(), contextlib.closing(events):
         try:
             for event in events:
@@ -41,7 +38,7 @@ def take_turn(
                     result = event
                 elif isinstance(event, ApprovalAsked):
                     transcript.end_line()
-                    approvals.answer(event)
+                    approvals.answer(event.pending)
                 else:
                     transcript.show(event)
         finally:
@@ -52,7 +49,7 @@ def take_turn(
 
 
 def hand_over(
-    workers: "TurnWorkers",
+    workers: "Workers",
     run_id: str | None,
     given: TurnLimits,
     session: Session,
@@ -63,8 +60,7 @@ def hand_over(
     """The same turn, on a worker. None is held while a call waits, so each answer submits the run again."""
     if prompt is None:
         approvals.answer_earlier(session)
-    limits = allowance(journal_of(session), prompt_of(prompt), given) or TurnLimits()
-    job = workers.submit(prompt, session=session, id=run_id, max_steps=limits.max_steps, max_cost=limits.max_cost)
+    job = workers.submit(prompt, session=session, id=run_id, max_steps=given.max_steps, max_cost=given.max_cost)
     transcript = Transcript(journal_of(session).conversation)
     try:
         while True:

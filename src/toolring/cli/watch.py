@@ -19,7 +19,7 @@ from ..billing.bill import CacheMiss, money
 from ..billing.prices import cost_of
 from ..errors import ToolringError
 from ..messages import Reply
-from ..tools.outcomes import describe_error
+from ..values import describe_error
 from ..watch.backlog import Backlog
 from ..watch.capture import Capture
 from ..watch.misses import Misses

@@ -17,10 +17,10 @@ from .toolkit import tools_for
 @agent_options
 def worker(temporal: str, queue: str, namespace: str | None, concurrency: int, store: str, **flags: Any) -> None:
     """Serve the runs that `toolring run --temporal` submits."""
-    from ..workers.client import TurnWorkers
+    from ..workers.client import Workers
     from ..workers.serving import require_ready
 
-    workers = TurnWorkers(temporal, store, queue=queue, namespace=namespace)
+    workers = Workers(temporal, store, queue=queue, namespace=namespace)
     settings = settle(flags, {})
     agent = agent_for(settings, tools_for(settings, store))
     require_ready(agent)

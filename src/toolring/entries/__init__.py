@@ -3,12 +3,14 @@
 Their fields are the stored format, which docs/journal.md describes. journal/format.py pins their stored names.
 """
 
+import copy
 import time
 from dataclasses import dataclass, field
 
 from .._util.jsontext import Json
-from ..messages import Call, Note, Price, Prompt, Reply, Stop, ToolResult, ToolsChanged, ToolSpec, Usage
+from ..messages import Call, Note, Part, Price, Prompt, Reply, Stop, ToolResult, ToolsChanged, ToolSpec, Usage
 from .changes import Change, DiskChanged
+from .pending import PendingCall
 
 # The `source` of a reply that a watched program put into its history. No request was seen for it, so it is not billed.
 SUPPLIED = "program"
@@ -29,11 +31,12 @@ class Setup:
 
 @dataclass(frozen=True, slots=True)
 class TurnLimits:
-    """What the whole of this turn may take, over all of its runs."""
+    """What was given to `run` for this turn, and holds for all of its runs."""
 
     max_steps: int | None = None
     max_cost: float | None = None
     tool_choice: str | None = None  # "auto", "required", "none" or a tool's name.
+    has_context: bool = False  # A run of the turn was given a `context`, which cannot be stored.
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,11 +116,21 @@ class ApprovalAsked:
     repeat: bool = False  # An equal call in this turn has an unknown outcome.
     basis: str = ""  # A digest of what the preview was made from. If that changes, the user is asked again.
     round: int = 1  # How often the call has been asked about, this time included.
+    note: str = ""  # Why it is asked about again.
+    edit: Json | None = None  # A reviewer's earlier arguments, from which a hook made these.
+    at: float | None = field(default=None, compare=False)
 
     @property
     def id(self) -> str:
         """Names this question alone, so that an answer to an earlier one cannot count for it."""
         return self.call.id if self.round == 1 else f"{self.call.id}@{self.round}"
+
+    @property
+    def pending(self) -> PendingCall:
+        id, name, arguments = self.call.id, self.call.name, copy.deepcopy(self.call.arguments)
+        return PendingCall(
+            self.id, name, arguments, call_id=id, preview=self.preview, note=self.note, repeat=self.repeat
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +140,11 @@ class Decided:
     call_id: str
     approved: bool
     reason: str = ""
+    arguments: Json | None = None  # The reviewer's, in place of those that were asked about.
+    always: bool = False  # It covers this tool for the rest of the session.
+    by: str | None = None
+    at: float | None = field(default=None, compare=False)
+    others_wait: bool = field(default=False, compare=False)  # So that a store need not read the journal to know.
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +155,40 @@ class CallStarted:
     fingerprint: str  # Equal for calls that mean the same.
     contained: bool = False  # It changes nothing but what its `Change` entries record.
     at: float = field(default_factory=time.time, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class CallDeferred:
+    """The tool has done its part and never runs again. The call waits for a result from outside."""
+
+    call: Call
+    note: str = ""
+    has_own_hook: bool = False  # It is a child agent's, whose `after_tool` must see the result before any model does.
+    at: float | None = field(default=None, compare=False)
+
+    @property
+    def pending(self) -> PendingCall:
+        id, name, arguments = self.call.id, self.call.name, copy.deepcopy(self.call.arguments)
+        return PendingCall(id, name, arguments, call_id=id, kind="result", note=self.note)
+
+
+@dataclass(frozen=True, slots=True)
+class Answered:
+    """The result of a deferred call, as it came from outside. The next run makes the call's result of it."""
+
+    call_id: str
+    parts: tuple[Part, ...]
+    is_error: bool = False
+    at: float | None = field(default=None, compare=False)
+    others_wait: bool = field(default=False, compare=False)  # As in `Decided`.
+
+
+@dataclass(frozen=True, slots=True)
+class LateResult:
+    """The result of a deferred call that the conversation went on without. The model is told it in the text `sent`."""
+
+    result: ToolResult
+    sent: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -257,6 +309,9 @@ Entry = (
     | ApprovalAsked
     | Decided
     | CallStarted
+    | CallDeferred
+    | Answered
+    | LateResult
     | CallRevised
     | ToolResult
     | StepClosed

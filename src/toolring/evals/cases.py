@@ -66,7 +66,7 @@ def declared_only(**arguments: Any) -> None:
 def load(path: Path, more: Sequence[Tool] = (), load_file: Callable[[Path], list[Tool]] | None = None) -> Suite:
     """`more` are offered beside the file's own tools, and `load_file` reads those in a Python file."""
     root = yamlfile.read(path)
-    return suite_of(root, root.fields(FILE_KEYS), [with_changes(tool, contained=False) for tool in more], load_file)
+    return suite_of(root, root.fields(FILE_KEYS), [with_changes(tool, undoable=False) for tool in more], load_file)
 
 
 def suite_of(
@@ -114,8 +114,8 @@ def _tools(node: Node, harmless: dict[str, Tool], load_file: Callable[[Path], li
             node.fail(str(error))
     if load_file and node.text().lower().endswith(".py"):
         # Even a built-in tool from there is not harmless: it may have been given a real folder.
-        return [with_changes(tool, contained=False) for tool in load_file(node.path.parent / node.text())]
-    known = harmless | {tool.name: with_changes(tool, contained=False) for tool in toolbox.network_tools()}
+        return [with_changes(tool, undoable=False) for tool in load_file(node.path.parent / node.text())]
+    known = harmless | {tool.name: with_changes(tool, undoable=False) for tool in toolbox.network_tools()}
     name = node.one_of(["builtin", *known], "built-in tool")
     return list(harmless.values()) if name == "builtin" else [known[name]]
 

@@ -107,7 +107,7 @@ def _changes(case: Case, calls: list[Made], asked: dict[int, int]) -> list[str]:
             if keys[at] in seen:
                 faults.append(f"a change was made twice: {made}")
             elif (
-                case.files_after is None or not traits_of(tool).contained
+                case.files_after is None or not traits_of(tool).undoable
             ):  # Otherwise the files are judged, by any route.
                 faults.append(f"a change was not asked for: {made}")
             seen.add(keys[at])

@@ -14,7 +14,8 @@ from ..messages import Call, ToolResult
 from ..providers.base import Provider
 from ..session import Session
 from ..tools.context import Context
-from ..tools.executor import Executor, Policy
+from ..tools.executor import Executor
+from ..tools.policy import Policy
 from ..tools.sources import ToolChooser
 from ..tools.tool import Tool, with_changes
 from ..tools.toolset import Toolset
@@ -83,4 +84,4 @@ class OwnAgent:
 
     def _distrusted(self, tool: Tool) -> Tool:
         """A built-in tool may have been given a real folder, so it counts as the user's own unless it is the same."""
-        return tool if self._real or tool.function in self._harmless else with_changes(tool, contained=False)
+        return tool if self._real or tool.function in self._harmless else with_changes(tool, undoable=False)

@@ -7,19 +7,22 @@ from itertools import product
 from typing import Any, Literal
 
 from .._util.tasks import run_together
-from ..agent import Agent, prompt_of
+from ..agent import Agent
 from ..billing.budget import Budget
 from ..billing.prices import cost_of, total
-from ..entries import ApprovalAsked, Charge, Decided
+from ..entries import Charge
 from ..entries.changes import FileChanged
+from ..entries.pending import PendingCall
 from ..errors import ConfigError, ProviderError
 from ..events import Emit
 from ..handle import run_to_end
 from ..journal.journal import Journal
 from ..loop.config import Config, RunOptions
 from ..providers.base import Provider
+from ..run_arguments import prompt_of
 from ..session import Session, journal_of
 from ..stores import Store
+from ..tools.policy import Approver
 from .cases import Case, Suite
 from .grading import calls_in, grade, mix_ups
 from .staging import Stage
@@ -73,8 +76,8 @@ async def session_for(case: Case) -> Session:
     return session
 
 
-async def _say_yes(asked: ApprovalAsked) -> Decided | None:
-    return None if asked.repeat else Decided(asked.call.id, True)
+async def _say_yes(asked: PendingCall) -> bool | None:
+    return None if asked.repeat else True
 
 
 @dataclass
@@ -105,7 +108,9 @@ class Trial:
     async def _run(self, case: Case, model: Provider, outcome: Outcome) -> None:
         session = await session_for(case)
         config = self.config_for(case, model)
-        options = RunOptions(self.context, _say_yes if self.approve else None, on_event=self.emit, budget=self.budget)
+        options = RunOptions(
+            self.context, Approver(_say_yes) if self.approve else None, on_event=self.emit, budget=self.budget
+        )
         try:
             result = await run_to_end(config, session, prompt_of(case.prompt), options)
         except ProviderError as error:

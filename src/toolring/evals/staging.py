@@ -18,7 +18,7 @@ class Stage:
     approve: bool = False
 
     def runs(self, tool: Tool) -> bool:
-        if traits_of(tool).contained:
+        if traits_of(tool).undoable:
             return tool.name not in self.case.results
         return self.real and tool.function is not declared_only
 

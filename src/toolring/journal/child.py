@@ -1,12 +1,12 @@
 """A child agent's journal, which is kept inside its parent's."""
 
-from ..entries import ApprovalAsked, Charge, ChildEntry, Decided, Entry, Spent
+from ..entries import ApprovalAsked, CallDeferred, Charge, ChildEntry, Decided, Entry, Spent
 from ..entries.changes import Change
 from .journal import Journal
 from .masking import without_keys
 
 # These are the session's business whichever agent makes them. A `ChildEntry` comes from a deeper child.
-STORED_AS_THEY_ARE = ApprovalAsked | Decided | Change | ChildEntry
+STORED_AS_THEY_ARE = ApprovalAsked | Decided | CallDeferred | Change | ChildEntry
 
 
 class ChildJournal(Journal):
@@ -21,6 +21,10 @@ class ChildJournal(Journal):
         self.store_path, self.interrupt = parent.store_path, parent.interrupt
         self._parent, self._call_id, self._number = parent, call_id, number
 
+    @property
+    def root(self) -> Journal:
+        return self._parent.root
+
     async def append(self, *entries: Entry) -> None:
         entries = tuple(map(without_keys, entries))
         await self._parent.append(*(stored for entry in entries for stored in self._for_parent(entry)))
@@ -32,6 +36,6 @@ class ChildJournal(Journal):
             return [entry]
         stored: list[Entry] = [ChildEntry(self._call_id, entry, self._number)]
         if isinstance(entry, Charge):  # The parent's bill has a line for it, under the name of the parent's tool.
-            tool = self.conversation.callers[-1].call.name
+            tool = self.conversation.calls.callers[-1].call.name
             stored.append(Spent.of(tool, entry, self._call_id))
         return stored

@@ -29,6 +29,9 @@ KINDS: dict[str, Any] = {
     "ApprovalAsked": entries.ApprovalAsked,
     "Decided": entries.Decided,
     "CallStarted": entries.CallStarted,
+    "CallDeferred": entries.CallDeferred,
+    "Answered": entries.Answered,
+    "LateResult": entries.LateResult,
     "CallRevised": entries.CallRevised,
     "StepClosed": entries.StepClosed,
     "Accepted": entries.Accepted,
@@ -93,17 +96,17 @@ def from_rows(session: str, start: int, rows: Iterable[tuple[str, int]], where: 
         if checksum(session, position, text) != expected:
             raise damaged(where, f"entry {position} does not match its checksum")
         try:
-            found.append(_from_fields(json.loads(text), where))
+            found.append(from_fields(json.loads(text), where))
         except (ValueError, KeyError, TypeError):
             raise damaged(where, "an entry cannot be read") from None
     return found
 
 
-def _from_fields(fields: Any, where: str) -> Entry:
+def from_fields(fields: Any, where: str) -> Entry:
     if fields["kind"] not in KINDS:
         raise newer(where)
     if KINDS[fields["kind"]] is ChildEntry:
-        return ChildEntry(str(fields["call_id"]), _from_fields(fields["entry"], where), int(fields["number"]))
+        return ChildEntry(str(fields["call_id"]), from_fields(fields["entry"], where), int(fields["number"]))
     entry: Entry = _reader(fields["kind"]).validate_python([fields])[0]
     return entry
 

@@ -26,7 +26,7 @@ SETTLING_SECONDS = 1  # How long a run may hold its claim after its last entry.
 LONGEST_TEXT = 1_000_000  # Characters.
 
 
-def _inbox_of(journal: Journal) -> Inbox | None:
+def inbox_of(journal: Journal) -> Inbox | None:
     # Not isinstance, which is slow for a protocol, and this is asked at every step.
     return journal.store if hasattr(journal.store, "letters") else None  # type: ignore[return-value]
 
@@ -48,7 +48,7 @@ async def is_running(journal: Journal) -> bool:
 
 
 async def _is_claimed(journal: Journal) -> bool:
-    if inbox := _inbox_of(journal):
+    if inbox := inbox_of(journal):
         return await inbox.is_claimed(journal.id)
     try:
         async with journal.store.claim(journal.id):
@@ -63,7 +63,7 @@ def _is_submitted(journal: Journal) -> bool:
 
 
 def _required_inbox(journal: Journal) -> Inbox:
-    if inbox := _inbox_of(journal):
+    if inbox := inbox_of(journal):
         return inbox
     raise SessionError(f"The store of session {journal.id} has no inbox, so its runs cannot be reached from outside.")
 
@@ -73,7 +73,7 @@ async def cancel(journal: Journal) -> bool:
         return False
     if interrupt := journal.interrupt:
         interrupt()
-    elif _inbox_of(journal) is None:
+    elif inbox_of(journal) is None:
         if journal.writer is None:  # Otherwise it is this object's own run, which is ending anyway.
             log.warning("Session %s was not cancelled: its store has no inbox through which to reach it.", journal.id)
         return False
@@ -95,7 +95,7 @@ def _stops(letter: Letter, since: int) -> bool:
 
 
 async def _letters(journal: Journal) -> list[Letter]:
-    return await inbox.letters(journal.id) if (inbox := _inbox_of(journal)) else []
+    return await inbox.letters(journal.id) if (inbox := inbox_of(journal)) else []
 
 
 def _unread(letters: Sequence[Letter], entries: Sequence[Entry]) -> dict[str, str]:
@@ -106,8 +106,9 @@ def _unread(letters: Sequence[Letter], entries: Sequence[Entry]) -> dict[str, st
     return {mark: text for mark, text in texts.items() if mark not in delivered}
 
 
-async def has_unread_text(journal: Journal) -> bool:
-    return any(letter.kind == "text" for letter in await _letters(journal))
+async def unread_text(journal: Journal) -> list[str]:
+    letters = await _letters(journal)
+    return list(_unread(letters, journal.entries).values()) if letters else []
 
 
 async def drop_unread_text(journal: Journal) -> None:
@@ -120,11 +121,13 @@ async def copy_session(source: Journal, target: Journal, *after: Entry) -> None:
     """Begin `target` with the stored entries of `source` and then `after`, and give it the unread text too."""
     letters = await _letters(source)  # First, so that text which a run takes meanwhile is among the entries.
     entries = await source.store.read(source.id)
-    if (unread := _unread(letters, entries)) and _inbox_of(target) is None:
+    if (unread := _unread(letters, entries)) and inbox_of(target) is None:
         raise SessionError(f"Session {source.id} was not copied: that store has no inbox for its unread text.")
     await target.begin([*entries, *after])
     for text in unread.values():
         await _required_inbox(target).post(target.id, "text", text)
+    for answer in (letter for letter in letters if letter.kind == "answer"):
+        await _required_inbox(target).post(target.id, "answer", answer.text)
 
 
 @contextlib.asynccontextmanager
@@ -147,8 +150,9 @@ async def is_cancelled(journal: Journal, since: int) -> bool:
 
 async def deliver(journal: Journal, since: int) -> bool:
     """Move the waiting texts into the conversation, each once. Returns whether the run was cancelled instead."""
-    if not ((inbox := _inbox_of(journal)) and (letters := await inbox.letters(journal.id))):
+    if not ((inbox := inbox_of(journal)) and (letters := await inbox.letters(journal.id))):
         return False
+    letters = [letter for letter in letters if letter.kind != "answer"]  # answers.py takes those.
     if cancelled := any(_stops(letter, since) for letter in letters):
         letters = [letter for letter in letters if letter.kind == "cancel"]  # The texts are kept for the next run.
     if new := [Steered(Prompt((Text(text),)), mark) for mark, text in _unread(letters, journal.entries).items()]:
@@ -178,7 +182,7 @@ _pollers: dict[tuple[int, asyncio.AbstractEventLoop], _Poller] = {}
 
 @contextlib.contextmanager
 def watching_for_cancel(journal: Journal, since: int | None, interrupt: Callable[[], object]) -> Iterator[None]:
-    if since is None or (inbox := _inbox_of(journal)) is None:
+    if since is None or (inbox := inbox_of(journal)) is None:
         yield
         return
     key = id(inbox), asyncio.get_running_loop()

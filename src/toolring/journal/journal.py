@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._util.cancellation import TIDY_SECONDS, WRITE_GRACE_SECONDS, uninterrupted
-from ..entries import Decided, Entry, Forked, Redone, Remembered, Undone, Wiped, unwrapped
+from ..entries import Answered, Entry, Forked, Redone, Remembered, Undone, Wiped, unwrapped
 from ..errors import ConfigError, SessionBusy, SessionError
 from ..messages import Reply
 from .conversation import Conversation
@@ -18,6 +18,8 @@ from .stores.memory import MemoryStore
 from .turns import turn_start
 
 LONGEST_ID = 200
+# A fork stays a fork, so that undo cannot revive a yes that was given to its parent. An answer is not sent twice.
+KEPT_BY_UNDO = Forked | Answered
 
 
 def is_valid_id(id: object) -> bool:
@@ -32,9 +34,13 @@ def conversation_of(live: Sequence[Entry]) -> Conversation:
     return conversation
 
 
+def _time_of(entry: Entry) -> object:
+    return getattr(entry, "at", None)
+
+
 def _stamp(entry: Entry) -> object:
     """Enough of an entry to tell it from the one at its position in another session."""
-    return entry.at if isinstance(entry, Reply) else type(entry)
+    return _time_of(entry) or type(entry)
 
 
 class UndoneTurn(NamedTuple):
@@ -68,6 +74,11 @@ class Journal:
         self._failure: SessionError | None = None  # Of the latest append.
         self._order = asyncio.Lock()
 
+    @property
+    def root(self) -> "Journal":
+        """The session's own journal, if this is a child agent's."""
+        return self
+
     def take_in(self, entries: Iterable[Entry]) -> None:
         """Bring the views up to date with entries that are already stored."""
         view: Conversation | None = self.conversation
@@ -76,11 +87,13 @@ class Journal:
             if isinstance(entry, Undone):
                 start = turn_start(self.live) or 0
                 self.undone.append(UndoneTurn(entry, start, turn := self.live[start:]))
-                # A fork stays a fork, so that undo cannot revive a yes that was given to its parent.
-                self.live[start:] = [kept for kept in turn if isinstance(kept, Forked)]
+                self.live[start:] = [kept for kept in turn if isinstance(kept, KEPT_BY_UNDO)]
             elif isinstance(entry, Redone):
                 _, start, turn = self.undone.pop()
-                self.live[start:] = [*turn, *(later for later in self.live[start:] if not isinstance(later, Forked))]
+                self.live[start:] = [
+                    *turn,
+                    *(later for later in self.live[start:] if not isinstance(later, KEPT_BY_UNDO)),
+                ]
             else:
                 self.live.append(entry)
                 if self.undone and not isinstance(entry, Remembered):
@@ -96,8 +109,8 @@ class Journal:
     async def catch_up(self) -> None:
         """Read what others have written."""
         known = len(self.entries)
-        # From the latest reply on: its time tells this session from a new one that was given its id.
-        start = next((at for at in reversed(range(known)) if isinstance(self.entries[at], Reply)), 0)
+        # From the latest entry with a time on: that tells this session from a new one that was given its id.
+        start = next((at for at in reversed(range(known)) if _time_of(self.entries[at])), 0)
         stored = await self.store.read(self.id, start)
         if list(map(_stamp, stored[: known - start])) != list(map(_stamp, self.entries[start:known])):
             raise SessionError(f"Session {self.id} was deleted.")
@@ -171,15 +184,3 @@ class Journal:
                 raise ConfigError(f"There is already a session called {self.id}.")
             if entries:
                 await self.append(*entries)
-
-    async def decide(self, id: str, approved: bool, reason: str = "") -> None:
-        """Answer the question `id`. The answer may be changed until the call has started."""
-        async with self.writing():
-            asked = (s.asked for s in self.conversation.unanswered() if s.asked and not (s.started and s.decision))
-            if not (question := next((one for one in asked if one.id == id), None)):
-                waiting = ", ".join(f"{call.id} ({call.name})" for call in self.conversation.pending)
-                hint = f"These do: {waiting}." if waiting else "No call does."
-                if any(call.call_id in (id, str(id).rpartition("@")[0]) for call in self.conversation.pending):
-                    hint = f"The call has changed since, so look at it again. {hint}"
-                raise ConfigError(f"{id!r} does not wait for approval. {hint}")
-            await self.append(Decided(question.call.id, approved, reason))

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from .._util.keys import HIDDEN, mask_own_keys
-from ..entries import Decided, Entry, Steered, Submitted
-from ..messages import Note, Prompt, Text
+from ..entries import Answered, Decided, Entry, Steered, Submitted
+from ..messages import Note, Part, Prompt, Text
 
 
 def without_keys(entry: Entry) -> Entry:
@@ -15,13 +15,19 @@ def without_keys(entry: Entry) -> Entry:
         return replace(entry, prompt=_masked(entry.prompt))
     if isinstance(entry, Decided) and entry.reason:
         return replace(entry, reason=mask_own_keys(entry.reason))
+    if isinstance(entry, Answered):
+        return replace(entry, parts=_masked_parts(entry.parts))
     if isinstance(entry, Note):
         return replace(entry, text=mask_own_keys(entry.text))
     return entry
 
 
 def _masked(prompt: Prompt) -> Prompt:
-    return replace(prompt, parts=tuple(Text(mask_own_keys(p.text)) if isinstance(p, Text) else p for p in prompt.parts))
+    return replace(prompt, parts=_masked_parts(prompt.parts))
+
+
+def _masked_parts(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    return tuple(Text(mask_own_keys(part.text)) if isinstance(part, Text) else part for part in parts)
 
 
 def is_stored_form(stored: Prompt | None, given: Prompt | None) -> bool:

@@ -32,5 +32,5 @@ async def _by_reading(store: Store, prefix: str, words: list[str], most: int) ->
             await (journal := Journal(store, listing.id)).catch_up()
             prompts = " ".join(entry.text for entry in journal.entries if isinstance(entry, Prompt)).casefold()
             if all(word in prompts for word in words):
-                found.append(replace(listing, waiting=bool(journal.conversation.waiting)))
+                found.append(replace(listing, waiting=bool(journal.conversation.calls.shared.waiting)))
     return found

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from ..entries import (
     ApprovalAsked,
     ByHand,
+    CallDeferred,
     CallRevised,
     CallStarted,
     ChildEntry,
     Decided,
     Entry,
+    LateResult,
     Steered,
     StepClosed,
     Wiped,
@@ -19,7 +21,18 @@ from ..messages import Note, Prompt, Reply, ToolResult
 
 # Each of these shows that a prompt's turn has gone on.
 Progress = (
-    Reply | Note | ApprovalAsked | Decided | CallStarted | CallRevised | ToolResult | StepClosed | ChildEntry | Steered
+    Reply
+    | Note
+    | ApprovalAsked
+    | Decided
+    | CallStarted
+    | CallDeferred
+    | LateResult
+    | CallRevised
+    | ToolResult
+    | StepClosed
+    | ChildEntry
+    | Steered
 )
 
 

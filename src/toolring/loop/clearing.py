@@ -63,9 +63,9 @@ class Rent:
     def _consider(self, result: ToolResult, conversation: Conversation, tools: Toolset) -> None:
         tool = tools.get(result.name)
         must_stay = tool is not None and (tool.writes or tool.approval or not tool.clearing)
-        if must_stay or result.is_error or result.unknown or result.call_id in conversation.cleared:
+        if must_stay or result.is_error or result.unknown or result.call_id in conversation.cleared.ids:
             return
-        stub = stub_for(conversation.results[result.call_id])
+        stub = stub_for(conversation.calls.results[result.call_id])
         if (gain := parts_size(result.parts) - parts_size([Text(stub)])) >= LEAST_GAIN:
             self.stubs[result.call_id] = stub
             self.tokens += gain
@@ -79,16 +79,16 @@ async def clear_if_worthwhile(run: Run) -> None:
         return
     rent: Rent = conversation.memo.get(Rent) or conversation.memo.setdefault(Rent, Rent())
     rent.catch_up(conversation, run.executor.tools, run.config.keep_results)
-    if rent.tokens < max(LEAST_TOKENS, conversation.size * LEAST_SHARE):
+    if rent.tokens < max(LEAST_TOKENS, conversation.tokens.size * LEAST_SHARE):
         return
-    rates, left = await _rates(run), conversation.size - rent.tokens
+    rates, left = await _rates(run), conversation.tokens.size - rent.tokens
     # The tools, the system prompt and what the last clearing settled come first, so they stay in the cache.
-    cached = conversation.settled[1] if conversation.settled else conversation.setup_size
+    cached = conversation.cleared.settled[1] if conversation.cleared.settled else conversation.tokens.setup_size
     rewriting = (left - cached) * (rates.rewrite - rates.resend)
     if _cache_is_cold(run):  # All is taken in afresh anyway, so clearing saves at once.
         rewriting = -rent.tokens * rates.rewrite
     # This model has gone back to so many of the results that were cleared before.
-    chance = conversation.read_back / (len(conversation.cleared) or 1)
+    chance = conversation.cleared.read_back / (len(conversation.cleared.ids) or 1)
     reading_back = chance * len(rent.stubs) * (left * rates.resend + READING_BACK)
     if rent.paid * rates.resend >= rewriting + reading_back:
         await run.journal.append(Cleared(dict(rent.stubs)))
@@ -106,9 +106,9 @@ async def _rates(run: Run) -> Rates:
     if provider.free and provider.name not in run.config.prices:
         return LOCAL
     usage = conversation.last_reply and conversation.last_reply.usage
-    if usage and not conversation.has_used_cache:
+    if usage and not conversation.tokens.has_used_cache:
         return NO_CACHE
-    price, tokens = run.price, conversation.next_tokens
+    price, tokens = run.price, conversation.tokens.next_request
     if price is None and tokens > LOOK_UP_PRICE_FROM:
         price = await in_pool(lambda: listed_price(provider.name, tokens, time.time(), provider.source))
     if not (price and price.input):

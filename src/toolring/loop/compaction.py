@@ -28,7 +28,7 @@ LOOK_UP_WINDOW_FROM = 100_000  # Tokens. Few hosted models take less, and the li
 
 
 async def compact_if_nearly_full(run: Run) -> None:
-    tokens, window = run.conversation.next_tokens, run.window
+    tokens, window = run.conversation.tokens.next_request, run.window
     if window is None and tokens > LOOK_UP_WINDOW_FROM:
         window = run.provider.window = await in_pool(lambda: listed_window(run.provider.name))
     if window and tokens > window * NEARLY_FULL:
@@ -39,7 +39,7 @@ async def compact_after_overflow(run: Run, error: ProviderError, tries: int) -> 
     """Whether anything could be given up. Our estimate was too low, so each further try cuts deeper."""
     if stated := stated_window(error):
         run.journal.windows[run.provider.name] = stated
-    fits = min((run.window or float("inf")) / run.conversation.next_tokens, 1)
+    fits = min((run.window or float("inf")) / run.conversation.tokens.next_request, 1)
     return await _compact(run, fits / 2**tries, 0, may_summarise=True)
 
 
@@ -48,7 +48,7 @@ async def _compact(run: Run, fits: float, worthwhile: float, may_summarise: bool
     conversation = run.conversation
     messages, sizes = conversation.messages, list(map(message_size, conversation.messages))
     before = sum(sizes)
-    room = max(conversation.size * fits - (conversation.size - before), before * fits / 4)
+    room = max(conversation.tokens.size * fits - (conversation.tokens.size - before), before * fits / 4)
     stubs = _stub_old_results(conversation, sizes, room * AIM)
     entry = Compacted(stubs, held=run.config.check_output is not None)
     if sum(sizes) > room * ENOUGH:
@@ -69,7 +69,7 @@ async def _compact(run: Run, fits: float, worthwhile: float, may_summarise: bool
 
 def _stub_old_results(conversation: Conversation, sizes: list[int], aim: float) -> dict[str, str]:
     """The oldest first, and never those that the model has yet to see. `sizes` is brought up to date."""
-    messages, whole, stubs, size = conversation.messages, conversation.results, {}, sum(sizes)
+    messages, whole, stubs, size = conversation.messages, conversation.calls.results, {}, sum(sizes)
     for at, message in enumerate(messages[: _latest_reply(messages)]):
         if size > aim and isinstance(message, Results):
             for result in message.results:
@@ -86,7 +86,7 @@ def _shorten_latest_results(run: Run, sizes: list[int], aim: float) -> dict[str,
     if not isinstance(latest, Results) or sizes[at] <= aim * 1.5:
         return {}
     characters = int(sum(len(result.text) for result in latest.results) * aim / sizes[at])
-    whole = [run.conversation.results[result.call_id] for result in latest.results]
+    whole = [run.conversation.calls.results[result.call_id] for result in latest.results]
     shorter = trim(whole, Limits(characters, characters, characters))
     texts = {r.call_id: shorter.get(r.call_id, r.text) for r in latest.results}
     texts = {

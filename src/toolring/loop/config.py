@@ -1,19 +1,19 @@
 """What a run is given: its agent's settings, and the options of whoever starts it."""
 
-import math
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from .._util.keys import known_keys
 from ..billing.budget import Budget, require_price
-from ..entries import Charge, TurnLimits
+from ..entries import TurnLimits
 from ..errors import ConfigError
 from ..events import Emit
 from ..messages import Price
 from ..providers.base import Provider
-from ..tools.context import Approver, Caller, Hook
+from ..tools.context import Caller, Hook
+from ..tools.policy import Approver
 from ..tools.sources import ToolChooser
 from ..transcripts.trimming import Limits
 
@@ -21,17 +21,12 @@ if TYPE_CHECKING:
     from .output import Output
 
 FREE = Price(0, 0)
-
-
-class _Default(int):
-    """A number that can be told from the same number given by the user."""
-
-
-DEFAULT_MAX_STEPS: int = _Default(20)  # It gives way to a turn's own cap.
+DEFAULT_MAX_STEPS = 20
+NO_BUDGET = sys.float_info.max  # Stands for infinity, which JSON cannot hold.
 
 
 def require_limits(max_steps: object, max_cost: object) -> None:
-    if max_steps is not None and not (type(max_steps) in (int, _Default) and max_steps >= 1):  # type: ignore[operator]
+    if max_steps is not None and not (type(max_steps) is int and max_steps >= 1):
         raise ConfigError(f"max_steps must be a whole number of 1 or more, not {max_steps!r}.")
     if max_cost is not None and not (isinstance(max_cost, int | float) and max_cost >= 0):
         raise ConfigError(f"max_cost must be a number of dollars from 0 up, not {max_cost!r}.")
@@ -41,9 +36,7 @@ def turn_limits(max_steps: int | None, max_cost: float | None, tool_choice: str 
     require_limits(max_steps, max_cost)
     if not (tool_choice is None or (isinstance(tool_choice, str) and tool_choice)):
         raise ConfigError(f'tool_choice must be "required", "none", "auto" or a tool\'s name, not {tool_choice!r}.')
-    if max_cost == math.inf:  # JSON cannot hold it.
-        max_cost = sys.float_info.max
-    limits = TurnLimits(max_steps, max_cost, tool_choice)
+    limits = TurnLimits(max_steps, max_cost and min(max_cost, NO_BUDGET), tool_choice)
     return None if limits == TurnLimits() else limits
 
 
@@ -55,7 +48,7 @@ class Config:
     tools: Callable[[], ToolChooser]  # Called once for each run.
     system: str | Hook | None  # A function is given the `Context`, once a turn.
     output: "Output | None"
-    max_steps: int  # For one run. It may be `DEFAULT_MAX_STEPS` itself.
+    max_steps: int | None
     max_cost: float | None
     prices: Mapping[str, Price]  # The user's own, by model.
     before_request: Hook | None
@@ -88,7 +81,6 @@ class Attempt:
     Whoever starts it holds the session's claim, and decides what an error means.
     """
 
-    charges: Sequence[Charge] = ()  # Those of earlier attempts, which count against the same limits.
     since: int | None = None  # The journal's length when the work began. None: a child, which has no inbox.
     wind_up: bool = False  # The work is no longer wanted: settle the open calls, and ask the model nothing.
 
@@ -102,3 +94,7 @@ class RunOptions:
     attempt: Attempt | None = None
     callers: tuple[Caller, ...] = ()  # For a child, the agents above it.
     limits: TurnLimits | None = None  # Those that are given replace the ones that the turn has.
+
+    @property
+    def is_child(self) -> bool:
+        return self.attempt is not None and self.attempt.since is None

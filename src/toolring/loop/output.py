@@ -9,8 +9,8 @@ import pydantic
 from .._util import jsontext
 from ..errors import ConfigError, ToolError
 from ..schema.standard import tidy
-from ..tools.outcomes import describe_error
 from ..tools.pydantic_types import strict_validator
+from ..values import describe_error
 
 MOST_PROBLEMS = 8
 FENCED = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL | re.IGNORECASE)

@@ -75,7 +75,7 @@ def _request(run: Run, partial: PartialReply) -> Request:
         memo=conversation.memo,
         lasting_memo=conversation.lasting_memo,
         tool_changes=conversation.tool_changes,
-        stable_prefixes=conversation.stable_prefixes,
+        stable_prefixes=conversation.cleared.stable_prefixes,
         writing_tools=run.executor.tools.writing,
         result_reader=RESULT_READER,
         on_interrupt=partial.note_usage,

@@ -2,18 +2,24 @@
 
 from collections import Counter
 from dataclasses import asdict, replace
+from typing import Any
 
+from .._util.threads import in_pool
 from ..billing.budget import Budget, Estimate, expected_hit
-from ..entries import Charge, TurnLimits
+from ..entries import LateResult, TurnLimits
+from ..errors import ConfigError
 from ..events import Emit
 from ..journal import inbox
+from ..journal.answers import deliver_answers
 from ..journal.conversation import Conversation
-from ..messages import Price, Prompt, Reply, ToolResult
+from ..messages import Price, Prompt, Reply, Stop, ToolResult
 from ..providers.base import Provider, Request
 from ..session import Session, journal_of
-from ..tools.executor import Executor, Policy
-from ..transcripts.trimming import Limits
-from .config import DEFAULT_MAX_STEPS, Config, RunOptions
+from ..tools.executor import Executor
+from ..tools.outside import marked_late
+from ..tools.policy import Policy
+from ..transcripts.trimming import Limits, trim
+from .config import DEFAULT_MAX_STEPS, NO_BUDGET, Config, RunOptions
 from .models import Models
 from .replies import with_unique_ids
 from .stuck import Repeats
@@ -23,7 +29,7 @@ class Run:
     def __init__(self, config: Config, session: Session, options: RunOptions, emit: Emit) -> None:
         self.config, self.journal, self.emit = config, journal_of(session), emit
         self.models = Models(config.providers, emit)
-        self.budget = Budget(config.max_cost, options.budget)
+        self.budget = Budget(self._max_cost(TurnLimits()), options.budget)
         policy = Policy(
             config.before_tool,
             config.after_tool,
@@ -35,6 +41,7 @@ class Run:
         self.executor = Executor(session, policy, options.context, emit, self.budget)
         self._choose_tools = config.tools()
         self.new_limits = options.limits
+        self._has_context = options.context is not None and not options.is_child
         self.since: int | None = None  # The journal's length when the run began. None: it has no inbox.
         self.system: str | None = None  # The agent's own part of the system prompt, once it is known.
         self.steps = 0
@@ -73,35 +80,68 @@ class Run:
     async def choose_tools(self) -> None:
         self.executor.tools = await self._choose_tools(self.executor.context_for())
 
-    async def answer_calls(self, moved_on: bool = False) -> None:
+    async def answer_calls(self, superseded: bool = False) -> Stop | None:
+        """Returns what the step waits for, if any of its calls still has no result."""
         self.executor.limits = self.limits
-        await self.executor.answer_open_calls(moved_on)
+        await self.executor.answer_open_calls(superseded)
+        calls = self.conversation.calls
+        if all(state.result for state in calls.open.values()):
+            return None
+        return "approval" if any(call.kind == "approval" for call in calls.blocking) else "waiting"
 
-    def has_steps_left(self) -> bool:
-        for_run, for_turn = self.config.max_steps, self.conversation.turn_limits.max_steps
-        if for_turn is None:
-            return self.steps < for_run
-        return self.conversation.replies_in_turn < for_turn and (for_run is DEFAULT_MAX_STEPS or self.steps < for_run)
+    @property
+    def max_steps(self) -> int:
+        return min(
+            filter(None, (self.config.max_steps, self.conversation.turn.limits.max_steps)), default=DEFAULT_MAX_STEPS
+        )
+
+    def _limits_after(self, prompt: Prompt | None) -> TurnLimits:
+        """Those that the turn has, with the ones that this run was given in their place."""
+        had = TurnLimits() if prompt else self.conversation.turn.limits
+        given: dict[str, Any] = asdict(self.new_limits or TurnLimits()) | {"has_context": self._has_context or None}
+        return replace(had, **{name: value for name, value in given.items() if value is not None})
+
+    def _max_cost(self, limits: TurnLimits) -> float | None:
+        given = (most for most in (self.config.max_cost, limits.max_cost) if most is not None and most < NO_BUDGET)
+        return min(given, default=None)
+
+    async def require_ready(self, prompt: Prompt | None) -> None:
+        """Raise ConfigError, before anything is stored or run, if the turn cannot go on as it was begun."""
+        unfinished = self.conversation.calls.unfinished()
+        goes_on = prompt is None or any(
+            state.answer or (state.decision and state.decision.approved) for state in unfinished
+        )
+        if goes_on and self.conversation.turn.limits.has_context and not self._has_context:
+            raise ConfigError("This turn was begun with a context, which is not stored. Give it again, as context=.")
+        if self.budget.bounded or self._max_cost(self._limits_after(prompt)) is not None:
+            await in_pool(self.config.require_prices)
 
     async def begin(self, prompt: Prompt | None) -> None:
         """Record the prompt, if there is one, together with its turn's limits, and hold the budget to them."""
-        limits = had = TurnLimits() if prompt else self.conversation.turn_limits
-        if self.new_limits:
-            limits = replace(had, **{name: most for name, most in asdict(self.new_limits).items() if most is not None})
+        had, limits = TurnLimits() if prompt else self.conversation.turn.limits, self._limits_after(prompt)
         if entries := [entry for entry in (prompt, limits if limits != had else None) if entry]:
             await self.journal.append(*entries)
-        if limits.max_cost is not None:
-            self.budget.restrict(limits.max_cost, self.conversation.turn_charges, self.conversation.next_tokens)
+        conversation = self.conversation
+        self.budget.restart(self._max_cost(limits), conversation.turn.counted_charges, conversation.tokens.next_request)
+
+    @property
+    def awaits_answers(self) -> bool:
+        """Whether a result may come from outside. A child agent's come to the session's own agent."""
+        calls = self.conversation.calls
+        return self.since is not None and bool(calls.open or calls.shared.late)
 
     async def read_inbox(self) -> None:
-        if self.since is not None and await inbox.deliver(self.journal, self.since):
+        """Tell the model what has come from outside. No step may be open."""
+        if self.since is None:
+            return
+        if late := self.conversation.calls.shared.late:
+            await deliver_answers(self.journal)
+            for state in [state for state in late.values() if state.answer]:
+                result = await self.executor.late_result(state)
+                text = trim([result], self.limits_for).get(result.call_id, result.text)
+                await self.journal.append(LateResult(result, marked_late(state, result, text)))
+        if await inbox.deliver(self.journal, self.since):
             self.executor.request_stop()
-
-    def count_earlier(self, charge: Charge) -> None:
-        """Set a request of an earlier attempt against this run's limits."""
-        self.budget.add_earlier(charge, self.conversation.next_tokens)
-        if isinstance(charge, Reply) and not charge.interrupted:
-            self.count_step(charge)
 
     def count_step(self, reply: Reply) -> None:
         self.steps += 1
@@ -113,7 +153,7 @@ class Run:
         """Of the conversation's next request, or of another one with this many tokens."""
         provider, cached = self.provider, 0
         if tokens is None:
-            tokens = self.conversation.next_tokens
+            tokens = self.conversation.tokens.next_request
             cached = min(expected_hit(self.conversation, provider.name), tokens)
         return Estimate(provider.name, self.price, tokens, cached, provider.max_output_tokens, provider.source)
 

@@ -23,7 +23,7 @@ async def _own_system(run: Run) -> str:
     """A function is called once a turn, so that the cache holds across the turn's approvals."""
     system = run.config.system
     if callable(system):
-        if run.conversation.replies_in_turn:
+        if run.conversation.turn.replies:
             return run.conversation.setup.own_system
         system = await threads.call(system, run.executor.context_for())
         if not isinstance(system, str | None):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from .._util.jsontext import fingerprint
-from ..journal.conversation import OpenCall
+from ..journal.calls import OpenCall
 from ..tools.toolset import Toolset
 
 WARN_AFTER, STOP_AFTER = 3, 5

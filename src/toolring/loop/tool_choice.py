@@ -19,12 +19,12 @@ from .run import Run
 
 def _has_called(conversation: Conversation) -> bool:
     """A call that was unreadable, or was not the chosen one, never ran and does not count."""
-    replies = (charge for charge in conversation.turn_charges if isinstance(charge, Reply))
+    replies = (charge for charge in conversation.turn.charges if isinstance(charge, Reply))
     return any(not call.problem for reply in replies for call in reply.calls)
 
 
 def _choice_now(conversation: Conversation) -> str | None:
-    choice = conversation.turn_limits.tool_choice
+    choice = conversation.turn.limits.tool_choice
     return None if is_forcing(choice) and _has_called(conversation) else choice
 
 
@@ -33,7 +33,7 @@ def require_willing_models(run: Run, prompt: Prompt | None) -> None:
     given = run.new_limits.tool_choice if run.new_limits else None
     if prompt or not _has_called(run.conversation):
         for provider in run.config.providers:
-            provider.require_choice(given if prompt else given or run.conversation.turn_limits.tool_choice)
+            provider.require_choice(given if prompt else given or run.conversation.turn.limits.tool_choice)
 
 
 async def offer_chosen_tool(run: Run) -> None:

@@ -13,6 +13,7 @@ from .._util.keys import mask_logins
 from ..entries import Accepted, StepClosed
 from ..errors import ConfigError, ToolError
 from ..events import StepStarted
+from ..journal.answers import deliver_answers
 from ..messages import Note, Prompt, Reply, Stop
 from ..transcripts.trimming import trim
 from . import stuck
@@ -34,7 +35,7 @@ async def take_turn(run: Run, prompt: Prompt | None) -> Stop:
     require_willing_models(run, prompt)
     if stop := await pick_up(run, prompt):
         return stop
-    while run.has_steps_left():
+    while run.conversation.turn.counted_steps < run.max_steps:
         # 1. Request.
         if stop := await prepare(run):
             return stop
@@ -47,9 +48,8 @@ async def take_turn(run: Run, prompt: Prompt | None) -> Stop:
 
         if reply.calls:
             # 3. Run the calls.
-            await run.answer_calls()
-            if run.conversation.pending:
-                return "approval"
+            if stop := await run.answer_calls():
+                return stop
 
             # 4. Results: all together, in the order of the calls.
             await close_step(run)
@@ -64,8 +64,7 @@ async def take_turn(run: Run, prompt: Prompt | None) -> Stop:
             return "stuck"
     busiest = run.calls_by_tool.most_common(3)
     called = ", ".join(f"{name!r} {count} times" for name, count in busiest) or "none"
-    cap = run.steps if run.steps >= run.config.max_steps else run.conversation.replies_in_turn
-    log.warning("Stopped at the cap of %d steps. Tools called most: %s.", cap, called)
+    log.warning("Stopped at the cap of %d steps. Tools called most: %s.", run.max_steps, called)
     return "max_steps"
 
 
@@ -77,11 +76,12 @@ async def pick_up(run: Run, prompt: Prompt | None) -> Stop | None:
         if not run.conversation.messages:
             raise ConfigError("There is no prompt, and the session has nothing to go on with.")
         await run.begin(None)
-    if run.conversation.open:
+    if run.conversation.calls.open:
         await run.choose_tools()
-        await run.answer_calls(moved_on=prompt is not None)
-        if run.conversation.pending:
-            return "approval"
+        if run.awaits_answers:
+            await deliver_answers(run.journal)
+        if stop := await run.answer_calls(superseded=prompt is not None):
+            return stop
         await close_step(run)
     await run.read_inbox()  # Text that came too late for the last run is older than this prompt.
     if prompt:
@@ -97,7 +97,7 @@ async def pick_up(run: Run, prompt: Prompt | None) -> Stop | None:
 async def wind_up(run: Run) -> Stop:
     """Settle the open calls of a turn that is no longer wanted. Those that were approved still run."""
     await run.choose_tools()
-    await run.answer_calls(moved_on=True)
+    await run.answer_calls(superseded=True)
     return "cancelled"
 
 
@@ -132,12 +132,12 @@ async def prepare(run: Run) -> Stop | None:
 async def is_answer(run: Run, reply: Reply) -> bool:
     """A reply is sent back, with the reason, if it is empty, does not fit `output`, or fails `check_output`."""
     config = run.config
-    if not run.conversation.answer.strip():
+    if not run.conversation.turn.answer.strip():
         run.empty_replies += 1
         if run.empty_replies <= MOST_EMPTY_REPLIES:
             await run.journal.append(ANSWER_NOW)
         return False
-    text = reply.text if config.output else run.conversation.answer
+    text = reply.text if config.output else run.conversation.turn.answer
     try:
         require_call(run.conversation)
         output = config.output.read(text) if config.output else text
@@ -147,13 +147,13 @@ async def is_answer(run: Run, reply: Reply) -> bool:
         run.wrong_outputs += 1
         await run.journal.append(Note(mask_logins(clean(str(error))).strip() or "That answer was not accepted."))
         return False
-    if run.conversation.answer_is_held:
+    if run.conversation.turn.answer_is_held:
         await run.journal.append(Accepted(text))
     run.output = output
     return True
 
 
 async def close_step(run: Run) -> None:
-    calls = run.conversation.open.values()
+    calls = run.conversation.calls.open.values()
     run.repeats.add_step(calls, run.executor.tools)
     await run.journal.append(StepClosed(trim([state.result for state in calls if state.result], run.limits_for)))

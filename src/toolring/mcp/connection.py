@@ -22,7 +22,7 @@ from .._util.jsontext import Json
 from .._util.loops import MCP_LOOP
 from ..errors import OutcomeUnknown, ToolError
 from ..messages import Attachment
-from ..tools.outcomes import describe_error
+from ..values import describe_error
 from .lifetime import CLOSED
 from .process import LONGEST_MESSAGE, spawned
 from .reading import Exchange, current_exchange, read_leniently

@@ -14,13 +14,14 @@ from mcp.server import Server, ServerRequestContext
 
 from .._util import jsontext
 from .._util.keys import known_keys, mask
-from ..entries import ApprovalAsked, Decided
+from ..entries import ApprovalAsked
+from ..entries.pending import PendingCall
 from ..events import Event, Progress
 from ..messages import RESULT_READER, Call, Document, Part, Text, ToolResult
 from ..providers.base import CallReader, Request
 from ..session import Session
-from ..tools.context import Approver
-from ..tools.executor import MOST_AT_ONCE, Executor, Policy
+from ..tools.executor import MOST_AT_ONCE, Executor
+from ..tools.policy import Approver, Policy
 from ..tools.tool import Tool, traits_of
 from ..tools.toolset import Toolset
 
@@ -84,7 +85,7 @@ class _Service:
 
     async def _run(
         self, call: Call, tool: Tool | None, ctx: ServerRequestContext[Any], approver: Approver
-    ) -> ToolResult | ApprovalAsked:
+    ) -> ToolResult | PendingCall:
         loop, count = asyncio.get_running_loop(), itertools.count(1)
         reports: list[Any] = []
 
@@ -97,7 +98,7 @@ class _Service:
         executor = Executor(Session(), Policy(approver=approver), emit=emit)
         executor.tools = self._tools
         if tool and tool.cache:
-            executor.journal.conversation.successes = self._cached
+            executor.journal.conversation.calls.successes = self._cached
         try:
             state = await executor.run_alone(call)
         finally:
@@ -105,21 +106,21 @@ class _Service:
         for latest in reports:  # A client drops progress that comes after the result.
             with suppress(Exception):
                 await asyncio.wrap_future(latest)
-        return state.result or state.asked or ApprovalAsked(call)
+        return state.result or state.pending or ApprovalAsked(call).pending
 
     def _approver(self, ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Approver:
-        async def approve(asked: ApprovalAsked) -> Decided | None:
+        async def approve(asked: PendingCall) -> bool | None:
             answer = None
             if self._yes:
-                return Decided(asked.call.id, True)
+                return True
             if self._questions.pop(params.request_state or "", None) == _fingerprint(asked):
                 answer = (params.input_responses or {}).get("approval")
             elif _can_ask(ctx) and ctx.session.can_send_request:
                 with suppress(MCPError, ValueError):
                     answer = await ctx.session.elicit_form(_question(asked), NO_FIELDS, ctx.request_id)
-            return Decided(asked.call.id, answer.action == "accept") if isinstance(answer, types.ElicitResult) else None
+            return answer.action == "accept" if isinstance(answer, types.ElicitResult) else None
 
-        return approve
+        return Approver(approve)
 
 
 def _described(name: str, tool: Tool) -> types.Tool:
@@ -127,7 +128,7 @@ def _described(name: str, tool: Tool) -> types.Tool:
     read_only = None
     if tool.writes or tool.approval:
         read_only = False
-    elif traits_of(tool).contained:  # Only of a built-in tool is it known that no `writes` means no changes.
+    elif traits_of(tool).undoable:  # Only of a built-in tool is it known that no `writes` means no changes.
         read_only = True
     hints = types.ToolAnnotations(read_only_hint=read_only, idempotent_hint=True if tool.idempotent else None)
     return types.Tool(name=name, description=tool.description, input_schema=tool.schema, annotations=hints)
@@ -153,13 +154,13 @@ def _can_ask(ctx: ServerRequestContext[Any]) -> bool:
     return modes is not None and (modes.form is not None or modes.url is None)
 
 
-def _question(asked: ApprovalAsked) -> str:
-    text = f"Allow {asked.call.name} with {jsontext.dumps(asked.call.arguments)}?\n\n{asked.preview}"
+def _question(asked: PendingCall) -> str:
+    text = f"Allow {asked.name} with {jsontext.dumps(asked.arguments)}?\n\n{asked.preview}"
     return mask(text.strip(), known_keys())
 
 
-def _fingerprint(asked: ApprovalAsked) -> str:
-    return jsontext.fingerprint([asked.call.name, asked.call.arguments])
+def _fingerprint(asked: PendingCall) -> str:
+    return jsontext.fingerprint([asked.name, asked.arguments, asked.preview])
 
 
 def _forget_oldest(kept: dict[str, Any]) -> None:

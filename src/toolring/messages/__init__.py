@@ -14,7 +14,9 @@ from .images import Image as Image
 NOTHING = "(no output)"  # Stands for an empty result: providers reject blank content, and models misread it.
 RESULT_READER = "read_result"  # The name of the loop's own tool, which opens trimmed and cleared results.
 
-Stop = Literal["done", "max_steps", "max_cost", "stuck", "approval", "cut_off", "refused", "cancelled", "empty"]
+Stop = Literal[
+    "done", "max_steps", "max_cost", "stuck", "approval", "waiting", "cut_off", "refused", "cancelled", "empty"
+]
 # "paused": the provider wants the reply back as it stands, and will then go on.
 Finish = Literal["complete", "paused", "cut_off", "refused"]
 
@@ -162,6 +164,7 @@ class ToolResult:
     is_error: bool = False
     unknown: bool = False  # The call began, and nobody knows whether it took effect.
     seconds: float = field(default=0, compare=False)
+    under_way: bool = False  # It stands in for a deferred result, which the model is told of later.
 
     @property
     def text(self) -> str:

@@ -20,7 +20,7 @@ def built_in(function: Callable[..., Any], **options: Any) -> Tool:
     """A tool that changes nothing, unless `options` say so. Its docstring's "Help:" part is not sent unasked."""
     sent, _, more = (inspect.getdoc(function) or "").partition("\n\nHelp:")
     described = Tool(function=function, description=" ".join(sent.partition("\n\n")[0].split()), idempotent=True)
-    return with_changes(described, contained=True, help=" ".join(more.split()), **options)
+    return with_changes(described, undoable=True, help=" ".join(more.split()), **options)
 
 
 def room(ctx: Context) -> int:

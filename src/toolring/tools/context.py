@@ -1,23 +1,19 @@
 """What a tool or a hook can know about the run that it is part of."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol
 
 from .._util.generics import Deps_co
-from ..billing.budget import Budget
-from ..entries import ApprovalAsked, Decided, Entry
+from ..entries import Entry
 from ..events import Event, Progress
 from ..journal.journal import Journal
 from ..session import Session
 from ..transcripts.trimming import Limits
 
-# Answers an approval while the run goes on. None leaves the call pending.
-Approver = Callable[[ApprovalAsked], Awaitable[Decided | None]]
-
 
 class Waiting(Exception):
-    """The call stays open until someone decides on it, or on a call of its child agent."""
+    """The call stays open until someone answers it, or a call of its child agent."""
 
 
 Hook = Callable[..., Any]
@@ -32,19 +28,6 @@ class Caller:
     scope: "Scope"
 
 
-@dataclass(frozen=True)
-class Delegation:
-    """What a child agent takes over from the call that it works on."""
-
-    journal: Journal
-    approver: Approver | None
-    budget: Budget | None
-    secrets: tuple[str, ...]
-    hide_errors: bool
-    can_wait: bool  # The call can stay open while the child waits for an approval.
-    moved_on: bool  # The user has sent a new prompt, so the child only settles its open calls.
-
-
 class Scope(Protocol):
     """All that stands behind a `Context`. Only built-in tools use it directly."""
 
@@ -56,9 +39,6 @@ class Scope(Protocol):
     @property
     def secrets(self) -> tuple[str, ...]: ...
 
-    def callers_of_child(self, call_id: str | None) -> tuple[Caller, ...]:
-        """The agents whose hooks see the calls of a child that is asked now."""
-
     def context_for(self, call_id: str | None = None) -> "Context": ...
 
     def emit(self, event: Event) -> None: ...
@@ -67,9 +47,6 @@ class Scope(Protocol):
 
     def record_from_thread(self, call_id: str | None, *entries: Entry) -> None:
         """Journal what a blocking tool is about to do. Raises ToolError if its call is over."""
-
-    def delegation(self, call_id: str | None) -> Delegation | None:
-        """A place in the journal for a child agent. None: no such call is running."""
 
 
 @dataclass(frozen=True, slots=True)

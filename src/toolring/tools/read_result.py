@@ -40,7 +40,7 @@ def read_result(
         offset: Characters to skip in start_line.
     """
     conversation, limits = scope_of(ctx).journal.conversation, scope_of(ctx).limits
-    results, search_room = conversation.results, min(LONGEST_PAGE // 2, limits.one // 2)
+    results, search_room = conversation.calls.results, min(LONGEST_PAGE // 2, limits.one // 2)
     sought, start_line, max_lines = finder(pattern) if pattern else None, max(start_line, 1), max(max_lines, 1)
     result = results.get(call_id)
     # A small model often names the wrong result, or none.
@@ -75,7 +75,7 @@ def read_result(
 
 def _missing(conversation: Conversation) -> str:
     """What the session never had. A loaded request body holds previews, stubs and summaries, not the originals."""
-    in_part = [call_id for call_id, result in conversation.results.items() if is_stand_in(result.text)]
+    in_part = [call_id for call_id, result in conversation.calls.results.items() if is_stand_in(result.text)]
     missing = _loaded_in_part(in_part) if in_part else ""
     # A summary that was made in this session is a Note.
     if any(isinstance(message, Prompt) and SUMMARY_HEADING in message.text for message in conversation.messages):
@@ -110,7 +110,7 @@ def _search_all(conversation: Conversation, sought: re.Pattern[str], max_lines: 
 
     This tool's own pages only repeat other results, unless those are missing from the session.
     """
-    found = [result for result in reversed(conversation.results.values()) if sought.search(result.text)]
+    found = [result for result in reversed(conversation.calls.results.values()) if sought.search(result.text)]
     holders = [result for result in found if result.name != RESULT_READER] or (found if pages_too else [])
     replies = (message for message in conversation.messages if isinstance(message, Reply))
     arguments = {call.id: call.arguments for reply in replies for call in reply.calls}

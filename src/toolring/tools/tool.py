@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypedDict, TypeVar, Unpack, cast, overload
 
 from .._util.jsontext import Json, clean
-from ..errors import ConfigError
+from ..errors import ConfigError, Deferred
 from .approval import ApprovalRule
 from .arguments import Checker, FunctionChecker, SchemaChecker
 from .hints import is_routine, signature_of
@@ -42,7 +42,7 @@ class Traits:
 
     checker: Checker
     rule: ApprovalRule | None = None  # Present if `approval` is a function.
-    contained: bool = False  # It is built in and changes nothing but what it journals, so it can be undone.
+    undoable: bool = False  # It is built in and changes nothing but what it journals, so it can be undone.
     is_agent: bool = False  # It hands its call to a child agent, whose work is journalled.
     secrets: tuple[str, ...] = ()  # The keys of that agent, which no other tool's result may show either.
     help: str = ""  # Limits and examples, which only get_tool_help shows.
@@ -55,12 +55,13 @@ class Tool:
 
     With `schema`, raw JSON Schema, the function takes keyword arguments. Without it, the schema
     is read from the function, as are the name and the description unless they are given.
+    With no function, each call is validated and then waits for `Session.answer`.
     """
 
     def __init__(
         self,
         *,
-        function: Callable[..., Any],
+        function: Callable[..., Any] | None = None,
         name: str | None = None,
         description: str | None = None,
         schema: Json | None = None,
@@ -74,6 +75,12 @@ class Tool:
         preview_chars: int | None = None,
         clearing: bool = True,
     ) -> None:
+        if is_outside := function is None:
+            if not name or schema is None:
+                raise ConfigError(
+                    "A Tool needs a function. One whose results come from outside needs a name and a schema."
+                )
+            function, idempotent = _defer, True
         if not callable(function):
             raise ConfigError(f"{name or repr(function)} cannot be a tool: it is not a function.")
         name = name or name_of(function)
@@ -97,13 +104,17 @@ class Tool:
         self.max_result_chars = max_result_chars
         self.preview_chars = preview_chars
         self.clearing = clearing
-        self._traits = _checked(self, Traits(checker))
+        self._traits = _checked(self, Traits(checker, undoable=is_outside))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
+
+
+async def _defer(**arguments: Any) -> None:
+    raise Deferred
 
 
 def traits_of(tool: Tool) -> Traits:

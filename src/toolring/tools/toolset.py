@@ -24,7 +24,7 @@ class SourceTool(Tool):
 
 @cache
 def _reader() -> Tool:
-    return with_changes(Tool(function=read_result, idempotent=True), contained=True)
+    return with_changes(Tool(function=read_result, idempotent=True), undoable=True)
 
 
 def _settings(tool: Tool) -> dict[str, object]:

@@ -11,7 +11,8 @@ from .._util.jsontext import Json
 from ..entries import Accepted, CallStarted, ChildEntry, Cleared, Compacted, Cut, Entry, Wiped, unwrapped
 from ..errors import ConfigError
 from ..journal import format as stored
-from ..journal.conversation import Conversation, OpenCall, as_sent
+from ..journal.calls import OpenCall
+from ..journal.conversation import Conversation, as_sent
 from ..journal.journal import Journal
 from ..journal.shown import released, shown, was_changed
 from ..messages import Call, Document, Message, Note, Part, Prompt, Reply, Results, Text, ToolResult
@@ -63,7 +64,7 @@ def _conversation_as_markdown(
     """Render one agent's messages. A child agent's conversation is quoted below the reply that called it."""
     blocks = []
     for message in _closed(conversation):
-        blocks += _markdown(message, "Task" if conversation.callers else "User", runs)
+        blocks += _markdown(message, "Task" if conversation.calls.callers else "User", runs)
         for call in message.calls if isinstance(message, Reply) else ():
             for child in children.get(call.id, ()):
                 quoted = textwrap.indent(_conversation_as_markdown(child, children, runs), "> ", lambda line: True)
@@ -73,17 +74,21 @@ def _conversation_as_markdown(
 
 def _closed(conversation: Conversation) -> list[Message]:
     """Return the messages, with a placeholder for each result that is still to come, so that the export is valid."""
-    if not conversation.open:
+    if not conversation.calls.open:
         return conversation.visible_messages
-    results = [state.result or _stand_in(state) for state in conversation.open.values()]
+    results = [state.result or _stand_in(state) for state in conversation.calls.open.values()]
     trimmed = trim(results, Limits())
     return [*conversation.messages, Results(tuple(as_sent(r, trimmed.get(r.call_id)) for r in results))]
 
 
 def _stand_in(state: OpenCall) -> ToolResult:
-    text = "Not run yet: it waits for approval." if state.is_pending else "Not run yet."
-    if any(child.conversation.pending for child in state.children.values()):
-        text = "Not finished yet: its agent waits for approval. The agent's other calls may have run."
+    text = "Not run yet: it waits for approval." if state.pending else "Not run yet."
+    if any(child.blocking for child in state.children.values()):
+        text = "Not finished yet: its agent waits for approval or a result. The agent's other calls may have run."
+    elif state.answer:
+        text = "Its result has come from outside, and is taken when the session goes on."
+    elif state.deferred:
+        text = f"Still under way: it waits for its result. {state.deferred.note}".strip()
     elif state.started:
         text = "Outcome unknown: the call began, and has no result."
     return ToolResult(state.call.id, state.call.name, (Text(text),), is_error=True)

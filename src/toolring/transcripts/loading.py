@@ -73,9 +73,9 @@ def _entry(row: Any, line: int) -> Entry:
 
 def _require_in_order(entry: Entry, conversation: Conversation) -> None:
     """Refuse an order of entries that `Conversation.apply` would accept, but that every provider would reject."""
-    if isinstance(entry, Prompt | Reply) and conversation.open:
+    if isinstance(entry, Prompt | Reply) and conversation.calls.open:
         raise ValueError("a step was left open")
-    if isinstance(entry, StepClosed) and not conversation.open:
+    if isinstance(entry, StepClosed) and not conversation.calls.open:
         raise ValueError("no step is open")
 
 

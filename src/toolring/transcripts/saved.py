@@ -68,14 +68,14 @@ class _Reader:
             self.add(Prompt(parts))
 
     def _result(self, given_id: object, content: object) -> None:
-        if (call := self._ids.pop(str(given_id), None)) and call.id in self._conversation.open:
+        if (call := self._ids.pop(str(given_id), None)) and call.id in self._conversation.calls.open:
             self.add(ToolResult(call.id, call.name, _parts(content)))
         else:  # It answers no call, but it was sent and paid for.
             self._close_step()
             self.add(Prompt(_parts(content)))
 
     def _close_step(self) -> None:
-        if open_calls := self._conversation.open:
+        if open_calls := self._conversation.calls.open:
             for state in list(open_calls.values()):
                 if state.result is None:
                     self.add(ToolResult(state.call.id, state.call.name, ()))
@@ -94,7 +94,7 @@ class _Reader:
         model = messages[-1].get("model") or self._model
         reply = Reply((*said, *map(self._call, asked, range(len(asked)))), model=f"{self._wire}:{model or 'unknown'}")
         if (usage := next(filter(None, map(_usage, reversed(messages))), None)) is None:
-            tokens, self.estimated = self._conversation.next_tokens, True
+            tokens, self.estimated = self._conversation.tokens.next_request, True
             read = min(self._sent, tokens) if self._caches else 0
             written = tokens - read if self._caches and self._wire == "anthropic" else 0
             usage = Usage(tokens, message_size(reply), read, written)
@@ -104,7 +104,7 @@ class _Reader:
     def _call(self, asked: Json, number: int) -> Call:
         function = asked["function"] if isinstance(asked.get("function"), dict) else asked
         given_id = str(asked.get("call_id") or asked.get("id"))
-        is_taken = given_id in self._conversation.results or given_id in self._ids
+        is_taken = given_id in self._conversation.calls.results or given_id in self._ids
         own_id = f"{given_id}#{len(self.entries)}.{number}" if is_taken else given_id
         arguments = {"": function.get("arguments") or function.get("input")}
         self._ids[given_id] = call = Call(own_id, str(function.get("name")), arguments)

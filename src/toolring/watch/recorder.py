@@ -163,7 +163,7 @@ def _branch(point: Point, entries: Sequence[Entry], conversation: Conversation) 
     used_ids = {id for entry in entries if isinstance(entry, Reply) for id in call_ids(entry)}
     thread = Thread(
         secrets.token_hex(6),
-        pen=Pen(used_ids, [state.call for state in conversation.open.values()]),
+        pen=Pen(used_ids, [state.call for state in conversation.calls.open.values()]),
         digests=list(map(digest, conversation.messages)),
         setup=(point.head.tools, point.head.system),
         blocks=point.thread.blocks[: point.blocks],

@@ -10,19 +10,19 @@ from typing import Annotated, Any, TypeVar
 import pydantic
 from aiohttp import web
 
-from .._util.jsontext import clean
 from .._util.keys import KEY_VARIABLES
 from .._util.threads import in_thread
-from ..agent import Asked, config_of
+from ..agent import config_of
 from ..entries import Forked, Remembered
 from ..errors import ConfigError
-from ..journal.inbox import has_unread_text
-from ..loop.config import Config
+from ..journal.inbox import unread_text
+from ..loop.config import DEFAULT_MAX_STEPS, Config
 from ..messages import Document, Reply, Text, ToolResult
 from ..providers.base import Provider
 from ..providers.hosts import HOSTS
 from ..providers.local.provider import DEFAULT_MODEL
 from ..providers.transport.addresses import shown_url
+from ..run_arguments import Asked
 from ..session import Session, journal_of
 from . import experiments, forks, toolsets, view
 from .exchanges import shown
@@ -239,7 +239,7 @@ async def agent(request: web.Request) -> web.Response:
             "environment_keys": [name for name in KEY_VARIABLES if os.environ.get(name)],
             "loading": harness.loading,
             "watching_since": harness.watching_since,
-            "max_steps": config.max_steps,
+            "max_steps": config.max_steps or DEFAULT_MAX_STEPS,
             "max_cost": config.max_cost,
             "folder": base.folder,
             **tools,
@@ -266,7 +266,7 @@ async def steer(request: web.Request) -> web.Response:
     turn, watched = await _body(request, Turn), await _watched(request)
     is_read = await watched.session.asend(turn.prompt or "")
     # The turn may have ended while the text was on its way.
-    if not (is_read or watched.session.pending) and await has_unread_text(journal_of(watched.session)):
+    if not (is_read or watched.session.pending) and await unread_text(journal_of(watched.session)):
         base = await _base(request, watched.session)
         if not watched.busy:
             await request.app[HARNESS].start(watched, base, None)
@@ -296,7 +296,10 @@ async def retry(request: web.Request) -> web.Response:
 @once
 async def decide(request: web.Request) -> web.Response:
     decision, watched = await _body(request, Decision), await _idle(request)
-    await journal_of(watched.session).decide(decision.call_id, decision.approve, clean(decision.reason))
+    if decision.approve:
+        await watched.session.aapprove(decision.call_id)
+    else:
+        await watched.session.adeny(decision.call_id, decision.reason)
     if not watched.session.pending:
         await _start(request, watched, None)
     return _done(watched)

@@ -6,8 +6,8 @@ from .._util.jsontext import Json
 from ..billing.ledger import bill_of
 from ..entries import Accepted, CallStarted, Entry, Failed, Forked, Setup, Stopped, Wiped
 from ..journal.shown import shown
-from ..loop.result import REASONS
 from ..messages import Prompt, Reply, ToolResult, ToolsChanged
+from ..result import REASONS
 from . import view
 
 

@@ -5,8 +5,9 @@ from dataclasses import asdict, replace
 
 from .._util.jsontext import Json
 from ..billing.budget import Budget
-from ..entries import ApprovalAsked, ByHand, Decided, Entry, Spent
+from ..entries import ByHand, Entry, Spent
 from ..entries.changes import Change
+from ..entries.pending import PendingCall
 from ..errors import ConfigError
 from ..journal.journal import Journal
 from ..loop.config import Config
@@ -15,7 +16,8 @@ from ..providers.base import CallReader, Request
 from ..session import Session, journal_of, session_of
 from ..toolbox.files.virtual import VirtualWorkspace
 from ..tools.context import Context
-from ..tools.executor import Executor, Policy
+from ..tools.executor import Executor
+from ..tools.policy import Approver, Policy
 from ..tools.sources import AgentTools
 from ..tools.toolset import Toolset
 from ..transcripts.check import check
@@ -50,11 +52,11 @@ class _HandJournal(Journal):
 async def call_by_hand(config: Config, session: Session, tool: str, arguments: str, what: str = "") -> ToolResult:
     call = CallReader(Request(None, (), ())).read(None, tool, arguments)
 
-    async def approve(asked: ApprovalAsked) -> Decided | None:
+    async def approve(asked: PendingCall) -> bool | None:
         """Approve only the call that the person made by hand, and none that a child agent goes on to make."""
-        return Decided(call.id, True) if asked.call.id == call.id else None
+        return True if asked.call_id == call.id else None
 
-    policy = Policy(config.before_tool, config.after_tool, approve, config.secrets(), config.hide_errors)
+    policy = Policy(config.before_tool, config.after_tool, Approver(approve), config.secrets(), config.hide_errors)
     async with (real := journal_of(session)).writing():
         scratch = session_of(_HandJournal(real, what or f"called {tool} by hand"))
         executor = Executor(scratch, policy, budget=Budget(config.max_cost))

@@ -10,34 +10,37 @@ from typing import Any
 from .._util.jsontext import Json
 from .._util.keys import hold_keys, known_keys, mask
 from .._util.threads import in_thread
-from ..agent import Agent, Asked, config_of, prompt_of
-from ..entries import ApprovalAsked, Decided, TurnLimits
+from ..agent import Agent, config_of
+from ..entries import TurnLimits
+from ..entries.pending import PendingCall
 from ..errors import ConfigError, SessionBusy, ToolringError
 from ..events import Event, Progress
 from ..handle import Handle
-from ..journal.inbox import has_unread_text
+from ..journal.inbox import unread_text
 from ..journal.journal import Journal
-from ..loop.allowance import NO_LIMITS, with_allowance
-from ..loop.config import Config, RunOptions
+from ..loop.config import Config, RunOptions, turn_limits
 from ..messages import Prompt, Reply
 from ..providers import WIRES, connect
 from ..providers.base import ApiKey, Provider
 from ..providers.transport.addresses import keys_in, require_whole, shown_url
 from ..providers.transport.recorder import current_recorder
 from ..providers.transport.remote import Remote
+from ..run_arguments import Asked, prompt_of
 from ..session import Session, journal_of, session_of
 from ..stores import Store
 from ..tools.context import Context
-from ..tools.outcomes import describe_error
+from ..tools.policy import Approver
 from ..tools.sources import ToolChooser
 from ..tools.tool import Tool
 from ..tools.toolset import Toolset
+from ..values import describe_error
 from . import view
 from .exchanges import Exchanges
 from .repeats import Repeats
 from .toolsets import as_chosen
 from .watched import Watched
 
+NO_LIMITS = TurnLimits()
 MOST_OPEN = 32  # Idle sessions kept in memory.
 NO_KEY = " "  # Blank, but given: the environment's key is not looked for.
 AMBIENT_LOGINS = ("bedrock", "vertex")  # Without a key, these use the credentials that the machine has.
@@ -230,7 +233,7 @@ class Harness:
         if "max_cost" in self.limits:  # An empty budget field lifts the turn's budget.
             budget = self.limits["max_cost"]
             given = replace(given, max_cost=math.inf if budget is None else budget)
-        return with_allowance(self.config(base), journal, prompt, given)
+        return self.config(base), turn_limits(given.max_steps, given.max_cost)
 
     async def require_ready(self, base: Base) -> None:
         """Raise ConfigError if the settings allow no turn."""
@@ -261,13 +264,13 @@ class Harness:
                 wire.exchanges = []
             loop.call_soon_threadsafe(watched.show, event)
 
-        async def approve(asked: ApprovalAsked) -> Decided | None:
-            return Decided(asked.call.id, True) if base.yes and not asked.repeat else None
+        async def approve(asked: PendingCall) -> bool | None:
+            return True if base.yes and not asked.repeat else None
 
         async def run(asked: Prompt | None) -> str:
             watched.postponed.clear()
             config, limits = await in_thread(lambda: self._for_turn(base, journal, asked))
-            options = RunOptions(approver=approve, on_event=emit, limits=limits)
+            options = RunOptions(approver=Approver(approve), on_event=emit, limits=limits)
             async with Handle(config, watched.session, asked, options, keep_events=False) as handle:
                 await handle
                 if not begun.done():
@@ -279,7 +282,7 @@ class Harness:
             await self.require_ready(base)
             await in_thread(lambda: base.remember(self.provider.name if self.provider and not self.base_url else None))
             stop = await run(prompt_of(prompt))
-            while stop == "done" and await has_unread_text(journal):  # It came during the last reply.
+            while stop == "done" and await unread_text(journal):  # It came during the last reply.
                 stop = await run(None)
         except Exception as failure:  # The user's own hook or tools function may raise anything.
             is_own = isinstance(failure, ToolringError)

@@ -9,7 +9,8 @@ from ..mcp.client import noting_failures
 from ..messages import ToolSpec
 from ..messages.sizes import tool_size
 from ..session import Session
-from ..tools.executor import Executor, Policy
+from ..tools.executor import Executor
+from ..tools.policy import Policy
 from ..tools.tool import Tool, with_changes
 from ..tools.toolset import Toolset
 

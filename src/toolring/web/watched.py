@@ -14,9 +14,9 @@ from ..errors import SessionBusy
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
 from ..journal import inbox
 from ..journal.undo import can_redo
-from ..loop.result import REASONS
 from ..messages import Reply
 from ..providers.transport.recorder import Exchange, Recorder
+from ..result import REASONS
 from ..session import Session, journal_of
 from . import view
 
@@ -152,7 +152,7 @@ class Watched:
         last = next(reversed(journal.conversation.messages), None)
         answered = isinstance(last, Reply) and last.finish == "complete" and not last.calls
         # The journal has a reply a moment before `show` hears of it. The page must not get its text from both.
-        is_recorded = journal.conversation.replies_in_turn >= self._step
+        is_recorded = journal.conversation.turn.replies >= self._step
         return {
             "version": self._version,
             "undone": undone,
@@ -170,7 +170,7 @@ class Watched:
             "live": asdict(replace(self.live, text="", thinking="") if is_recorded else self.live),
             "failed_requests": len(self.failed),
             "pending": [call.id for call in self.session.pending],
-            "unfinished": last is not None and (journal.conversation.answer_is_held or not answered),
+            "unfinished": last is not None and (journal.conversation.turn.answer_is_held or not answered),
         }
 
     def show(self, event: Event) -> None:

@@ -12,10 +12,11 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from .._util.loops import wait_for
 from .._util.threads import in_thread
-from ..agent import Agent, Asked, prompt_of
+from ..agent import Agent
 from ..errors import ConfigError
 from ..journal.journal import LONGEST_ID, Journal, is_valid_id
 from ..loop.config import turn_limits
+from ..run_arguments import Asked, prompt_of
 from ..session import Session, journal_of, session_of
 from ..stores import Store, open_store
 from . import flow
@@ -35,8 +36,6 @@ class Workers:
         queue: All of its workers serve the same agent.
         namespace: By default the profile's, else "default".
     """
-
-    _limits_span_turn = False
 
     def __init__(
         self,
@@ -110,7 +109,7 @@ class Workers:
         if type(concurrency) is not int or concurrency < 1:
             raise ConfigError(f"concurrency must be a whole number of 1 or more, not {concurrency!r}.")
         await in_thread(lambda: require_ready(agent))
-        activities = Activities(agent, self._queue.store, context, self._limits_span_turn)
+        activities = Activities(agent, self._queue.store, context)
         worker = Worker(
             self._queue.client,
             task_queue=self._queue.name,
@@ -125,12 +124,6 @@ class Workers:
         )
         with explained(self._queue.address):
             await worker.run()
-
-
-class TurnWorkers(Workers):
-    """The command line's: the served agent's limits hold across a turn's approvals, whoever submits it again."""
-
-    _limits_span_turn = True
 
     async def go_on(self, job: Job) -> Job:
         """Submit a run again after its approvals were answered. It keeps its id, and its result covers all of it."""

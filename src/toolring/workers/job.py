@@ -19,7 +19,7 @@ from ..errors import ConfigError, SessionBusy, ToolringError
 from ..events import Emit, Event
 from ..journal.journal import Journal
 from ..journal.shown import ShownInOrder
-from ..loop.result import Result
+from ..result import Result
 from ..session import Session, journal_of, session_of
 from .queue import Queue
 from .submission import Submission, find, finish, heed_cancel

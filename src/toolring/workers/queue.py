@@ -58,7 +58,7 @@ class Queue:
             async with journal.writing():
                 if found := earlier():
                     return found
-                if not journal.conversation.open:  # Text that was sent before now goes before the prompt.
+                if not journal.conversation.calls.open:  # Text that was sent before now goes before the prompt.
                     await inbox.deliver(journal, len(journal.entries) + 1)
                 if prompt is None and not session.messages:
                     raise ConfigError(f"Session {session.id} has nothing to go on with. Give a prompt.")

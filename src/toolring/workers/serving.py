@@ -15,7 +15,6 @@ from ..errors import ProviderError, SessionError
 from ..events import Event, StepStarted
 from ..handle import failure_of, run_to_end
 from ..journal.journal import Journal
-from ..loop.allowance import charges_in_allowance
 from ..loop.config import Attempt, RunOptions
 from ..messages import Reply
 from ..session import Session, journal_of, session_of
@@ -46,9 +45,8 @@ def require_ready(agent: Agent) -> None:
 
 
 class Activities:
-    def __init__(self, agent: Agent, store: Store, context: Any, limits_span_turn: bool) -> None:
+    def __init__(self, agent: Agent, store: Store, context: Any) -> None:
         self.agent, self.store, self.context = agent, store, context
-        self.limits_span_turn = limits_span_turn
 
     @activity.defn(name=flow.TAKE_TURN)
     async def take_turn(self, session: str, run: str) -> None:
@@ -86,14 +84,12 @@ class Activities:
                 await end_if_cancelled(session)  # Before the run can start a call that was approved.
                 if not (found := under_way(session, id)):  # It was cancelled, or an earlier attempt finished it.
                     return
-                prompt, charges = found.unsent, found.charges
-                if prompt and not journal.conversation.open:
+                prompt = found.unsent
+                if prompt and not journal.conversation.calls.open:
                     # The loop would put the inbox first, but what is in it now was sent after this prompt.
                     await journal.append(prompt)
                     prompt = None
-                if self.limits_span_turn and not prompt:
-                    charges = charges_in_allowance(journal)
-                attempt = Attempt(charges, since=found.start + 1)
+                attempt = Attempt(since=found.start + 1)
                 options = RunOptions(
                     self.context, on_event=_hand_over_if_stopping, attempt=attempt, limits=found.limits
                 )

@@ -11,8 +11,8 @@ from ..entries import Charge, Failed, Forked, Stopped, Submitted, Undone, Wiped
 from ..errors import ConfigError, ProviderError, SessionBusy, ToolringError
 from ..journal.inbox import is_cancelled
 from ..journal.masking import is_stored_form
-from ..loop.result import Result, result_of
 from ..messages import Prompt
+from ..result import Result, result_of
 from ..session import Session, journal_of
 
 T = TypeVar("T")

@@ -6,7 +6,20 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..._util.jsontext import clean
-from ...entries import ApprovalAsked, CallRevised, ChildEntry, Decided, Entry, Forked, Redone, StepClosed, Undone, Wiped
+from ...entries import (
+    Answered,
+    ApprovalAsked,
+    CallDeferred,
+    CallRevised,
+    ChildEntry,
+    Decided,
+    Entry,
+    Forked,
+    Redone,
+    StepClosed,
+    Undone,
+    Wiped,
+)
 from ...errors import SessionError
 from ...messages import Prompt, Reply, ToolResult
 from .. import format
@@ -17,8 +30,8 @@ from .base import title_of
 PROMPTS = '{"kind":"Prompt",%'
 APPROVALS = '{"kind":"ApprovalAsked",%'
 
-_STARTS_WAITING = ApprovalAsked | Forked | Undone | Redone
-_ENDS_WAITING = Decided | ToolResult | CallRevised | StepClosed | Reply | Wiped | ChildEntry
+_STARTS_WAITING = ApprovalAsked | CallDeferred | Forked | Undone | Redone
+_ENDS_WAITING = Decided | Answered | ToolResult | CallRevised | StepClosed | Reply | Wiped | ChildEntry
 
 
 class PromptRow(NamedTuple):
@@ -50,7 +63,7 @@ def may_change_waiting(was_waiting: bool, entries: Sequence[Entry]) -> bool:
 
 
 def is_waiting(latest_first: Iterable[Entry]) -> bool | None:
-    """Whether a call waits for approval, read from the end of a journal. None: these entries do not settle it."""
+    """Whether a call holds the turn up, read from the end of a journal. None: these entries do not settle it."""
     answered: set[str] = set()
     undone_turns, forked = 0, False
     for entry in latest_first:
@@ -61,9 +74,11 @@ def is_waiting(latest_first: Iterable[Entry]) -> bool | None:
                 undone_turns -= 1
             case Forked():
                 forked = True  # A fork inherits no approval, even after an undo.
+            case Answered():  # It outlives an undo.
+                answered.add(entry.call_id)
             case _ if undone_turns:
                 undone_turns -= turn_start([entry]) is not None
-            case ApprovalAsked() if entry.call.id not in answered:
+            case ApprovalAsked() | CallDeferred() if entry.call.id not in answered:
                 return True
             case Decided() if not (forked and entry.approved):
                 answered.add(entry.call_id)
@@ -79,6 +94,8 @@ def is_waiting(latest_first: Iterable[Entry]) -> bool | None:
 
 
 def waits_after(entries: Sequence[Entry], earlier_latest_first: Iterable[Entry]) -> bool:
+    if entries and isinstance(entries[-1], Decided | Answered) and entries[-1].others_wait:
+        return True
     return bool(is_waiting(itertools.chain(reversed(entries), earlier_latest_first)))
 
 

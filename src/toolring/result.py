@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
-from .._util.generics import Output
-from ..billing.prices import cost_of, total
-from ..entries import ApprovalAsked, Charge, Entry
-from ..entries.pending import PendingCall
-from ..messages import Reply, Stop, Usage
-from ..session import Session, journal_of
+from ._util.generics import Output
+from .billing.prices import cost_of, total
+from .entries import Charge, Entry
+from .entries.pending import PendingCall
+from .messages import Reply, Stop, Usage
+from .session import Session, journal_of
 
+WAITS = ("approval", "waiting")  # For these stops, the reason names the calls.
 REASONS = {
     "done": "",
     "max_steps": "It reached the cap on steps.",
@@ -32,7 +33,7 @@ class Result(Generic[Output]):
     stop: Stop
     steps: int  # The requests of this run.
     usage: Usage
-    pending: list[PendingCall]  # The calls that wait for approval.
+    pending: list[PendingCall]  # The calls that wait for a decision or a result.
     session: Session
     _charges: list[Charge] = field(repr=False)
     reason: str = field(default="", repr=False)  # Why it stopped, in words. Empty if it is done.
@@ -49,15 +50,18 @@ def result_of(session: Session, stop: Stop, entries: Sequence[Entry], output: An
     charges = [entry for entry in entries if isinstance(entry, Charge)]
     usage = sum((charge.usage for charge in charges if charge.usage), Usage())
     steps = sum(isinstance(charge, Reply) for charge in charges)
-    reason = " ".join(map(_why_waiting, conversation.waiting)) if stop == "approval" else REASONS[stop]
-    return Result(conversation.latest_text, output, stop, steps, usage, conversation.pending, session, charges, reason)
+    pending = conversation.calls.pending
+    reason = " ".join(map(_why_waiting, conversation.calls.blocking)) if stop in WAITS else REASONS[stop]
+    return Result(conversation.latest_text, output, stop, steps, usage, pending, session, charges, reason)
 
 
-def _why_waiting(asked: ApprovalAsked) -> str:
-    if not asked.repeat:
-        return f"{asked.call.name} needs approval."
+def _why_waiting(call: PendingCall) -> str:
+    if call.kind == "result":
+        return f"{call.name} waits for its result."
+    if not call.repeat:
+        return f"{call.name} needs approval."
     return (
-        f"The model asked for {asked.call.name} again, after the same call timed out or was interrupted. It may have"
+        f"The model asked for {call.name} again, after the same call timed out or was interrupted. It may have"
         " taken effect, so a repeat needs approval. If the tool is safe to repeat, as a lookup is, mark it"
         " @tool(idempotent=True)."
     )

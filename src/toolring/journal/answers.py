@@ -1,0 +1,103 @@
+"""Results that come from outside, for calls that were deferred.
+
+An answer goes into the journal if the session is free, and otherwise into the inbox, from which the run takes it. A
+second claim, on the session's answers, puts those who answer in a row. A run takes that claim too when it ends, so no
+answer can arrive between its last look at the inbox and its end.
+"""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import AsyncIterator, Sequence
+
+from ..entries import Answered
+from ..errors import ConfigError, SessionBusy
+from ..messages import Part
+from . import format
+from .calls import OpenCall
+from .decisions import which_do
+from .inbox import inbox_of, is_running
+from .journal import Journal
+from .masking import without_keys
+from .stores.base import Letter, busy
+
+PATIENCE_SECONDS = 30  # Longer than a dead writer's claim lasts.
+
+
+async def answer(journal: Journal, call_id: str, parts: tuple[Part, ...], is_error: bool) -> None:
+    entry = Answered(call_id, parts, is_error, time.time())
+    async with answering(journal):
+        # The inbox is read first, so that an answer which a run takes meanwhile is in the journal.
+        is_in_inbox = any(one.call_id == call_id for one in _read(await _unread(journal)))
+        running = await is_running(journal)
+        state = journal.conversation.calls.shared.find(call_id)
+        if is_in_inbox or (state and state.answer):
+            raise _has_an_answer(call_id)
+        if not (state and _takes_an_answer(state)):
+            if any(isinstance(earlier, Answered) and earlier.call_id == call_id for earlier in journal.entries):
+                raise _has_an_answer(call_id)
+            hint = which_do(journal.conversation.calls, "result")
+            raise ConfigError(f"{call_id!r} does not wait for a result. {hint}")
+        if not running:
+            with contextlib.suppress(SessionBusy):
+                await _write(journal, entry)
+                return
+        if (inbox := inbox_of(journal)) is None:
+            raise busy(journal.id)
+        await inbox.post(journal.id, "answer", format.as_text(without_keys(entry)))
+
+
+async def _write(journal: Journal, entry: Answered) -> None:
+    async with journal.writing():
+        waiting = journal.conversation.calls.shared.waiting
+        others_wait = len(waiting) > (entry.call_id in waiting)
+        await journal.append(Answered(entry.call_id, entry.parts, entry.is_error, entry.at, others_wait))
+
+
+def _has_an_answer(call_id: str) -> ConfigError:
+    return ConfigError(f"The call {call_id!r} already has an answer.")
+
+
+def _takes_an_answer(state: OpenCall) -> bool:
+    """A tool that has not returned may yet defer its call, and its answer may be quicker than it is."""
+    return not state.answer and bool(state.deferred or (state.started and not state.result and not state.is_an_agents))
+
+
+@contextlib.asynccontextmanager
+async def answering(journal: Journal) -> AsyncIterator[None]:
+    """Hold the claim on the session's answers. No session has its name, since an id is printable."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    async with contextlib.AsyncExitStack() as held:
+        while True:
+            try:
+                await held.enter_async_context(journal.store.claim(f"{journal.id}\nanswers"))
+                break
+            except SessionBusy:
+                if time.monotonic() > deadline:
+                    raise busy(journal.id) from None
+                await asyncio.sleep(0.01)
+        yield
+
+
+async def deliver_answers(journal: Journal) -> bool:
+    """Move the answers in the inbox to the journal, and return whether a call got one."""
+    if not ((inbox := inbox_of(journal)) and (messages := await _unread(journal))):
+        return False
+    shared = journal.conversation.calls.shared
+    # An answer is dropped if its tool went on to return a result of its own.
+    new = [one for one in _read(messages) if (state := shared.find(one.call_id)) and _takes_an_answer(state)]
+    if new:
+        await journal.append(*new)
+    await inbox.discard(messages)
+    return bool(new)
+
+
+async def _unread(journal: Journal) -> list[Letter]:
+    inbox = inbox_of(journal)
+    return [message for message in await inbox.letters(journal.id) if message.kind == "answer"] if inbox else []
+
+
+def _read(messages: Sequence[Letter]) -> list[Answered]:
+    entries = (format.from_fields(json.loads(message.text), "The inbox") for message in messages)
+    return [entry for entry in entries if isinstance(entry, Answered)]
