@@ -1,27 +1,32 @@
-"""Random mixes of all that a user can do to a session. Three things hold throughout.
+"""Random mixes of all that a user can do to a session. Four things hold throughout.
 
 1. Every request is valid: the scripted server fails the test on any that a hosted API would reject.
 2. No effect runs twice unasked.
 3. Nothing that was acknowledged is lost.
+4. A call runs with the arguments that were approved, and the model is told an answer once, as that call's.
 """
 
 import itertools
 import json
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 from scripted import WIRES, Call, Reply
 from web_driver import serving
 
-from toolring import Context, Session, SessionError, events, tool
+from toolring import ConfigError, Context, Deferred, Session, SessionError, events, tool
 from toolring._util.home import default_store
 from toolring.journal.stores import open_store
 from toolring.toolbox import file_tools
 
-STEPS = st.lists(st.lists(st.sampled_from(["pay", "mail", "read", "write_file"]), min_size=1, max_size=3), max_size=3)
+STEPS = st.lists(
+    st.lists(st.sampled_from(["pay", "mail", "export", "read", "write_file"]), min_size=1, max_size=3), max_size=3
+)
 CANCEL_AT = st.sampled_from([None, None, events.StepStarted, events.TextDelta, events.CallStarted, events.ToolResult])
 # How many appends succeed before one fails, and whether that one is stored all the same.
 FAILURE = st.none() | st.none() | st.tuples(st.integers(0, 7), st.booleans())
@@ -51,7 +56,7 @@ class World:
     plan: list = field(default_factory=list)
     asked: dict = field(default_factory=dict)
     effects: list = field(default_factory=list)
-    yeses: set = field(default_factory=set)
+    yeses: dict = field(default_factory=dict)  # The number that each call may run with, by its id.
     faults: list = field(default_factory=list)
     seen: Counter = field(default_factory=Counter)
 
@@ -74,7 +79,7 @@ class World:
         if any(earlier_id == call_id for _, _, earlier_id in self.effects):
             self.faults.append(f"{call_id} ran twice")
         is_repeat = any(effect[:2] == (name, number) for effect in self.effects)
-        if (is_repeat or name == "mail") and call_id not in self.yeses:
+        if (is_repeat or name == "mail") and self.yeses.get(call_id) != number:
             self.faults.append(f"{name}({number}) ran without a yes")
         self.effects.append((name, number, call_id))
         self.seen[name] += 1
@@ -88,11 +93,15 @@ class World:
         def mail(number: int, ctx: Context):
             return self.take_effect("mail", number, ctx.call_id)
 
+        def export(number: int, ctx: Context):
+            self.take_effect("export", number, ctx.call_id)
+            raise Deferred
+
         @tool(idempotent=True)
         async def read(number: int):
             return "A long report. " * 100
 
-        return [pay, mail, read, *(one for one in file_tools() if one.name == "write_file")]
+        return [pay, mail, export, read, *(one for one in file_tools() if one.name == "write_file")]
 
 
 def entries_of(session):
@@ -110,6 +119,9 @@ class User(RuleBasedStateMachine):
         self.session = Session.open(self.store)
         self.stored = []
         self.acknowledged = []  # Each is the fields that some entry must have.
+
+    def waiting_for(self, kind):
+        return [call for call in self.session.pending if call.kind == kind]
 
     def attempt(self, action, failure):
         """Whether the action was acknowledged. After a failure the process starts again."""
@@ -130,6 +142,9 @@ class User(RuleBasedStateMachine):
             for seen in self.agents[wire].stream(prompt, session=self.session):
                 if isinstance(seen, events.ToolResult):
                     self.acknowledged.append({"kind": "ToolResult", "call_id": seen.call_id})
+                elif isinstance(seen, events.LateResult):
+                    self.world.seen["late result"] += 1
+                    assert seen.result.text == f"The answer to {seen.result.call_id}."
                 elif isinstance(seen, events.Prompt):
                     self.acknowledged.append({"kind": "Prompt", "parts": [{"text": seen.text}]})
                 if cancel_at and isinstance(seen, cancel_at):
@@ -143,12 +158,12 @@ class User(RuleBasedStateMachine):
         self.world.plan = [list(step) for step in steps]
         self.run(f"Task {next(self.world.numbers)}.", wire, cancel_at, failure)
 
-    @rule(wire=WIRE, upload=st.booleans(), cancel_at=CANCEL_AT, failure=FAILURE, undo=st.booleans())
-    def approve_a_mail(self, wire, upload, cancel_at, failure, undo):
+    @rule(wire=WIRE, edit=st.booleans(), upload=st.booleans(), cancel_at=CANCEL_AT, failure=FAILURE, undo=st.booleans())
+    def approve_a_mail(self, wire, edit, upload, cancel_at, failure, undo):
         """Chance alone seldom brings these steps together."""
         self.prompt([["mail", "pay"]], wire, None, None)
-        while self.session.pending:
-            self.decide(yes=True, upload=upload, resume=False, failure=None)
+        while self.waiting_for("approval"):
+            self.decide(yes=True, edit=edit, upload=upload, resume=False, failure=None)
         self.run(None, wire, cancel_at, failure)
         if undo:
             self.undo(None)
@@ -158,17 +173,48 @@ class User(RuleBasedStateMachine):
     def resume(self, wire, cancel_at, failure):
         self.run(None, wire, cancel_at, failure)
 
-    @precondition(lambda self: self.session.pending)
-    @rule(yes=st.sampled_from([True, True, False]), upload=st.booleans(), resume=st.booleans(), failure=FAILURE)
-    def decide(self, yes, upload, resume, failure):
+    @precondition(lambda self: self.waiting_for("approval"))
+    @rule(
+        yes=st.sampled_from([True, True, False]),
+        edit=st.booleans(),
+        upload=st.booleans(),
+        resume=st.booleans(),
+        failure=FAILURE,
+    )
+    def decide(self, yes, edit, upload, resume, failure):
         if upload:
             self.upload()
-        call = self.session.pending[0]
-        (self.world.yeses.add if yes else self.world.yeses.discard)(call.id)
-        if self.attempt(lambda: (self.session.approve if yes else self.session.deny)(call.id), failure):
-            self.acknowledged.append({"kind": "Decided", "call_id": call.id, "approved": yes})
+        call = self.waiting_for("approval")[0]
+        edited = {"number": next(self.world.numbers)} if yes and edit and "number" in call.arguments else None
+        self.world.seen["edit"] += bool(edited)
+        self.world.yeses[call.call_id] = (edited or call.arguments).get("number") if yes else None
+        decide = partial(self.session.approve, arguments=edited) if yes else self.session.deny
+        if self.attempt(lambda: decide(call.id), failure):
+            self.acknowledged.append({"kind": "Decided", "call_id": call.call_id, "approved": yes, "arguments": edited})
         if resume:
             self.run(None, "anthropic", None, None)
+
+    @precondition(lambda self: self.waiting_for("result"))
+    @rule(resume=st.booleans(), wire=WIRE, cancel_at=CANCEL_AT, failure=FAILURE)
+    def answer(self, resume, wire, cancel_at, failure):
+        id = self.waiting_for("result")[-1].id
+        if self.attempt(lambda: self.session.answer(id, f"The answer to {id}."), failure):
+            self.world.seen["answer"] += 1
+            self.acknowledged.append({"kind": "Answered", "call_id": id})
+            with pytest.raises(ConfigError, match="already has an answer"):
+                self.session.answer(id, "Another.")
+        if resume:
+            self.run(None, wire, cancel_at, None)
+
+    @rule(wire=WIRE, failure=FAILURE, undo=st.booleans())
+    def answer_late(self, wire, failure, undo):
+        """Chance alone seldom brings these steps together."""
+        self.prompt([["export", "read"]], wire, None, None)
+        self.prompt([], wire, None, None)
+        if self.waiting_for("result"):
+            self.answer(True, wire, None, failure)
+        if undo:
+            self.undo(None)
 
     @rule()
     def upload(self):
@@ -211,6 +257,16 @@ class User(RuleBasedStateMachine):
         assert not self.world.faults
 
     @invariant()
+    def each_answer_is_told_once_and_to_its_call(self):
+        results = (
+            entry.result if isinstance(entry, events.LateResult) else entry for entry in self.session.live_entries
+        )
+        told = [one for one in results if isinstance(one, events.ToolResult) and one.text.startswith("The answer to")]
+        assert [one.text for one in told] == [
+            f"The answer to {id}." for id in dict.fromkeys(one.call_id for one in told)
+        ]
+
+    @invariant()
     def nothing_is_lost(self):
         reopened = Session.open(default_store(), self.session.id)
         assert state_of(reopened) == state_of(self.session)
@@ -239,3 +295,4 @@ def test_the_promises_hold_in_any_order_of_actions(serve):
             ),
         )
     assert set(+world.seen) >= {"pay", "mail", "summary", "unknown", "store failure", "cancelled", "approval", "done"}
+    assert set(+world.seen) >= {"export", "waiting", "answer", "late result", "edit"}
