@@ -59,3 +59,19 @@ def test_an_agents_limit_counts_a_turn_across_approvals_and_begins_anew_after_a_
             session.approve(result.pending[0].id)
             prompt = None
         assert (result.stop, len(model.requests)) == ("max_steps", requests)
+
+
+def test_remembered_settings_outlive_undo_and_are_not_loaded(tmp_path):
+    session = Session.open(tmp_path / "s.db", "s")
+    assert session.remembered == {}
+    Agent(ScriptedModel(["Done."])).run("Hi.", session=session)
+    session.remember({"tools": ("a.py",)})
+    length = len(session.entries)
+    session.remember({"tools": ["a.py"]})
+    assert len(session.entries) == length
+    session.undo()
+    session.remembered["tools"].clear()
+    assert session.remembered == Session.open(tmp_path / "s.db", "s").fork().remembered == {"tools": ["a.py"]}
+    assert Session().load(session.export("journal")).remembered == {}
+    with pytest.raises(ConfigError, match="must be a dict"):
+        session.remember("a.py")

@@ -1,13 +1,15 @@
 """`Session`, the public face of a journal. Each method that waits for the store is async, with a blocking twin."""
 
+import copy
 import os
 from collections.abc import AsyncGenerator, Generator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ._util import jsontext
 from ._util.blocking import iterate
 from ._util.jsontext import Json
 from ._util.loops import wait_for
-from .entries import Entry, Forked
+from .entries import Entry, Forked, Remembered
 from .entries.pending import Decision, PendingCall
 from .errors import ConfigError
 from .journal import inbox, search
@@ -97,8 +99,30 @@ class Session:
         """The virtual files, by path."""
         return {path: bytes(content) for path, content in self._journal.conversation.files.copy().items()}
 
+    @property
+    def remembered(self) -> Json:
+        """What was last given to `remember`. Undo and wipe leave it, a fork has it, and `load` leaves it out."""
+        entries = reversed(self._journal.entries)
+        return copy.deepcopy(next((entry.settings for entry in entries if isinstance(entry, Remembered)), {}))
+
     def __repr__(self) -> str:
         return f"Session({self.id!r})"
+
+    def remember(self, settings: Json) -> None:
+        """Keep a program's settings with the session, in place of earlier ones. No model is sent them."""
+        wait_for(self.aremember(settings))
+
+    async def aremember(self, settings: Json) -> None:
+        """Like `remember`."""
+        if not isinstance(settings, dict):
+            raise ConfigError(f"settings must be a dict, not a {type(settings).__name__}.")
+        try:
+            stored = jsontext.loads(jsontext.dumps(settings))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise ConfigError(f"settings must be JSON data ({error}).") from None
+        await self.arefresh()
+        if stored != self.remembered:
+            await self._journal.write(Remembered(stored))
 
     def approve(
         self, call_id: str, *, arguments: Json | None = None, always: bool = False, by: str | None = None
@@ -224,9 +248,9 @@ class Session:
 
     async def acopy_to(self, store: StoreLike) -> "Session":
         """Like `copy_to`."""
-        copy = Journal(await aopen_store(store), self.id)
-        await inbox.copy_session(self._journal, copy)
-        return session_of(copy)
+        target = Journal(await aopen_store(store), self.id)
+        await inbox.copy_session(self._journal, target)
+        return session_of(target)
 
     def load(self, messages: Saved) -> "Session":
         """Begin this empty session with a list of messages or with any export but Markdown, and return it."""
