@@ -9,9 +9,9 @@ import jsonschema
 from toolring import Call, ProviderError
 from toolring.evals.grading import Made, calls_in
 from toolring.evals.running import agent_for
-from toolring.providers.base import wire_name
 from toolring.session import journal_of
 from toolring.testing import ScriptedModel
+from toolring.wires.calls import wire_name
 
 
 @dataclass

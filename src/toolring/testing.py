@@ -11,7 +11,8 @@ from .errors import ConfigError
 from .events import Emit, TextDelta
 from .messages import Call, Message, Prompt, Reply, Results, Text, ToolResult, ToolSpec, Usage
 from .messages.sizes import message_size, text_size, tool_size
-from .providers.base import CallReader, Request
+from .providers.base import Request
+from .wires.calls import CallReader
 
 __all__ = ["ScriptedModel", "Seen", "call"]
 

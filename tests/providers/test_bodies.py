@@ -5,7 +5,7 @@ import pytest
 from scripted import Call, Reply
 
 from toolring.providers.base import Request
-from toolring.providers.transport.bodies import BLOCK, body
+from toolring.wires.bodies import BLOCK, body
 
 
 def test_the_pieces_are_the_whole_body_however_its_items_change():

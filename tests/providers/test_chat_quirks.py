@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from scripted import Call, Failure, Reply, sse
 
 from toolring import Document, Image, ProviderError, Session
-from toolring.providers.openai import chat_quirks
 from toolring.providers.openai.chat import OpenAIChat
+from toolring.wires.openai_chat import quirks as chat_quirks
 
 WIRE = "openai-chat"
 PDF = Document(b"%PDF-1.4", name="a.pdf")

@@ -6,8 +6,8 @@ from scripted.model import EVERY_WIRE
 
 from toolring import ProviderError
 from toolring.events import Retrying
-from toolring.providers.transport.failures import failure
 from toolring.providers.windows import stated_window
+from toolring.wires.failures import failure
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from scripted import Reply
 
 from toolring.events import Retrying, TextDelta
-from toolring.providers.reasoning import ThinkingSplitter
+from toolring.wires.reasoning import ThinkingSplitter
 
 WIRES = ["openai-chat", "ollama"]
 REASONED = [

@@ -11,10 +11,10 @@ from toolring.events import ThinkingDelta
 from toolring.messages import Thinking, ToolSpec
 from toolring.providers.base import Request
 from toolring.providers.openai.chat import OpenAIChat
-from toolring.providers.openai.chat_reader import ChatReader
-from toolring.providers.text_calls import HeldText
-from toolring.providers.transport.failures import reading_reply
-from toolring.providers.transport.streams import DONE
+from toolring.wires.failures import reading_reply
+from toolring.wires.openai_chat.reply import ChatReader
+from toolring.wires.streams import DONE
+from toolring.wires.text_calls import HeldText
 
 WIRE = "openai-chat"
 REQUEST = Request(None, tuple(ToolSpec(name, "", {}) for name in ("add", "ping", "get_time")), [])

@@ -13,7 +13,7 @@ from scripted import Failure, Raw, Reply, sse
 from toolring import Agent, ConfigError, Image, ProviderError, Session
 from toolring.events import Retrying
 from toolring.providers.transport import http
-from toolring.providers.transport.failures import failure
+from toolring.wires.failures import failure
 
 pytestmark = pytest.mark.usefixtures("waits")
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolring import ProviderError
-from toolring.providers.transport import streams
-from toolring.providers.transport.streams import DONE, StreamParser
+from toolring.wires import streams
+from toolring.wires.streams import DONE, StreamParser
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 FORMS = {

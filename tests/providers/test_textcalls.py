@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from toolring.events import Retrying, TextDelta, ThinkingDelta
 from toolring.messages import ToolSpec
 from toolring.providers.base import Request
-from toolring.providers.reasoning import split_thinking
-from toolring.providers.text_calls import HeldText, written_calls
+from toolring.wires.reasoning import split_thinking
+from toolring.wires.text_calls import HeldText, written_calls
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 REQUEST = Request(None, (ToolSpec("save", "", {}), ToolSpec("ping", "", {})), [])

@@ -14,7 +14,7 @@ from toolring.providers import connect
 from toolring.providers.base import Request
 from toolring.providers.transport.http import Endpoint
 from toolring.providers.transport.recorder import Recorder, current_recorder
-from toolring.providers.transport.streams import DONE, StreamParser
+from toolring.wires.streams import DONE, StreamParser
 
 ODD = (
     *(None, True, 0, -1, 1.5, 10**400, float("nan"), float("inf"), "", "x", "{", "\ud83d", "<think>"),

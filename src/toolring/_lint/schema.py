@@ -8,11 +8,11 @@ import referencing
 
 from .._util.jsontext import Json, dumps, shorten
 from ..messages.sizes import text_size
-from ..providers.base import wire_name
 from ..schema.portable import NOT_AT_ROOT
 from ..schema.simplified import LIMITS
 from ..schema.standard import KEYWORD_TYPES, TYPE_NAMES
 from ..schema.walk import locations, resolve_ref, rewrite, variants
+from ..wires.calls import wire_name
 from . import parameters
 from .reading import ROOT, Definition, Fault, properties_of
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 from ..events import Emit, Event, Retrying, TextDelta, ThinkingDelta
 from ..messages import Call, Reply, Text, Usage
 from ..messages.sizes import text_size
-from ..providers.base import CallReader, Request
+from ..providers.base import Request
+from ..wires.calls import CallReader
 
 
 def with_unique_ids(reply: Reply, request: Request) -> Reply:

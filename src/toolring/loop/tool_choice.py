@@ -11,9 +11,11 @@ from ..entries import ToolLoaded
 from ..errors import ConfigError, ToolError
 from ..journal.conversation import Conversation
 from ..messages import Call, Prompt, Reply
-from ..providers.base import Request, is_forcing, wire_name
-from ..providers.tool_choice import demand
+from ..providers.base import Request
 from ..tools.tool import Tool
+from ..wires.calls import wire_name
+from ..wires.request import is_forcing
+from ..wires.tool_choice import demand
 from .run import Run
 
 

@@ -18,12 +18,13 @@ from ..entries import ApprovalAsked
 from ..entries.pending import PendingCall
 from ..events import Event, Progress
 from ..messages import RESULT_READER, Call, Document, Part, Text, ToolResult
-from ..providers.base import CallReader, Request
+from ..providers.base import Request
 from ..session import Session
 from ..tools.executor import MOST_AT_ONCE, Executor
 from ..tools.policy import Approver, Policy
 from ..tools.tool import Tool, traits_of
 from ..tools.toolset import Toolset
+from ..wires.calls import CallReader
 
 MOST_KEPT = 256  # Of cached results, and of open questions.
 NO_FIELDS = {"type": "object", "properties": {}}

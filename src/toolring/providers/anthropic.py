@@ -4,43 +4,33 @@ import os
 import re
 from collections.abc import Container
 from dataclasses import replace
-from typing import assert_never
 
 from .._util import jsontext
 from .._util.jsontext import Json
 from ..errors import ConfigError, ProviderError
 from ..events import Emit
 from ..messages import (
-    Document,
-    Message,
     Note,
-    Part,
     Prompt,
     Reply,
-    Results,
-    Text,
-    ToolResult,
     ToolsChanged,
     ToolSpec,
 )
 from ..schema import strict
-from ..schema.portable import with_names
-from .anthropic_reader import MessageReader, call_fields, without_open_server_calls
-from .base import ApiKey, Request, wire_id
-from .replies import sending_attachments
+from ..wires.anthropic.encode import MAX_TOKENS, message_forms, tool_form
+from ..wires.anthropic.reply import MessageReader, without_open_server_calls
+from ..wires.bodies import body, encoded_across_cuts, members, streams, with_tool_changes
+from ..wires.replies import sending_attachments
+from .base import ApiKey, Request
 from .structured import OutputFormat
-from .transport.bodies import body, encoded_across_cuts, members, streams, with_tool_changes
 from .transport.remote import Remote
 
 VERSION = "2026-10-21"
-MAX_TOKENS = 16_000
 CACHE_MARK = {"type": "ephemeral"}
 TOOL_BETAS = "mid-conversation-tool-changes-2026-07-01,inline-tools-2026-09-15"
-ARGUMENT_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 # These models take an output format, and can call tools under it. A cloud may put a prefix before the name.
 FORMAT_MODELS = re.compile(r"claude-(?!3|2|instant|(opus|sonnet)-4(-0|[-@]2025|$))")
 MOST_OPTIONAL, MOST_UNIONS = 24, 16  # A format may have this many optional properties, and this many unions.
-THINKING = ("thinking", "redacted_thinking")
 
 
 class Anthropic(Remote):
@@ -192,49 +182,3 @@ def _mark_places(request: Request) -> list[int]:
                 break
         ends_request = is_reply
     return places
-
-
-def tool_form(tool: ToolSpec) -> Json:
-    tool = with_names(tool, ARGUMENT_NAME.fullmatch)
-    return {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-
-
-def message_forms(message: Message, source: str | None = None) -> list[Json]:
-    match message:
-        case Prompt() | Note():
-            return [{"role": "user", "content": [_part_form(part) for part in message.parts]}]
-        case Results():
-            # An error result may hold only text, so its attachments follow the results.
-            attached = [
-                _part_form(part) for result in message.results if result.is_error for part in result.attachments
-            ]
-            return [{"role": "user", "content": [*map(_result_form, message.results), *attached]}]
-        case Reply():
-            blocks = _reply_blocks(message, source)
-            # The API rejects a message with no content.
-            return [{"role": "assistant", "content": blocks}] if blocks else []
-    assert_never(message)
-
-
-def _reply_blocks(reply: Reply, source: str | None) -> list[Json]:
-    if reply.native and reply.source == source:
-        return [b for b in reply.native["content"] if not (reply.before_cut and b["type"] in THINKING)]
-    blocks = [{"type": "text", "text": reply.text}] if reply.text.strip() else []
-    return blocks + [{"type": "tool_use", **call_fields(call)} for call in reply.calls]
-
-
-def _part_form(part: Part) -> Json:
-    if isinstance(part, Text):
-        return {"type": "text", "text": part.text}
-    source = {"type": "base64", "media_type": part.media_type, "data": part.base64}
-    if isinstance(part, Document):
-        return {"type": "document", "source": source, "title": part.name}
-    return {"type": "image", "source": source}
-
-
-def _result_form(result: ToolResult) -> Json:
-    content: str | list[Json] = result.text or f"({'a PDF' if result.documents else 'an image'}, which follows)"
-    if result.attachments and not result.is_error:
-        content = [_part_form(part) for part in result.parts]
-    form = {"type": "tool_result", "tool_use_id": wire_id(result.call_id), "content": content}
-    return form | {"is_error": True} if result.is_error else form

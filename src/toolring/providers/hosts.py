@@ -5,7 +5,7 @@ billing/prices.py looks a host's prices up under the same name.
 
 from typing import NamedTuple
 
-from .openai.chat_quirks import DEEPSEEK, GROQ, MISTRAL, OPENROUTER, TOGETHER, XAI, ChatQuirks
+from ..wires.openai_chat.quirks import DEEPSEEK, GROQ, MISTRAL, OPENROUTER, TOGETHER, XAI, ChatQuirks
 
 
 class Host(NamedTuple):

@@ -1,11 +1,10 @@
 """Ollama's own chat API, which unlike its compatible ones can be told never to cut a prompt."""
 
-import itertools
 import os
 import re
 from dataclasses import replace
 from functools import partial
-from typing import Any, assert_never
+from typing import assert_never
 
 from yarl import URL
 
@@ -26,16 +25,15 @@ from ..messages import (
     without_images,
 )
 from ..schema.simplified import simplify
+from ..wires.bodies import body, encoded_once, members
+from ..wires.ollama.reply import OllamaReader
+from ..wires.openai_chat.forms import function_form, result_text, system_forms
+from ..wires.reasoning import OPENS_ITSELF
+from ..wires.text_calls import HeldText
+from ..wires.tool_choice import narrowed, settings_for, with_demand
 from .base import ApiKey, Request
 from .guided import reply as guided
-from .openai.chat_forms import function_form, result_text, system_forms
-from .openai.chat_reader import ChatReader
-from .reasoning import OPENS_ITSELF
 from .small_models import MAX_TOKENS, is_small, needs_guidance
-from .text_calls import HeldText
-from .tool_choice import narrowed, settings_for, with_demand
-from .transport.bodies import body, encoded_once, members
-from .transport.failures import failure
 from .transport.probes import guided_setting
 from .transport.remote import Remote
 
@@ -146,7 +144,7 @@ class Ollama(Remote):
         head["options"] = {name: value for name, value in options.items() if value is not None}
         messages = [members(system_forms(request.system)), *encoded_once(request, self, self._forms)]
         await self._check_fit(sent := body(request, head, self.encoded_tools(request), "messages", messages))
-        await self.stream(request, "api/chat", sent, reader := _Reader(emit, text))
+        await self.stream(request, "api/chat", sent, reader := OllamaReader(emit, text))
         # No native form is kept, because the reply's parts hold all that is sent back.
         reply = replace(self.reply_of(reader, request), native=None)
         if reply.usage and self.window and reply.usage.input_tokens >= self.window:
@@ -209,20 +207,3 @@ def _message_forms(message: Message, source: str) -> list[Json]:
 
 def _user_form(text: str, images: list[Image]) -> Json:
     return {"role": "user", "content": text} | ({"images": [i.base64 for i in images]} if images else {})
-
-
-class _Reader(ChatReader):
-    """Translates each line of Ollama's stream into the equivalent Chat Completions chunk."""
-
-    _numbers = itertools.count()  # Ollama sends each call in one piece, so each gets a new index.
-
-    def feed(self, line: Any) -> None:
-        if line.get("error"):
-            raise failure(line)
-        message = line.get("message") or {}
-        calls = [call | {"index": next(self._numbers)} for call in message.get("tool_calls") or []]
-        delta = {"reasoning": message.get("thinking"), "content": message.get("content"), "tool_calls": calls}
-        usage = {"prompt_tokens": line.get("prompt_eval_count"), "completion_tokens": line.get("eval_count")}
-        self.finished = bool(line.get("done"))
-        reason = self.finished and (line.get("done_reason") or "stop")
-        super().feed({"choices": [{"delta": delta, "finish_reason": reason}], "usage": usage})

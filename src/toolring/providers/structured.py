@@ -9,8 +9,8 @@ from .._util import jsontext
 from .._util.jsontext import Json
 from ..errors import ProviderError
 from ..messages import Reply
+from ..wires.failures import OUT_OF_MONEY, Refusal
 from .base import Request
-from .transport.failures import OUT_OF_MONEY, Refusal
 
 
 class OutputFormat:

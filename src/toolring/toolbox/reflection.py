@@ -9,10 +9,10 @@ from typing import Any
 from .._util import jsontext
 from ..entries import ToolLoaded
 from ..errors import ToolError
-from ..providers.base import wire_name
 from ..tools.context import Context, record, scope_of
 from ..tools.sources import OnDemand
 from ..tools.tool import Tool, traits_of, with_changes
+from ..wires.calls import wire_name
 from .common import built_in
 
 MOST_LISTED, MOST_FOUND = 60, 10

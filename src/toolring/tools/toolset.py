@@ -8,7 +8,7 @@ from itertools import accumulate
 from .._util.jsontext import fingerprint, shorten
 from ..errors import ConfigError, ToolError
 from ..messages import RESULT_READER, ToolSpec
-from ..providers.base import wire_name
+from ..wires.calls import wire_name
 from .read_result import read_result
 from .tool import Tool, traits_of, with_changes
 

@@ -106,7 +106,7 @@ def _body(conversation: Conversation, wire: str, **members: Any) -> Json:
 
 
 def _anthropic(conversation: Conversation) -> Json:
-    from ..providers.anthropic import MAX_TOKENS, message_forms, tool_form
+    from ..wires.anthropic.encode import MAX_TOKENS, message_forms, tool_form
 
     system = conversation.setup.system
     messages = [form for one in _closed(conversation) for form in message_forms(one, _own_source(one, "anthropic"))]
@@ -115,7 +115,7 @@ def _anthropic(conversation: Conversation) -> Json:
 
 
 def _openai_chat(conversation: Conversation) -> Json:
-    from ..providers.openai.chat_forms import function_form, message_forms, system_forms
+    from ..wires.openai_chat.forms import function_form, message_forms, system_forms
 
     messages = system_forms(conversation.setup.system)
     for message in _closed(conversation):

@@ -7,7 +7,8 @@ from .._util.jsontext import Json
 from ..entries import Entry, Setup, StepClosed
 from ..errors import ConfigError
 from ..messages import NOTHING, Attachment, Document, Image, Part, Prompt, Reply, Text, ToolResult, text_of
-from ..providers.base import CallReader, Request
+from ..providers.base import Request
+from ..wires.calls import CallReader
 from .check import repair
 from .trimming import Limits, trim
 

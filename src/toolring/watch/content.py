@@ -7,7 +7,8 @@ from typing import Any
 from .._util import jsontext
 from .._util.jsontext import Json, clean
 from ..messages import Attachment, Call, Document, Image, Part, Text
-from ..providers.base import CallReader, Request
+from ..providers.base import Request
+from ..wires.calls import CallReader
 
 CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
 

@@ -6,8 +6,8 @@ from .._util.jsontext import Json, clean
 from ..events import Emit
 from ..messages import Finish, Reply, Text, Thinking
 from ..providers.base import Request
-from ..providers.transport.failures import failure
-from ..providers.transport.reader import Parts, Reader, usage_of
+from ..wires.failures import failure
+from ..wires.reader import Parts, Reader, usage_of
 from .content import call_of
 
 FINISHES: dict[str, Finish] = {"STOP": "complete", "MAX_TOKENS": "cut_off"}

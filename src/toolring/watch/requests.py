@@ -7,7 +7,7 @@ from typing import Any
 from .._util.jsontext import Json
 from ..entries import Setup
 from ..messages import Call, Note, Prompt, Text, ToolResult, ToolSpec, text_of
-from ..providers.reasoning import split_thinking
+from ..wires.reasoning import split_thinking
 from .content import as_text, blocks_of, call_of, id_of, is_marked, part_of, parts_of, unmarked
 
 GENERATE = "gemini-generate"

@@ -13,16 +13,16 @@ from ..entries import Failed, Spent
 from ..errors import ConfigError, ProviderError
 from ..events import Emit, Event
 from ..messages import Message, Reply
-from ..providers.anthropic_reader import MessageReader
 from ..providers.base import Request
-from ..providers.gemini import InteractionReader
-from ..providers.openai.chat_reader import ChatReader
-from ..providers.openai.responses_reader import ResponseReader
-from ..providers.text_calls import HeldText
-from ..providers.transport.failures import failure, reading_reply
-from ..providers.transport.reader import Reader
-from ..providers.transport.streams import StreamParser
 from ..transcripts.check import check
+from ..wires.anthropic.reply import MessageReader
+from ..wires.failures import failure, reading_reply
+from ..wires.gemini.reply import InteractionReader
+from ..wires.openai_chat.reply import ChatReader
+from ..wires.openai_responses.reply import ResponseReader
+from ..wires.reader import Reader
+from ..wires.streams import StreamParser
+from ..wires.text_calls import HeldText
 from .exchange import Exchange
 from .generate_reader import GenerateReader
 from .requests import GENERATE, Asked

@@ -12,7 +12,7 @@ from ..errors import ConfigError
 from ..journal.journal import Journal
 from ..loop.config import Config
 from ..messages import ToolResult
-from ..providers.base import CallReader, Request
+from ..providers.base import Request
 from ..session import Session, journal_of, session_of
 from ..toolbox.files.virtual import VirtualWorkspace
 from ..tools.context import Context
@@ -22,6 +22,7 @@ from ..tools.sources import AgentTools
 from ..tools.toolset import Toolset
 from ..transcripts.check import check
 from ..transcripts.check.spelling import is_misspelling
+from ..wires.calls import CallReader
 
 SAMPLE: list[Json] = [
     {"role": "user", "content": "What is 6 times 7?"},

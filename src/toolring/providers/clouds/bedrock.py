@@ -12,9 +12,9 @@ from ..._util import jsontext, threads
 from ..._util.jsontext import Json
 from ..._util.keys import note_key
 from ...errors import ConfigError, ProviderError
+from ...wires.reader import Reader
 from ..anthropic import VERSION, Anthropic
 from ..base import ApiKey, Request
-from ..transport.reader import Reader
 from ..transport.remote import bearer
 from .options import REGION, require_extra, take_option
 

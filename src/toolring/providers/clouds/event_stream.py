@@ -8,8 +8,8 @@ from typing import Any
 from botocore.eventstream import EventStreamBuffer, ParserError
 
 from ...errors import ProviderError
-from ..transport.failures import failure
-from ..transport.streams import MAX_BYTES
+from ...wires.failures import failure
+from ...wires.streams import MAX_BYTES
 
 # An error inside the stream has a name and no status. These are the statuses in botocore's model of the service.
 STATUSES = {

@@ -10,10 +10,10 @@ from ..._util import threads
 from ..._util.jsontext import Json
 from ..._util.keys import note_key
 from ...errors import ConfigError, ProviderError
+from ...wires.reader import Reader
 from ..anthropic import VERSION, Anthropic
 from ..base import ApiKey, Request
 from ..gemini import Gemini
-from ..transport.reader import Reader
 from ..transport.remote import Remote, bearer
 from .options import REGION, require_extra, take_option
 

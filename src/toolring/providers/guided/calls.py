@@ -13,7 +13,7 @@ from ..._util.jsontext import Json, dumps, shorten
 from ...messages import Call, ToolSpec
 from ...schema.grammar import closed_object, grammar_schema
 from ...schema.simplified import simplify
-from ..base import CallReader
+from ...wires.calls import CallReader
 
 READS, CHANGES = "reads", "changes"
 MEMBERS = {"name", "arguments", "effect", "times"}

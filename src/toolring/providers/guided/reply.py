@@ -14,10 +14,11 @@ from ...events import Emit, TextDelta
 from ...messages import Call, Reply, Text, Thinking
 from ...schema.grammar import closed_object, grammar_schema
 from ...schema.simplified import simplify
-from ..base import CallReader, Request
-from ..reasoning import split_thinking
-from ..text_calls import HeldText, written_calls
-from ..tool_choice import forced_by, narrowed, with_demand
+from ...wires.calls import CallReader
+from ...wires.reasoning import split_thinking
+from ...wires.text_calls import HeldText, written_calls
+from ...wires.tool_choice import forced_by, narrowed, with_demand
+from ..base import Request
 from .calls import call_schema, calls_in, read_calls, reading_tools, ready_calls
 from .prompt import SOURCE, conversation, system_prompt
 

@@ -7,20 +7,20 @@ from ..._util.jsontext import Json
 from ...errors import ProviderError
 from ...events import Emit
 from ...messages import Reply, ToolSpec
+from ...wires.bodies import body
+from ...wires.failures import MODELS_SLIP, words_of
+from ...wires.openai_chat.forms import function_form
+from ...wires.openai_chat.history import ChatHistory
+from ...wires.openai_chat.quirks import ChatQuirks, quirks_at
+from ...wires.openai_chat.refusals import Sent, corrected
+from ...wires.openai_chat.reply import ChatReader
+from ...wires.reasoning import OPENS_ITSELF
+from ...wires.text_calls import HeldText
+from ...wires.tool_choice import MODES, narrowed
 from ..base import ApiKey, Request
 from ..guided import reply as guided
-from ..reasoning import OPENS_ITSELF
 from ..small_models import MAX_TOKENS, is_small, needs_guidance
-from ..text_calls import HeldText
-from ..tool_choice import MODES, narrowed
-from ..transport.bodies import body
-from ..transport.failures import MODELS_SLIP, words_of
 from ..transport.probes import Served, guided_setting
-from .chat_forms import function_form
-from .chat_history import ChatHistory
-from .chat_quirks import ChatQuirks, quirks_at
-from .chat_reader import ChatReader
-from .chat_refusals import Sent, corrected
 from .server import OpenAIServer
 
 MOST_CORRECTIONS = 12  # A server may name only one of the things that it refuses in each error.

@@ -24,14 +24,15 @@ from ...messages import (
     Usage,
 )
 from ...schema import strict
-from ..base import ApiKey, Request, wire_id
-from ..replies import sending_attachments
+from ...wires.bodies import body, encoded_across_cuts, members, streams, with_tool_changes
+from ...wires.calls import wire_id
+from ...wires.failures import Refusal
+from ...wires.openai_responses.reply import ResponseReader, call_item
+from ...wires.reader import refused
+from ...wires.replies import sending_attachments
+from ...wires.tool_choice import MODES, narrowed
+from ..base import ApiKey, Request
 from ..structured import OutputFormat
-from ..tool_choice import MODES, narrowed
-from ..transport.bodies import body, encoded_across_cuts, members, streams, with_tool_changes
-from ..transport.failures import Refusal
-from ..transport.reader import refused
-from .responses_reader import ResponseReader, call_item
 from .server import OpenAIServer
 
 # OpenAI's hosted models can call tools under an output format, through a cloud or a gateway too.

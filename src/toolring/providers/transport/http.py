@@ -15,13 +15,13 @@ import aiohttp
 from yarl import URL
 
 from ...errors import ProviderError
+from ...wires.failures import LONGEST_ERROR, failure, reading_reply
+from ...wires.reader import Reader
+from ...wires.streams import Parser, StreamParser
 from .addresses import bare_url
 from .client_options import Proxy, proxy_url
-from .failures import LONGEST_ERROR, failure, reading_reply
 from .pools import pooled_session
-from .reader import Reader
 from .recorder import current_recorder
-from .streams import Parser, StreamParser
 
 CONNECT_SECONDS = 10
 SILENCE_SECONDS = 600  # A model on a CPU can read a long prompt for minutes before its first byte.

@@ -10,7 +10,7 @@ from yarl import URL
 
 from ..._util.jsontext import Json
 from ...errors import ConfigError
-from .failures import reading_reply
+from ...wires.failures import reading_reply
 
 
 class Once:

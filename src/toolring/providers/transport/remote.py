@@ -19,16 +19,17 @@ from ...errors import ConfigError, ProviderError
 from ...events import Emit, Retrying
 from ...messages import Reply, ToolSpec
 from ...schema.portable import loosened, portable
-from ..base import ApiKey, Provider, Request, is_forcing
-from ..tool_choice import REFUSING_MODELS, forced_by, settings_for
+from ...wires.failures import OUT_OF_MONEY, OVER_ALLOWANCE, reading_reply
+from ...wires.reader import Reader
+from ...wires.request import is_forcing
+from ...wires.tool_choice import REFUSING_MODELS, forced_by, settings_for
+from ..base import ApiKey, Provider, Request
 from .addresses import keys_in
 from .client_options import extra_body_of, proxy_url, refuse_unsupported, tls_of
-from .failures import OUT_OF_MONEY, OVER_ALLOWANCE, reading_reply
 from .http import SILENCE_SECONDS, Endpoint
 from .key_function import KeyFunction, begin_attempt
 from .pace import backoff
 from .probes import Once
-from .reader import Reader
 from .throttle import LONGEST_WAIT, Ticket, account_of, is_rate_limit
 
 RETRIES = {"transient": 4, "unreachable": 2}

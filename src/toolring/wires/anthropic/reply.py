@@ -3,16 +3,17 @@
 from collections import defaultdict
 from typing import Any
 
-from .._util import jsontext
-from .._util.jsontext import Json, clean
-from ..events import Emit
-from ..messages import Call, Finish, Reply, Text, Thinking
-from ..messages.sizes import text_size
-from .base import CallReader, Request, wire_id, wire_name
-from .openai.chat_usage import cost_in
-from .replies import TextReader, estimated_size
-from .transport.failures import failure
-from .transport.reader import Parts, refused, usage_of
+from ..._util import jsontext
+from ..._util.jsontext import Json, clean
+from ...events import Emit
+from ...messages import Call, Finish, Reply, Text, Thinking
+from ...messages.sizes import text_size
+from ..calls import CallReader, wire_id, wire_name
+from ..failures import failure
+from ..openai_chat.usage import cost_in
+from ..reader import Parts, refused, usage_of
+from ..replies import TextReader, estimated_size
+from ..request import Request
 
 FINISHES: dict[str | None, Finish] = {
     **dict.fromkeys(("max_tokens", "model_context_window_exceeded", "server_timeout"), "cut_off"),

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from ...errors import ProviderError
+from ..errors import ProviderError
 
 DONE = "[DONE]"
 MAX_BYTES = 128 * 2**20

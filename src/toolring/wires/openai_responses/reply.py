@@ -6,12 +6,13 @@ from typing import Any
 from ..._util.jsontext import Json, clean
 from ...events import Emit
 from ...messages import Call, Reply, Text, Thinking
-from ..base import CallReader, Request, wire_id
+from ..calls import CallReader, wire_id
+from ..failures import failure
+from ..openai_chat.forms import call_form
+from ..openai_chat.usage import cost_in
+from ..reader import Parts, refused, usage_of
 from ..replies import TextReader, estimated_size
-from ..transport.failures import failure
-from ..transport.reader import Parts, refused, usage_of
-from .chat_forms import call_form
-from .chat_usage import cost_in
+from ..request import Request
 
 REASONING_PARTS = ("reasoning_text", "summary_text")
 

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any
 
-from ..._util.jsontext import clean
-from ...events import Emit, TextDelta, ThinkingDelta
-from ...messages import Call, Reply, Text, Thinking, Usage
-from ..base import Request
+from .._util.jsontext import clean
+from ..events import Emit, TextDelta, ThinkingDelta
+from ..messages import Call, Reply, Text, Thinking, Usage
+from .request import Request
 
 Parts = list[Text | Thinking | Call]
 MOST_TOKENS = 10**12

@@ -10,8 +10,8 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from ..._util.jsontext import shorten
-from ...errors import Failure, ProviderError
+from .._util.jsontext import shorten
+from ..errors import Failure, ProviderError
 
 LONGEST_ERROR = 2**16
 OVERFLOW = re.compile(

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 
 from ...errors import ProviderError
-from ..transport.failures import OUT_OF_MONEY, words_of
-from .chat_quirks import ChatQuirks
+from ..failures import OUT_OF_MONEY, words_of
+from .quirks import ChatQuirks
 
 BAD_REQUEST = (400, 415, 422)
 # A chat template raises these errors, and some servers pass them on with the status 500.

@@ -5,14 +5,15 @@ from typing import Any
 from ..._util.jsontext import Json, clean
 from ...events import Emit
 from ...messages import Finish, Reply, Text, Thinking
-from ..base import CallReader, Request
+from ..calls import CallReader
+from ..failures import failure
+from ..reader import Parts, Reader
+from ..request import Request
+from ..streams import DONE
 from ..text_calls import HeldText, written_calls
-from ..transport.failures import failure
-from ..transport.reader import Parts, Reader
-from ..transport.streams import DONE
-from .chat_calls import join_calls
-from .chat_forms import call_form
-from .chat_usage import cost_in, tokens_in
+from .calls import join_calls
+from .forms import call_form
+from .usage import cost_in, tokens_in
 
 REASONING = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 # These finish reasons all mean a cut-off reply. Gateways pass on the word of the provider behind them.

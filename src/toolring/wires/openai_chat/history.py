@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from ..._util import jsontext
 from ..._util.jsontext import Json
 from ...messages import Message, Reply, without_documents, without_images
-from ..transport.bodies import members
-from .chat_forms import message_forms, short_id, system_forms
-from .chat_quirks import ChatQuirks
+from ..bodies import members
+from .forms import message_forms, short_id, system_forms
+from .quirks import ChatQuirks
 
 NINE_CHARACTERS = re.compile(r"[A-Za-z0-9]{9}")
 REQUIRED_FIELDS = frozenset({"role", "content", "tool_calls", "id", "type", "function"})

@@ -8,9 +8,9 @@ from ..errors import ProviderError
 from ..events import Emit
 from ..messages import Call, Prompt, Results, Text, Thinking
 from ..messages.sizes import message_size, text_size, tool_size
-from .base import Request
+from .reader import Parts, Reader
 from .reasoning import ThinkingSplitter, split_thinking
-from .transport.reader import Parts, Reader
+from .request import Request
 
 ABOUT_AN_ATTACHMENT = re.compile(
     r"\bpdfs?\b|\bdocument\b|input_file|file_data|(invalid|unsupported)[ _]file|the file you uploaded"

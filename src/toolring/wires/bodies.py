@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Container
 
-from ..._util import jsontext
-from ..._util.jsontext import Json
-from ...errors import ConfigError
-from ...messages import Message, Reply, ToolsChanged
-from ..base import Request
+from .._util import jsontext
+from .._util.jsontext import Json
+from ..errors import ConfigError
+from ..messages import Message, Reply, ToolsChanged
+from .request import Request
 
 BLOCK = 128  # This many encoded messages are joined into one cached piece of the body.
 

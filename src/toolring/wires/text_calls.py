@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from .._util import jsontext
 from ..events import Emit, Event, Retrying, TextDelta
-from .base import Request
 from .call_markup import AROUND_CALLS, Untyped, json_at, named_call_at
 from .reasoning import ThinkingSplitter
+from .request import Request
 
 # A reply that is a tool call begins with one of these, compared in lower case.
 OPENINGS = (

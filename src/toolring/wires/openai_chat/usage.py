@@ -5,7 +5,7 @@ from typing import Any
 
 from ..._util.jsontext import Json
 from ...messages import Usage
-from ..transport.reader import usage_of
+from ..reader import usage_of
 
 DETAILS = ("prompt_tokens_details", "prompt_token_details", "input_tokens_details")
 CACHE_READS = ("cached_tokens", "prompt_cache_hit_tokens", "num_cached_tokens", "cache_read_input_tokens")

@@ -7,8 +7,8 @@ from typing import assert_never
 from ..._util import jsontext
 from ..._util.jsontext import Json
 from ...messages import Call, Image, Message, Note, Part, Prompt, Reply, Results, Text, ToolResult, ToolSpec
-from ..base import wire_id, wire_name
-from .chat_quirks import DocumentPart
+from ..calls import wire_id, wire_name
+from .quirks import DocumentPart
 
 LONGEST_ID = 40
 

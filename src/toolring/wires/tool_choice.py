@@ -11,7 +11,7 @@ from typing import Any
 
 from .._util.jsontext import Json
 from ..messages import Note
-from .base import Request
+from .request import Request
 
 # The settings that hold a choice, and those within which one may stand.
 CHOICES = ("tool_choice", "toolChoice", "function_call", "function_calling_config", "functionCallingConfig")

@@ -1,0 +1,1 @@
+"""Gemini's Interactions API, with the history kept on our side."""

@@ -1,0 +1,1 @@
+"""Ollama's own chat API, which unlike its compatible ones can be told never to cut a prompt."""

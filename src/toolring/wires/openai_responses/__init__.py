@@ -1,0 +1,1 @@
+"""OpenAI's Responses API, with the history kept on our side."""
