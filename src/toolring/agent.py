@@ -3,7 +3,7 @@
 import contextlib
 import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from types import GenericAlias
+from types import GenericAlias, MappingProxyType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, TypeVar, Unpack, overload
 
 from . import providers
@@ -16,14 +16,17 @@ from .events import Event
 from .handle import Handle, in_background, run_to_end, start_detached, stream_to_end
 from .loop.config import Config, require_limits
 from .messages import Price
-from .providers.base import ApiKey, CustomModel
+from .providers.base import ApiKey, CustomModel, Provider
 from .providers.model import Model, require_address_and_key
 from .providers.setting_names import refuse_misnamed
 from .result import Result
 from .run_arguments import Asked, RunArguments, checked_run
+from .session import Session
 from .tools.context import Context, Hook
-from .tools.sources import AgentTools
-from .tools.tool import Options, Tool, require_sizes
+from .tools.policy import Policy
+from .tools.run_scope import RunScope
+from .tools.sources import Adjusted, choosers_for
+from .tools.tool import Options, Tool, require_sizes, with_changes
 from .transcripts.trimming import Limits
 
 Models = str | Model | CustomModel | Sequence[str | Model | CustomModel]
@@ -154,7 +157,7 @@ class Agent(Generic[Deps, Output]):
             typed = TypedOutput(output)
         self._config = Config(
             models,
-            AgentTools(tools).for_run,
+            choosers_for(tools),
             system,
             typed,
             max_steps,
@@ -174,6 +177,16 @@ class Agent(Generic[Deps, Output]):
     def model(self) -> str:
         return self._config.providers[0].name
 
+    @property
+    def models(self) -> tuple[Provider, ...]:
+        """The model and its fallbacks, connected. Each has `name` and `window`, and can be another agent's `model`."""
+        return self._config.providers
+
+    @property
+    def arguments(self) -> Mapping[str, Any]:
+        """What it was made with, defaults included, except for the model, its address, its key and its settings."""
+        return MappingProxyType({name: value for name, value in self._arguments.items() if name in _APART_FROM_MODEL})
+
     def __repr__(self) -> str:
         return f"Agent({self.model!r})"
 
@@ -182,11 +195,33 @@ class Agent(Generic[Deps, Output]):
 
         Another `model` comes without this one's `base_url`, `api_key`, `price` and provider settings.
         """
-        kept = self._arguments
         if "model" in changes:
-            own = _OWN_ARGUMENTS - {"base_url", "api_key", "price"}
-            kept = {name: value for name, value in kept.items() if name in own}
-        return Agent(**kept | changes)
+            return Agent(**{**self.arguments, "price": None, **changes})
+        if not changes.keys() <= _APART_FROM_MODEL:
+            return Agent(**self._arguments | changes)
+        # The two share the connected models, and with them what is known of the host.
+        changed: Agent[Deps, Any] = Agent(self.models, **{**self.arguments, **changes})
+        changed._arguments = {**self._arguments, **changed.arguments}
+        return changed
+
+    def adjust_tools(self, change: Callable[[Tool, Context[Deps]], Tool | None]) -> "Agent[Deps, Output]":
+        """A new agent whose tools, wherever they come from, go through `change` at every step.
+
+        It returns the tool, another of the same name such as `tool.replace(...)`, or None to leave it out.
+        """
+        if not callable(change) or inspect.iscoroutinefunction(change):
+            raise ConfigError("adjust_tools takes a plain function of a Tool and the Context.")
+        return self.replace(tools=Adjusted(self._arguments["tools"], change))
+
+    def list_tools(self, *, session: Session | None = None, context: Deps | None = None) -> list[Tool]:
+        """The tools of the session's next step, and then those `on_demand`. The model is not asked."""
+        return wait_for(self.alist_tools(session=session, context=context))
+
+    async def alist_tools(self, *, session: Session | None = None, context: Deps | None = None) -> list[Tool]:
+        """Like `list_tools`."""
+        tools = await self._config.tools()(RunScope(session or Session(), Policy(), context).context_for())
+        offered = [with_changes(tool, on_demand=False) if tool.on_demand else tool for tool in tools.given]
+        return [*offered, *(with_changes(tool, on_demand=True) for tool in tools.on_demand.values())]
 
     def run(self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]) -> Result[Output]:
         """Take a turn. With no prompt, go on where the session stopped. `RunArguments` describes the options."""
@@ -224,6 +259,7 @@ class Agent(Generic[Deps, Output]):
 
 
 _OWN_ARGUMENTS = frozenset(inspect.signature(Agent.__init__).parameters) - {"self", "settings"}
+_APART_FROM_MODEL = _OWN_ARGUMENTS - {"model", "base_url", "api_key"}
 
 
 def require_provider_settings(settings: Mapping[str, object], given_to: str) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 from .._util import threads
@@ -37,6 +38,41 @@ Item = Tool | Source | OnDemand
 
 
 ToolChooser = Callable[[Context], Awaitable[Toolset]]  # Gives the tools of one step.
+
+
+@dataclass(frozen=True)
+class Adjusted:
+    """An Agent's `tools=` after `Agent.adjust_tools`."""
+
+    tools: Any
+    change: Callable[[Tool, Context[Any]], Tool | None]
+
+    def for_run(self) -> ToolChooser:
+        choose_own = choosers_for(self.tools)()
+
+        async def choose(ctx: Context) -> Toolset:
+            own = await choose_own(ctx)
+            on_demand = {tool.name: tool for tool in self._changed(own.on_demand.values(), ctx)}
+            return Toolset(self._changed(own.given, ctx), on_demand)
+
+        return choose
+
+    def _changed(self, tools: Iterable[Tool], ctx: Context) -> list[Tool]:
+        kept = []
+        for tool in tools:
+            if (changed := self.change(tool, ctx)) is None:
+                continue
+            if not isinstance(changed, Tool):
+                raise ConfigError(f"The function of adjust_tools returns a Tool or None, not {changed!r:.80}.")
+            if changed.name != tool.name:  # A session knows its loaded and its approved tools by name.
+                raise ConfigError(f"adjust_tools cannot rename {tool.name} to {changed.name}.")
+            kept.append(changed)
+        return kept
+
+
+def choosers_for(tools: Any) -> Callable[[], ToolChooser]:
+    """Check an Agent's `tools=`. The result is called once for each run."""
+    return (tools if isinstance(tools, Adjusted) else AgentTools(tools)).for_run
 
 
 class AgentTools:

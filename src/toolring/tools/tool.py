@@ -58,6 +58,8 @@ class Tool:
     With no function, each call is validated and then waits for `Session.answer`.
     """
 
+    on_demand = False  # In `Agent.list_tools`: the model has yet to load it.
+
     def __init__(
         self,
         *,
@@ -112,6 +114,16 @@ class Tool:
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
 
+    def replace(self, *, function: Callable[..., Any] | None = None, **options: Unpack[Options]) -> "Tool":
+        """A copy with other options, or with another function, which is given the arguments that this one would be."""
+        _require_options(options, "A Tool")
+        if function is None:
+            return with_changes(self, **options)
+        if not callable(function):
+            raise ConfigError(f"{self.name}: function must be a function, not a {type(function).__name__}.")
+        # What was known of the old function says nothing of the new one.
+        return with_changes(self, function=function, undoable=False, is_agent=False, preview=None, **options)
+
 
 async def _defer(**arguments: Any) -> None:
     raise Deferred
@@ -146,6 +158,11 @@ def _checked(tool: Tool, traits: Traits) -> Traits:
     tool.name, tool.description = clean(tool.name), clean(tool.description)
     rule = ApprovalRule(tool.name, tool.approval, traits.checker.names) if callable(tool.approval) else None
     return replace(traits, rule=rule)
+
+
+def _require_options(options: Options, given_to: str) -> None:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise ConfigError(f"{given_to} has no option {min(unknown)}. It has {', '.join(Options.__annotations__)}.")
 
 
 def require_sizes(where: str, **sizes: object) -> None:
@@ -185,8 +202,7 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
         preview_chars: The size of that preview.
         clearing: False keeps its old results from being cleared to save money.
     """
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise ConfigError(f"@tool has no option {min(unknown)}. It has {', '.join(Options.__annotations__)}.")
+    _require_options(options, "@tool")
     if function is None:
         return lambda function: tool(function, **options)
     if isinstance(function, Tool):
