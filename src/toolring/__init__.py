@@ -2,6 +2,7 @@
 
 from ._lint import lint
 from .agent import Agent
+from .billing.budget import SharedBudget
 from .entries.pending import Decision, PendingCall
 from .errors import (
     ConfigError,
@@ -44,6 +45,7 @@ __all__ = [
     "Session",
     "SessionBusy",
     "SessionError",
+    "SharedBudget",
     "Tool",
     "ToolError",
     "ToolResult",

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Generic, TypedDict, TypeVar
 
 from ._util.jsontext import clean
+from .billing.budget import SharedBudget, drawing_on
 from .entries.pending import Decision, PendingCall
 from .errors import ConfigError
 from .journal.journal import LONGEST_ID, is_valid_id
@@ -25,6 +26,7 @@ class RunArguments(TypedDict, Generic[T], total=False):
         context: Any object, which tools and hooks find in `ctx.context`. Give it again when the turn goes on.
         max_steps: The most requests for the turn. The agent's own limit applies too.
         max_cost: The most dollars for the turn. The agent's own limit applies too.
+        budget: Dollars that this run shares with others. It is not stored, so give it again when the turn goes on.
         tool_choice: "required" or a tool's name, which hold until a call is made, or "none".
         prompt_id: A session takes each id once. A prompt that is delivered again raises `DuplicatePrompt`.
         approver: A function, sync or async, that is given each call that needs approval, one at a time. It returns
@@ -35,6 +37,7 @@ class RunArguments(TypedDict, Generic[T], total=False):
     context: T | None
     max_steps: int | None
     max_cost: float | None
+    budget: SharedBudget | None
     tool_choice: str | None
     prompt_id: str | None
     approver: Callable[[PendingCall], Verdict | Awaitable[Verdict]] | None
@@ -45,7 +48,7 @@ def checked_run(prompt: Asked, **given: Any) -> tuple[Session, Prompt | None, Ru
         raise ConfigError(f"A run has no option {min(unknown)}. It has {', '.join(RunArguments.__annotations__)}.")
     approver = None if given.get("approver") is None else Approver(given["approver"])
     limits = turn_limits(given.get("max_steps"), given.get("max_cost"), given.get("tool_choice"))
-    options = RunOptions(given.get("context"), approver, limits=limits)
+    options = RunOptions(given.get("context"), approver, budget=drawing_on(given.get("budget")), limits=limits)
     return _session(given.get("session")), prompt_of(prompt, given.get("prompt_id")), options
 
 

@@ -1,10 +1,11 @@
 """`max_cost`: stop before the request that would probably pass it."""
 
 import asyncio
+import contextlib
+import threading
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from ..entries import Charge
@@ -47,14 +48,21 @@ class _Limit:
     def __init__(self, most: float) -> None:
         self.left = most
         self.reserved: list[float] = []  # The most that each request under way may cost.
-        self.released = asyncio.Event()
+        self.waiting: list[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = []  # For one of those to end.
 
     def must_wait(self, amount: float) -> bool:
         return bool(self.reserved) and sum(self.reserved) + amount > self.left
 
+    def release(self, amount: float) -> None:
+        self.reserved.remove(amount)
+        waiting, self.waiting = self.waiting, []
+        for loop, released in waiting:
+            with contextlib.suppress(RuntimeError):  # That run was cancelled, and its loop has closed.
+                loop.call_soon_threadsafe(released.set)
+
 
 class Budget:
-    """One run's. A child agent's also draws on its parent's, as each run of an evaluation does on the whole one's."""
+    """One run's. A child agent's also draws on its parent's, as a run does on a `SharedBudget`."""
 
     def __init__(self, most: float | None, parent: "Budget | None" = None) -> None:
         self._inherited: list[_Limit] = parent.limits if parent else []
@@ -62,6 +70,7 @@ class Budget:
         # The lengths of the latest replies. Runs with one parent do similar work, so they learn from each other.
         self._outputs: deque[int] = parent.outputs_below if parent else deque(maxlen=3)
         self.outputs_below: deque[int] = deque(maxlen=3)
+        self._lock: threading.RLock = parent._lock if parent else threading.RLock()  # noqa: SLF001
 
     @property
     def bounded(self) -> bool:
@@ -83,37 +92,70 @@ class Budget:
             return
         output = message_size(charge) if isinstance(charge, Reply) else FIRST_REPLY_TOKENS
         usage = charge.usage or Usage(prompt_tokens, output)
-        if isinstance(charge, Reply):
-            self._outputs.append(usage.output_tokens)
-        if price := price_of(charge):
+        cost = dollars(usage, price) if (price := price_of(charge)) else 0
+        with self._lock:
+            if isinstance(charge, Reply):
+                self._outputs.append(usage.output_tokens)
             for limit in limits:
-                limit.left -= dollars(usage, price)
+                limit.left -= cost
 
     def allows(self, request: Estimate) -> bool:
         if not self.limits:
             return True
-        output = sum(self._outputs) // len(self._outputs) if self._outputs else FIRST_REPLY_TOKENS
+        with self._lock:
+            output = sum(self._outputs) // len(self._outputs) if self._outputs else FIRST_REPLY_TOKENS
         amount = request.dollars(output)
         return all(amount <= limit.left + 1e-12 for limit in self.limits)  # Sums of floats are not exact.
 
-    @asynccontextmanager
+    @contextlib.asynccontextmanager
     async def reserving(self, request: Estimate) -> AsyncIterator[bool]:
         """Hold money for a request, and yield whether it may be sent. Count its charge before leaving.
 
         Requests overlap only while each limit covers the longest reply to all of them, so only one can overshoot.
         """
         worst = request.dollars(request.longest_reply or LONGEST_REPLY_TOKENS) if self.limits else 0
-        while full := next((limit for limit in self.limits if limit.must_wait(worst)), None):
-            full.released.clear()
-            await full.released.wait()
-        for limit in self.limits:
-            limit.reserved.append(worst)
+        while released := self._reserve(worst):
+            await released.wait()
         try:
             yield self.allows(request)
         finally:
+            with self._lock:
+                for limit in self.limits:
+                    limit.release(worst)
+
+    def _reserve(self, amount: float) -> asyncio.Event | None:
+        """Hold the amount in every limit, or in none and return the event after which to try again."""
+        with self._lock:
+            if full := next((limit for limit in self.limits if limit.must_wait(amount)), None):
+                full.waiting.append((asyncio.get_running_loop(), released := asyncio.Event()))
+                return released
             for limit in self.limits:
-                limit.reserved.remove(worst)
-                limit.released.set()
+                limit.reserved.append(amount)
+            return None
+
+
+class SharedBudget:
+    """Dollars for all the runs that are given it as `budget=`, in any thread of this process. It is not stored."""
+
+    def __init__(self, max_cost: float) -> None:
+        if not (isinstance(max_cost, int | float) and max_cost >= 0):
+            raise ConfigError(f"max_cost must be a number of dollars from 0 up, not {max_cost!r}.")
+        self._whole = Budget(max_cost)
+
+    @property
+    def left(self) -> float:
+        """It is below 0 if the last reply was longer than expected."""
+        return self._whole.limits[0].left
+
+    def __repr__(self) -> str:
+        return f"<SharedBudget: ${self.left:.4f} left>"
+
+
+def drawing_on(shared: object) -> Budget | None:
+    """The parent of the budget of a run that was given `budget=shared`."""
+    if not isinstance(shared, SharedBudget | None):
+        raise ConfigError(f"budget must be a SharedBudget, not {shared!r:.80}. For one turn, give max_cost.")
+    return shared._whole if shared else None  # noqa: SLF001
 
 
 def expected_hit(conversation: Conversation, model: str) -> int:
