@@ -122,7 +122,7 @@ def test_text_waits_out_an_approval_and_a_cancel_and_is_a_reason_to_go_on():
 
 def test_text_is_delivered_once_though_the_process_dies_before_clearing_it():
     class Dying(MemoryStore):
-        async def discard(self, letters):
+        async def discard(self, messages):
             Dying.discard = MemoryStore.discard
             raise SessionError("It died.")
 

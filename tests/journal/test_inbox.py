@@ -81,7 +81,7 @@ def test_a_copy_and_a_fork_get_the_unread_text_too(stores):
 
 def test_a_copy_does_not_get_text_again_that_a_crash_left_in_the_inbox():
     class Dying(MemoryStore):
-        async def discard(self, letters):
+        async def discard(self, messages):
             raise SessionError("It died.")
 
     (session := Session.open(Dying())).send("Hi.")

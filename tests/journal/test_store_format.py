@@ -149,13 +149,21 @@ def test_the_fixture_of_format_3_has_the_tables_of_a_new_store_and_goes_on(tmp_p
     Session.open(new := tmp_path / "new.db")
     assert query(stored, schema) == query(new, schema)
     sessions = {row.id: Session.open(stored, row.id) for row in Session.find(stored) if row.id != "samples"}
-    assert {id for id, session in sessions.items() if session.pending} == waiting_in(stored) >= {"waiting", "child"}
+    assert (
+        {id for id, session in sessions.items() if session.pending}
+        == waiting_in(stored)
+        >= {"waiting", "child", "deferred"}
+    )
     assert (sessions["files"].files, sessions["fork"].files) == ({"a.txt": b"one\ntwo\n"}, {"a.txt": b"one\n"})
     (session := sessions["waiting"]).approve(session.pending[0].id)
     model = ScriptedModel(["Done."])
     assert Agent(model, tools=[pay]).run(session=session).stop == "done"
     assert [result.text for result in session.messages[2].results] == ["paid"]
     assert model.requests[0].messages[-1].text == "Pay in euros."
+    decided = [(one.approved, one.by) for one in sessions["decided"].decisions]
+    assert decided == [(True, "ann"), (False, None)]
+    (session := sessions["deferred"]).answer(session.pending[0].id, "7 rows")
+    assert Agent(ScriptedModel([lambda seen: seen.results[0].text])).run(session=session).text == "7 rows"
 
 
 def test_the_inbox_of_format_2_keeps_its_messages_and_numbers_and_takes_answers(address):  # noqa: F811

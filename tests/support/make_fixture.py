@@ -12,7 +12,7 @@ from pathlib import Path
 from paths import FIXTURES
 from sample_entries import SAMPLES
 
-from toolring import Agent, Session, tool
+from toolring import Agent, Deferred, Session, tool
 from toolring.journal.format import VERSION
 from toolring.stores import open_store
 from toolring.testing import ScriptedModel, call
@@ -29,6 +29,11 @@ def pay(cents: int) -> str:
     return "paid"
 
 
+def export(month: str) -> str:
+    """Export a month."""
+    raise Deferred("The export has started.")
+
+
 def run(session, prompt, script, tools):
     Agent(ScriptedModel(script), tools=tools).run(prompt, session=session)
 
@@ -36,7 +41,7 @@ def run(session, prompt, script, tools):
 def add_approvals(store):
     run(decided := Session.open(store, "decided"), "Pay twice.", [[call("pay", cents=5), call("pay", cents=6)]], [pay])
     first, second = decided.pending
-    decided.approve(first.id)
+    decided.approve(first.id, arguments={"cents": 4}, by="ann")
     decided.deny(second.id, "Once is enough.")
     run(decided, None, ["Paid once."], [pay])
 
@@ -45,6 +50,20 @@ def add_approvals(store):
 
     child = Agent(ScriptedModel([call("pay", cents=5)]), tools=[pay])
     run(Session.open(store, "child"), "Delegate.", [call("ask_agent", task="Pay.")], [child])
+
+
+def add_deferred_calls(store):
+    _, answered, late = sessions = [Session.open(store, id) for id in ("deferred", "answered", "late")]
+    for session in sessions:
+        run(session, "Export March.", [call("export", month="March")], [export])
+
+    answered.answer(answered.pending[0].id, "412 rows")
+    run(answered, None, ["It has 412 rows."], [export])
+
+    [pending] = late.pending
+    run(late, "Is it done?", ["Not yet."], [export])
+    late.answer(pending.id, "412 rows")
+    run(late, None, ["It has 412 rows."], [export])
 
 
 def add_files(store):
@@ -75,6 +94,7 @@ def main():
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         store = open_store(path := Path(folder) / "sessions.db")
         add_approvals(store)
+        add_deferred_calls(store)
         add_files(store)
         asyncio.run(add_samples(store))
         (FIXTURES / f"format-{VERSION}.sql").write_text(as_sql(path), encoding="utf-8", newline="\n")

@@ -44,7 +44,7 @@ class Steered:
     """Text that the user sent from outside the run. It is a message within the turn, and begins no new one."""
 
     prompt: Prompt
-    letter: str  # Names the letter in the store's inbox, so that it is delivered only once.
+    letter: str  # Names the message in the store's inbox, so that it is delivered only once.
 
 
 @dataclass(frozen=True, slots=True)

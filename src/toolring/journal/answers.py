@@ -20,7 +20,7 @@ from .decisions import which_do
 from .inbox import inbox_of, is_running
 from .journal import Journal
 from .masking import without_keys
-from .stores.base import Letter, busy
+from .stores.base import InboxMessage, busy
 
 PATIENCE_SECONDS = 30  # Longer than a dead writer's claim lasts.
 
@@ -93,11 +93,11 @@ async def deliver_answers(journal: Journal) -> bool:
     return bool(new)
 
 
-async def _unread(journal: Journal) -> list[Letter]:
+async def _unread(journal: Journal) -> list[InboxMessage]:
     inbox = inbox_of(journal)
     return [message for message in await inbox.letters(journal.id) if message.kind == "answer"] if inbox else []
 
 
-def _read(messages: Sequence[Letter]) -> list[Answered]:
+def _read(messages: Sequence[InboxMessage]) -> list[Answered]:
     entries = (format.from_fields(json.loads(message.text), "The inbox") for message in messages)
     return [entry for entry in entries if isinstance(entry, Answered)]

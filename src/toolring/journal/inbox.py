@@ -1,6 +1,6 @@
 """Reach a session's run from any process: stop it, or give it more text.
 
-The sender leaves a letter in the store. The run reads its letters before each request, and is told of a cancel in
+The sender leaves a message in the store. The run reads its messages before each request, and is told of a cancel in
 between by one poller that all runs of an event loop share.
 """
 
@@ -17,7 +17,7 @@ from ..entries import Entry, Failed, Forked, Steered, Stopped, Submitted, Undone
 from ..errors import ConfigError, SessionBusy, SessionError
 from ..messages import Prompt, Text
 from .journal import Journal
-from .stores.base import Inbox, Letter
+from .stores.base import Inbox, InboxMessage
 
 log = logging.getLogger("toolring")
 
@@ -77,7 +77,7 @@ async def cancel(journal: Journal) -> bool:
         if journal.writer is None:  # Otherwise it is this object's own run, which is ending anyway.
             log.warning("Session %s was not cancelled: its store has no inbox through which to reach it.", journal.id)
         return False
-    else:  # The letter says how long the journal was, which tells the run that it is for from those before and after.
+    else:  # The message says how long the journal was, which tells the run that it is for from those before and after.
         await _required_inbox(journal).post(journal.id, "cancel", str(len(journal.entries)))
     return True
 
@@ -89,54 +89,54 @@ async def send(journal: Journal, text: str) -> bool:
     return await is_running(journal)
 
 
-def _stops(letter: Letter, since: int) -> bool:
-    """Whether the letter cancels a run that began when its journal had `since` entries."""
-    return letter.kind == "cancel" and int(letter.text) >= since
+def _stops(message: InboxMessage, since: int) -> bool:
+    """Whether the message cancels a run that began when its journal had `since` entries."""
+    return message.kind == "cancel" and int(message.text) >= since
 
 
-async def _letters(journal: Journal) -> list[Letter]:
+async def _messages(journal: Journal) -> list[InboxMessage]:
     return await inbox.letters(journal.id) if (inbox := inbox_of(journal)) else []
 
 
-def _unread(letters: Sequence[Letter], entries: Sequence[Entry]) -> dict[str, str]:
+def _unread(messages: Sequence[InboxMessage], entries: Sequence[Entry]) -> dict[str, str]:
     """The texts, by the mark that each gets in the journal."""
-    # A crash may come between the append and the discard, so the journal says which letters it already has.
+    # A crash may come between the append and the discard, so the journal says which messages it already has.
     delivered = {entry.letter for entry in entries if isinstance(entry, Steered)}
-    texts = {f"{letter.number}@{letter.at!r}": letter.text for letter in letters if letter.kind == "text"}
+    texts = {f"{message.number}@{message.at!r}": message.text for message in messages if message.kind == "text"}
     return {mark: text for mark, text in texts.items() if mark not in delivered}
 
 
 async def unread_text(journal: Journal) -> list[str]:
-    letters = await _letters(journal)
-    return list(_unread(letters, journal.entries).values()) if letters else []
+    messages = await _messages(journal)
+    return list(_unread(messages, journal.entries).values()) if messages else []
 
 
 async def drop_unread_text(journal: Journal) -> None:
     """For a writer that removes the conversation to which the text was sent."""
-    if texts := [letter for letter in await _letters(journal) if letter.kind == "text"]:
+    if texts := [message for message in await _messages(journal) if message.kind == "text"]:
         await _required_inbox(journal).discard(texts)
 
 
 async def copy_session(source: Journal, target: Journal, *after: Entry) -> None:
     """Begin `target` with the stored entries of `source` and then `after`, and give it the unread text too."""
-    letters = await _letters(source)  # First, so that text which a run takes meanwhile is among the entries.
+    messages = await _messages(source)  # First, so that text which a run takes meanwhile is among the entries.
     entries = await source.store.read(source.id)
-    if (unread := _unread(letters, entries)) and inbox_of(target) is None:
+    if (unread := _unread(messages, entries)) and inbox_of(target) is None:
         raise SessionError(f"Session {source.id} was not copied: that store has no inbox for its unread text.")
     await target.begin([*entries, *after])
     for text in unread.values():
         await _required_inbox(target).post(target.id, "text", text)
-    for answer in (letter for letter in letters if letter.kind == "answer"):
+    for answer in (message for message in messages if message.kind == "answer"):
         await _required_inbox(target).post(target.id, "answer", answer.text)
 
 
 @contextlib.asynccontextmanager
 async def claim_for_new_run(journal: Journal) -> AsyncIterator[None]:
     """Hold the session. A cancel from before that was for an earlier run, which may have died without reading it."""
-    earlier = [letter for letter in await _letters(journal) if letter.kind == "cancel"]
+    earlier = [message for message in await _messages(journal) if message.kind == "cancel"]
     async with journal.writing():
         if earlier:
-            sent_at = max(int(letter.text) for letter in earlier)
+            sent_at = max(int(message.text) for message in earlier)
             endings = Stopped | Failed | Undone | Wiped
             if journal.entries and not any(isinstance(e, endings) for e in journal.entries[max(sent_at - 1, 0) :]):
                 await journal.append(Stopped("cancelled"))
@@ -145,19 +145,19 @@ async def claim_for_new_run(journal: Journal) -> AsyncIterator[None]:
 
 
 async def is_cancelled(journal: Journal, since: int) -> bool:
-    return any(_stops(letter, since) for letter in await _letters(journal))
+    return any(_stops(message, since) for message in await _messages(journal))
 
 
 async def deliver(journal: Journal, since: int) -> bool:
     """Move the waiting texts into the conversation, each once. Returns whether the run was cancelled instead."""
-    if not ((inbox := inbox_of(journal)) and (letters := await inbox.letters(journal.id))):
+    if not ((inbox := inbox_of(journal)) and (messages := await inbox.letters(journal.id))):
         return False
-    letters = [letter for letter in letters if letter.kind != "answer"]  # answers.py takes those.
-    if cancelled := any(_stops(letter, since) for letter in letters):
-        letters = [letter for letter in letters if letter.kind == "cancel"]  # The texts are kept for the next run.
-    if new := [Steered(Prompt((Text(text),)), mark) for mark, text in _unread(letters, journal.entries).items()]:
+    messages = [message for message in messages if message.kind != "answer"]  # answers.py takes those.
+    if cancelled := any(_stops(message, since) for message in messages):
+        messages = [message for message in messages if message.kind == "cancel"]  # The texts are kept for the next run.
+    if new := [Steered(Prompt((Text(text),)), mark) for mark, text in _unread(messages, journal.entries).items()]:
         await journal.append(*new)
-    await inbox.discard(letters)
+    await inbox.discard(messages)
     return cancelled
 
 
@@ -172,8 +172,8 @@ class _Poller:
         while True:
             await asyncio.sleep(POLL_SECONDS)
             with contextlib.suppress(SessionError):  # The run's own next append says what is wrong.
-                for letter in await inbox.cancels():
-                    if (run := self.runs.get(letter.session)) and _stops(letter, run[0]):
+                for message in await inbox.cancels():
+                    if (run := self.runs.get(message.session)) and _stops(message, run[0]):
                         run[1]()
 
 

@@ -17,7 +17,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
-from .._util.descriptors import no_fork
+from .._util.forks import no_fork
 from .._util.jsontext import Json
 from .._util.loops import MCP_LOOP
 from ..errors import OutcomeUnknown, ToolError

@@ -21,7 +21,7 @@ class Listing:
     id: str
     updated: float
     title: str  # The start of its first prompt that was not undone. A fork's own prompts come first.
-    waiting: bool = False  # A call waits for approval.
+    waiting: bool = False  # A call waits for a decision or a result.
     parent: str = ""  # The session that it is a fork of.
 
 
@@ -34,9 +34,6 @@ class InboxMessage:
     at: float
     kind: InboxKind
     text: str
-
-
-Letter = InboxMessage
 
 
 class Store(Protocol):
