@@ -49,9 +49,9 @@ agent = Agent(model, tools=[blocking, awaiting], before_request=lambda ctx: note
 
 
 @contextlib.contextmanager
-def uvicorn(folder, tool_name):
+def uvicorn(folder, tool_name, more=""):
     routes = re.search(r"```python\n(.*?)```", (ROOT / "docs/service.md").read_text(encoding="utf-8"), re.DOTALL)[1]
-    (folder / "app.py").write_text(f"{routes}\nTOOL = {tool_name!r}\n{AGENT}")
+    (folder / "app.py").write_text(f"{routes}\nTOOL = {tool_name!r}\n{AGENT}\n{more}")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         command = [sys.executable, "-m", "uvicorn", "--fd", str(listener.fileno()), "app:app"]
         with subprocess.Popen(command, cwd=folder, pass_fds=[listener.fileno()]) as process:
@@ -69,14 +69,16 @@ def sending(port, chat, request):
             yield response
 
 
-def approve_and_leave(port, notes):
+@contextlib.contextmanager
+def reading_the_first_write(port, notes):
     with sending(port, "chat", body("Write.")) as response:
         *_, (_, last) = frames(response.read())
-    with sending(port, "chat", body(resume=answers(last["outcome"]["interrupts"]))):
+    with sending(port, "chat", body(resume=answers(last["outcome"]["interrupts"]))) as response:
         deadline = time.monotonic() + 60
         while "began A" not in notes.read_text():
             assert time.monotonic() < deadline
             time.sleep(0.01)
+        yield response
 
 
 @pytest.mark.slow
@@ -86,7 +88,8 @@ def approve_and_leave(port, notes):
 )
 def test_a_write_gets_its_time_and_nothing_else_starts(tmp_path, tool_name, told):
     with uvicorn(tmp_path, tool_name) as (process, port):
-        approve_and_leave(port, tmp_path / "notes")
+        with reading_the_first_write(port, tmp_path / "notes"):
+            pass
         process.send_signal(told)
         with sending(port, "other", body("Hello.")) as response:
             assert response.status == 409 and b"shutting down" in response.read()
@@ -94,6 +97,46 @@ def test_a_write_gets_its_time_and_nothing_else_starts(tmp_path, tool_name, told
     assert (tmp_path / "notes").read_text().splitlines() == ["request", "began A", "ended A"]
     page = asyncio.run(reloaded(Session.open(tmp_path / "chats.db", "chat")))
     assert page.said[-1] == ("tool", "Written.") and page.last["code"] == "unfinished"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM.")
+@pytest.mark.parametrize(
+    ("browser", "seconds", "writes", "code"),
+    [("stays", 10, 2, None), ("stays", 0.1, 1, "unfinished"), ("leaves", 10, 1, "unfinished")],
+)
+def test_a_run_goes_on_for_a_while_if_a_browser_reads_it(tmp_path, browser, seconds, writes, code):
+    limit = f"from toolring._util import shutdown\nshutdown.READER_SECONDS = {seconds}"
+    with uvicorn(tmp_path, "awaiting", limit) as (process, port):
+        with reading_the_first_write(port, tmp_path / "notes") as response:
+            process.terminate()
+            with sending(port, "other", body("Hello.")) as refused:
+                assert refused.status == 409
+            if browser == "stays":
+                *_, (_, last) = frames(response.read())
+                assert last.get("code") == code
+        assert process.wait(30) == -signal.SIGTERM
+    notes = (tmp_path / "notes").read_text()
+    assert notes.count("began") == notes.count("ended") == writes
+    assert asyncio.run(reloaded(Session.open(tmp_path / "chats.db", "chat"))).last.get("code") == code
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM.")
+def test_a_request_that_the_signal_overtakes_starts_no_run(tmp_path):
+    overtake = """
+import signal
+
+@app.middleware("http")
+async def overtake(request, go_on):
+    signal.raise_signal(signal.SIGTERM)
+    return await go_on(request)
+"""
+    with uvicorn(tmp_path, "awaiting", overtake) as (process, port):
+        with sending(port, "chat", body("Write.")) as response:
+            assert response.status == 409 and b"shutting down" in response.read()
+        assert process.wait(30) == -signal.SIGTERM
+    assert not (tmp_path / "notes").exists()
 
 
 PROGRAM = """

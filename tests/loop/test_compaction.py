@@ -247,6 +247,19 @@ def test_the_passes_of_a_summary_stop_at_the_budget_and_lose_nothing(serve):
     assert not summaries(result.session) and len(result.session.messages) == len(messages) + 1
 
 
+def test_a_budget_that_ends_within_the_summary_after_an_overflow_stops_the_run(serve):
+    def script(request):
+        if tokens(request) > 3000:
+            return Failure(400, "invalid_request_error", f"prompt is too long: {tokens(request)} tokens > 3000 maximum")
+        return Reply("Notes. " * 300 if is_summary(request) else "Done.")
+
+    history = [{"role": role, "content": "word " * 300} for role in ("user", "assistant") * 20]
+    model = serve(script)
+    result = model.agent(max_cost=0.15).run("Go on.", session=Session().load(history))
+    assert (result.stop, is_summary(model.requests[-1])) == ("max_cost", True)
+    assert model.agent().run(session=result.session).stop == "done"
+
+
 def test_the_summariser_sees_a_picture_that_the_summary_replaces(serve):
     model, session = serve(lambda request: Reply("Notes." if is_summary(request) else "Quite so. " * 150)), Session()
     agent = model.agent(window=4000)

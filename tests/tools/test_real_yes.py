@@ -54,8 +54,10 @@ def test_a_yes_to_an_old_question_is_refused(tmp_path, in_child):
 
 
 @pytest.mark.parametrize("in_child", [False, True])
-@pytest.mark.parametrize(("prompt", "expected"), [("Do not pay the rest.", [1]), (None, [1, 2, 3])])
-def test_after_a_cancel_only_going_on_starts_the_approved_calls(tmp_path, in_child, prompt, expected):
+@pytest.mark.parametrize(
+    ("prompt", "sent", "expected"), [("Pay no more.", None, [1]), (None, "Pay no more.", [1]), (None, None, [1, 2, 3])]
+)
+def test_after_a_cancel_only_going_on_starts_the_approved_calls(tmp_path, in_child, prompt, sent, expected):
     paid, session = [], Session.open(tmp_path / "s.db", "s")
     tools = [payer(paid, 0.05, approval=True, writes=True)]
     agent = agent_with(tools, [call("pay", cents=cents) for cents in (1, 2, 3)], in_child=in_child)
@@ -69,6 +71,8 @@ def test_after_a_cancel_only_going_on_starts_the_approved_calls(tmp_path, in_chi
         await handle.acancel()
 
     asyncio.run(cancel_during_the_first())
+    if sent:
+        session.send(sent)
     assert agent.run(prompt, session=Session.open(tmp_path / "s.db", "s")).stop == "done"
     assert paid == expected
 

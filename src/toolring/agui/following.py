@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ..entries import Entry
 from ..errors import SessionError
 from ..events import Retrying, TextDelta, ThinkingDelta
-from ..handle import Handle, failure_of
+from ..handle import Handle, failure_of, read_by_client
 from ..journal.inbox import is_running
 from ..journal.journal import Journal
 from ..journal.shown import is_held
@@ -66,15 +66,16 @@ async def from_handle(run: LocalRun, encoder: Encoder) -> AsyncGenerator[bytes, 
     encoding = asyncio.create_task(_encode(run, encoder, news))
     encoding.add_done_callback(lambda _: news.set())
     try:
-        yield encoder.take()
-        while not encoding.done():
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(KEEP_ALIVE_SECONDS):
-                    await news.wait()
-            was_silent = not news.is_set()
-            news.clear()
-            if chunk := KEEP_ALIVE if was_silent else encoder.take():
-                yield chunk
+        with read_by_client(run.handle):
+            yield encoder.take()
+            while not encoding.done():
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(KEEP_ALIVE_SECONDS):
+                        await news.wait()
+                was_silent = not news.is_set()
+                news.clear()
+                if chunk := KEEP_ALIVE if was_silent else encoder.take():
+                    yield chunk
         encoder.finish(encoding.result())
         yield encoder.take()
     finally:

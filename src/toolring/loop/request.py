@@ -41,10 +41,12 @@ async def _ask_this_model(run: Run) -> Reply | None:
                 await run.journal.append(Cut("the provider rejected it"))
             elif error.kind == "images" and run.conversation.has_images:
                 await run.journal.append(Cut("the model cannot read the images", images=True))
-            elif error.kind == "overflow" and compactions < MOST_COMPACTIONS:
-                if not await compact_after_overflow(run, error, compactions):
-                    raise
+            elif error.kind != "overflow":
+                raise
+            elif compactions < MOST_COMPACTIONS and await compact_after_overflow(run, error, compactions):
                 compactions += 1
+            elif run.summary_over_budget:
+                return None
             else:
                 raise
 

@@ -50,6 +50,7 @@ class Run:
         self.output: object = None
         self.wrong_outputs = self.empty_replies = 0
         self.summary_failed = False  # Another is then paid for only once the provider refuses a request.
+        self.summary_over_budget = False
 
     @property
     def conversation(self) -> Conversation:
@@ -129,6 +130,11 @@ class Run:
         """Whether a result may come from outside. A child agent's come to the session's own agent."""
         calls = self.conversation.calls
         return self.since is not None and bool(calls.open or calls.shared.late)
+
+    async def has_text_after_cancel(self) -> bool:
+        """Whether the user cancelled the open calls, and sent text that may say why. It then counts as a new prompt."""
+        was_cancelled = any(state.cancelled for state in self.conversation.calls.unfinished())
+        return was_cancelled and self.since is not None and bool(await inbox.unread_text(self.journal))
 
     async def read_inbox(self) -> None:
         """Tell the model what has come from outside. No step may be open."""

@@ -63,6 +63,7 @@ async def _ask_for_notes(run: Run, earlier: str, story: list[Part], words: int, 
     for tries in range(TRIES):
         parts = _joined([*before, *story, Text(f"\n{SUMMARISE.format(words=words // 2**tries)}")])
         reply = await run.send(Request(None, (), [Prompt(parts)]), lambda event: None, run.estimate(parts_size(parts)))
+        run.summary_over_budget = reply is None
         if reply is None:
             return None
         await run.journal.append(Spent.of("summary", reply))

@@ -80,7 +80,7 @@ async def pick_up(run: Run, prompt: Prompt | None) -> Stop | None:
         await run.choose_tools()
         if run.awaits_answers:
             await deliver_answers(run.journal)
-        if stop := await run.answer_calls(superseded=prompt is not None):
+        if stop := await run.answer_calls(superseded=prompt is not None or await run.has_text_after_cancel()):
             return stop
         await close_step(run)
     await run.read_inbox()  # Text that came too late for the last run is older than this prompt.
