@@ -135,7 +135,7 @@ def test_a_damaged_export_is_refused_whole_with_the_place(waiting):
         (without("ToolResult")(journal), "this StepClosed does not follow"),
         (without("StepClosed")(journal), "this Reply does not follow"),
         (json.dumps(waiting.export())[:-9], "this is not JSON"),
-        ({"messages": [], "system": 7}, "not in Anthropic's form"),
+        ({"messages": [], "system": 7}, "system: expected text"),
         (waiting.export("markdown"), "Markdown is for reading"),
         ("saved.jsonl", "its content and not its name"),
         (b"{\xff}", "Save the file as UTF-8"),

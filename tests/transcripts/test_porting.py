@@ -96,8 +96,8 @@ def test_the_chat_form_with_an_id_that_is_used_again():
     [
         ([{"role": "system", "content": "Be brief."}, user("Hi")], r"Agent\(system="),
         ([user([{"type": "document", "source": {}}])], "type document cannot be loaded"),
-        ([user("Hi"), {"type": "reasoning"}], "not in Anthropic's form"),
-        ({"input": HISTORY}, "must have a list in messages"),
+        ([user("Hi"), {"content": "Hi"}], r"messages\[1\]: a message needs a role"),
+        ({"input": HISTORY}, "mix of forms"),
     ],
 )
 def test_what_cannot_be_loaded_is_refused_whole(history, complaint):

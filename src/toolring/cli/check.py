@@ -10,10 +10,10 @@ import click
 
 from .._util.jsontext import counted
 from ..errors import ConfigError
-from ..session import journal_of
+from ..messages import Reply
 from ..transcripts.check import Finding
-from ..transcripts.check.files import File
 from ..transcripts.check.review import review
+from ..transcripts.files import File
 from .inputs import json_file
 from .sessions import stored_session
 from .settings import json_option, store_option
@@ -29,8 +29,8 @@ from .terminal import plain, say, show, show_json
 def check(ctx: click.Context, file: str, fix: bool, store: str, as_json: bool) -> None:
     """Find what an API would refuse in a saved conversation.
 
-    FILE is in Anthropic or OpenAI form: a message list, a request body or JSON Lines. Give - for standard input.
-    If there is no such file, it may be the id of a stored session.
+    FILE is in Anthropic, OpenAI or Gemini form: a message list, a request body or JSON Lines. Give - for standard
+    input. If there is no such file, it may be the id of a stored session.
     """
     if fix:
         ctx.meta["json"] = False  # Standard output is for the conversation alone, even after an error.
@@ -59,7 +59,7 @@ def _stored(id: str, store: str) -> File | None:
         session = stored_session(store, id)
     except ConfigError:  # Reading it as a file then says what is wrong.
         return None
-    last = journal_of(session).conversation.last_reply
+    last = next((entry for entry in reversed(session.live_entries) if isinstance(entry, Reply)), None)
     body = session.export("openai-chat" if last and last.source.startswith("openai") else "anthropic")
     return File(json.dumps(body, ensure_ascii=False, indent=2) + "\n", body)
 

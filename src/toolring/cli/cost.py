@@ -14,7 +14,6 @@ from ..billing.prices import HOW_TO_GIVE, total
 from ..entries import Entry
 from ..errors import ConfigError, SessionError
 from ..messages import Price
-from ..session import journal_of
 from ..stores import Listing, Store
 from ..transcripts.saved import entries_for_bill
 from .inputs import json_file
@@ -48,7 +47,7 @@ def cost(id: str | None, price: tuple[float, ...] | None, every_row: bool, store
 def _bill(id: str, store: str, price: Price | None) -> Bill:
     """A session wins over a file of the same name."""
     try:
-        return bill_of(journal_of(stored_session(store, id)).entries, price)
+        return bill_of(stored_session(store, id).entries, price)
     except ConfigError:
         if not (id == "-" or is_file(id)):
             raise

@@ -9,7 +9,7 @@ from typing import TextIO
 import click
 
 from ..errors import ConfigError
-from ..transcripts.check.files import File, read
+from ..transcripts.files import File, read
 from .terminal import say
 
 MOST_PIPED = 10_000_000  # Characters: more than any model's window.

@@ -1,5 +1,8 @@
 """Conversations as documents.
 
-`export` writes a session in other forms, and `loading` reads them back, with `history` for lists of messages.
-`trimming` shortens long tool results for the model. check/ finds and repairs faults in any program's conversation.
+`export` writes a session in other forms, and `trimming` shortens long tool results for the model.
+
+Another program's conversation is decoded by one of `forms`. `reader` finds which, for a saved one. `pairing` matches
+its calls with their results, and `steps` makes a journal's messages of them. check/ repairs it, `loading` and
+`history` begin a session with it, `saved` bills it, and `watch` stores it through `recording`.
 """

@@ -14,6 +14,7 @@ from ..journal.conversation import Conversation
 from ..journal.journal import Journal
 from ..messages import Prompt, Reply
 from . import history
+from .forms import unread_form
 
 
 async def entries_to_load(saved: object) -> list[Entry]:
@@ -23,8 +24,9 @@ async def entries_to_load(saved: object) -> list[Entry]:
     """
     value, lines = _parsed(saved) if isinstance(saved, str | bytes) else (saved, None)
     rows = value if isinstance(value, list) else [value]
-    if not (rows and isinstance(rows[0], dict) and "kind" in rows[0] and "role" not in rows[0]):
-        entries = history.entries_of(value)
+    first = rows[0] if rows and isinstance(rows[0], dict) else {}
+    if "kind" not in first or "role" in first or unread_form(first):
+        entries = history.entries_of(value, lines)
         return [*entries, Forked("")] if entries else []
     journal = await _replayed(dict(zip(lines or range(1, len(rows) + 1), rows, strict=True)))
     return [*_without_reach(journal.entries), Forked("")]

@@ -7,8 +7,8 @@ from .._util import jsontext
 from .._util.jsontext import shorten
 from ..entries import RequestSeen, Setup
 from ..entries.changes import shared_ends
-from ..journal.conversation import Conversation
 from ..messages import Message, Reply, Results
+from ..transcripts.recording import Past
 from .requests import Asked
 from .steps import digest
 
@@ -29,11 +29,11 @@ class Head:
     def of(cls, asked: Asked) -> "Head":
         values = {name: jsontext.dumps(value) for name, value in asked.settings.items()}
         settings = tuple((name, hash(value), shorten(value, LONGEST_SETTING)) for name, value in values.items())
-        return cls(asked.model, hash(repr(asked.tools)), hash("\n".join(asked.system)), settings)
+        return cls(asked.model, hash(repr(asked.tools)), hash(asked.system), settings)
 
 
 def first_difference(
-    head: Head, blocks: Sequence[int], before: Conversation | None, asked: Asked, messages: Sequence[Message]
+    head: Head, blocks: Sequence[int], before: Past | None, asked: Asked, messages: Sequence[Message]
 ) -> RequestSeen:
     """`head` and `blocks` are the earlier request's. `before` has its texts, and is needed only if one has changed."""
     now, setup = Head.of(asked), before.setup if before else Setup()

@@ -2,37 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 
-from ..entries import Compacted, Entry, StepClosed
-from ..messages import Call, Message, Reply, Results, Text
-from .steps import call_ids, digest, unsent
-
-
-@dataclass(slots=True)
-class Pen:
-    """Turns messages into entries at the end of one journal, where no two calls may share an id."""
-
-    used_ids: set[str] = field(default_factory=set)
-    open: list[Call] = field(default_factory=list)  # The calls that wait for results, without their arguments.
-
-    def write(self, message: Message) -> list[Entry]:
-        if isinstance(message, Results):
-            pairs = zip(self.open, message.results, strict=True)
-            self.open = []
-            return [*(replace(result, call_id=call.id) for call, result in pairs), StepClosed()]
-        if isinstance(message, Reply):
-            parts = tuple(self._unique(part) if isinstance(part, Call) else part for part in message.parts)
-            message = message if parts == message.parts else replace(message, parts=parts, native=None)
-            self.open = [Call(call.id, call.name, {}) for call in message.calls]
-        return [message]
-
-    def _unique(self, call: Call) -> Call:
-        id, number = call.id, len(self.used_ids)
-        while not id or id in self.used_ids:
-            id = f"{call.id}_{(number := number + 1)}"
-        self.used_ids.add(id)
-        return replace(call, id=id)
+from ..entries import Compacted, Entry
+from ..messages import Message, Reply, Results, Text
+from ..transcripts.steps import Pen, unsent
+from .steps import call_ids, digest
 
 
 def rewrite(pen: Pen, stored: Sequence[Message], sent: Sequence[Message]) -> list[Entry]:

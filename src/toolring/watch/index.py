@@ -10,8 +10,8 @@ import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ..transcripts.steps import Pen
 from .differences import Head
-from .edits import Pen
 
 MOST_CONVERSATIONS = 10_000
 TABLES = """

@@ -15,8 +15,9 @@ QUOTED_LENGTH = 200  # A summary is known again by so much of its middle.
 class History:
     """A request's messages, with the digests by which they are looked up."""
 
-    def __init__(self, messages: Sequence[Message]) -> None:
+    def __init__(self, messages: Sequence[Message], is_paired: bool) -> None:
         self.messages = messages
+        self.is_paired = is_paired  # Whether the program sent one result for each call, and no other.
         self.digests = list(map(digest, messages))
         self._named = [hash((one, call_ids(message))) for one, message in zip(self.digests, messages, strict=True)]
         # The digest of the first n messages is at n.

@@ -5,24 +5,26 @@ import json
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from .._util import jsontext
 from .._util.keys import mask
 from .._util.threads import in_thread
 from ..entries import Entry, Forked, RequestSeen, Stopped
 from ..errors import SessionBusy
-from ..journal.conversation import Conversation
-from ..journal.journal import conversation_of
-from ..messages import Message, Reply, Thinking
+from ..messages import Message, Reply
 from ..stores import Store
+from ..transcripts.recording import Past, Recording
+from ..transcripts.steps import Pen
+from ..wires.openai_responses.decode import conversation_id
 from .differences import Head, first_difference
-from .edits import Pen, rewrite
+from .edits import rewrite
 from .exchange import Exchange
 from .index import Index, Point, Thread
 from .joining import History, quote_of, start_of
-from .requests import Asked, Said, conversation_id, read_request, wire_at
+from .requests import Asked, form_at, read_request
 from .responses import Answer, read_response
-from .steps import breaks_of, call_ids, digest, steps_of
+from .steps import as_seen, call_ids, digest, steps_of
 
 STOPS = {"complete": Stopped("done"), "cut_off": Stopped("cut_off"), "refused": Stopped("refused")}
 
@@ -40,62 +42,56 @@ class Recorder:
     """Keeps no journal in memory. It appends to the store, and reads a session back only if its past has changed."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._recording = Recording(store)
         self._index = Index()
         self._order = asyncio.Lock()  # A request can be joined only after the one that it follows.
 
     async def record(self, exchange: Exchange) -> Recorded | None:
         """None: it was not a request for a model's reply."""
-        if not (found := wire_at(exchange.path)):
+        if not (found := form_at(exchange.path)):
             return None
         async with self._order:
             if not (asked := await in_thread(lambda: _read(*found, exchange))):
                 return None
             await self._resolve_references(asked)
             point = self._index.named(asked.follows) if asked.follows else None
-            kept = conversation_of(await self._entries_to(point)).messages if point else []
-            history, answer = await in_thread(
-                lambda: (History(steps_of(asked.items, kept)), read_response(asked, exchange, kept))
-            )
+            kept = (await self._recording.read(point.thread.id, point.length)).messages if point else []
+            history, answer = await in_thread(lambda: _decode(asked, exchange, kept))
             if asked.follows:
                 start = point.thread if point and point.is_tip else point
             else:
                 start = start_of(self._index, history, Head.of(asked))
             try:
-                return await self._write(start, asked, history, answer, kept)
+                return await self._write(start, asked, history, answer)
             except SessionBusy:
                 # Someone has gone on with the session, or deleted it. The program's conversation moves to a new one.
-                return await self._write(start.tip if isinstance(start, Thread) else None, asked, history, answer, kept)
-
-    async def _entries_to(self, point: Point) -> list[Entry]:
-        entries = await self._store.read(point.thread.id)
-        return entries[: point.length] if len(entries) >= point.length else []
+                return await self._write(start.tip if isinstance(start, Thread) else None, asked, history, answer)
 
     async def _resolve_references(self, asked: Asked) -> None:
         """Fill in the replies that the request names by the ids of their items."""
         journals: dict[str, list[Entry]] = {}
-        for said in (item for item in asked.items if isinstance(item, Said)):
-            if point := next(filter(None, map(self._index.named, said.references)), None):
+        for _, group in groupby(asked.items, lambda item: item.speaker):
+            items = list(group)
+            points = (self._index.named(item.reference) for item in items if item.reference)
+            if point := next(filter(None, points), None):
                 if point.thread.id not in journals:
-                    journals[point.thread.id] = await self._store.read(point.thread.id)
+                    journals[point.thread.id] = (await self._recording.read(point.thread.id)).entries
                 entries = reversed(journals[point.thread.id][: point.length])
                 if reply := next((entry for entry in entries if isinstance(entry, Reply)), None):
-                    said.parts = [part for part in reply.parts if not isinstance(part, Thinking)]
+                    for item in items:
+                        item.parts = as_seen(reply.parts, item.record) if item is items[0] else []
 
-    async def _write(
-        self, start: Thread | Point | None, asked: Asked, history: History, answer: Answer, kept: Sequence[Message]
-    ) -> Recorded:
+    async def _write(self, start: Thread | Point | None, asked: Asked, history: History, answer: Answer) -> Recorded:
         head, entries = Head.of(asked), list[Entry]()
-        before: Conversation | None = None
+        before: Past | None = None
         if isinstance(start, Thread):
             thread = start
             if not _only_grows(thread, history) or thread.setup != (head.tools, head.system):
-                if len(stored := await self._store.read(thread.id)) != thread.length:
+                before = await self._recording.read(thread.id)
+                if len(before.entries) != thread.length:
                     raise SessionBusy(f"Session {thread.id} was changed by another writer.")
-                before = conversation_of(stored)
-        elif start and (entries := await self._entries_to(start)):
-            entries.append(Forked(start.thread.id))
-            thread = _branch(start, entries, before := conversation_of(entries))
+        elif start and (past := await self._recording.read(start.thread.id, start.length)).entries:
+            entries, before, thread = [*past.entries, Forked(start.thread.id)], past, _branch(start, past)
         else:
             thread = Thread(secrets.token_hex(6))
         is_new, copied = thread.length == 0, len(entries)
@@ -103,7 +99,7 @@ class Recorder:
         pen = Pen(set(thread.pen.used_ids), thread.pen.open)
         # A refused request is stored only as far as it adds to the conversation, since the program will mend it.
         is_taken = bool(answer.reply or not thread.tip)
-        has_messages = is_taken or (_only_grows(thread, history) and not breaks_of(asked.items, kept))
+        has_messages = is_taken or (_only_grows(thread, history) and history.is_paired)
         if is_taken and thread.setup != (head.tools, head.system):
             entries.append(asked.setup)
         if has_messages and before and not _only_grows(thread, history):
@@ -117,8 +113,7 @@ class Recorder:
             entries += [seen, *pen.write(reply)]
             entries += [STOPS[reply.finish]] if reply.finish in STOPS and not reply.calls else []
         entries += filter(None, (answer.spent, answer.failed))
-        async with self._store.claim(thread.id) as claim:
-            await self._store.append(thread.id, thread.length, entries, claim)
+        await self._recording.append(thread.id, thread.length, entries)
 
         thread.length, thread.pen = thread.length + len(entries), pen
         thread.setup = (head.tools, head.system) if is_taken else thread.setup
@@ -146,25 +141,30 @@ class Recorder:
         self._index.remember(thread, history.prefixes[-1])
 
 
-def _read(wire: str, model: str, exchange: Exchange) -> Asked | None:
+def _decode(asked: Asked, exchange: Exchange, kept: Sequence[Message]) -> tuple[History, Answer]:
+    steps = steps_of(asked, kept)
+    return History(steps.messages, not steps.breaks), read_response(asked, exchange, steps, bool(kept))
+
+
+def _read(form: str, model: str, exchange: Exchange) -> Asked | None:
     escaped = [json.dumps(secret)[1:-1] for secret in exchange.secrets]
     try:
         body = jsontext.loads(mask(exchange.request.decode("utf-8-sig", "replace"), {*exchange.secrets, *escaped}))
     except ValueError:
         return None
-    return read_request(wire, model, body)
+    return read_request(form, model, body)
 
 
 def _only_grows(thread: Thread, history: History) -> bool:
     return history.digests[: len(thread.digests)] == thread.digests
 
 
-def _branch(point: Point, entries: Sequence[Entry], conversation: Conversation) -> Thread:
-    used_ids = {id for entry in entries if isinstance(entry, Reply) for id in call_ids(entry)}
+def _branch(point: Point, past: Past) -> Thread:
+    used_ids = {id for entry in past.entries if isinstance(entry, Reply) for id in call_ids(entry)}
     thread = Thread(
         secrets.token_hex(6),
-        pen=Pen(used_ids, [state.call for state in conversation.calls.open.values()]),
-        digests=list(map(digest, conversation.messages)),
+        pen=Pen(used_ids, past.open_calls),
+        digests=list(map(digest, past.messages)),
         setup=(point.head.tools, point.head.system),
         blocks=point.thread.blocks[: point.blocks],
     )

@@ -2,21 +2,24 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._util import jsontext
-from .._util.jsontext import shorten
+from .._util.jsontext import Json, shorten
 from .._util.keys import mask
 from ..entries import Failed, Spent
 from ..errors import ConfigError, ProviderError
 from ..events import Emit, Event
-from ..messages import Message, Reply
+from ..messages import Call, Reply
 from ..providers.base import Request
 from ..transcripts.check import check
+from ..transcripts.steps import call_of
 from ..wires.anthropic.reply import MessageReader
 from ..wires.failures import failure, reading_reply
+from ..wires.forms import Record, SeenCall
+from ..wires.gemini.generate_reply import GenerateReader
 from ..wires.gemini.reply import InteractionReader
 from ..wires.openai_chat.reply import ChatReader
 from ..wires.openai_responses.reply import ResponseReader
@@ -24,9 +27,8 @@ from ..wires.reader import Reader
 from ..wires.streams import StreamParser
 from ..wires.text_calls import HeldText
 from .exchange import Exchange
-from .generate_reader import GenerateReader
-from .requests import GENERATE, Asked
-from .steps import breaks_of, steps_of
+from .requests import Asked
+from .steps import Steps
 
 MOST_BREAKS = 3  # Named in one problem.
 
@@ -39,16 +41,22 @@ class Answer:
     ids: set[str] = field(default_factory=set)  # Those by which a later request may refer to the reply.
 
 
-def read_response(asked: Asked, exchange: Exchange, kept: Sequence[Message]) -> Answer:
-    """`kept` is the history that the provider keeps, if the request does not hold it."""
+def read_response(asked: Asked, exchange: Exchange, steps: Steps, has_kept: bool) -> Answer:
+    """`has_kept` says whether `steps` begins with a history that the provider keeps."""
     if not 200 <= exchange.status < 300:
-        return Answer(failed=_failed(_refusal(asked, exchange, kept), exchange))
-    answer, reader = Answer(), _reader(asked.wire)
-    wire = "gemini" if asked.wire == GENERATE else asked.wire
+        return Answer(failed=_failed(_refusal(asked, exchange, steps, has_kept), exchange))
+    answer, reader = Answer(), READERS[asked.form.name](_ignore)
+    wire = asked.form.wire
+    custom_calls: dict[str, Call] = {}  # toolring offers no custom tools, so its reader passes over their calls.
     model, source = f"{wire}:{asked.model}", f"{wire}@{exchange.host}"
 
     def feed(event: Any) -> None:
-        answer.ids.update(_ids_in(event) if asked.wire in ("openai", "gemini") else ())
+        for item in _items_in(event) if asked.form.key == "input" else ():
+            if isinstance(item.get("id"), str):
+                answer.ids.add(item["id"])
+            if item.get("type") == "custom_tool_call":
+                calls = asked.form.decode(Record(0, "", item)).parts
+                custom_calls.update({call.id: call_of(call) for call in calls if isinstance(call, SeenCall)})
         reader.feed(event)
 
     try:
@@ -60,8 +68,10 @@ def read_response(asked: Asked, exchange: Exchange, kept: Sequence[Message]) -> 
                 parser.close()
             if reader.is_whole():
                 # With no tools in the request, the reader takes no text for a call. The program did not either.
-                reply = reader.reply(Request(asked.setup.system, (), steps_of(asked.items, kept)))
-                reply = replace(reply, model=model, source=source, at=exchange.at)
+                reply = reader.reply(Request(asked.system or None, (), steps.messages))
+                reply = replace(
+                    reply, parts=(*reply.parts, *custom_calls.values()), model=model, source=source, at=exchange.at
+                )
                 answer.reply = _masked(reply, exchange.secrets)
                 return answer
         answer.failed = _failed("The reply broke off before its end.", exchange)
@@ -77,24 +87,21 @@ def _ignore(event: Event) -> None:
     """The readers show a reply as it streams, but this one has already ended."""
 
 
-def _reader(wire: str) -> Reader:
-    if wire == "openai-chat":
-        return ChatReader(_ignore, HeldText(_ignore))
-    readers: dict[str, Callable[[Emit], Reader]] = {
-        "anthropic": MessageReader,
-        "openai": ResponseReader,
-        "gemini": InteractionReader,
-    }
-    return readers.get(wire, GenerateReader)(_ignore)
+READERS: dict[str, Callable[[Emit], Reader]] = {
+    "anthropic": MessageReader,
+    "openai-chat": lambda emit: ChatReader(emit, HeldText(emit)),
+    "openai-responses": ResponseReader,
+    "gemini": InteractionReader,
+    "gemini-generate": GenerateReader,
+}
 
 
-def _ids_in(event: Any) -> list[str]:
-    """The id of a response or an interaction, and those of its items."""
+def _items_in(event: Any) -> list[Json]:
+    """A response or an interaction, and its items."""
     if not isinstance(event, dict):
         return []
     whole = event.get("response") or event.get("interaction") or event
-    named = (whole, event.get("item"), *(whole.get("output") or ()))
-    return [one["id"] for one in named if isinstance(one, dict) and isinstance(one.get("id"), str)]
+    return [one for one in (whole, event.get("item"), *(whole.get("output") or ())) if isinstance(one, dict)]
 
 
 def _masked(value: Any, secrets: tuple[str, ...]) -> Any:
@@ -115,21 +122,19 @@ def _failed(message: str, exchange: Exchange) -> Failed:
     return Failed(ProviderError.__name__, mask(message, exchange.secrets), status)
 
 
-def _refusal(asked: Asked, exchange: Exchange, kept: Sequence[Message]) -> str:
+def _refusal(asked: Asked, exchange: Exchange, steps: Steps, has_kept: bool) -> str:
     body: Any = mask(exchange.response.decode(errors="replace"), exchange.secrets)
     with contextlib.suppress(ValueError):
         body = jsontext.loads(body)
     said = f"The provider answered {exchange.status}: {shorten(str(failure(body, exchange.status)), 500)}"
-    breaks = _broken_rules(asked, kept) if exchange.status in (400, 422) else []
+    breaks = _broken_rules(asked, steps, has_kept) if exchange.status in (400, 422) else []
     more = [f"There are {len(breaks) - MOST_BREAKS} more."] if len(breaks) > MOST_BREAKS else []
     return " ".join([*breaks[:MOST_BREAKS], *more, said])
 
 
-def _broken_rules(asked: Asked, kept: Sequence[Message]) -> list[str]:
-    if asked.follows and not kept:
-        return []
-    if asked.wire in ("gemini", GENERATE) or asked.follows:  # `check` knows neither Gemini's forms nor a kept history.
-        return breaks_of(asked.items, kept)
+def _broken_rules(asked: Asked, steps: Steps, has_kept: bool) -> list[str]:
+    if asked.follows:  # `check` sees only the request, and not the history that the provider keeps.
+        return steps.breaks if has_kept else []
     try:
         errors = [finding for finding in check(asked.body) if finding.severity == "error"]
     except ConfigError as error:

@@ -1,62 +1,68 @@
-"""A request's items as a journal's messages, in which each call has one result, and their digests."""
+"""A request's history as a journal's messages, and their digests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from .._util.jsontext import fingerprint
 from ..entries import SUPPLIED
-from ..messages import NOTHING, Call, Message, Note, Prompt, Reply, Results, Text, ToolResult
-from .requests import Item, Said
+from ..messages import Call, Message, Part, Reply, Results, Text
+from ..transcripts.steps import as_part, messages_of
+from ..wires.forms import Content, Item, Opaque, Record, SeenCall, SeenResult
+from ..wires.reasoning import split_thinking
+from .requests import Asked, unmarked
 
 
-def unsent(call: Call) -> ToolResult:
-    return ToolResult(call.id, call.name, (Text("The program sent no result for this call."),), True, unknown=True)
+class Steps(NamedTuple):
+    messages: list[Message]
+    breaks: list[str]  # The calls that have no result and the results that have no call, in words.
 
 
-def steps_of(items: Sequence[Item], before: Sequence[Message] = ()) -> list[Message]:
-    """`before` is the history that the provider keeps. A result that answers no call becomes a note."""
-    messages = list(before)
-    for calls, results, others, reply in _rounds(items, before):
-        answers = [_take_result(call, results) or unsent(call) for call in calls]
-        messages += [Results(tuple(answers))] if answers else []
-        messages += [Note(f"The result of {result.call_id}: {result.text}") for result in results]
-        messages += [*others, reply] if reply else others
-    return messages
+def steps_of(asked: Asked, kept: Sequence[Message]) -> Steps:
+    """`kept` is the history that the provider keeps. The request may answer the calls at its end."""
+    nowhere = Record(-1, "", {})
+    open_calls = last.calls if kept and isinstance(last := kept[-1], Reply) else []
+    # The second item keeps the request's first messages from joining the kept reply.
+    items = [
+        Item(nowhere, "assistant", as_seen(open_calls, nowhere)),
+        Item(nowhere, "other"),
+        *asked.items[asked.start :],
+    ]
+    _, *sent = (message for message, _ in messages_of(asked.form, items, _unmarked_part))
+    messages = [
+        _supplied(one) if isinstance(one, Reply) else one for one in sent if not isinstance(one, Reply) or one.parts
+    ]
+    return Steps([*kept, *messages], list(_breaks(items)))
 
 
-def breaks_of(items: Sequence[Item], before: Sequence[Message] = ()) -> list[str]:
-    """The calls that have no result and the results that have no call, in words."""
-    breaks = []
-    for calls, results, _, _ in _rounds(items, before):
-        missing = [call for call in calls if not _take_result(call, results)]
-        breaks += [f'The call "{call.id}" has no result. [missing-result]' for call in missing]
-        breaks += [f'The result for "{result.call_id}" answers no call. [orphaned-result]' for result in results]
-    return breaks
+def as_seen(parts: Iterable[object], record: Record) -> list[Content | SeenCall | SeenResult]:
+    """A stored reply's text and calls, as if the program had sent them."""
+    return [
+        SeenCall(record, "", {}, part.id, part.name, arguments=part.arguments) if isinstance(part, Call) else part
+        for part in parts
+        if isinstance(part, Text | Call)
+    ]
 
 
-def _rounds(
-    items: Sequence[Item], before: Sequence[Message]
-) -> Iterator[tuple[list[Call], list[ToolResult], list[Prompt | Note], Reply | None]]:
-    """For each stretch between replies: the calls before it, its results, its other messages, and the next reply."""
-    calls = last.calls if before and isinstance(last := before[-1], Reply) else []
-    results: list[ToolResult] = []
-    others: list[Prompt | Note] = []
-    for item in items:
-        if isinstance(item, ToolResult):
-            results.append(item)
-        elif not isinstance(item, Said):
-            others.append(item)
-        elif item.parts:
-            yield calls, results, others, (reply := Reply(tuple(item.parts), source=SUPPLIED))
-            calls, results, others = reply.calls, [], []
-    yield calls, results, others, None
+def _unmarked_part(content: Content) -> Part:
+    return as_part(Opaque(unmarked(content.block)) if isinstance(content, Opaque) else content)
 
 
-def _take_result(call: Call, results: list[ToolResult]) -> ToolResult | None:
-    for at, result in enumerate(results):
-        if result.call_id in (call.id, call.name):
-            return replace(results.pop(at), call_id=call.id, name=call.name, parts=result.parts or (Text(NOTHING),))
-    return None
+def _supplied(reply: Reply) -> Reply:
+    """Thinking in tags is taken out, as it was when the reply was recorded."""
+    parts = tuple(Text(split_thinking(part.text)[1]) if isinstance(part, Text) else part for part in reply.parts)
+    return replace(reply, parts=parts, source=SUPPLIED)
+
+
+def _breaks(items: Sequence[Item]) -> Iterator[str]:
+    for piece in (part for item in items for part in item.parts if isinstance(part, SeenCall | SeenResult)):
+        other = piece.partner
+        if other and (other.id == piece.id or other.by_name or piece.by_name):
+            continue
+        if isinstance(piece, SeenCall):
+            yield f'The call "{piece.id or piece.name}" has no result. [missing-result]'
+        else:
+            yield f'The result for "{piece.id or piece.name}" answers no call. [orphaned-result]'
 
 
 def digest(message: Message) -> int:

@@ -21,7 +21,7 @@ from ..tools.policy import Approver, Policy
 from ..tools.sources import AgentTools
 from ..tools.toolset import Toolset
 from ..transcripts.check import check
-from ..transcripts.check.spelling import is_misspelling
+from ..transcripts.spelling import is_misspelling
 from ..wires.calls import CallReader
 
 SAMPLE: list[Json] = [

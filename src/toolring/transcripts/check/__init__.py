@@ -10,7 +10,7 @@ Saved = TypeVar("Saved", list[Any], dict[str, Any])
 
 
 def check(conversation: list[Any] | dict[str, Any]) -> list[Finding]:
-    """What is wrong with a message list or a request body, in Anthropic or OpenAI form, in order of position.
+    """What is wrong with a message list or a request body, in Anthropic, OpenAI or Gemini form, in order of position.
 
     Raises ConfigError if it is not a conversation.
     """

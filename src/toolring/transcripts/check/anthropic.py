@@ -6,13 +6,13 @@ from itertools import groupby
 
 from ..._util import jsontext
 from ..._util.jsontext import Json
-from .document import Entry, require
-from .pairing import Piece
+from ...wires.forms import Piece, Record, SeenCall, SeenResult
+from ..document import require
 from .rules import EMPTY, UNKNOWN, Rules, as_arguments, quoted
 
 
-def blocks_of(entry: Entry) -> list[Json]:
-    content = entry.message.get("content") or []
+def blocks_of(record: Record) -> list[Json]:
+    content = record.message.get("content") or []
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
@@ -28,66 +28,63 @@ class Anthropic(Rules):
         return True
 
     def refusal(self, result: Piece) -> str:
-        return "orphaned-result" if result.entry.role == "user" else "result-role"
+        return "orphaned-result" if result.record.role == "user" else "result-role"
 
     def scan(self) -> None:
-        self.last_of_reply: dict[int, Entry] = {}
-        self.answers: dict[int, list[Entry]] = defaultdict(list)  # The user messages after each reply.
-        self.empty: set[Entry] = set()
+        self.last_of_reply: dict[int, Record] = {}
+        self.answers: dict[int, list[Record]] = defaultdict(list)  # The user messages after each reply.
+        self.empty: set[Record] = set()
         self.behind_text: set[Piece] = set()
         reply, speaker, after_text = 0, None, False
-        for entry in self.document.messages:
-            if entry.role == "tool":
-                message, cure = "There is no role 'tool' in this form.", "Send results in a user message."
-                self.report("misplaced-result", entry, message, cure, api="result-role")
-                entry.message["role"] = "user"
-            if entry.role == "assistant":
+        for item in self.document.items:
+            if (record := item.record).role in ("tool", "function"):
+                message, cure = f"There is no role {record.role!r} in this form.", "Send results in a user message."
+                self.report("misplaced-result", record, message, cure, api="result-role")
+                record.message["role"] = "user"
+            if record.role == "assistant":
                 reply, after_text = reply + (speaker != "assistant"), False
-                if blocks_of(entry):
-                    self.last_of_reply[reply] = entry
-            elif entry.role == "user":
-                self.answers[reply].append(entry)
-            speaker = entry.role if entry.role in ("user", "assistant") else speaker
-            self._check_content(entry)
-            for number, block in enumerate(blocks_of(entry)):
-                if block["type"] == "tool_result":
-                    result = self.piece(entry, f"content[{number}]", block, self.result_key, reply)
-                    self._scan_result(result, after_text)
+                if blocks_of(record):
+                    self.last_of_reply[reply] = record
+            elif record.role == "user":
+                self.answers[reply].append(record)
+            speaker = record.role if record.role in ("user", "assistant") else speaker
+            self._check_content(record)
+            pieces = {id(part.node): part for part in item.parts if isinstance(part, Piece)}
+            for block in blocks_of(record):
+                if isinstance(piece := pieces.get(id(block)), SeenResult):
+                    self._scan_result(piece, after_text)
                     continue
-                if block["type"] == "tool_use":
-                    self._scan_call(self.piece(entry, f"content[{number}]", block, self.call_key, reply))
-                after_text |= entry.role == "user" and not is_blank(block)
+                if isinstance(piece, SeenCall):
+                    self._scan_call(piece)
+                after_text |= record.role == "user" and not is_blank(block)
 
-    def _check_content(self, entry: Entry) -> None:
-        blocks = blocks_of(entry)
-        may_be_empty = entry.role != "user" and (entry.role != "assistant" or entry is self.document.messages[-1])
-        if not blocks and not (may_be_empty and entry.message.get("content") is not None):
-            self.report("empty-content", entry, "The message is empty.", "Give it some text.")
-            self.empty.add(entry)
+    def _check_content(self, record: Record) -> None:
+        blocks = blocks_of(record)
+        may_be_empty = record.role != "user" and (record.role != "assistant" or record is self.document.messages[-1])
+        if not blocks and not (may_be_empty and record.message.get("content") is not None):
+            self.report("empty-content", record, "The message is empty.", "Give it some text.")
+            self.empty.add(record)
         elif blank := next(filter(is_blank, blocks), None):
             api = "blank-text" if blank["text"] else "empty-text"
-            self.report("empty-content", entry, "The message holds blank text.", "Remove or fill it.", api=api)
+            self.report("empty-content", record, "The message holds blank text.", "Remove or fill it.", api=api)
             if all(map(is_blank, blocks)):
-                self.empty.add(entry)
+                self.empty.add(record)
 
     def _scan_call(self, call: Piece) -> None:
         block = call.node
         require(isinstance(call.name, str), call.position, "a call needs the name of its tool")
-        if call.entry.role != "assistant":
-            message = f"Call {quoted(call.id)} is in a {call.entry.role} message."
+        if call.record.role != "assistant":
+            message = f"Call {quoted(call.id)} is in a {call.record.role} message."
             self.report("misplaced-call", call, message, "Send it in an assistant message, or make it text.")
             text = f"[A tool call that the assistant did not make]\n{jsontext.dumps(block)}"
             block.clear()
             block.update(type="text", text=text)
             return
-        self.calls.append(call)
         if not isinstance(block.get("input"), dict):
             block["input"] = as_arguments(block.get("input"))
             self.report("bad-arguments", call, "The call's input is not an object.", "Send an object; {} for none.")
 
     def _scan_result(self, result: Piece, after_text: bool) -> None:
-        result.in_place = result.entry.role == "user"
-        self.results.append(result)
         if after_text:
             self.behind_text.add(result)
         if result.node.get("is_error") and result.node.get("content") in (None, "", []):
@@ -98,16 +95,17 @@ class Anthropic(Rules):
         self._check_order()
         unwanted = {id(result.node): self._as_text(result) for result in self.results if not result.partner}
         unwanted |= {id(r.node): [] for r in self.results if r.partner and not self.is_placed(r, r.partner)}
-        was_empty = {entry for entry in self.document.messages if not blocks_of(entry)}
-        for entry in self.document.messages:
-            self._replace(entry, unwanted)
+        was_empty = {record for record in self.document.messages if not blocks_of(record)}
+        for record in self.document.messages:
+            self._replace(record, unwanted)
         for reply, calls in groupby(self.calls, key=lambda call: call.reply):
             self._gather(reply, [call.partner.node if call.partner else self._stand_in(call) for call in calls])
-        for entry in self.document.messages:
-            if not blocks_of(entry) and (entry in self.empty or entry not in was_empty):
+        for record in self.document.messages:
+            if not blocks_of(record) and (record in self.empty or record not in was_empty):
                 # A message that held nothing but results is removed, unless it has other fields.
-                entry.dropped = entry not in self.empty and entry.value.keys() == {"role", "content"}
-                entry.message["content"] = EMPTY
+                if record not in self.empty and record.value.keys() == {"role", "content"}:
+                    self.document.dropped.add(record)
+                record.message["content"] = EMPTY
 
     def _check_order(self) -> None:
         placed = (result for result in self.results if result.partner and self.is_placed(result, result.partner))
@@ -116,9 +114,9 @@ class Anthropic(Rules):
             if late := next((result for result in results if result in self.behind_text), None):
                 message = f"Other content comes before the result for {quoted(late.id)}."
                 self.report("text-before-results", late, message, "Put the results first, and the text after them.")
-            elif apart := next((result for result in results if result.entry is not results[0].entry), None):
+            elif apart := next((result for result in results if result.record is not results[0].record), None):
                 message = "One reply's results are split over messages. That is legal, but discourages parallel calls."
-                cure = f"Send them together, in the message at {results[0].entry.place}."
+                cure = f"Send them together, in the message at {results[0].record.place}."
                 self.report("split-results", apart, message, cure, warning=True)
 
     def _as_text(self, result: Piece) -> list[Json]:
@@ -135,22 +133,22 @@ class Anthropic(Rules):
     def _stand_in(self, call: Piece) -> Json:
         return {"type": "tool_result", "tool_use_id": call.node["id"], "content": UNKNOWN, "is_error": True}
 
-    def _replace(self, entry: Entry, unwanted: dict[int, list[Json]]) -> None:
-        blocks = blocks_of(entry)
+    def _replace(self, record: Record, unwanted: dict[int, list[Json]]) -> None:
+        blocks = blocks_of(record)
         kept = [new for block in blocks for new in unwanted.get(id(block), [block]) if not is_blank(new)]
         if kept != blocks:
-            entry.message["content"] = kept
+            record.message["content"] = kept
 
     def _gather(self, reply: int, results: list[Json]) -> None:
         """Unless the results lead the messages after their reply already, put them all at the head of the first."""
         if not (answers := self.answers[reply]):
             last = self.last_of_reply[reply]
-            last.followers.append(last.beside({"role": "user", "content": results}))
+            self.document.add_after(last, last, {"role": "user", "content": results})
             return
         # A message with no blocks may get a placeholder, so it counts as text.
-        head = [block for entry in answers for block in blocks_of(entry) or [{}]][: len(results)]
+        head = [block for record in answers for block in blocks_of(record) or [{}]][: len(results)]
         if set(map(id, head)) != set(map(id, results)):
             unwanted: dict[int, list[Json]] = {id(result): [] for result in results}
-            for entry in answers:
-                self._replace(entry, unwanted)
+            for record in answers:
+                self._replace(record, unwanted)
             answers[0].message["content"] = results + blocks_of(answers[0])

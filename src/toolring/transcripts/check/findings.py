@@ -60,4 +60,8 @@ API_ERRORS = {
         "repeated-result": "Duplicate function_call_output for call_id '{id}'.",
         "repeated-call-id": "Duplicate function_call_output for call_id '{id}'.",
     },
+    "gemini-generate": {
+        "missing-result": "Please ensure that the number of function response parts is equal to the number of "
+        "function call parts of the function call turn.",
+    },
 }

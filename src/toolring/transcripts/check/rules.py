@@ -7,9 +7,11 @@ from itertools import count
 
 from ..._util import jsontext
 from ..._util.jsontext import Json, shorten
-from .document import MAX_NESTING, Document, Entry, are_blocks
+from ...wires.content import as_text
+from ...wires.forms import Piece, Record
+from ..document import MAX_NESTING, Document, are_blocks
+from ..pairing import pair, pieces_of
 from .findings import API_ERRORS, Finding
-from .pairing import Piece, pair
 
 UNKNOWN = "Outcome unknown: this call's result is missing from the saved conversation. It may or may not have run."
 EMPTY = "(empty)"
@@ -42,20 +44,22 @@ class Rules(ABC):
     def __init__(self, document: Document) -> None:
         self.document = document
         self.findings: list[Finding] = []
-        self.calls: list[Piece] = []
-        self.results: list[Piece] = []
+        self.calls, self.results = pieces_of(document.form, document.items)
 
     @abstractmethod
     def scan(self) -> None:
-        """Collect the calls and the results, and check each message by itself."""
+        """Check each message by itself, and leave out the calls and results that need no partner."""
 
     @abstractmethod
     def arrange(self) -> None:
         """Give each call its result in the right place, and turn the results that are left into user text."""
 
-    @abstractmethod
     def reused(self, call: Piece, earlier: Piece) -> bool:
         """Whether a call needs a new id because an earlier reply has used its own."""
+        return False
+
+    def takes_output(self, output: object) -> bool:
+        return isinstance(output, str | None) or are_blocks(output)
 
     def is_placed(self, result: Piece, call: Piece) -> bool:
         return result.in_place and result.reply == call.reply
@@ -65,9 +69,8 @@ class Rules(ABC):
         return "orphaned-result"
 
     def apply(self) -> list[Finding]:
-        for entry in (self.document.body, *self.document.entries):
-            if entry.had_surrogate:
-                self.report("broken-text", entry, "The text holds half of a surrogate pair.", "Replace it with U+FFFD.")
+        for record in self.document.broken:
+            self.report("broken-text", record, "The text holds half of a surrogate pair.", "Replace it with U+FFFD.")
         self.scan()
         pair(self.calls, self.results)
         for result in self.results:
@@ -77,24 +80,19 @@ class Rules(ABC):
         return sorted(self.findings, key=lambda finding: finding.index)
 
     def report(
-        self, rule: str, at: Entry | Piece, message: str, cure: str, *, api: str | None = None, warning: bool = False
+        self, rule: str, at: Record | Piece, message: str, cure: str, *, api: str | None = None, warning: bool = False
     ) -> None:
-        entry, position, call_id = (at.entry, at.position, at.id) if isinstance(at, Piece) else (at, at.place, "")
-        wording = API_ERRORS[self.document.form].get(api or rule)
+        record, position, call_id = (at.record, at.position, at.id) if isinstance(at, Piece) else (at, at.place, "")
+        wording = API_ERRORS.get(self.document.form.name, {}).get(api or rule)
         api_error = wording and wording.format(id=shorten(call_id, 100))
         self.findings.append(
-            Finding(rule, "warning" if warning else "error", entry.index, position, message, api_error, cure)
+            Finding(rule, "warning" if warning else "error", record.index, position, message, api_error, cure)
         )
-
-    def piece(self, entry: Entry, path: str, node: Json, key: str, reply: int) -> Piece:
-        value = node.get(key)
-        text = value if isinstance(value, str) else "" if value is None else jsontext.dumps(value)
-        return Piece(entry, path, node, text, reply, node.get("name"))
 
     def _check_result(self, result: Piece) -> None:
         output, call = result.node.get(self.output_key), result.partner
-        name, api = quoted(result.id), self.refusal(result)
-        if not (isinstance(output, str | None) or are_blocks(output)):
+        name, api = quoted(str(result.name) if result.by_name else result.id), self.refusal(result)
+        if not self.takes_output(output):
             result.node[self.output_key] = jsontext.dumps(output)
             self.report("bad-result", result, "The result is neither text nor content blocks.", "Send it as JSON text.")
         if result.repeats:
@@ -103,10 +101,17 @@ class Rules(ABC):
             is_beside = result.repeats.partner and self.is_placed(result, result.repeats.partner)
             self.report("repeated-result", result, message, cure, api=None if is_beside else api)
         elif not call:
-            message = f"The result for {name} answers no call." if result.id else "The result names no call."
+            message = (
+                f"The result for {name} answers no call."
+                if result.id or result.by_name
+                else "The result names no call."
+            )
             self.report("orphaned-result", result, message, "Restore its call, or make it user text.", api=api)
         else:
-            if result.id != call.id or (call.node.get(self.call_key) == call.id != result.node.get(self.result_key)):
+            differs = result.id != call.id or call.node.get(self.call_key) == call.id != result.node.get(
+                self.result_key
+            )
+            if differs and not (result.by_name or call.by_name):
                 message = f"No call has the id {name}. It stands for {quoted(call.id)}, at {call.position}."
                 self.report("misspelt-id", result, message, f"Set {self.result_key} to {quoted(call.id)}.", api=api)
             if not self.is_placed(result, call):
@@ -120,8 +125,10 @@ class Rules(ABC):
         for call in self.calls:
             earlier, seen[call.id], name = seen.get(call.id), call, quoted(call.id)
             if not call.partner:
-                message = f"Call {name} to {quoted(str(call.name))} has no result."
+                message = f"{'The call' if call.by_name else f'Call {name}'} to {quoted(str(call.name))} has no result."
                 self.report("missing-result", call, message, "Add its result, or one that says the outcome is unknown.")
+            if call.by_name:
+                continue
             cure = "Give the call and its result a new id."
             if call.node.get(self.call_key) != call.id or not self.id_pattern.fullmatch(call.id):
                 message = f"The API does not take {name} as a call id." if call.id else "The call has no id."
@@ -130,7 +137,7 @@ class Rules(ABC):
             elif earlier and (earlier.reply == call.reply or self.reused(call, earlier)):
                 self.report("repeated-call-id", call, f"The call at {earlier.position} has the id {name} too.", cure)
                 call.node[self.call_key] = next(fresh)
-            if call.partner:
+            if call.partner and not call.partner.by_name:
                 call.partner.node[self.result_key] = call.node[self.call_key]
 
     def as_user_content(self, result: Piece) -> list[Json]:
@@ -141,10 +148,11 @@ class Rules(ABC):
         kind = "error" if result.node.get("is_error") else "result"
         reason = "which has another result" if result.repeats else "which is not in this conversation"
         tool = f" to {quoted(result.name)}" if isinstance(result.name, str) else ""
-        label = f"[Tool {kind}, not written by the user, for call {quoted(result.id)}{tool}, {reason}]"
+        call = "a call" if result.by_name else f"call {quoted(result.id)}"
+        label = f"[Tool {kind}, not written by the user, for {call}{tool}, {reason}]"
         if isinstance(output, list):
             return [{"type": self.text_type, "text": label}, *output]
-        return [{"type": self.text_type, "text": f"{label}\n{output or EMPTY}"}]
+        return [{"type": self.text_type, "text": f"{label}\n{as_text(output or EMPTY)}"}]
 
     def other_fields(self, result: Piece) -> Json:
         own = (self.result_key, self.output_key, "type", "role", "name", "is_error", "status", "id", "text")

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from .._util.jsontext import Json, clean
-from ..events import Emit
-from ..messages import Finish, Reply, Text, Thinking
-from ..providers.base import Request
-from ..wires.failures import failure
-from ..wires.reader import Parts, Reader, usage_of
-from .content import call_of
+from ..._util.jsontext import Json, clean
+from ...events import Emit
+from ...messages import Finish, Reply, Text, Thinking
+from ..content import call_as_given
+from ..failures import failure
+from ..reader import Parts, Reader
+from ..request import Request
+from .decode import generate_usage
 
 FINISHES: dict[str, Finish] = {"STOP": "complete", "MAX_TOKENS": "cut_off"}
-COUNTS = ("prompt", "toolUsePrompt", "candidates", "thoughts", "cachedContent")
 
 
 class GenerateReader(Reader):
@@ -24,9 +24,7 @@ class GenerateReader(Reader):
         for chunk in event if isinstance(event, list) else [event]:  # Without `alt=sse`, a stream is one array.
             if chunk.get("error"):
                 raise failure(chunk)
-            counts = chunk.get("usageMetadata") or {}
-            prompt, tool_use, output, thought, cached = (int(counts.get(f"{kind}TokenCount") or 0) for kind in COUNTS)
-            self.usage = usage_of(prompt + tool_use, output + thought, cached) or self.usage
+            self.usage = generate_usage(chunk) or self.usage
             candidate = (chunk.get("candidates") or [{}])[0]
             self._parts += (candidate.get("content") or {}).get("parts") or []
             blocked = (chunk.get("promptFeedback") or {}).get("blockReason")
@@ -37,6 +35,6 @@ class GenerateReader(Reader):
         thinking = clean("".join(part.get("text") or "" for part in self._parts if part.get("thought")))
         text = clean("".join(part.get("text") or "" for part in self._parts if not part.get("thought")))
         asked = [part["functionCall"] for part in self._parts if "functionCall" in part]
-        calls = [call_of(call.get("id"), call.get("name"), call.get("args")) for call in asked]
+        calls = [call_as_given(call.get("id"), call.get("name"), call.get("args")) for call in asked]
         parts: Parts = [*[Thinking(thinking)] * bool(thinking), *[Text(text)] * bool(text), *calls]
         return Reply(tuple(parts), FINISHES.get(self._reason, "refused"), self.usage)

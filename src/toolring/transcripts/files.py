@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass
 from typing import IO, Any
 
-from ..._util import jsonfile
-from ...errors import ConfigError
-from .document import list_key
+from .._util import jsonfile
+from ..errors import ConfigError
+from .reader import list_key
 
 MAX_BYTES = 256 * 2**20
 

@@ -1,0 +1,41 @@
+"""The one door through which `watch` reads and writes journals.
+
+It records another program's requests, so it writes entries that no user would, and runs nothing.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..entries import Entry, Setup
+from ..journal.journal import conversation_of
+from ..messages import Call, Message
+from ..stores import Store
+
+
+class Past(NamedTuple):
+    """A stored session up to some position."""
+
+    entries: list[Entry]
+    messages: Sequence[Message]
+    setup: Setup
+    open_calls: list[Call]
+
+
+class Recording:
+    """It holds no journal in memory, since a proxy may see thousands of conversations."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def read(self, id: str, length: int | None = None) -> Past:
+        """The session's first entries, or all of them. It is empty if the session is shorter than `length`."""
+        entries = await self._store.read(id)
+        entries = entries[:length] if len(entries) >= (length or 0) else []
+        conversation = conversation_of(entries)
+        open_calls = [state.call for state in conversation.calls.open.values()]
+        return Past(entries, conversation.messages, conversation.setup, open_calls)
+
+    async def append(self, id: str, position: int, entries: Sequence[Entry]) -> None:
+        """Raises SessionBusy if the session has another writer, or does not end at `position`."""
+        async with self._store.claim(id) as claim:
+            await self._store.append(id, position, entries, claim)
