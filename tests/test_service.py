@@ -167,8 +167,7 @@ def test_a_turns_limits_hold_across_its_approvals(tmp_path, limit, repeated):
         result = agent.run(session=session, **(limit if repeated else {}))
     assert result.stop == next(iter(limit))
     assert len(model.requests) == 4 if "max_steps" in limit else 0.002 < session.bill().total <= 0.004
-    assert agent.run(session=session).steps == 0
-    assert agent.run(session=session, **{result.stop: 50}).steps == 1
+    assert agent.run(session=session).steps == 1  # Going on begins a new count.
     assert agent.run("Another turn.", session=session).steps == 1
 
 
