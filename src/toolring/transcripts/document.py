@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from .._util.jsontext import Json
@@ -26,11 +27,10 @@ class Document(Transcript):
     key: str | None  # Where the body has the list. None: there is no body, or it has bare text in place of a list.
     records: list[Record]  # The messages, and a log's other records.
     broken: list[Record]  # Those that held half of a surrogate pair, which the copy has lost.
-    head: Record  # The body, as a place for findings.
     dropped: set[Record] = field(default_factory=set)
     followers: dict[Record, list[Record]] = field(default_factory=lambda: defaultdict(list))  # Put after each.
 
-    @property
+    @cached_property
     def messages(self) -> list[Record]:
         return [item.record for item in self.items]
 

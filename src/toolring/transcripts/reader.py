@@ -51,7 +51,7 @@ def read(conversation: object, lines: list[int] | None = None) -> Document:
         messages = [one for one in records if form.types or _is_message(one.value)]
     for name in form.system_keys:
         require(isinstance(head.value.get(name), str | list | dict | None), name, "expected text or blocks")
-    return Document(form, head.value, list(map(form.decode, messages)), None if short else key, records, broken, head)
+    return Document(form, head.value, list(map(form.decode, messages)), None if short else key, records, broken)
 
 
 def _form_of(key: str, body: Json, records: Sequence[Record]) -> Form:
