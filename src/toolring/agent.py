@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, TypeVar, Unpack, ov
 from . import providers
 from ._util.blocking import iterate
 from ._util.generics import Deps, Output
+from ._util.jsontext import Json
 from ._util.loops import wait_for
 from .child_agents import agent_tool
 from .errors import ConfigError
 from .events import Event
 from .handle import Handle, in_background, run_to_end, start_detached, stream_to_end
+from .loop.by_hand import call_by_hand
 from .loop.config import Config, require_limits
-from .messages import Price
+from .messages import Price, ToolResult
 from .providers.base import ApiKey, CustomModel, Provider
 from .providers.model import Model, require_address_and_key
 from .providers.setting_names import refuse_misnamed
 from .result import Result
-from .run_arguments import Asked, RunArguments, checked_run
+from .run_arguments import Asked, RunArguments, checked_run, checked_session
 from .session import Session
 from .tools.context import Context, Hook
 from .tools.policy import Policy
@@ -222,6 +224,31 @@ class Agent(Generic[Deps, Output]):
         tools = await self._config.tools()(RunScope(session or Session(), Policy(), context).context_for())
         offered = [with_changes(tool, on_demand=False) if tool.on_demand else tool for tool in tools.given]
         return [*offered, *(with_changes(tool, on_demand=True) for tool in tools.on_demand.values())]
+
+    def call(
+        self,
+        name: str,
+        arguments: Json | str | None = None,
+        *,
+        session: Session | None = None,
+        context: Deps | None = None,
+    ) -> ToolResult:
+        """Call a tool by hand, with a dict or JSON text. It is validated, passes the hooks and needs no approval.
+
+        No model is told. The session gets its costs, and its changes to files, which `undo` takes back.
+        """
+        return wait_for(self.acall(name, arguments, session=session, context=context))
+
+    async def acall(
+        self,
+        name: str,
+        arguments: Json | str | None = None,
+        *,
+        session: Session | None = None,
+        context: Deps | None = None,
+    ) -> ToolResult:
+        """Like `call`."""
+        return await call_by_hand(self._config, checked_session(session), name, arguments, context)
 
     def run(self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]) -> Result[Output]:
         """Take a turn. With no prompt, go on where the session stopped. `RunArguments` describes the options."""

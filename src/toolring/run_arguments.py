@@ -49,10 +49,10 @@ def checked_run(prompt: Asked, **given: Any) -> tuple[Session, Prompt | None, Ru
     approver = None if given.get("approver") is None else Approver(given["approver"])
     limits = turn_limits(given.get("max_steps"), given.get("max_cost"), given.get("tool_choice"))
     options = RunOptions(given.get("context"), approver, budget=drawing_on(given.get("budget")), limits=limits)
-    return _session(given.get("session")), prompt_of(prompt, given.get("prompt_id")), options
+    return checked_session(given.get("session")), prompt_of(prompt, given.get("prompt_id")), options
 
 
-def _session(given: Session | None) -> Session:
+def checked_session(given: Session | None) -> Session:
     if not isinstance(given, Session | None):
         ways = "Session.open(store, id) or Session().load(messages)"
         raise ConfigError(f"session must be a Session, such as {ways}, not a {type(given).__name__}.")

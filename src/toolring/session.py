@@ -105,6 +105,11 @@ class Session:
         entries = reversed(self._journal.entries)
         return copy.deepcopy(next((entry.settings for entry in entries if isinstance(entry, Remembered)), {}))
 
+    @property
+    def can_redo(self) -> bool:
+        """Whether there is an undo that `redo` would take back."""
+        return bool(self._journal.undone)
+
     def __repr__(self) -> str:
         return f"Session({self.id!r})"
 
@@ -217,6 +222,19 @@ class Session:
     async def aredo(self) -> Undo | None:
         """Like `redo`."""
         return await redo_turn(self._journal)
+
+    def rewind_folder(self) -> dict[str, str]:
+        """Take back the model's changes to real files since the latest prompt, so that a fork can run it again.
+
+        The conversation stays, and `undo` brings the files back. Returns the files left alone, each with the reason.
+        """
+        return wait_for(self.arewind_folder())
+
+    async def arewind_folder(self) -> dict[str, str]:
+        """Like `rewind_folder`."""
+        from .journal.rewind import rewind_folder
+
+        return await rewind_folder(self._journal)
 
     def wipe(self) -> None:
         """Clear the conversation and the virtual files, never a real folder. `undo` brings them back."""

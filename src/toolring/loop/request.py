@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from ..entries import Cut, Spent
 from ..errors import ProviderError
+from ..journal.tool_choice import with_choice
 from ..messages import RESULT_READER, Note, Reply, Usage
 from ..providers.base import Request
 from .compaction import compact_after_overflow
 from .replies import PartialReply
 from .run import Run
-from .tool_choice import held_to_choice, with_choice
+from .tool_choice import held_to_choice
 
 MOST_COMPACTIONS = 4
 GO_ON = Note("Go on from where you stopped.")

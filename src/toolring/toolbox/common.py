@@ -3,11 +3,12 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from .._util.jsontext import shorten
 from ..errors import ToolError
-from ..tools.context import Context, scope_of
+from ..tools.context import Context, record, scope_of
 from ..tools.tool import Tool, with_changes
 from .files.folder import Folder, FolderWorkspace
 from .files.virtual import VirtualWorkspace
@@ -30,6 +31,7 @@ def room(ctx: Context) -> int:
 @contextmanager
 def workspace_of(folder: Folder | None, ctx: Context, path: str) -> Iterator[Workspace]:
     try:
-        yield FolderWorkspace(folder, ctx) if folder else VirtualWorkspace(ctx)
+        files = scope_of(ctx).journal.conversation.files
+        yield FolderWorkspace(folder, ctx) if folder else VirtualWorkspace(files, partial(record, ctx))
     except OSError as error:  # Its own text may name a temporary file, or a path outside.
         raise ToolError(f"{shorten(path, 200)}: {error.strerror}. No file was changed.") from error

@@ -16,6 +16,7 @@ from ..agent import config_of
 from ..entries import Forked, Remembered
 from ..errors import ConfigError
 from ..journal.inbox import unread_text
+from ..loop.by_hand import call_by_hand
 from ..loop.config import DEFAULT_MAX_STEPS, Config
 from ..messages import Document, Reply, Text, ToolResult
 from ..providers.base import Provider
@@ -24,6 +25,7 @@ from ..providers.local.provider import DEFAULT_MODEL
 from ..providers.transport.addresses import shown_url
 from ..run_arguments import Asked
 from ..session import Session, journal_of
+from ..toolbox import aupload
 from . import experiments, forks, toolsets, view
 from .exchanges import shown
 from .harness import Base, Harness, custom_address
@@ -400,18 +402,17 @@ async def download(request: web.Request) -> web.Response:
 @routes.put(SESSION + "/file")
 async def upload(request: web.Request) -> web.Response:
     content, watched = await request.read(), await _idle(request)
-    config = await _config(request, watched.session)
-    await experiments.upload(config, watched.session, request.query.get("path", ""), content)
+    await aupload(watched.session, request.query.get("path", ""), content)
     return _done(watched)
 
 
 @routes.post(SESSION + "/call")
 @once
-async def call_by_hand(request: web.Request) -> web.Response:
+async def call_tool(request: web.Request) -> web.Response:
     call, watched = await _body(request, HandCall), await _idle(request)
     config = await _config(request, watched.session)
     watched.require_idle()
-    result = await watched.by_hand(experiments.call_by_hand(config, watched.session, call.name, call.arguments))
+    result = await watched.by_hand(call_by_hand(config, watched.session, call.name, call.arguments, None))
     if result is None:
         told = Text("The call was stopped. It may have taken effect, and a tool that blocks may still be running.")
         result = ToolResult("", call.name, (told,), is_error=True)

@@ -10,13 +10,12 @@ from .._util.jsontext import Json
 from .._util.keys import mask
 from ..entries import Entry
 from ..errors import ToolringError
-from ..journal.journal import conversation_of
-from ..loop.tool_choice import with_choice
-from ..messages import RESULT_READER, Reply
+from ..messages import Reply
 from ..providers import connect
-from ..providers.base import Provider, Request
+from ..providers.base import Provider
 from ..providers.transport.recorder import Exchange, NotSent, Recorder, current_recorder
 from ..providers.transport.remote import Remote
+from ..transcripts.requests import next_request
 
 MOST_BYTES = 128 * 2**20
 
@@ -57,10 +56,7 @@ def shown(exchanges: list[Exchange], keys: Sequence[str]) -> list[Json]:
 
 async def _rebuilt(reply: Reply, before: Sequence[Entry], current: Provider) -> list[Exchange]:
     """Rebuild a step's request: a new adapter encodes it again, and a dry recorder captures it without sending it."""
-    view, dry = conversation_of(before), Recorder(dry=True)
-    request = Request(
-        view.setup.system, view.setup.tools, view.messages, tool_changes=view.tool_changes, result_reader=RESULT_READER
-    )
+    request, dry = next_request(before), Recorder(dry=True)
     settings = copy.deepcopy(current.settings) if isinstance(current, Remote) and current.name == reply.model else {}
     if reply.source == "guided":
         settings["guided"] = True
@@ -69,7 +65,7 @@ async def _rebuilt(reply: Reply, before: Sequence[Entry], current: Provider) -> 
         with contextlib.suppress(NotSent, ToolringError):
             adapter = connect(reply.model.replace("local:", "openai-chat:", 1), None, "unused", settings)
             adapter.source = reply.source
-            await adapter.ask(with_choice(request, view, {}), lambda event: None)
+            await adapter.ask(request, lambda event: None)
     finally:
         current_recorder.reset(undo)
     for exchange in dry.exchanges:

@@ -1,14 +1,12 @@
 """Files that exist only in a session's journal. A folder exists for as long as it holds a file."""
 
 import io
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Callable, Iterable
 from typing import BinaryIO
 
 from ..._util.disk import state_of
 from ..._util.jsontext import fingerprint
-from ...entries.changes import FileChanged, shared_ends
-from ...tools.context import Context, record, scope_of
+from ...entries.changes import FileChanged, VirtualFiles, shared_ends
 from .workspace import Info, Workspace
 
 LEAST_SHARED = 256  # If fewer bytes than this are unchanged, the whole file is stored and not a delta.
@@ -20,9 +18,9 @@ def _names_in(folder: str, paths: Iterable[str]) -> set[str]:
 
 
 class VirtualWorkspace(Workspace):
-    def __init__(self, ctx: Context) -> None:
-        self._files = scope_of(ctx).journal.conversation.files
-        self._record = partial(record, ctx)
+    def __init__(self, files: VirtualFiles, record: Callable[..., None]) -> None:
+        self._files = files
+        self._record = record  # It is given the entries of each change.
 
     def info(self, path: str) -> Info | None:
         if path in self._files:
