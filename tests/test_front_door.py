@@ -75,3 +75,16 @@ def test_remembered_settings_outlive_undo_and_are_not_loaded(tmp_path):
     assert Session().load(session.export("journal")).remembered == {}
     with pytest.raises(ConfigError, match="must be a dict"):
         session.remember("a.py")
+
+
+def test_as_of_shows_an_earlier_state_until_it_is_refreshed():
+    agent = Agent(ScriptedModel([call("pay"), "Done."]), tools=[tool(lambda: "paid", name="pay", approval=True)])
+    session = agent.run("Pay.").session
+    position, [asked] = len(session.entries), session.pending
+    session.approve(asked.id)
+    agent.run(session=session)
+    then = session.as_of(position)
+    assert (then.pending, session.pending) == ([asked], [])
+    assert (then.refresh(), then.entries) == (False, session.entries)
+    with pytest.raises(ConfigError, match="position"):
+        session.as_of(len(session.entries) + 1)

@@ -103,6 +103,10 @@ class Handle(Generic[Output]):
         self._interrupt()
         await self._events.until_closed()
 
+    def client_waiting(self) -> contextlib.AbstractContextManager[None]:
+        """Within this block, on the loop that started the run, SIGTERM gives it 10 seconds to finish."""
+        return being_read(self._task)
+
     async def __aenter__(self) -> "Handle[Output]":
         """Tie the run to a block, on the loop that started it: leaving the block early aborts the run."""
         return self

@@ -172,6 +172,17 @@ class Session:
         """Like `refresh`."""
         return await inbox.is_running(self._journal.root)
 
+    def as_of(self, position: int) -> "Session":
+        """Another object for this session, which has read only its first `position` entries until it is refreshed."""
+        entries = self._journal.entries
+        if type(position) is not int or not 0 <= position <= len(entries):
+            raise ConfigError(f"A position in this journal is from 0 to {len(entries)}, not {position!r}.")
+        if self._journal.root is not self._journal:
+            raise ConfigError("A child agent's entries have no positions of their own.")
+        journal = Journal(self.store, self.id)
+        journal.take_in(entries[:position])
+        return session_of(journal)
+
     def follow(self, start: int = 0) -> Generator[Entry, None, None]:
         """Yield the entries from the position `start` on, as any process writes them, until no run is going on."""
         return iterate(self.afollow(start))
