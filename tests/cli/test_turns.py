@@ -63,7 +63,7 @@ def test_sessions_are_searched_limited_and_marked(serve, monkeypatch, tmp_path):
     toolring("run", "Write of Rome.", *flags, "--session", "b")
     assert [(row["id"], row["waiting"]) for row in toolring("sessions", "--json").json] == [("b", True), ("a", False)]
     assert [row["title"] for row in toolring("sessions", "oslo", "rain", "--json").json] == ["Rain in Oslo?"]
-    assert toolring("sessions", "--limit", 1).out.endswith("[waits for approval] Write of Rome.\n")
+    assert toolring("sessions", "--limit", 1).out.endswith("[waits] Write of Rome.\n")
     assert "hold those words" in toolring("sessions", "Paris").err
 
 

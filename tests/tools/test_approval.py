@@ -156,7 +156,10 @@ def test_approval_goes_on_in_another_process(serve, tmp_path, monkeypatch):
         out, err = child.communicate()
     waiting = json.loads(out)
     assert (child.returncode, waiting["stop"], list(tmp_path.iterdir())) == (3, "approval", [])
-    assert waiting["pending"][0] == {"id": "a", "name": "write_file", "arguments": {"path": "a", "content": "new\n"}}
+    first = waiting["pending"][0]
+    assert "+new" in first.pop("preview")
+    assert first.pop("arguments") == {"path": "a", "content": "new\n"}
+    assert first == {"id": "a", "name": "write_file", "kind": "approval", "note": ""}
     assert "+new" in err
 
     go_on = ("run", "--session", waiting["session"])

@@ -8,30 +8,30 @@ from typing import Any
 
 import click
 
-from .._util.loops import wait_for
 from ..agent import Agent
 from ..entries import TurnLimits
 from ..errors import ConfigError, ToolringError
-from ..journal.inbox import unread_text
 from ..messages import Prompt
-from ..session import Session, journal_of
+from ..session import Session
 from . import INTERRUPTED, keyboard
-from .approvals import Approvals
 from .cost import show_bill
 from .inputs import piped_lines
+from .open_calls import open_step
+from .questions import Questions, describe
 from .run import STOPPED_EARLY
 from .sessions import report_redo, report_undo
-from .settings import agent_for, agent_options, given_limits, remember, remembered, settle
+from .settings import agent_for, agent_options, given_limits, limits_for, remember, settle, turn_options, without_limits
 from .terminal import say, show
 from .toolkit import listed, tools_for
 from .tools import show_tools
-from .turn import summary, take_turn
+from .turn import take_turn
 
 HELP = {
     "/undo": "take back the last turn, files and conversation together",
     "/redo": "take back the last /undo",
     "/wipe": "clear the conversation and the virtual files; /undo brings them back",
     "/continue": "go on with a turn that stopped early",
+    "/answer": "with ID TEXT, give a waiting call its result and go on; alone, list those calls",
     "/tools": "list the tools",
     "/cost": "show what this session has cost, and why",
     "/help": "show this",
@@ -43,16 +43,15 @@ ESCAPE = "To begin a prompt with a slash, type two."
 
 @click.command()
 @agent_options
-@click.option("--session", "session_id", metavar="ID", help="Create or go on with this session.")
-@click.option("-y", "--yes", is_flag=True, help="Approve every call that asks.")
-def chat(session_id: str | None, store: str, yes: bool, **flags: Any) -> None:
+@turn_options
+def chat(session_id: str | None, store: str, yes: bool, by: str | None, **flags: Any) -> None:
     """Talk with the agent, turn after turn."""
     session = Session.open(store, session_id)
-    settings = settle(flags, remembered(session))
+    settings = settle(flags, session.remembered)
     tools = tools_for(settings, store)
-    agent, approvals = agent_for(settings, tools), Approvals(yes)
+    agent, questions = agent_for(without_limits(settings), tools), Questions(session, yes, by)
     say(f"session {session.id}; /help lists the commands", "dim")
-    if journal_of(session).conversation.calls.open:
+    if open_step(session):
         say("The last turn stopped early. /continue goes on with it.", "yellow")
     status = 0
     typed_ahead = deque[str]()  # Commands that were typed during a turn.
@@ -61,10 +60,15 @@ def chat(session_id: str | None, store: str, yes: bool, **flags: Any) -> None:
         try:
             if command in ("/exit", "/quit"):
                 break
+            if command and command.split()[0] == "/answer" and command != "/answer":
+                _answer(session, line)
+                command = "/continue"
             if command in (None, "/continue"):
                 remember(session, settings)
                 prompt = None if command else _unescaped(line)
-                status = _turn(agent, given_limits(flags), session, prompt, approvals, typed_ahead)
+                session.refresh()
+                limits = limits_for(settings, given_limits(flags), session if command else None)
+                status = _turn(agent, limits, session, prompt, questions, typed_ahead)
             else:
                 _obey(command, session, tools)
         except ToolringError as error:
@@ -81,8 +85,14 @@ def _unescaped(line: str) -> str:
     return line[1:] if line.startswith("//") else line
 
 
+def _answer(session: Session, line: str) -> None:
+    if len(words := line.split(maxsplit=2)) < 3:
+        raise ConfigError("Write /answer ID TEXT. /answer alone lists the calls that wait for a result.")
+    session.answer(words[1], words[2])
+
+
 def _turn(
-    agent: Agent, given: TurnLimits, session: Session, prompt: str | None, approvals: Approvals, commands: deque[str]
+    agent: Agent, limits: TurnLimits, session: Session, prompt: str | None, questions: Questions, commands: deque[str]
 ) -> int:
     def hear(line: str) -> None:
         if COMMAND.match(line):
@@ -95,13 +105,15 @@ def _turn(
 
     while True:
         with keyboard.listening(hear):
-            result = take_turn(agent, given, session, prompt, approvals)
-        if result.stop != "done":
-            say(f"Stopped: {result.reason} /continue goes on.", "yellow")
-        say(summary(result), "dim")
-        if result.stop != "done":
+            outcome = take_turn(agent, limits, session, prompt, questions)
+        if outcome.stop == "waiting":
+            say(f"Stopped: {outcome.reason} /answer ID TEXT gives it, and a prompt goes on without it.", "yellow")
+        elif outcome.stop != "done":
+            say(f"Stopped: {outcome.reason} /continue goes on.", "yellow")
+        say(outcome.summary, "dim")
+        if outcome.stop != "done":
             return STOPPED_EARLY
-        if not wait_for(unread_text(journal_of(session))):
+        if not session.unread():
             return 0
         prompt = None  # Text came during the last reply, and has no answer yet.
 
@@ -115,6 +127,12 @@ def _obey(command: str, session: Session, tools: list[Any]) -> None:
         case "/wipe":
             session.wipe()
             show("Wiped. /undo brings it back.")
+        case "/answer":
+            session.refresh()
+            for call in (deferred := [call for call in session.pending if call.kind == "result"]):
+                describe(call)
+            if not deferred:
+                say("No call waits for a result.")
         case "/tools":
             show_tools(listed(tools))
         case "/cost":
@@ -139,9 +157,9 @@ def _lines(session: Session, typed_ahead: deque[str]) -> Iterator[str]:
     from prompt_toolkit.history import InMemoryHistory
 
     # The history comes from the store, so that deleting a session leaves no copy of its prompts.
-    others = Session.find(journal_of(session).store, limit=200)
+    others = Session.find(session.store, limit=200)
     earlier = [one.title for one in reversed(others) if one.title and one.id != session.id]
-    own = [entry.text for entry in journal_of(session).entries if isinstance(entry, Prompt)]
+    own = [entry.text for entry in session.entries if isinstance(entry, Prompt)]
     editor = PromptSession[str](
         history=InMemoryHistory([*earlier, *own]),
         completer=WordCompleter(list(HELP), sentence=True),

@@ -6,11 +6,27 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 
+from .terminal import say
+
 POLL_SECONDS = 0.05
 
 # Held by whoever reads the terminal, so that the answer to a question never steers the turn, nor the reverse.
 _reading = threading.Lock()
 _listeners: list[Callable[[str], None]] = []
+
+
+def is_there() -> bool:
+    """Whether a person can see a question and type the answer."""
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def ask(question: str, withdrawn: Callable[[], bool] = lambda: False) -> str:
+    """For use within `asking`. Raises EOFError if no answer will come, or none is wanted any more."""
+    say(question, "bold", end="")
+    while sys.platform != "win32" and not has_line(POLL_SECONDS):
+        if withdrawn():
+            raise EOFError
+    return read_line()
 
 
 def has_line(seconds: float) -> bool:
@@ -33,10 +49,23 @@ def _pass_on_lines() -> None:
 
 @contextlib.contextmanager
 def asking() -> Iterator[None]:
-    """Keep the terminal for a question. Lines that were finished before it still go to the listener."""
+    """Keep the terminal for a question. The block ends quietly if `ask` gets no answer.
+
+    What was typed before is no answer to it: finished lines go to the listener, and the rest is dropped.
+    """
     with _reading:
         _pass_on_lines()
-        yield
+        if sys.platform != "win32":
+            import termios
+
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        try:
+            yield
+        except EOFError:
+            say()
+        except KeyboardInterrupt:
+            say()
+            raise
 
 
 @contextlib.contextmanager

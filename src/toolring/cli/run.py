@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -11,43 +11,45 @@ import click
 from .._util.home import default_store
 from .._util.jsontext import Json
 from ..agent import Agent
-from ..errors import ConfigError
+from ..entries import TurnLimits
+from ..errors import ConfigError, SessionBusy
 from ..messages import Attachment, Document, Image
-from ..result import Result, result_of
 from ..run_arguments import Asked
-from ..session import Session, journal_of
+from ..session import Session
 from ..stores import shown_store
 from . import leave_interrupted
-from .approvals import Approvals, describe
+from .answer_flags import Answers, answer_options
 from .inputs import piped_text
+from .outcome import Outcome
+from .questions import Questions, describe
 from .settings import (
     agent_for,
     agent_options,
     given_limits,
     json_option,
+    limits_for,
     queue_options,
     read_env_file,
     remember,
-    remembered,
     settle,
+    turn_options,
+    without_limits,
 )
 from .terminal import say, show_json, stdout_kept_clear
 from .toolkit import tools_for
-from .turn import hand_over, summary, take_turn
+from .turn import hand_over, take_turn
 
+PENDING_KEYS = ("id", "name", "arguments", "kind", "preview", "note")
 STOPPED_EARLY = 3
 
 
 @click.command()
 @click.argument("words", metavar="[PROMPT]", nargs=-1)
 @agent_options
-@click.option("--session", "session_id", metavar="ID", help="Create or go on with this session.")
+@turn_options
 @click.option("--image", "images", type=click.Path(exists=True, dir_okay=False), multiple=True, help="Show it this.")
 @click.option("--document", "documents", type=click.Path(exists=True, dir_okay=False), multiple=True, help="A PDF.")
-@click.option("-y", "--yes", is_flag=True, help="Approve every call that asks.")
-@click.option("--approve", metavar="ID", multiple=True, help="Approve this waiting call.")
-@click.option("--deny", metavar="ID", multiple=True, help="Refuse this waiting call.")
-@click.option("--reason", metavar="TEXT", default="", help="What the model is told with --deny.")
+@answer_options
 @click.option("--temporal", metavar="HOST:PORT", help="Hand the run to workers, and follow it.")
 @queue_options
 @click.option("--run-id", metavar="ID", help="With --temporal: a run with this id happens only once.")
@@ -59,9 +61,12 @@ def run(
     documents: tuple[str, ...],
     store: str,
     yes: bool,
+    by: str | None,
     approve: tuple[str, ...],
+    edit: tuple[str, ...],
     deny: tuple[str, ...],
     reason: str,
+    answer: tuple[str, ...],
     temporal: str | None,
     queue: str,
     namespace: str | None,
@@ -76,45 +81,46 @@ def run(
     if temporal is None and (run_id is not None or namespace or queue != "toolring"):
         raise click.UsageError("--run-id, --queue and --namespace need --temporal.")
     session_id = run_id if session_id is None else session_id
-    if not session_id and (prompt is None or approve or deny):
-        need = "--approve and --deny need --session." if approve or deny else "Give a prompt, or --session ID."
+    answers = Answers(approve, edit, deny, answer, reason, by)
+    if not session_id and (prompt is None or answers):
+        need = (
+            "--approve, --edit, --deny and --answer need --session." if answers else "Give a prompt, or --session ID."
+        )
         raise click.UsageError(need)
-    if both := set(approve) & set(deny):
-        raise click.UsageError(f"{min(both)} is both approved and denied.")
     session = Session.open(store, session_id)
     if temporal is None:
-        turn = partial(take_turn, _agent(session, prompt, store, flags), given_limits(flags))
+        turn = partial(take_turn, *_agent_and_limits(session, prompt, store, flags))
     else:
         from ..workers.client import Workers
 
         read_env_file()  # So that a key in the prompt is masked before it is stored.
-        _say_unused(flags | {"max_steps": None, "max_cost": None})
+        _say_unused(flags | {"max_steps": None, "max_cost": None, "tool_choice": None})
         workers = Workers(temporal, store, queue=queue, namespace=namespace)
         turn = partial(hand_over, workers, run_id, given_limits(flags))
-    for call_id in deny:
-        session.deny(call_id, reason)
-    for call_id in approve:
-        session.approve(call_id)
-    begun, interrupted = len(journal_of(session).entries), False
+    answers.give_to(session)
+    begun, interrupted = len(session.entries), False
     try:
-        result = turn(session, prompt, Approvals(yes), quiet=as_json)
+        outcome = turn(session, prompt, Questions(session, yes, by), quiet=as_json)
     except KeyboardInterrupt:
-        result, interrupted = result_of(session, "cancelled", journal_of(session).entries[begun:]), True
-        result = replace(result, reason="it was interrupted.")
-    _report(result, _flags_that_lead_back(), as_json)
+        outcome, interrupted = Outcome.interrupted(session.entries[begun:]), True
+    except SessionBusy as error:
+        if not answer:
+            raise
+        raise SessionBusy(f"{error} The answer is kept, and the run that is going on takes it.") from None
+    _report(outcome, session, as_json)
     if interrupted:
         leave_interrupted()
-    sys.exit(0 if result.stop == "done" else STOPPED_EARLY)
+    sys.exit(0 if outcome.stop == "done" else STOPPED_EARLY)
 
 
-def _agent(session: Session, prompt: Asked, store: str, flags: Json) -> Agent:
+def _agent_and_limits(session: Session, prompt: Asked, store: str, flags: Json) -> tuple[Agent, TurnLimits]:
     if prompt is None and not session.messages:
         raise ConfigError(f"Session {session.id} has nothing to go on with. Give a prompt.")
-    settings = settle(flags, remembered(session))
+    settings = settle(flags, session.remembered)
     with stdout_kept_clear():
-        agent = agent_for(settings, tools_for(settings, store))
+        agent = agent_for(without_limits(settings), tools_for(settings, store))
     remember(session, settings)
-    return agent
+    return agent, limits_for(settings, given_limits(flags), session if prompt is None else None)
 
 
 def _say_unused(flags: Json) -> None:
@@ -130,24 +136,28 @@ def _flags_that_lead_back() -> list[str]:
     return [word for name, value in changed.items() for word in (f"--{name}", shown_store(value))]
 
 
-def _report(result: Result, where: list[str], as_json: bool) -> None:
-    session = result.session
-    if result.stop != "done":
-        command = shlex.join(["toolring", "run", "--session", session.id, *where])
-        for asked in result.pending if result.stop == "approval" else ():
-            describe(asked)
-        answers = " --approve ID (or --deny ID, or --yes)" if result.stop == "approval" else ""
-        say(f"Stopped: {result.reason} Go on with: {command}{answers}", "yellow")
-    say(f"{summary(result)}; session {session.id}", "dim")
+def _report(outcome: Outcome, session: Session, as_json: bool) -> None:
+    command = shlex.join(["toolring", "run", "--session", session.id, *_flags_that_lead_back()])
+    pending = session.pending
+    for call in pending if outcome.stop in ("approval", "waiting", "done") else ():
+        describe(call)
+    deferred = [call.id for call in pending if call.kind == "result"]
+    answer = f" --answer {shlex.quote(deferred[0]) if len(deferred) == 1 else 'ID'}=TEXT" if deferred else ""
+    if outcome.stop != "done":
+        how = {"approval": " --approve ID (or --deny ID, or --yes)", "waiting": answer}.get(outcome.stop, "")
+        say(f"Stopped: {outcome.reason} Go on with: {command}{how}", "yellow")
+    elif deferred:
+        say(f"Still under way. Give a result with: {command}{answer}", "yellow")
+    say(f"{outcome.summary}; session {session.id}", "dim")
     if as_json:
         show_json(
             {
-                "text": result.text,
-                "stop": result.stop,
-                "steps": result.steps,
-                "usage": asdict(result.usage),
-                "cost": result.cost,
+                "text": outcome.text,
+                "stop": outcome.stop,
+                "steps": outcome.steps,
+                "usage": asdict(outcome.usage),
+                "cost": outcome.cost,
                 "session": session.id,
-                "pending": [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in result.pending],
+                "pending": [{key: getattr(call, key) for key in PENDING_KEYS} for call in pending],
             }
         )

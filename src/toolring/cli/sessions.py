@@ -11,16 +11,16 @@ from .._util.home import default_store
 from .._util.jsontext import shorten
 from .._util.loops import wait_for
 from ..errors import ConfigError, SessionError
-from ..journal.journal import Journal
-from ..journal.search import MOST_ROWS
 from ..journal.undo import Undo
-from ..session import Session, journal_of, session_of
+from ..session import Session
 from ..stores import MemoryStore, Store, open_store, shown_store
 from ..transcripts.export import FORMATS
 from . import terminal
 from .settings import json_option, store_option
 from .terminal import say, show_json
 from .transcript import spelt
+
+MOST_ROWS = 10_000  # What `Session.find` gives at once.
 
 
 def existing_store(store: str) -> Store:
@@ -34,7 +34,7 @@ def existing_store(store: str) -> Store:
 
 def stored_session(store: str, id: str) -> Session:
     session = Session.open(existing_store(store), id)
-    if not journal_of(session).entries:
+    if not session.entries:
         raise _no_such(id)
     return session
 
@@ -75,7 +75,7 @@ def sessions(words: tuple[str, ...], limit: int | None, store: str, as_json: boo
         return
     width = max((len(one.id) for one in found), default=0)
     for one, at in rows:
-        mark = "[waits for approval] " if one.waiting else ""
+        mark = "[waits] " if one.waiting else ""
         mark += f"[fork of {one.parent}] " if one.parent else ""
         terminal.show(f"{one.id:<{width}}  {at:%Y-%m-%d %H:%M}  {mark}{shorten(one.title, 70)}")
     if not found:
@@ -174,7 +174,7 @@ def copy(ctx: click.Context, ids: tuple[str, ...], everything: bool, store: str,
         if id in taken:
             say(f"warning: {id} was not copied: {shown_store(to)} already has a session of that id.", "yellow")
         else:
-            terminal.show(session_of(Journal(source, id)).copy_to(target).id)
+            terminal.show(Session.open(source, id).copy_to(target).id)
     if not wanted:
         say("There are no sessions yet.")
     ctx.exit(int(not taken.isdisjoint(wanted)))

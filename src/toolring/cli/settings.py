@@ -13,13 +13,12 @@ import click
 from .._util.home import default_store
 from .._util.jsontext import Json
 from .._util.keys import KEY_VARIABLES, mask_own_keys
-from .._util.loops import wait_for
 from ..agent import Agent
-from ..entries import Remembered, TurnLimits
-from ..messages import Price
+from ..entries import TurnLimits
+from ..messages import Price, Prompt
 from ..providers.hosts import HOSTS
 from ..providers.transport.addresses import bare_url, keys_in, require_whole
-from ..session import Session, journal_of
+from ..session import Session
 from .provider_settings import holds_secret, latest_of, set_option, values_of
 from .situation import situation_hook
 from .terminal import say
@@ -53,7 +52,7 @@ class Settings:
     mcp: tuple[str, ...] = ()
     web: bool = False
     without: tuple[str, ...] = ()
-    max_steps: int = 40
+    max_steps: int | None = 40
     max_cost: float | None = None
     price: tuple[float, ...] | None = None
     provider_settings: tuple[str, ...] = ()  # Each is KEY=VALUE, as given to --set.
@@ -83,11 +82,11 @@ json_option = click.option(
 )
 
 
-def _all(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return lambda command: functools.reduce(lambda done, option: option(done), reversed(options), command)
 
 
-tool_options = _all(
+tool_options = together(
     click.option("--dir", "folder", type=FOLDER, help="Work on this real folder, not on virtual files."),
     click.option("--tools", type=FILE, multiple=True, help="Add the tools of this Python file."),
     click.option(
@@ -100,7 +99,7 @@ tool_options = _all(
     click.option("--web/--no-web", default=None, help="Turn the three network tools on."),
     click.option("--without", metavar="NAME", multiple=True, help="Turn a tool off."),
 )
-agent_options = _all(
+agent_options = together(
     click.option(
         "-m",
         "--model",
@@ -119,8 +118,13 @@ agent_options = _all(
     store_option,
 )
 
-
-queue_options = _all(
+turn_options = together(
+    click.option("--session", "session_id", metavar="ID", help="Create or go on with this session."),
+    click.option("--tool-choice", metavar="CHOICE", help="Make it call a tool: required, a tool's name, or none."),
+    click.option("-y", "--yes", is_flag=True, help="Approve every call that asks."),
+    click.option("--by", metavar="NAME", help="Who decides on the calls, for the session's record."),
+)
+queue_options = together(
     click.option("--queue", metavar="NAME", default="toolring", help="The workers' queue in Temporal. [toolring]"),
     click.option("--namespace", metavar="NAME", help="Temporal's namespace. [default]"),
 )
@@ -141,11 +145,6 @@ def read_env_file() -> None:
     for name, value in values.items():
         if name.upper() in KEY_VARIABLES and value and "\0" not in value and not os.environ.get(name.upper()):
             os.environ[name.upper()] = value
-
-
-def remembered(session: Session) -> Json:
-    entries = reversed(journal_of(session).entries)
-    return next((entry.settings for entry in entries if isinstance(entry, Remembered)), {})
 
 
 def settle(flags: Json, earlier: Json, quiet: bool = False) -> Settings:
@@ -195,9 +194,7 @@ def remember(session: Session, settings: Settings) -> None:
         say(f"--set {', '.join(secret)} may hold a secret, so the session will not remember it.", "dim")
         public = tuple(pair for pair in settings.provider_settings if pair.partition("=")[0] not in secret)
         settings = replace(settings, provider_settings=public)
-    kept = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(settings).items()}
-    if kept != remembered(session):
-        wait_for(journal_of(session).write(Remembered(kept)))
+    session.remember(asdict(settings))
 
 
 def _may_hold_secret(server: str) -> bool:
@@ -220,7 +217,22 @@ def agent_for(settings: Settings, tools: list[Any]) -> Agent:
 
 def given_limits(flags: Json) -> TurnLimits:
     """Those of this very command. Unlike remembered ones, they replace the limits of a turn that has begun."""
-    return TurnLimits(flags["max_steps"], flags["max_cost"])
+    return TurnLimits(flags["max_steps"], flags["max_cost"], flags.get("tool_choice"))
+
+
+def without_limits(settings: Settings) -> Settings:
+    """An agent's own limits would cap every turn, so `run` and `chat` give theirs with each run."""
+    return replace(settings, max_steps=None, max_cost=None)
+
+
+def limits_for(settings: Settings, given: TurnLimits, going_on_with: Session | None) -> TurnLimits:
+    """What the flags say, over what the turn was begun with, over the settings."""
+    entries = reversed(going_on_with.live_entries) if going_on_with else ()
+    latest = next((entry for entry in entries if isinstance(entry, TurnLimits | Prompt)), None)
+    had = latest if isinstance(latest, TurnLimits) else TurnLimits()
+    costs = (given.max_cost, had.max_cost, settings.max_cost)
+    max_cost = next((most for most in costs if most is not None), None)
+    return replace(given, max_steps=given.max_steps or had.max_steps or settings.max_steps, max_cost=max_cost)
 
 
 def is_file(mcp: str) -> bool:

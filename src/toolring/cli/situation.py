@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from ..messages import Note
-from ..session import Session, journal_of
+from ..session import Session
 from ..tools.context import Context
 
 OPENING = "(For context: "
@@ -22,7 +22,7 @@ def is_situation(message: object) -> bool:
 
 def has_worked_in_folder(session: Session) -> bool:
     """Whether any turn had --dir. The note tells, since a worker's flags are not remembered."""
-    notes = (entry for entry in journal_of(session).entries if isinstance(entry, Note))
+    notes = (entry for entry in session.entries if isinstance(entry, Note))
     return any(is_situation(note) and IN_FOLDER in note.text for note in notes)
 
 
@@ -30,14 +30,13 @@ def situation_hook(folder: str | None) -> Callable[[Context], str | None]:
     """A `before_request` hook. It speaks at the start of a turn, and only if the model does not know already."""
 
     def tell(ctx: Context) -> str | None:
-        conversation = journal_of(ctx.session).conversation
-        if conversation.turn.replies:
+        if ctx.step > 1:
             return None
         facts = f"today is {datetime.now().astimezone():%A, %Y-%m-%d}."
         if folder:
             name = json.dumps(Path(folder).name or folder, ensure_ascii=False)
             facts += f" {IN_FOLDER} {name}. The file tools take paths relative to it."
         note = Note(f"{OPENING}{facts})")
-        return None if note == next(filter(is_situation, reversed(conversation.messages)), None) else note.text
+        return None if note == next(filter(is_situation, reversed(ctx.session.messages)), None) else note.text
 
     return tell

@@ -2,14 +2,29 @@
 
 import sys
 import textwrap
+from collections.abc import Sequence
 
 import click
 
 from .._util import jsontext
 from .._util.jsontext import counted, shorten
-from ..entries import CallStarted, ChildEntry, Cleared, Compacted, Cut, Steered, StepClosed
+from ..entries import (
+    Answered,
+    CallDeferred,
+    CallStarted,
+    ChildEntry,
+    Cleared,
+    Compacted,
+    Cut,
+    Decided,
+    Entry,
+    LateResult,
+    Steered,
+    StepClosed,
+    Stopped,
+    unwrapped,
+)
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
-from ..journal.conversation import Conversation
 from ..journal.shown import was_changed
 from ..messages import Call, Note, Reply, ToolResult
 from ..transcripts.previews import count_lines
@@ -28,15 +43,26 @@ def spelt(call: Call, most: int | None = None) -> str:
 
 
 class Transcript:
-    def __init__(self, conversation: Conversation) -> None:
+    def __init__(self, earlier: Sequence[Entry]) -> None:
+        """Begin after these entries. The decisions and answers that came since the last run stopped are shown."""
         self._live = sys.stderr.isatty()
         self.streamed = False  # The latest reply's text is on the screen.
         self._mid_line = False
         self._status = ""
         self._margin = ""  # What stands before each line of the child agent that is being shown.
-        # By id: the call as the model wrote it, and the margin of its line. An earlier run may have left some open.
-        self._calls = {id: (state.call, "") for id, state in conversation.calls.shared.by_id.items()}
+        self._calls: dict[str, tuple[Call, str]] = {}  # By id: as the model wrote it, with the margin of its line.
         self._started: set[str] = set()
+        news: list[Entry] = []
+        for entry in earlier:
+            if isinstance(reply := unwrapped(entry), Reply):
+                margin = self._margin_of(entry) if isinstance(entry, ChildEntry) else ""
+                self._calls |= {call.id: (call, margin) for call in reply.calls}
+            if isinstance(entry, Decided | Answered):
+                news.append(entry)
+            elif isinstance(entry, Stopped | StepClosed):
+                news = []
+        for entry in news:
+            self.show(entry)
 
     def show(self, event: Event) -> None:
         match event:
@@ -58,8 +84,21 @@ class Transcript:
                     self._line(f"→ {spelt(call, LINE_WIDTH)}", "cyan")
             case CallStarted():
                 self._start(event.call)
+            case ToolResult(under_way=True):
+                self._about(event.call_id, "is still under way, and the model goes on without it")
             case ToolResult():
                 self._result(event)
+            case Decided() if event.by or event.arguments is not None:
+                how = (
+                    "denied" if not event.approved else "approved" if event.arguments is None else "edited and approved"
+                )
+                self._about(event.call_id, f"was {how}" + (f" by {shorten(event.by, 64)}" if event.by else ""))
+            case CallDeferred():
+                self._about(event.call.id, f"waits for its result. {shorten(event.note, LINE_WIDTH)}".strip())
+            case Answered():
+                self._about(event.call_id, "was answered")
+            case LateResult():
+                self._result(event.result, f" ({shorten(event.result.call_id, 64)}, late)")
             case StepClosed() if event.trimmed:
                 self._line(f"  ({counted(len(event.trimmed), 'long result')} trimmed for the model)", "dim")
             case Steered():
@@ -108,10 +147,20 @@ class Transcript:
             self._line(f"→ {how} {spelt(ran, LINE_WIDTH)}", "yellow")
         self._started.add(ran.id)
 
-    def _child(self, event: ChildEntry) -> None:
+    def _about(self, call_id: str, news: str) -> None:
+        """Such entries are the session's own even for a child's call, so the margin comes from the call."""
+        if call_id in self._calls:  # An answer outlives the undo of its call.
+            call, margin = self._calls[call_id]
+            self.end_line()
+            say(f"{margin}· {shorten(call.name, 64)} ({shorten(call_id, 64)}) {news}", "yellow")
+
+    def _margin_of(self, event: ChildEntry) -> str:
         """Children work side by side, so each line says whose it is."""
         call, margin = self._calls.get(event.call_id, (None, ""))
-        self._margin = f"{margin}  [{shorten(call.name if call else 'agent', 24)}] "
+        return f"{margin}  [{shorten(call.name if call else 'agent', 24)}] "
+
+    def _child(self, event: ChildEntry) -> None:
+        self._margin = self._margin_of(event)
         try:
             self.show(event.entry)
         finally:
@@ -122,7 +171,7 @@ class Transcript:
             click.echo("\r\x1b[K" + styled(shorten(text, 78), "dim"), err=True, nl=False)
             self._status = text
 
-    def _result(self, result: ToolResult) -> None:
+    def _result(self, result: ToolResult, remark: str = "") -> None:
         text = result.text.rstrip()
         lines = text[: RESULT_LINES * 1000].split("\n")[:RESULT_LINES]
         shown = [line if len(line) <= LINE_WIDTH else f"{line[: LINE_WIDTH - 1]}…" for line in lines]
@@ -131,7 +180,7 @@ class Transcript:
         if result.images:
             shown.append(counted(len(result.images), "image"))
         shown += [f"the PDF {document.name}" for document in result.documents]
-        head = f"{'✗' if result.is_error else '←'} {shorten(result.name, 64)}:"
+        head = f"{'✗' if result.is_error else '←'} {shorten(result.name, 64)}{remark}:"
         body = f" {shown[0]}" if len(shown) == 1 else "".join(f"\n    {line.rstrip()}" for line in shown)
         self._line(head + body, "red" if result.is_error else "green")
 

@@ -12,7 +12,7 @@ from ..session import Session
 from ..stores import open_store
 from ..web.harness import Base, Harness
 from ..web.server import listen
-from .settings import Settings, agent_for, agent_options, given_limits, remember, remembered, settle
+from .settings import Settings, agent_for, agent_options, given_limits, remember, settle
 from .situation import has_worked_in_folder
 from .terminal import stdout_kept_clear
 from .toolkit import listed, require_known, switched_off, tools_for
@@ -44,7 +44,7 @@ def harness_for(flags: dict[str, Any], store: str, first: str | None = None, yes
         return Base(agent_for(settings, tools), switched_off(settings, everything), settings.folder, yes)
 
     def base(session: Session) -> Base:
-        settings = settle(flags, remembered(session), quiet=True)
+        settings = settle(flags, session.remembered, quiet=True)
 
         def keep(model: str | None) -> None:
             other = replace(settings, model=model or "", base_url=None, price=None, provider_settings=())
