@@ -87,7 +87,7 @@ def test_show_prints_markdown_and_the_journal(model, flags):
     assert '````\n{"path":"a","content":"```\\n"}\n````' in markdown
     assert "See.\n[image: image/png]" in markdown
     journal = [json.loads(line) for line in toolring("show", "s", "--format", "journal").out.splitlines()]
-    assert [entry["kind"] for entry in journal[:4]] == ["Remembered", "Prompt", "Note", "Setup"]
+    assert [entry["kind"] for entry in journal[:5]] == ["Remembered", "Prompt", "TurnLimits", "Note", "Setup"]
 
 
 def test_a_fork_goes_on_with_the_same_settings(flags):
