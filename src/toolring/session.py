@@ -11,6 +11,7 @@ from ._util.jsontext import Json
 from ._util.loops import wait_for
 from .entries import Entry, Forked, Remembered
 from .entries.pending import Decision, PendingCall
+from .entries.undo import Undo
 from .errors import ConfigError
 from .journal import inbox, search
 from .journal.answers import answer
@@ -19,7 +20,7 @@ from .journal.following import Entries, follow
 from .journal.journal import Journal
 from .journal.stores import aopen_store
 from .journal.stores.base import Listing, Store
-from .journal.undo import Undo, redo_turn, undo_turn, wipe_session
+from .journal.undo import redo_turn, undo_turn, wipe_session
 from .messages import Message
 from .values import drained, parts_of
 

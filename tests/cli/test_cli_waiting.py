@@ -1,6 +1,7 @@
 """Calls that wait for a result or a decision, on the command line."""
 
 import json
+import re
 
 import pytest
 from cli_driver import flags_for, posix, stored, terminal, toolring
@@ -12,6 +13,7 @@ from toolring.testing import ScriptedModel, call
 
 EDITING = "\x1b[?2004h"  # The line editor turns on bracketed paste when it is ready.
 CLEAR_LINE = "\x15"
+TIME = r"\d{4}-\d\d-\d\d [\d:]{8} UTC"
 AGAIN = ("run", "--session", "s")
 TOOLS = """
 from toolring import Agent, Deferred, Tool, tool
@@ -89,6 +91,9 @@ def test_a_late_result_is_shown_as_its_calls(model_and_flags):
     late = toolring(*AGAIN, "--answer", "e=412 rows")
     assert (late.out, "← export (e, late): 412 rows" in late.err) == ("It has 412 rows.\n", True)
     assert "412 rows" in model.requests[2].prompt
+    shown = re.sub(TIME, "T", toolring("show", "s").out)
+    assert "Deferred at T: `The export has started.`\n\nAnswered from outside at T." in shown
+    assert "## Late result of `e`\n\n```\n412 rows\n```\n\n## Assistant" in shown
 
 
 def test_an_edit_is_checked_and_recorded_with_its_author(model_and_flags):
@@ -101,6 +106,9 @@ def test_an_edit_is_checked_and_recorded_with_its_author(model_and_flags):
     assert all(f in ended.err for f in ("(r) was edited and approved by ann", "(n) was denied by ann", "(dollars=40)"))
     assert "Refunded $40." in texts(model.requests[1])[0]
     assert [(row.by, row.arguments) for row in stored("s").decisions] == [("ann", {"dollars": d}) for d in (9, 40)]
+    shown = re.sub(TIME, "T", toolring("show", "s").out)
+    assert 'Approved by `ann` at T, with edited arguments:\n\n```\n{"dollars":40}' in shown
+    assert "Denied by `ann` at T." in shown
 
 
 def test_a_childs_calls_are_answered_like_any_other(model_and_flags):
@@ -111,6 +119,7 @@ def test_a_childs_calls_are_answered_like_any_other(model_and_flags):
     second = toolring(*AGAIN, "--answer", f"{question['id']}=Visa.")
     assert f"  [clerk] · ask_user ({question['id']}) was answered" in second.err
     assert (texts(model.requests[1]), stored("s").decisions[0].by) == (["Refunded $400. Visa."], "ann")
+    assert all(text in toolring("show", "s").out for text in ("> Approved by `ann`", "> Answered from outside"))
 
 
 def test_chat_answers_by_command(model_and_flags, tmp_path):

@@ -10,8 +10,8 @@ import click
 from .._util.home import default_store
 from .._util.jsontext import shorten
 from .._util.loops import wait_for
+from ..entries.undo import Undo
 from ..errors import ConfigError, SessionError
-from ..journal.undo import Undo
 from ..session import Session
 from ..stores import MemoryStore, Store, open_store, shown_store
 from ..transcripts.export import FORMATS

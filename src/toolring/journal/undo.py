@@ -1,26 +1,16 @@
 """Wipe, undo and redo. A turn's changes to files come first, and then its place in the conversation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from .._util.threads import in_thread
 from ..entries import ByHand, CallStarted, Entry, Redone, Undone, Wiped, unwrapped
 from ..entries.changes import DiskChanged, DiskMoved, FileChanged
+from ..entries.undo import Undo
 from ..errors import SessionError
-from ..messages import Call, Prompt
+from ..messages import Prompt
 from .inbox import drop_unread_text
 from .journal import Journal
 from .turns import Progress, changes_by_author, latest_turn
-
-
-@dataclass(frozen=True)
-class Undo:
-    """What `Session.undo` took back or `Session.redo` brought back, and what it could not."""
-
-    prompt: str | None  # The turn's. None: it was a wipe.
-    restored: list[str]  # Files that are as they were.
-    kept: dict[str, str]  # Files that were left alone, each with the reason.
-    effects: list[Call]  # Calls that ran, in child agents too, and whose effects toolring cannot see.
 
 
 async def wipe_session(journal: Journal) -> None:

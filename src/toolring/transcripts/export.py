@@ -3,12 +3,28 @@
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from .._util import jsontext
 from .._util.jsontext import Json
-from ..entries import Accepted, CallStarted, ChildEntry, Cleared, Compacted, Cut, Entry, Wiped, unwrapped
+from ..entries import (
+    Accepted,
+    Answered,
+    CallDeferred,
+    CallStarted,
+    ChildEntry,
+    Cleared,
+    Compacted,
+    Cut,
+    Decided,
+    Entry,
+    LateResult,
+    Wiped,
+    unwrapped,
+)
 from ..errors import ConfigError
 from ..journal import format as stored
 from ..journal.calls import OpenCall
@@ -36,38 +52,64 @@ def export(journal: Journal, format: str) -> Any:
     raise ConfigError(f"There is no format {format!r}. There are {', '.join(FORMATS)}.")
 
 
+@dataclass
+class _CallRecord:
+    """What the journal says of one call, beyond its messages."""
+
+    decisions: list[Decided] = field(default_factory=list)
+    runs: list[Call] = field(default_factory=list)  # Each time that it was started.
+    children: list[Conversation] = field(default_factory=list)  # Of the agents that worked on it.
+    deferred: CallDeferred | None = None
+    answered: Answered | None = None
+
+
+Records = defaultdict[str, _CallRecord]  # By the call's id.
+Late = dict[int, ToolResult]  # By the `id()` of the message that told the model of it.
+
+
 def _as_markdown(live: Sequence[Entry]) -> str:
     """Render every turn since the last wipe. Compaction is ignored, since a reader wants what it removed too."""
     conversation = Conversation()
-    children: defaultdict[str, list[Conversation]] = defaultdict(list)  # By the id of the call that they worked on.
-    runs: defaultdict[str, list[Call]] = defaultdict(list)  # Each time that a call was started, by its id.
+    records: Records = defaultdict(_CallRecord)
+    late: Late = {}
     for entry in live:
         if isinstance(entry, Wiped):
-            conversation = Conversation()
+            conversation, late = Conversation(), {}
         elif not isinstance(inner := unwrapped(entry), Cleared | Compacted | Cut):
             conversation.apply(shown(entry))
             own = conversation
             if isinstance(entry, ChildEntry):
                 own = conversation.child(entry.call_id, entry.number).conversation
                 if isinstance(inner, Prompt):
-                    children[entry.call_id].append(own)
-            if isinstance(inner, CallStarted):
-                runs[inner.call.id].append(inner.call)
-            elif isinstance(inner, Accepted) and own.messages and isinstance(reply := own.messages[-1], Reply):
-                own.messages[-1] = released(reply, inner)
-    return _conversation_as_markdown(conversation, children, runs)
+                    records[entry.call_id].children.append(own)
+            match inner:
+                case Decided():
+                    records[inner.call_id].decisions.append(inner)
+                case CallStarted():
+                    records[inner.call.id].runs.append(inner.call)
+                case CallDeferred():
+                    records[inner.call.id].deferred = inner
+                case Answered():
+                    records[inner.call_id].answered = inner
+                case LateResult():
+                    late[id(own.messages[-1])] = inner.result
+                case Accepted() if own.messages and isinstance(reply := own.messages[-1], Reply):
+                    own.messages[-1] = released(reply, inner)
+    return _conversation_as_markdown(conversation, records, late)
 
 
-def _conversation_as_markdown(
-    conversation: Conversation, children: Mapping[str, list[Conversation]], runs: Mapping[str, list[Call]]
-) -> str:
+def _conversation_as_markdown(conversation: Conversation, records: Records, late: Late) -> str:
     """Render one agent's messages. A child agent's conversation is quoted below the reply that called it."""
     blocks = []
     for message in _closed(conversation):
-        blocks += _markdown(message, "Task" if conversation.calls.callers else "User", runs)
+        if result := late.get(id(message)):
+            blocks += [f"## Late {'error' if result.is_error else 'result'} of {_code(result.call_id)}"]
+            blocks += [_fenced(_shown(result))]
+            continue
+        blocks += _markdown(message, "Task" if conversation.calls.callers else "User", records)
         for call in message.calls if isinstance(message, Reply) else ():
-            for child in children.get(call.id, ()):
-                quoted = textwrap.indent(_conversation_as_markdown(child, children, runs), "> ", lambda line: True)
+            for child in records[call.id].children:
+                quoted = textwrap.indent(_conversation_as_markdown(child, records, late), "> ", lambda line: True)
                 blocks += [f"The agent's work on {_code(call.id)}:", quoted]
     return "\n\n".join(blocks)
 
@@ -124,7 +166,7 @@ def _openai_chat(conversation: Conversation) -> Json:
     return _body(conversation, "openai-chat", tools=tools, messages=messages)
 
 
-def _markdown(message: Message, asker: str, runs: Mapping[str, list[Call]]) -> list[str]:
+def _markdown(message: Message, asker: str, records: Records) -> list[str]:
     if isinstance(message, Prompt | Note):
         return [f"## {asker}" if isinstance(message, Prompt) else "## Note to the model", _shown(message)]
     if isinstance(message, Reply):
@@ -132,7 +174,7 @@ def _markdown(message: Message, asker: str, runs: Mapping[str, list[Call]]) -> l
         if message.held and not message.parts:
             blocks.append("(Held back: the check has not accepted it.)")
         for call in message.calls:
-            blocks += _call_as_markdown(call, runs.get(call.id, []))
+            blocks += _call_as_markdown(call, records[call.id])
         return blocks
     return [
         block
@@ -144,16 +186,31 @@ def _markdown(message: Message, asker: str, runs: Mapping[str, list[Call]]) -> l
     ]
 
 
-def _call_as_markdown(asked: Call, runs: list[Call]) -> list[str]:
-    """The arguments that ran last come last, next to their result."""
-    head, arguments = f"Call {_code(asked.id)} to {_code(asked.name)}", _fenced(jsontext.dumps(asked.arguments))
-    if not any(was_changed(asked, ran) for ran in runs):
-        return [f"{head}:", arguments]
-    blocks = [f"{head} was changed. The model had asked for:", arguments]
-    for number, ran in enumerate(runs):
+def _call_as_markdown(asked: Call, record: _CallRecord) -> list[str]:
+    """In the order in which things happened, so the arguments that ran last are next to their result."""
+    is_changed = any(was_changed(asked, ran) for ran in record.runs)
+    head = f"Call {_code(asked.id)} to {_code(asked.name)}"
+    head += " was changed. The model had asked for:" if is_changed else ":"
+    blocks = [head, _fenced(jsontext.dumps(asked.arguments))]
+    for decision in record.decisions:
+        said = "Approved for the session" if decision.always else "Approved" if decision.approved else "Denied"
+        said += (f" by {_code(decision.by)}" if decision.by else "") + _when(decision.at)
+        if decision.arguments is None:
+            blocks.append(f"{said}.")
+        else:
+            blocks += [f"{said}, with edited arguments:", _fenced(jsontext.dumps(decision.arguments))]
+    for number, ran in enumerate(record.runs if is_changed else ()):
         said = "It ran again" if number else "It ran"
         blocks += [f"{said} as {_code(ran.name)} with:", _fenced(jsontext.dumps(ran.arguments))]
+    if deferred := record.deferred:
+        blocks.append(f"Deferred{_when(deferred.at)}" + (f": {_code(deferred.note)}" if deferred.note else "."))
+    if record.answered:  # Its text is shown as the call's result, which `after_tool` may have redacted.
+        blocks.append(f"Answered from outside{_when(record.answered.at)}.")
     return blocks
+
+
+def _when(at: float | None) -> str:
+    return "" if at is None else f" at {datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def _shown(holder: Prompt | Note | ToolResult) -> str:
