@@ -1,6 +1,5 @@
 """Turn whatever a tool returns or raises into something that a model can read."""
 
-import contextlib
 import itertools
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from .._util.jsontext import clean
 from .._util.threads import in_thread
 from ..messages import NOTHING, Attachment, Part, Text
-from .plain_data import is_plain_data
+from .ordinary import ordinary_json
 from .returned import MAX_DEPTH, MAX_ITEMS, Converter, text_of, truncated
 from .returned import describe_error as describe_error
 
@@ -32,10 +31,11 @@ async def drained(value: Any) -> Any:
 
 def parts_of(value: Any) -> tuple[Part, ...]:
     """The value's text, then the images in it. A plain list of images and other items keeps its order."""
-    # Writing can fail only if another thread changes the value after the check. The converter then deals with it.
-    with contextlib.suppress(RuntimeError, TypeError, ValueError):
-        if is_plain_data(value, MAX_DEPTH):
-            return (_text(value),)
+    if value is None or type(value) is str:
+        return (_text(value),)
+    # A lone value, such as a date, is left to the converter, which sends it without quotes.
+    if (written := ordinary_json(value, MAX_DEPTH)) and written[0] in "[{":
+        return (_text(written),)
     converter = Converter()
     items = [value] if isinstance(value, Attachment) else value
     is_list = isinstance(items, list | tuple) and not hasattr(items, "_fields")

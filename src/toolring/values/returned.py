@@ -1,14 +1,14 @@
-"""Turn a returned value into JSON data, as its own type says that it should be, and collect the images in it.
+"""Turn a value that pydantic cannot write alone into JSON data, and collect the images in it.
 
 What cannot be shown is replaced by a note in its own place, so that the rest still arrives.
 """
 
+import contextlib
 import dataclasses
 import datetime
 import enum
 import itertools
 import json
-import marshal
 import math
 from collections import UserList, deque
 from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
@@ -20,13 +20,13 @@ from .._util.jsontext import shorten
 from .._util.keys import mask_logins
 from ..errors import ToolError
 from ..messages import Attachment, Document, Text
-from .plain_data import MAX_INT_BITS, is_plain_data
+from .ordinary import ordinary_json
 from .serializers import cycle_note, fields_of, serialized, serializer_of
 
 MAX_ITEMS = 100_000
 MAX_DEPTH = 100
-# A container with fewer items than this is converted sooner than it is checked for plain data.
-MIN_ITEMS_TO_CHECK = 32
+MAX_INT_BITS = 2000  # Python may be set to refuse to print an integer of more than 640 digits.
+MANY_ITEMS = 32  # A container with fewer is converted sooner than it is checked for being ordinary.
 # The `str` of a data frame or an array leaves most of it out, so these methods are tried first.
 TABLE_METHODS = ("to_csv", "to_dicts", "to_pylist", "tolist")
 RECORD_METHODS = ("__json__", "to_dict", "_asdict")
@@ -61,9 +61,10 @@ class Converter:
             self._enclosing.pop()
 
     def _structure(self, value: Any) -> Any:
-        if type(value) in (dict, list, tuple) and self._is_plain(value):
-            # It is copied because code that runs later, such as a generator in the same result, may change it.
-            return marshal.loads(marshal.dumps(value))
+        is_large = type(value) in (dict, list, tuple) and len(value) >= MANY_ITEMS
+        if is_large and (written := ordinary_json(value, MAX_DEPTH - len(self._enclosing) + 1)):
+            with contextlib.suppress(ValueError):  # An integer is too long to read.
+                return json.loads(written)
         if type(value) is dict:
             return self._mapping(value)
         if type(value) in (list, tuple):
@@ -77,11 +78,6 @@ class Converter:
         return (
             self._structure(builtin) if type(builtin := _to_builtin(value)) in (dict, list) else self.convert(builtin)
         )
-
-    def _is_plain(self, container: Any) -> bool:
-        """Whether the container can skip conversion. Only large containers are checked."""
-        depth = len(self._enclosing) - 1
-        return len(container) >= MIN_ITEMS_TO_CHECK and is_plain_data(container, MAX_DEPTH - depth)
 
     def _mapping(self, value: dict[Any, Any]) -> Any:
         if set(map(type, value)) <= {str}:

@@ -9,7 +9,6 @@ import copy
 import dataclasses
 import functools
 import inspect
-import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from types import NoneType
@@ -25,10 +24,9 @@ def serializer_of(kind: Any) -> Any:
         return None
     import pydantic
 
-    try:
-        adapter = pydantic.TypeAdapter(kind)
-    except pydantic.PydanticSchemaGenerationError:  # A field has a type that pydantic does not know.
-        adapter = pydantic.TypeAdapter(kind | None, config=pydantic.ConfigDict(arbitrary_types_allowed=True))
+    own: Any = getattr(kind, "model_config", None) or getattr(kind, "__pydantic_config__", {})
+    config = own | {"arbitrary_types_allowed": True, "ser_json_inf_nan": "constants"}
+    adapter = pydantic.TypeAdapter(kind | None, config=config)  # It takes no config for the class by itself.
     return adapter.serializer if adapter.pydantic_complete or not dataclasses.is_dataclass(kind) else None
 
 
@@ -111,24 +109,19 @@ class _Opaque:
 
 
 def _is_mishandled(value: Any) -> bool:
-    """Pydantic would write an image as bytes, read a generator for ever, merge the keys 1 and "1", and lose NaN."""
+    """Pydantic would write an image as bytes, read a generator for ever, and merge the keys 1 and "1"."""
     if isinstance(value, dict):
         return len(set(map(str, value))) < len(value)
-    return isinstance(value, Attachment | Iterator) or (isinstance(value, float) and not math.isfinite(value))
+    return isinstance(value, Attachment | Iterator)
 
 
 def _is_binary(value: Any) -> bool:
     return isinstance(value, bytes | bytearray) and value.decode(errors="replace").encode() != value
 
 
-def _wrap_inside(
-    value: Any, select: Callable[[Any], bool], enclosing: tuple[int, ...] = (), typed: bool = False
-) -> Any:
-    """The value, or a copy of it in which cycles and the values that `select` picks are wrapped.
-
-    In a field that is `typed` as float, pydantic keeps NaN, and the class's own code may calculate with it.
-    """
-    if type(value) in (str, int, bool, NoneType) or (typed and isinstance(value, float)):
+def _wrap_inside(value: Any, select: Callable[[Any], bool], enclosing: tuple[int, ...] = ()) -> Any:
+    """The value, or a copy of it in which cycles and the values that `select` picks are wrapped."""
+    if type(value) in (str, int, float, bool, NoneType):
         return value
     if select(value):
         return _Opaque(value)
@@ -138,10 +131,8 @@ def _wrap_inside(
     members: Iterable[tuple[Any, Any]] = (
         enumerate(value) if is_sequence else (value if isinstance(value, dict) else fields_of(value)).items()
     )
-    floats, inner, changed = _float_fields(value.__class__), (*enclosing, id(value)), {}
-    for key, old in members:
-        if (new := _wrap_inside(old, select, inner, typed if floats is None else key in floats)) is not old:
-            changed[key] = new
+    inner = (*enclosing, id(value))
+    changed = {key: new for key, old in members if (new := _wrap_inside(old, select, inner)) is not old}
     if not changed:
         return value
     if is_sequence:
@@ -164,13 +155,3 @@ def fields_of(value: Any) -> dict[str, Any]:
     if hasattr(type(value), "__pydantic_fields__"):
         return {**vars(value), **(value.model_extra or {})}
     return {}
-
-
-@functools.lru_cache(maxsize=256)
-def _float_fields(kind: Any) -> frozenset[str] | None:
-    """The fields of a model or a dataclass whose types name float. None for any other class."""
-    if dataclasses.is_dataclass(kind):
-        return frozenset(field.name for field in dataclasses.fields(kind) if "float" in str(field.type))
-    if hasattr(kind, "__pydantic_fields__"):
-        return frozenset(name for name, field in kind.model_fields.items() if "float" in str(field.annotation))
-    return None
