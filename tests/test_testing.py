@@ -2,8 +2,10 @@ import asyncio
 from dataclasses import dataclass
 
 import pytest
+from scripted import Call as WireCall
+from scripted import Reply as WireReply
 
-from toolring import Agent, ConfigError, Price, ProviderError, Usage, tool
+from toolring import Agent, Call, ConfigError, Price, ProviderError, Session, Usage, tool
 from toolring.events import Reply, TextDelta
 from toolring.testing import ScriptedModel, call
 
@@ -77,3 +79,44 @@ def test_a_script_that_ends_too_soon_fails_the_test_with_the_last_result():
 def test_a_wrong_script_is_refused(script):
     with pytest.raises(ConfigError, match="script"):
         Agent(ScriptedModel(script)).run("Hi")
+
+
+@dataclass
+class Outlook:
+    degrees: int
+
+
+def test_a_stored_session_plays_again_over_its_turns(serve, tmp_path):
+    script = [
+        WireReply(calls=[WireCall("get_weather", {"city": "Oslo"}), WireCall("get_weather", {"city": "Rome"})]),
+        WireReply("Mild."),
+        WireReply('{"degrees": 9}'),
+        WireReply('{"degrees": 0}'),
+        WireReply('{"degrees": 11}'),
+    ]
+    agent = serve(script).agent(tools=[get_weather], output=Outlook)
+    recorded = Session.open(tmp_path / "s.db", "bad")
+    agent.run("Today?", session=recorded)
+    agent.run("Never mind.", session=recorded)
+    recorded.undo()
+    agent.run("Tomorrow?", session=recorded)
+
+    again, session = agent.replace(model=ScriptedModel.from_session(Session.open(tmp_path / "s.db", "bad"))), Session()
+    results = [again.run(prompt, session=session) for prompt in ("Today?", "Tomorrow?")]
+    assert [(result.output, result.cost) for result in results] == [(Outlook(9), 0), (Outlook(11), 0)]
+    assert session.export("openai-chat")["messages"] == recorded.export("openai-chat")["messages"]
+
+
+def test_a_call_that_could_not_be_read_is_refused_again():
+    ran = []
+    broken = Call("c1", "ring", {}, "Its arguments are not JSON.")
+    agent = Agent(ScriptedModel([broken, "Sorry."]), tools=[tool(lambda: ran.append(1), name="ring")])
+    model = ScriptedModel.from_session(agent.run("Ring.").session)
+    agent.replace(model=model).run("Ring.")
+    assert (ran, model.requests[1].results[0].is_error) == ([], True)
+
+
+@pytest.mark.parametrize(("given", "message"), [(Session(), "no reply"), ("id", "Give a Session")])
+def test_there_must_be_replies_to_play(given, message):
+    with pytest.raises(ConfigError, match=message):
+        ScriptedModel.from_session(given)

@@ -213,7 +213,7 @@ class Agent(Generic[Deps, Output]):
         """
         if not callable(change) or inspect.iscoroutinefunction(change):
             raise ConfigError("adjust_tools takes a plain function of a Tool and the Context.")
-        return self.replace(tools=Adjusted(self._arguments["tools"], change))
+        return self.replace(tools=Adjusted(self._config.tools, change))
 
     def list_tools(self, *, session: Session | None = None, context: Deps | None = None) -> list[Tool]:
         """The tools of the session's next step, and then those `on_demand`. The model is not asked."""

@@ -12,6 +12,7 @@ from .events import Emit, TextDelta
 from .messages import Call, Message, Prompt, Reply, Results, Text, ToolResult, ToolSpec, Usage
 from .messages.sizes import message_size, text_size, tool_size
 from .providers.base import Request
+from .session import Session
 from .wires.calls import CallReader
 
 __all__ = ["ScriptedModel", "Seen", "call"]
@@ -48,6 +49,19 @@ class ScriptedModel:
         self.requests: list[Seen] = []
         self._replies = iter(replies)
 
+    @classmethod
+    def from_session(cls, session: Session) -> "ScriptedModel":
+        """A model that gives the session's replies again, in order, but for those that were undone or interrupted."""
+        if not isinstance(session, Session):
+            raise ConfigError(f"Give a Session, such as Session.open(store, id), not a {type(session).__name__}.")
+        replies = [entry for entry in session.live_entries if isinstance(entry, Reply) and not entry.interrupted]
+        if not replies:
+            raise ConfigError(f"Session {session.id} has no reply to play again.")
+        # What was paid, and the provider's own form of a reply, belong to the first time.
+        return cls(
+            Reply(reply.parts, reply.finish, reply.usage, context_tokens=reply.context_tokens) for reply in replies
+        )
+
     async def ask(self, request: Request, emit: Emit) -> Reply:
         self.requests.append(seen := _seen(request))
         if (step := next(self._replies, None)) is None:
@@ -59,7 +73,10 @@ class ScriptedModel:
             raise step
         reply = step if isinstance(step, Reply) else Reply(tuple(map(_part, step if type(step) is list else [step])))
         read = CallReader(request).read
-        parts = tuple(read(p.id, p.name, p.arguments) if isinstance(p, Call) else p for p in reply.parts)
+        # A call with a problem has been read before, and has lost the arguments that would show the problem again.
+        parts = tuple(
+            read(p.id, p.name, p.arguments) if isinstance(p, Call) and not p.problem else p for p in reply.parts
+        )
         for word in re.findall(r"\S+\s*|\s+", reply.text):
             emit(TextDelta(word))
         sent = text_size(seen.system or "") + sum(map(tool_size, request.tools)) + sum(map(message_size, seen.messages))

@@ -7,7 +7,7 @@ import pytest
 from cli_driver import toolring
 from scripted import Reply
 
-from toolring import Agent, ConfigError, Context, Session, tool
+from toolring import Agent, ConfigError, Context, Deferred, Session, Tool, tool
 from toolring.evals import aevaluate, evaluate
 from toolring.testing import ScriptedModel, call
 from toolring.toolbox import file_tools, reckoning_tools
@@ -105,3 +105,37 @@ def test_the_command_line_names_an_agent_and_a_context(tmp_path, monkeypatch):
     )
     toolring("eval", "cases.yaml", "--agent", "evaluated_app:agent", "--context", "evaluated_app:user")
     assert sys.modules.pop("evaluated_app").user == [1]
+
+
+def export(month: str) -> str:
+    """Start an export."""
+    raise Deferred("Started.")
+
+
+ASK = Tool(name="export", schema={"type": "object", "properties": {"month": {"type": "string"}}})
+
+
+@pytest.mark.parametrize("real", [False, True])
+@pytest.mark.parametrize("deferring", [export, ASK])
+def test_a_deferred_call_gets_the_cases_result(deferring, real):
+    model = ScriptedModel([call("export", month="May"), lambda seen: seen.results[0].text])
+    results = {"export": [{"when": {"month": "May"}, "result": "412 rows"}]}
+    cases = [{"prompt": "Export May.", "calls": ["export"], "answer": "412 rows", "results": results}]
+    (run,) = evaluate(Agent(model, tools=[deferring]), cases, real=real, context="ann").runs
+    assert (run.status, run.steps) == ("passed", 2)
+
+
+@pytest.mark.parametrize("deferring", [export, ASK])
+def test_a_deferred_call_with_no_result_is_an_error_that_says_what_to_add(deferring):
+    agent = Agent(ScriptedModel([call("export", month="May")]), tools=[deferring])
+    (run,) = evaluate(agent, [{"prompt": "Export May.", "calls": ["export"]}], real=True).runs
+    assert run.status == "error"
+    assert run.reasons == ["export waits for a result from outside. Give it one under `results`."]
+
+
+def test_a_file_that_cannot_be_made_is_refused_before_any_run():
+    model = ScriptedModel([])
+    cases = [{"prompt": "Hi.", "calls": "none"}, {"prompt": "Hi.", "calls": "none", "files": {"../a.txt": "A"}}]
+    with pytest.raises(ConfigError, match="case 2, under `files`"):
+        evaluate(Agent(model), cases)
+    assert model.requests == []

@@ -7,7 +7,7 @@ import shlex
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +16,14 @@ import click
 from .._util.home import default_store
 from .._util.jsontext import Json, counted, shorten
 from .._util.loops import wait_for
-from ..agent import Agent, config_of
+from ..agent import Agent
 from ..billing.bill import money
-from ..billing.budget import Budget
+from ..billing.budget import SharedBudget
 from ..errors import ConfigError, ToolringError
 from ..evals.capture import cases_from
 from ..evals.cases import Suite, load
 from ..evals.own_agent import OwnAgent
-from ..evals.running import GRADED, ConfigFor, Outcome, Trial, agent_for, plan, usual_jobs
+from ..evals.running import GRADED, AgentFor, Outcome, Trial, agent_for, plan, usual_jobs
 from ..evals.scores import rate_text, score
 from ..events import Event, Progress
 from ..messages import Price
@@ -92,7 +92,7 @@ def eval(file: Path | None, from_session: str | None, threshold: float, as_json:
     sys.exit(STOPPED_EARLY if stop == "max_cost" else int(not ok))
 
 
-def _from_flags(file: Path, real: bool, yes: bool, **flags: Any) -> tuple[Suite, Sequence[Provider], ConfigFor]:
+def _from_flags(file: Path, real: bool, yes: bool, **flags: Any) -> tuple[Suite, Sequence[Provider], AgentFor]:
     servers = mcp_servers(flags["mcp"])
     if silent := [server.name for server in servers if not listed([server])]:
         raise ConfigError(f"The MCP server {silent[0]} gave no tools, so nothing was run.")
@@ -103,15 +103,16 @@ def _from_flags(file: Path, real: bool, yes: bool, **flags: Any) -> tuple[Suite,
     models = connect_all(list(dict.fromkeys(names)), flags["base_url"], given.pop("api_key", None), given)
     prices = {model.name: Price(*flags["price"]) for model in models if flags["price"]}
     settings = {"price": prices, "max_steps": flags["max_steps"] or 10}
-    return suite, models, lambda case, model: config_of(agent_for(case, model, real, yes, **settings))
+    return suite, models, lambda case, model: agent_for(case, model, real, yes, **settings)
 
 
-def _from_agent(file: Path, context: Any, **flags: Any) -> tuple[Suite, Sequence[Provider], ConfigFor]:
+def _from_agent(file: Path, context: Any, **flags: Any) -> tuple[Suite, Sequence[Provider], AgentFor]:
     if not isinstance(agent := _named(flags["agent"]), Agent):
         raise ConfigError(f"{flags['agent']} is a {type(agent).__name__}, not an Agent.")
-    config = config_of(agent)
-    own = OwnAgent(replace(config, max_steps=flags["max_steps"] or config.max_steps), flags["real"], flags["yes"])
-    return wait_for(own.suite(file, context)), config.providers[:1], own.config_for
+    if flags["max_steps"]:
+        agent = agent.replace(max_steps=flags["max_steps"])
+    own = OwnAgent(agent, flags["real"], flags["yes"])
+    return wait_for(own.suite(file, context)), agent.models[:1], own.agent_for
 
 
 def _named(reference: str) -> Any:
@@ -126,7 +127,7 @@ def _named(reference: str) -> Any:
 
 def _run(file: Path, only: str, repeat: int, max_cost: float | None, **flags: Any) -> tuple[Columns, str]:
     context = _named(reference) if (reference := flags.pop("context")) else None
-    suite, models, config_for = _from_agent(file, context, **flags) if flags["agent"] else _from_flags(file, **flags)
+    suite, models, agents = _from_agent(file, context, **flags) if flags["agent"] else _from_flags(file, **flags)
     work = plan(suite, only, repeat, models)
     columns: Columns = {}
     for *_, outcome in work:
@@ -142,7 +143,8 @@ def _run(file: Path, only: str, repeat: int, max_cost: float | None, **flags: An
         if run.status in GRADED:
             say(f"[{number}/{len(work)}] {run.status}: {run.case}; {run.model} {run.descriptions}".strip(), "dim")
 
-    trial = Trial(open_store(flags["store"]), Budget(max_cost), config_for, emit, context, approve=flags["yes"])
+    budget = None if max_cost is None else SharedBudget(max_cost)
+    trial = Trial(open_store(flags["store"]), budget, agents, emit, context, approve=flags["yes"])
     try:
         wait_for(trial.run_all(work, flags["jobs"] or usual_jobs(models), done))
     except KeyboardInterrupt:

@@ -7,10 +7,9 @@ from typing import Any
 
 from .._util.jsontext import counted
 from .._util.loops import wait_for
-from ..agent import Agent, config_of
-from ..billing.budget import Budget
+from ..agent import Agent
+from ..billing.budget import SharedBudget
 from ..errors import ConfigError
-from ..loop.config import require_limits
 from ..stores import open_store
 from .own_agent import Cases, OwnAgent
 from .running import Outcome, Trial, plan, usual_jobs
@@ -105,25 +104,19 @@ async def aevaluate(
     """
     if not isinstance(agent, Agent):
         raise ConfigError(f"The first argument must be an Agent, not a {type(agent).__name__}.")
-    config = config_of(agent)
-    models = config.providers[:1]
+    models = agent.models[:1]
     jobs = usual_jobs(models) if jobs is None else jobs
     for name, count, most in (("repeat", repeat, 1000), ("jobs", jobs, 256)):
         if type(count) is not int or not 1 <= count <= most:
             raise ConfigError(f"{name} must be a whole number from 1 to {most}, not {count!r}.")
     if not (isinstance(threshold, int | float) and 0 <= threshold <= 1):
         raise ConfigError(f"threshold must be a rate from 0 to 1, not {threshold!r}.")
-    require_limits(None, max_cost)
-    own = OwnAgent(config, real, approve)
+    budget = None if max_cost is None else SharedBudget(max_cost)
+    own = OwnAgent(agent, real, approve)
     work = plan(await own.suite(cases, context), only, repeat, models)
     failures = None if store is None else open_store(store)
     trial = Trial(
-        failures,
-        Budget(max_cost),
-        own.config_for,
-        context=context,
-        how_to_approve="Give approve=True.",
-        approve=approve,
+        failures, budget, own.agent_for, None, context, "Give approve=True.", approve
     )
     await trial.run_all(work, jobs, lambda outcome: None)
     return Report([outcome for *_, outcome in work], threshold)

@@ -1,5 +1,6 @@
 """Run cases through the one loop, many at once, on one budget."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,29 +9,26 @@ from typing import Any, Literal
 
 from .._util.tasks import run_together
 from ..agent import Agent
-from ..billing.budget import Budget
+from ..billing.budget import SharedBudget
 from ..billing.prices import cost_of, total
 from ..entries import Charge
-from ..entries.changes import FileChanged
 from ..entries.pending import PendingCall
 from ..errors import ConfigError, ProviderError
 from ..events import Emit
-from ..handle import run_to_end
-from ..journal.journal import Journal
-from ..loop.config import Config, RunOptions
+from ..messages import Reply
 from ..providers.base import Provider
-from ..run_arguments import prompt_of
-from ..session import Session, journal_of
+from ..result import WAITS, Result
+from ..session import Session
 from ..stores import Store
-from ..tools.policy import Approver
+from ..toolbox import aupload
 from .cases import Case, Suite
 from .grading import calls_in, grade, mix_ups
-from .staging import Stage
+from .staging import Stage, result_for
 
 MOST_ERRORS_IN_A_ROW = 3  # Then the model is given up: a wrong key fails every run alike.
 GRADED = ("passed", "failed")
 
-ConfigFor = Callable[[Case, Provider], Config]  # Gives the settings of one run.
+AgentFor = Callable[[Case, Provider], Agent]  # Gives the agent of one run.
 
 
 @dataclass
@@ -72,7 +70,8 @@ def usual_jobs(models: Sequence[Provider]) -> int:
 
 async def session_for(case: Case) -> Session:
     session = Session()
-    await journal_of(session).write(*(FileChanged(path, content) for path, content in case.files.items()))
+    for path, content in case.files.items():
+        await aupload(session, path, content)
     return session
 
 
@@ -85,8 +84,8 @@ class Trial:
     """What all the runs of one evaluation share."""
 
     store: Store | None  # For the failures.
-    budget: Budget
-    config_for: ConfigFor
+    budget: SharedBudget | None
+    agent_for: AgentFor
     emit: Emit | None = None
     context: Any = None
     how_to_approve: str = "Add --yes."
@@ -107,29 +106,47 @@ class Trial:
 
     async def _run(self, case: Case, model: Provider, outcome: Outcome) -> None:
         session = await session_for(case)
-        config = self.config_for(case, model)
-        options = RunOptions(
-            self.context, Approver(_say_yes) if self.approve else None, on_event=self.emit, budget=self.budget
-        )
         try:
-            result = await run_to_end(config, session, prompt_of(case.prompt), options)
+            result = await self._take_turn(self.agent_for(case, model), case, session)
         except ProviderError as error:
             outcome.status, outcome.reasons = "error", [str(error)]
             return
         finally:  # An interrupted run's cost counts too.
-            outcome.cost = total([cost_of(one) for one in journal_of(session).entries if isinstance(one, Charge)])
+            outcome.cost = total([cost_of(entry) for entry in session.entries if isinstance(entry, Charge)])
         if result.stop == "max_cost":
             self.out_of_money = True
-        elif result.stop == "approval":
-            outcome.status, outcome.reasons = (
-                "error",
-                [f"{result.pending[0].name} needs approval. {self.how_to_approve}"],
-            )
+        elif result.stop in WAITS:
+            outcome.status, outcome.reasons = "error", self._why_waiting(result.pending)
         else:
-            calls = calls_in(journal_of(session).entries)
+            calls = calls_in(session.entries)
             reasons = grade(case, calls, result.text, session.files, result.stop)
             if reasons and self.store is not None:
-                await Journal(self.store, session.id).write(*journal_of(session).entries)
-                outcome.session = session.id
-            outcome.reasons, outcome.mix_ups, outcome.steps = reasons, mix_ups(case, calls), result.steps
+                outcome.session = (await session.acopy_to(self.store)).id
+            outcome.reasons, outcome.mix_ups = reasons, mix_ups(case, calls)
+            outcome.steps = sum(isinstance(entry, Reply) for entry in session.entries)
             outcome.status = "failed" if reasons else "passed"
+
+    async def _take_turn(self, agent: Agent, case: Case, session: Session) -> Result:
+        """Go on for as long as the case has results for the calls that are deferred."""
+        result = await self._until_stop(agent, case.prompt, session)
+        while result.stop == "waiting" and (known := [call for call in result.pending if call.name in case.results]):
+            for call in known:
+                canned = result_for(case, call)
+                await session.aanswer(call.id, canned.text, is_error=canned.is_error)
+            result = await self._until_stop(agent, None, session)
+        return result
+
+    async def _until_stop(self, agent: Agent, prompt: str | None, session: Session) -> Result:
+        approver = _say_yes if self.approve else None
+        stream = agent.astream(prompt, session=session, context=self.context, budget=self.budget, approver=approver)
+        async with contextlib.aclosing(stream):
+            async for event in stream:
+                if self.emit and not isinstance(event, Result):
+                    self.emit(event)
+        assert isinstance(event, Result)  # A stream ends with it.
+        return event
+
+    def _why_waiting(self, pending: list[PendingCall]) -> list[str]:
+        if asking := next((call for call in pending if call.kind == "approval"), None):
+            return [f"{asking.name} needs approval. {self.how_to_approve}"]
+        return [f"{pending[0].name} waits for a result from outside. Give it one under `results`."]

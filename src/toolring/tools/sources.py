@@ -44,11 +44,11 @@ ToolChooser = Callable[[Context], Awaitable[Toolset]]  # Gives the tools of one 
 class Adjusted:
     """An Agent's `tools=` after `Agent.adjust_tools`."""
 
-    tools: Any
+    own: Callable[[], ToolChooser]
     change: Callable[[Tool, Context[Any]], Tool | None]
 
     def for_run(self) -> ToolChooser:
-        choose_own = choosers_for(self.tools)()
+        choose_own = self.own()
 
         async def choose(ctx: Context) -> Toolset:
             own = await choose_own(ctx)
