@@ -37,9 +37,7 @@ def milliseconds(write: Callable[[Any], object], value: Any) -> float:
 
 
 def main() -> None:
-    rows = [
-        {"id": n, "name": f"row {n}", "score": n / 7, "tags": ["a", "b"]} for n in range(ROWS)
-    ]
+    rows = [{"id": n, "name": f"row {n}", "score": n / 7, "tags": ["a", "b"]} for n in range(ROWS)]
     models = [Model(**row) for row in rows]
     values = {
         "dicts": rows,

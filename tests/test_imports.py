@@ -89,3 +89,12 @@ def test_no_private_name_of_python_or_of_a_dependency_is_imported_or_passed_as_a
     own |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
     keywords = {node.arg for node in nodes if isinstance(node, ast.keyword) and node.arg} - own
     assert [name for name in (*outside_imports(nodes), *keywords) if re.search(r"(^|\.)_(?!_)", name)] == []
+
+
+@pytest.mark.parametrize("interface", ["cli/eval.py", "evals/*.py"])
+def test_an_interface_reaches_behind_no_public_class(interface):
+    """import-linter knows only modules, and these functions stand in modules that an interface may import."""
+    files = list((ROOT / "src" / "toolring").glob(interface))
+    back_door = re.compile(r"\b(journal|session|config|scope)_of\b")
+    assert files
+    assert [file.name for file in files if back_door.search(file.read_text(encoding="utf-8"))] == []

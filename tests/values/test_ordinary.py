@@ -77,17 +77,7 @@ def test_ordinary_rows_are_not_converted_one_by_one(row, monkeypatch):
     "odd",
     [
         *(NAN, float("-inf"), "\ud800", b"\xff", Colour.RED, {2, 1}, ROWS, Pair(1, 2), Box(Pair(1, 2)), (), [()]),
-        *(
-            {1: "a", "1": "b"},
-            {None: 1},
-            {(1, 2): 3},
-            {7: 1},
-            cyclic(),
-            nested(97),
-            nested(98),
-            nested(99),
-            nested(100),
-        ),
+        *({1: "a", "1": "b"}, {None: 1}, {(1, 2): 3}, {7: 1}, cyclic(), *map(nested, range(97, 101))),
         *(Decimal("1.10"), uuid.UUID(int=1), datetime.timedelta(days=1), datetime.datetime.now(datetime.UTC)),
         *(Team(lead=Admin()), Team(lead=User(), score=NAN), User(more=NAN), Unaliased(), Ratio(), RootModel([1])),
         Box(Document(b"%PDF-1.4 all in ASCII")),

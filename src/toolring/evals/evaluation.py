@@ -116,7 +116,12 @@ async def aevaluate(
     work = plan(await own.suite(cases, context), only, repeat, models)
     failures = None if store is None else open_store(store)
     trial = Trial(
-        failures, budget, own.agent_for, None, context, "Give approve=True.", approve
+        failures,
+        budget,
+        own.agent_for,
+        context=context,
+        how_to_approve="Give approve=True.",
+        approve=approve,
     )
     await trial.run_all(work, jobs, lambda outcome: None)
     return Report([outcome for *_, outcome in work], threshold)

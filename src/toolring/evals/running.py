@@ -71,7 +71,10 @@ def usual_jobs(models: Sequence[Provider]) -> int:
 async def session_for(case: Case) -> Session:
     session = Session()
     for path, content in case.files.items():
-        await aupload(session, path, content)
+        try:
+            await aupload(session, path, content)
+        except ConfigError as error:
+            raise ConfigError(f"{case.name}, under `files`: {error}") from None
     return session
 
 
@@ -93,6 +96,8 @@ class Trial:
     out_of_money: bool = False
 
     async def run_all(self, work: list[tuple[Case, Provider, Outcome]], jobs: int, done: Callable[..., None]) -> None:
+        for case in {case.name: case for case, *_ in work if case.files}.values():
+            await session_for(case)  # A path that cannot be used is refused before anything is paid for.
         waiting, errors = iter(work), Counter[str]()
 
         async def worker() -> None:

@@ -73,10 +73,12 @@ def _opener_for(kind: Any) -> Opener | None:
         return lambda dicts: chain.from_iterable(map(dict.values, dicts))
     if issubclass(kind, enum.Enum):
         return functools.partial(map, attrgetter("value"))
+    if issubclass(kind, Attachment | Text):
+        return None
     if hasattr(kind, "model_fields") and kind.model_config.get("serialize_by_alias", True):
         names = [*kind.model_fields, *kind.model_computed_fields]
         names += ["model_extra"] if kind.model_config.get("extra") == "allow" else []
-    elif dataclasses.is_dataclass(kind) and not (issubclass(kind, Attachment | Text) or serializer_of(kind)):
+    elif serializer_of(kind) is None and dataclasses.is_dataclass(kind):
         names = [field.name for field in dataclasses.fields(kind)]
     else:
         return None
