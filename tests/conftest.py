@@ -98,7 +98,7 @@ def waits(monkeypatch):
     async def pause(seconds):
         asked.append(seconds)
 
-    monkeypatch.setattr("toolring.providers.transport.remote.sleep", pause)
+    monkeypatch.setattr("toolring.loop.recovery.sleep", pause)
     monkeypatch.setattr("toolring.providers.transport.throttle.monotonic", lambda: time.monotonic() + sum(asked))
     monkeypatch.setattr("toolring.providers.transport.throttle._limited", set())
     return asked

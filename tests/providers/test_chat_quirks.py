@@ -42,9 +42,11 @@ def host(monkeypatch):
     ("field", "refusal"),
     [
         ("channel", Failure(400, message="'messages.1' : property 'channel' is unsupported")),
-        ("reasoning_content", Failure(422, message={"detail": [{"loc": ["assistant", "reasoning_content"]}]})),
-        ("provider_specific_fields", Failure(400, more={"param": "messages[1].provider_specific_fields"})),
-        ("mood", Failure(400, message="Extra inputs are not permitted")),
+        (
+            "reasoning_content",
+            Failure(422, message={"detail": [{"type": "extra_forbidden", "loc": ["reasoning_content"]}]}),
+        ),
+        ("provider_fields", Failure(400, message="Unknown parameter", more={"param": "messages[1].provider_fields"})),
     ],
 )
 def test_a_field_that_the_server_sent_and_refuses_is_left_out_from_then_on(serve, field, refusal):
@@ -53,6 +55,30 @@ def test_a_field_that_the_server_sent_and_refuses_is_left_out_from_then_on(serve
     agent = model.agent(tools=[add])
     assert [agent.run("Go.").text for _ in "ab"] == ["a", "b"]
     assert [field in model.requests[at].assistant for at in (1, 2, 4)] == [True, False, False]
+
+
+@pytest.mark.parametrize("words", ["messages.1.mood: the value is too long", "Extra inputs are not permitted"])
+def test_a_field_that_is_not_named_as_unknown_is_left_out_of_that_session_alone(serve, words):
+    calling = Reply(calls=[Call("add", {"a": 1})], extra={"mood": "x"})
+    model = serve([calling, Failure(400, message=words), calling, Reply("a"), calling, Reply("b")], WIRE)
+    agent = model.agent(tools=[add])
+    assert [agent.run("Go.").text for _ in "ab"] == ["a", "b"]
+    assert ["mood" in model.requests[at].assistant for at in (1, 2, 3, 5)] == [True, False, False, True]
+    assert "stream_options" in model.requests[5].body
+
+
+def test_a_refused_document_changes_no_other_session(serve):
+    model = serve([Failure(400, message="The file is damaged"), Reply("a"), Reply("b")], WIRE)
+    agent = model.agent()
+    assert [agent.run(["Read.", PDF]).text for _ in "ab"] == ["a", "b"]
+    assert ["file_data" in str(request.body) for request in model.requests] == [True, False, True]
+
+
+def test_what_a_template_demands_holds_for_every_session(serve):
+    model = serve([Failure(500, message="System role not supported"), Reply("a"), Reply("b")], WIRE)
+    agent = model.agent(system="Be brief.")
+    assert [agent.run("Go.").text for _ in "ab"] == ["a", "b"]
+    assert ["system" in roles(request) for request in model.requests] == [True, False, False]
 
 
 def test_the_channel_of_a_chunk_is_never_sent_back(serve):

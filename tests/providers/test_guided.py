@@ -307,8 +307,8 @@ TOOLS = (ToolSpec("add", "Add.", {"type": "object"}),)
 def replying(pieces, tools=TOOLS, **fields):
     events, schemas = [], []
 
-    async def send(request, schema, text):
-        schemas.append(schema)
+    async def send(request, text):
+        schemas.append(request.grammar)
         for piece in pieces:
             text.add(piece)
         return Reply((Text(text.text),))

@@ -125,9 +125,23 @@ def test_a_key_function_is_called_for_each_request_and_its_values_are_masked(ser
 
 
 def test_an_error_hides_a_functions_key(serve):
-    model = serve([Failure(401, "authentication_error", "echo-r3newed-0001 has expired.")])
+    model = serve([Failure(401, "authentication_error", "echo-r3newed-0001 has expired.")] * 2)
     with pytest.raises(ProviderError, match=r"\[key hidden\] has expired.*api_key function"):
         model.agent(api_key=tokens("echo")).run("Hi")
+
+
+def test_a_refused_key_is_replaced_by_the_functions_next_one(serve):
+    model = serve([Failure(401), Reply("Hi.")])
+    assert model.agent(api_key=tokens("echo")).run("Hi").text == "Hi."
+    assert len({request.headers["x-api-key"] for request in model.requests}) == 2
+
+
+@pytest.mark.parametrize("key", ["fixed", lambda: "fixed"])
+def test_a_refused_key_is_not_sent_again(serve, key):
+    model = serve([Failure(401)])
+    with pytest.raises(ProviderError, match="Check the key"):
+        model.agent(api_key=key).run("Hi")
+    assert len(model.requests) == 1
 
 
 def test_a_blocking_key_function_leaves_the_loop_free(serve):
@@ -158,5 +172,5 @@ def test_rate_limits_follow_the_function():
             return "k"
 
     one, other = Vault(), Vault()
-    accounts = [connect("groq:name", None, vault.token, {})._account for vault in (one, one, other)]
+    accounts = [connect("groq:name", None, vault.token, {}).account for vault in (one, one, other)]
     assert accounts[0] == accounts[1] != accounts[2]

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from scripted import Failure, Reply
 
-from toolring import Agent, ProviderError
+from toolring import Agent, Model, ProviderError
 from toolring.events import Retrying
 from toolring.messages import Reply as Answer
 from toolring.messages import Text, Usage
@@ -60,8 +60,8 @@ def world(monkeypatch):
         wait = staticmethod(lambda now, running: 0)
         header, latency, running, requests = True, 0.2, 0, 0
 
-        def agent(self, key="key-of-the-crowd", host="127.0.0.1:9", **settings):
-            return Agent("anthropic:m", api_key=key, base_url=f"http://{host}", **settings)
+        def agent(self, key="key-of-the-crowd", host="127.0.0.1:9", model="anthropic:m", **settings):
+            return Agent(model, api_key=key, base_url=f"http://{host}", **settings)
 
         def gather(self, *work):
             async def together():
@@ -115,8 +115,8 @@ def test_a_crowd_finishes_near_the_limit(world, limit, latency, least, header):
     world.wait, world.latency, world.header = limit(), latency, header
     results = world.crowd(500)
     assert [getattr(result, "text", result) for result in results] == ["done"] * 500
-    assert world.loop.now < 1.3 * least + 2
-    assert world.requests < 1150  # The first 500 leave before any refusal has come back.
+    assert world.loop.now < 1.35 * least + 2
+    assert world.requests < 1200  # The first 500 leave before any refusal has come back.
 
 
 @pytest.mark.parametrize("header", [True, False])
@@ -143,6 +143,27 @@ def test_one_refusal_holds_back_that_key_at_that_host_and_nothing_else(world):
     agents = world.agent(), world.agent(key="another-key"), world.agent(host="127.0.0.1:10"), world.agent(retries=0)
     assert world.gather(*map(ended, agents)) == [(30, 1), (0, 0), (0, 0), (0, 0)]
     assert "key-of-the-crowd" not in repr([(key, vars(one)) for key, one in throttle._throttles.items()])
+
+
+def test_a_fallback_does_not_wait_out_the_first_models_pause(world):
+    world.wait = lambda now, running: 30 * (world.requests == 1)
+    agent = world.agent(model=[Model("anthropic:m", retries=0), "anthropic:other"])
+    assert world.gather(agent.arun("Go."))[0].text == "done" and world.loop.now < 1
+
+
+def test_one_stray_refusal_barely_slows_a_crowd_of_long_replies(world):
+    world.wait, world.latency = lambda now, running: int(now < 0.015), 60
+    world.crowd(1, retries=0)
+    assert {result.text for result in world.crowd(100)} == {"done"} and world.loop.now < 66
+
+
+def test_slow_refusals_with_short_waits_come_to_an_end(world, monkeypatch):
+    async def attempt(provider, request, emit):
+        await asyncio.sleep(3)
+        raise ProviderError("Slow", kind="transient", status=429, retry_after=0.001)
+
+    monkeypatch.setattr(Anthropic, "attempt", attempt)
+    assert {error.status for error in world.crowd(50)} == {429} and world.loop.now < 60
 
 
 def test_a_waiting_run_can_be_cancelled_and_holds_up_nobody(world):

@@ -98,11 +98,13 @@ def test_a_model_that_might_lose_its_tools_gets_a_format_only_without_them(serve
 
 
 @each_wire
-def test_a_refused_format_is_not_sent_again(serve, wire):
-    model = serve([Failure(400, message="Bad argument."), Reply(ANSWER), Reply(ANSWER)], wire, model=MODELS[wire])
+@pytest.mark.parametrize(("words", "others_send_it"), [("Bad argument.", True), ("No structured output here.", False)])
+def test_a_refused_format_is_dropped_for_other_sessions_only_if_the_host_named_it(serve, wire, words, others_send_it):
+    model = serve([Failure(400, message=words), *[Reply(ANSWER)] * 3], wire, model=MODELS[wire])
     agent = model.agent(tools=[ping], output=Forecast)
-    assert agent.run("Go.").output == agent.run("Again.").output
-    assert [bool(format_of(request)) for request in model.requests] == [True, False, False]
+    first = agent.run("Go.")
+    assert first.output == agent.run("Again.", session=first.session).output == agent.run("Go.").output
+    assert [bool(format_of(request)) for request in model.requests] == [True, False, False, others_send_it]
 
 
 def test_a_rejection_with_another_cause_leaves_the_format_on(serve):

@@ -91,6 +91,16 @@ def test_a_server_that_rejects_a_change_gets_whole_lists_from_then_on(serve, wir
 
 
 @appending
+def test_a_rejected_change_stops_no_other_session_from_appending(serve, wire):
+    script = [calling("greet"), Failure(400, message="A bad request"), Reply("a"), calling("greet"), Reply("b")]
+    model = serve(script, wire)
+    agent = model.agent(tools=in_stages([greet], [greet, pay], [greet], [greet, pay]), appends_tools=True)
+    assert [agent.run("Go.").text for _ in "ab"] == ["a", "b"]
+    assert ["pay" in str(request.body["tools"]) for request in model.requests] == [False, False, True, False, False]
+    assert "pay" in model.requests[4].tools
+
+
+@appending
 @pytest.mark.parametrize("second", [Reply(""), Failure(401)], ids=["an empty reply", "a failed request"])
 def test_a_change_waits_for_the_next_reply_that_is_sent(serve, wire, second):
     ending = [second] if isinstance(second, Failure) else [second, second]  # An empty reply is asked for again once.

@@ -1,6 +1,7 @@
-"""Station 2: get a reply, and recover from the failures that sending the same request again cannot cure."""
+"""Station 2: get a reply. recovery.py has what is tried when a request fails."""
 
 import asyncio
+import functools
 from dataclasses import replace
 
 from ..entries import Cut, Spent
@@ -9,6 +10,7 @@ from ..journal.tool_choice import with_choice
 from ..messages import RESULT_READER, Note, Reply, Usage
 from ..providers.base import Request
 from .compaction import compact_after_overflow
+from .recovery import Step, appends_tools, reply_for
 from .replies import PartialReply
 from .run import Run
 from .tool_choice import held_to_choice
@@ -17,39 +19,34 @@ MOST_COMPACTIONS = 4
 GO_ON = Note("Go on from where you stopped.")
 
 
+class _OverBudget(Exception):
+    """The conversation is too long to send, and the budget does not cover a summary."""
+
+
 async def ask(run: Run) -> Reply | None:
     """From the first model that works, which then keeps the run. None: the budget does not cover that model."""
-    while True:
-        try:
-            return await _ask_this_model(run)
-        except ProviderError as error:
-            run.models.fall_back(error)
+    step = Step(run.journal, run.models, functools.partial(_compact, run))
+    try:
+        return await reply_for(step, functools.partial(_ask_this_model, run))
+    except _OverBudget:
+        return None
+
+
+async def _compact(run: Run, error: ProviderError, tries: int) -> bool:
+    if tries < MOST_COMPACTIONS and await compact_after_overflow(run, error, tries):
+        return True
+    if run.summary_over_budget:
+        raise _OverBudget
+    return False
 
 
 async def _ask_this_model(run: Run) -> Reply | None:
-    if run.conversation.tool_changes and not run.provider.appends_tools:
+    if run.conversation.tool_changes and not appends_tools(run.provider, run.journal):
         await run.journal.append(Cut("the tools have changed"))
-    cut, compactions = False, 0
-    while True:
-        last = run.conversation.messages[-1]
-        if isinstance(last, Reply) and run.models.has_fallen_back and last.model != run.provider.name:
-            await run.journal.append(GO_ON)  # Only its own provider can resume a paused reply.
-        try:
-            return await _send(run)
-        except ProviderError as error:
-            if error.kind == "stale_thinking" and not cut:
-                cut = True
-                await run.journal.append(Cut("the provider rejected it"))
-            elif error.kind == "images" and run.conversation.has_images:
-                await run.journal.append(Cut("the model cannot read the images", images=True))
-            elif error.kind != "overflow":
-                raise
-            elif compactions < MOST_COMPACTIONS and await compact_after_overflow(run, error, compactions):
-                compactions += 1
-            elif run.summary_over_budget:
-                return None
-            else:
-                raise
+    last = run.conversation.messages[-1]
+    if isinstance(last, Reply) and run.models.has_fallen_back and last.model != run.provider.name:
+        await run.journal.append(GO_ON)  # Only its own provider can resume a paused reply.
+    return await _send(run)
 
 
 async def _send(run: Run) -> Reply | None:

@@ -21,6 +21,7 @@ from ..tools.policy import Policy
 from ..transcripts.trimming import Limits, trim
 from .config import DEFAULT_MAX_STEPS, NO_BUDGET, Config, RunOptions
 from .models import Models
+from .recovery import reply_to
 from .replies import with_unique_ids
 from .stuck import Repeats
 
@@ -167,7 +168,7 @@ class Run:
         """Ask the current model, and count the reply against the budget. None: the budget has no room for it."""
 
         async def ask() -> Reply:
-            reply = with_unique_ids(await self.provider.ask(request, emit), request)
+            reply = with_unique_ids(await reply_to(request, self.provider, emit), request)
             self.journal.call_ids.update(call.id for call in reply.calls)  # Before a sibling agent can use one.
             return replace(reply, price=estimate.price) if estimate.price else reply
 

@@ -6,6 +6,7 @@ from .._util.keys import mask_own_keys
 from ..entries import Setup
 from ..errors import ConfigError
 from ..messages import ToolsChanged
+from .recovery import appends_tools
 from .run import Run
 from .tool_choice import offer_chosen_tool
 
@@ -44,7 +45,7 @@ def _change(run: Run, own_system: str) -> Setup | ToolsChanged | None:
     appended = (tool for changes in conversation.tool_changes.values() for change in changes for tool in change.added)
     declared = (*conversation.setup.tools, *appended)
     redefined = any(tool.name == other.name and tool != other for tool in added for other in declared)
-    can_append = run.provider.appends_tools and conversation.setup.tools and conversation.last_reply
+    can_append = appends_tools(run.provider, run.journal) and conversation.setup.tools and conversation.last_reply
     if same_system and can_append and not redefined:
         return ToolsChanged(added, removed)
     return Setup(system or None, tools.specs, len(system) - len(own_system))

@@ -1,7 +1,7 @@
 """Providers send a request to a model and turn its answer into a Reply.
 
-The rest of the library sees only `Provider` and `Request`, in base.py. Each wire, which is one API's protocol, has an
-adapter module and a row in `WIRES` below. transport/ holds what the adapters share: HTTP, streams, retries and errors.
+The rest of the library sees only base.py. Each wire, which is one API's protocol, has a codec in wires/, and here an
+adapter for its host and a row in `WIRES` below. transport/ holds what the adapters share: HTTP, keys and rate limits.
 hosts.py names the hosts of Chat Completions, and clouds/ takes wires to Azure, Bedrock and Vertex AI.
 local/ runs a model in this process, and guided/ helps small models to call tools.
 """

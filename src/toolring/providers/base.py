@@ -4,13 +4,54 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
+from ..errors import ProviderError
 from ..events import Emit
 from ..messages import Price, Reply
 from ..wires.request import Request
 
-__all__ = ["ApiKey", "CustomModel", "Provider", "Request"]
+__all__ = ["ApiKey", "Attempts", "CustomModel", "Provider", "Request"]
 
 ApiKey = str | Callable[[], str | Awaitable[str]] | None  # A function is called for each request.
+
+
+class Attempts:
+    """One request's attempts at one model. After a failure, loop/recovery.py asks each method in turn what is left.
+
+    As it stands here, nothing is: a user's own model is asked once.
+    """
+
+    def __init__(self, provider: "Provider", request: Request, emit: Emit) -> None:
+        self._provider, self._request, self._emit = provider, request, emit
+
+    async def send(self) -> Reply:
+        return await self._provider.ask(self._request, self._emit)
+
+    def change_form(self, error: ProviderError) -> bool:
+        """Have the next attempt take a plainer form, if the refusal suggests one."""
+        return False
+
+    async def renew_key(self, error: ProviderError) -> bool:
+        """Whether the key was refused, and the next attempt would have a new one."""
+        return False
+
+    def rate_limit_wait(self, error: ProviderError) -> float | None:
+        """Return the seconds to wait after a rate limit. None: it is another error, or waiting has not helped."""
+        return None
+
+    def retry_wait(self, error: ProviderError) -> float | None:
+        """Use up a retry, and return the seconds to wait before it. None: this error gets no more."""
+        return None
+
+    def describe(self, error: ProviderError) -> str:
+        """Return the error's words, safe to show."""
+        return str(error)
+
+    def explained(self, error: ProviderError) -> ProviderError:
+        """Return the error to give up with, which names the model and says what to do."""
+        return error
+
+    def close(self) -> None:
+        """No more attempts follow."""
 
 
 class Provider(ABC):
@@ -33,7 +74,11 @@ class Provider(ABC):
 
     @abstractmethod
     async def ask(self, request: Request, emit: Emit) -> Reply:
-        """Get one reply, emitting its deltas. Raises ProviderError once the retries are spent."""
+        """Send the request once, emitting the reply's deltas. Raises ProviderError."""
+
+    async def attempts(self, request: Request, emit: Emit) -> Attempts:
+        """Begin a request that may be sent more than once."""
+        return Attempts(self, request, emit)
 
     def require_ready(self) -> None:  # noqa: B027
         """Raise ProviderError if no request could succeed, as when the key is missing. Nothing is sent."""

@@ -4,18 +4,10 @@ from collections.abc import Callable, Container
 
 from .._util import jsontext
 from .._util.jsontext import Json
-from ..errors import ConfigError
 from ..messages import Message, Reply, ToolsChanged
 from .request import Request
 
 BLOCK = 128  # This many encoded messages are joined into one cached piece of the body.
-
-
-def streams(settings: Json) -> bool:
-    """Take `stream` out of the settings. It is true unless it is given as False."""
-    if not isinstance(given := settings.pop("stream", None), bool | None):
-        raise ConfigError(f"stream must be True or False, not {given!r}.")
-    return given is not False
 
 
 def members(forms: list[Json]) -> bytes:
@@ -45,7 +37,7 @@ def encoded_across_cuts(request: Request, owner: object, forms: Callable[[Messag
 
 
 def with_tool_changes(
-    request: Request, encoded: list[bytes], forms: Callable[[ToolsChanged, Container[str]], list[Json]]
+    request: Request, encoded: list[bytes], forms: Callable[[Request, ToolsChanged, Container[str]], list[Json]]
 ) -> list[bytes]:
     """Insert the tool changes among the encoded messages.
 
@@ -65,7 +57,7 @@ def with_tool_changes(
             break
         for change in changes:
             if (key := (forms, id(change))) not in request.memo:
-                request.memo[key] = members(forms(change, declared))
+                request.memo[key] = members(forms(request, change, declared))
             merged.insert(place + len(merged) - len(encoded), request.memo[key])
             declared.update(tool.name for tool in change.added)
     return merged

@@ -5,13 +5,14 @@ import json
 import math
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 from .._util.jsontext import shorten
 from ..errors import Failure, ProviderError
+from .workarounds import Correction
 
 LONGEST_ERROR = 2**16
 OVERFLOW = re.compile(
@@ -87,6 +88,12 @@ class Rejection(ProviderError):
     """An error that a server sent. Its `body` may hold keys, so it is for matching and is never shown."""
 
     body = ""
+    corrections: Sequence[Correction] = ()  # The request may get through with one of these. The likeliest is first.
+
+
+def is_bad_request(error: ProviderError) -> bool:
+    """Whether the server found fault with the request, in a way that has no cure of its own kind."""
+    return error.kind == "final" and error.status in (400, 415, 422) and not OUT_OF_MONEY.search(words_of(error))
 
 
 def words_of(error: ProviderError) -> str:

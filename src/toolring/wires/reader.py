@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._util.jsontext import clean
+from ..errors import ProviderError
 from ..events import Emit, TextDelta, ThinkingDelta
 from ..messages import Call, Reply, Text, Thinking, Usage
 from .request import Request
@@ -19,6 +20,7 @@ class Reader(ABC):
     def __init__(self, emit: Emit) -> None:
         self.emit = emit
         self.has_begun = False  # The server has taken the request, so it will be billed.
+        self.has_content = False  # A part of the reply has come, and may have been shown.
         self.finished = False  # The stream's last event has come.
         self.usage: Usage | None = None
 
@@ -32,8 +34,13 @@ class Reader(ABC):
     def is_whole(self) -> bool:
         return self.finished
 
+    def require_whole(self) -> None:
+        if not self.is_whole():
+            raise ProviderError("the reply broke off before its end", kind="transient")
+
     def show(self, kind: str, piece: str | None) -> None:
         if piece and kind in ("text", "thinking"):
+            self.has_content = True
             self.emit((TextDelta if kind == "text" else ThinkingDelta)(clean(piece)))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from .._util.jsontext import Json
 from ..messages import Message, ToolsChanged, ToolSpec, Usage
+from .workarounds import Workaround
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +32,14 @@ class Request:
     writing_tools: Container[str] = ()  # The names of the tools that are declared with `writes`.
     result_reader: str | None = None  # The name of the tool, if any, that is only for opening partial results.
     tool_choice: str | None = None  # "auto", "required", "none" or a name in `tools`. It overrides the settings.
-    may_force: bool = (
-        False  # Whether a setting that forces a call applies: this is a step before the turn's first call.
-    )
+    # Whether a setting that forces a call applies: this is a step before the turn's first call.
+    may_force: bool = False
+    grammar: Json | None = None  # The whole reply is held to this schema. Only guided replies have one.
+    workarounds: frozenset[Workaround] = frozenset()  # The codec departs from its usual form in these ways.
+
+    @property
+    def has_tools(self) -> bool:
+        return bool(self.tools or self.tool_changes)
 
     @property
     def forces(self) -> bool:

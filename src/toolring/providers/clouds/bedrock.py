@@ -12,9 +12,9 @@ from ..._util import jsontext, threads
 from ..._util.jsontext import Json
 from ..._util.keys import note_key
 from ...errors import ConfigError, ProviderError
-from ...wires.reader import Reader
+from ...wires.codec import Encoded
 from ..anthropic import VERSION, Anthropic
-from ..base import ApiKey, Request
+from ..base import ApiKey
 from ..transport.remote import bearer
 from .options import REGION, require_extra, take_option
 
@@ -28,7 +28,6 @@ class Bedrock(Anthropic):
     url_variable = "ANTHROPIC_BEDROCK_BASE_URL"
     key_variables: tuple[str, ...] = ("AWS_BEARER_TOKEN_BEDROCK",)
     needs_key = False
-    in_path = ("model", "stream")
 
     def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         require_extra("bedrock", "botocore")
@@ -46,8 +45,9 @@ class Bedrock(Anthropic):
         if not self._region and (self._signs or not (base_url or os.environ.get(self.url_variable))):
             raise ConfigError(f"{self.name} needs a region. Set AWS_REGION, or give aws_region.")
         self.settings.setdefault("anthropic_version", OLDER_VERSION if OLDER_MODELS.search(model) else VERSION)
-        self._action = "invoke-with-response-stream" if self.streams else "invoke"
-        if self.streams:
+        self.codec.in_path = ("model", "stream")
+        self._action = "invoke-with-response-stream" if self.codec.streams else "invoke"
+        if self.codec.streams:
             self.endpoint.parser = EventStreamParser
         self._betas = self.endpoint.headers.pop("anthropic-beta", "")
         self._credentials: Any = None
@@ -59,16 +59,13 @@ class Bedrock(Anthropic):
     def key_hint(self) -> str:
         return "your AWS credentials and their access to this model" if self._signs else "AWS_BEARER_TOKEN_BEDROCK"
 
-    async def stream(
-        self, request: Request, path: str, body: list[bytes], reader: Reader, headers: Mapping[str, str] = {}
-    ) -> None:
-        """Send a request of the Messages API in Bedrock's form, which has the betas in the body."""
-        headers = dict(headers)
+    async def addressed(self, encoded: Encoded) -> Encoded:
+        """Put a request of the Messages API into Bedrock's form, which has the betas in the body."""
+        body, headers = encoded.body, dict(encoded.headers)
         listed = f"{self._betas},{headers.pop('anthropic-beta', '')}".replace(",", " ").split()
         if listed and "anthropic_beta" not in self.settings:
             body = [b'{"anthropic_beta":%s,' % jsontext.encode([*dict.fromkeys(listed)]) + body[0][1:], *body[1:]]
-        path = f"model/{quote(self.model, safe=':')}/{self._action}"
-        await super().stream(request, path, body, reader, headers)
+        return Encoded(f"model/{quote(self.model, safe=':')}/{self._action}", body, headers)
 
     async def authorize(self, url: URL, body: list[bytes], is_probe: bool) -> Mapping[str, str]:
         if not self._signs:

@@ -10,9 +10,9 @@ from ..._util import threads
 from ..._util.jsontext import Json
 from ..._util.keys import note_key
 from ...errors import ConfigError, ProviderError
-from ...wires.reader import Reader
+from ...wires.codec import Encoded
 from ..anthropic import VERSION, Anthropic
-from ..base import ApiKey, Request
+from ..base import ApiKey
 from ..gemini import Gemini
 from ..transport.remote import Remote, bearer
 from .options import REGION, require_extra, take_option
@@ -67,6 +67,12 @@ class _OnVertex(Remote):
             return await super().authorize(url, body, is_probe)
         return bearer(await self._token()) | self.billing_headers(self._credentials.quota_project_id)
 
+    async def renew_key(self) -> bool:
+        if not self._logs_in:
+            return await super().renew_key()
+        await threads.once_at_a_time(self, self._log_in)
+        return True
+
     def billing_headers(self, quota_project: str | None) -> dict[str, str]:
         return {}
 
@@ -97,7 +103,6 @@ class _OnVertex(Remote):
 
 class VertexClaude(_OnVertex, Anthropic):
     url_variable = "ANTHROPIC_VERTEX_BASE_URL"
-    in_path = ("model",)
 
     def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         self.region = take_option(settings, "region", "CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION", form=REGION)
@@ -107,14 +112,13 @@ class VertexClaude(_OnVertex, Anthropic):
         self.default_url = f"{_root(self.region)}/v1"
         super().__init__(model, base_url, api_key, settings)
         self.settings.setdefault("anthropic_version", VERSION)
-        self._action = "streamRawPredict" if self.streams else "rawPredict"
+        self.codec.in_path = ("model",)
+        self._action = "streamRawPredict" if self.codec.streams else "rawPredict"
 
-    async def stream(
-        self, request: Request, path: str, body: list[bytes], reader: Reader, headers: Mapping[str, str] = {}
-    ) -> None:
+    async def addressed(self, encoded: Encoded) -> Encoded:
         model = quote(self.model, safe="@")
         path = f"{await self.location_path()}/publishers/anthropic/models/{model}:{self._action}"
-        await super().stream(request, path, body, reader, headers)
+        return (await super().addressed(encoded))._replace(path=path)
 
 
 class VertexGemini(_OnVertex, Gemini):
@@ -130,8 +134,6 @@ class VertexGemini(_OnVertex, Gemini):
     def billing_headers(self, quota_project: str | None) -> dict[str, str]:
         return {"x-goog-user-project": quota_project} if quota_project else {}
 
-    async def stream(
-        self, request: Request, path: str, body: list[bytes], reader: Reader, headers: Mapping[str, str] = {}
-    ) -> None:
+    async def addressed(self, encoded: Encoded) -> Encoded:
         path = f"{self._version}/{await self.location_path()}/interactions"
-        await super().stream(request, path, body, reader, headers)
+        return (await super().addressed(encoded))._replace(path=path)

@@ -38,19 +38,19 @@ STRING_PART = re.compile(
     r'(?:[^"\\]|\\[^u]|\\u[dD][89abAB]\w\w(?=[^\\]|\\[^u])|(?:\\u[dD][89abAB]\w\w)?\\u(?![dD][89abAB])\w{4})*'
 )
 
-# A Send function takes a request with no tools, the schema for the reply, and the receiver of its text.
-Send = Callable[[Request, Json | None, HeldText], Awaitable[Reply]]
+# A Send function takes a request with no tools, and the receiver of its text.
+Send = Callable[[Request, HeldText], Awaitable[Reply]]
 
 
 async def guided_reply(request: Request, emit: Emit, send: Send, settings: Json) -> Reply:
     if request.may_force and not request.tool_choice:  # The server gets no tools, so it cannot obey such a setting.
         request = replace(request, tool_choice=forced_by(settings))
-    inner = Request(system_prompt(request), (), conversation(with_demand(request)))
+    inner = Request(system_prompt(request), (), conversation(with_demand(request)), workarounds=request.workarounds)
     output = grammar_schema(simplify(request.output)) if request.output else None
     if not request.tools:
-        return replace(await send(inner, output, HeldText(emit)), native=None)
+        return replace(await send(replace(inner, grammar=output), HeldText(emit)), native=None)
     stream = _AnswerStream(emit)
-    raw = await send(inner, _reply_schema(request, output), stream)
+    raw = await send(replace(inner, grammar=_reply_schema(request, output)), stream)
     thoughts = [part for part in raw.parts if isinstance(part, Thinking)]
     parts = (*thoughts, *stream.read(raw.text, request))
     # These are kept so that the reply goes back in the model's own words, which the server has in its prompt cache.

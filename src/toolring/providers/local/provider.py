@@ -13,7 +13,7 @@ from ..._util.threads import in_thread
 from ...errors import ConfigError, ProviderError
 from ...events import Emit, Progress
 from ...messages import Prompt, Reply, Text
-from ..base import ApiKey, Provider, Request
+from ..base import ApiKey, Attempts, Provider, Request
 from ..transport.client_options import extra_body_of, refuse_unsupported
 
 if TYPE_CHECKING:
@@ -51,15 +51,21 @@ class Local(Provider):
         self._chat: OpenAIChat | None = None
 
     async def ask(self, request: Request, emit: Emit) -> Reply:
+        return await (await self._loaded(request, emit)).ask(request, emit)
+
+    async def attempts(self, request: Request, emit: Emit) -> Attempts:
+        return await (await self._loaded(request, emit)).attempts(request, emit)
+
+    async def _loaded(self, request: Request, emit: Emit) -> "OpenAIChat":
         if self._chat is None:
             engine = await self._load_engine(emit)
             chat = self._connect(engine)
             self.window = chat.window
-            if chat.is_small and request.tools and not engine.primed:
+            if chat.codec.is_small and request.tools and not engine.primed:
                 engine.primed = True
                 await self._prime(engine, request, emit)
             self._chat = chat
-        return await self._chat.ask(request, emit)
+        return self._chat
 
     @property
     def max_output_tokens(self) -> int | None:
@@ -116,6 +122,9 @@ class Local(Provider):
         emit(Progress("Reading the tool list, which can take minutes the first time"))
         await in_thread(engine.restore_prompt)
         opening = replace(request, messages=[Prompt((Text(""),))], memo={}, tool_choice=None, may_force=False)
-        usage = (await self._connect(engine, max_tokens=1).ask(opening, lambda event: None)).usage
+        try:
+            usage = (await self._connect(engine, max_tokens=1).ask(opening, lambda event: None)).usage
+        except ProviderError:
+            return  # The real request meets the same error, and may recover from it.
         if usage and usage.input_tokens - usage.cache_read_tokens > WORTH_SAVING:
             await in_thread(engine.save_prompt)

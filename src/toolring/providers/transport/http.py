@@ -154,8 +154,7 @@ class Endpoint:
                 silent = isinstance(error, TimeoutError)
                 what = f"was silent for {self._timeout.sock_read:g} s" if silent else "dropped the connection"
                 raise ProviderError(f"{self.address} {what}", kind="transient") from None
-        if not reader.is_whole():
-            raise ProviderError("the reply broke off before its end", kind="transient")
+        reader.require_whole()
 
 
 async def _in_turn(pieces: list[bytes]) -> AsyncIterator[bytes]:

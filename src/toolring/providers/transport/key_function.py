@@ -11,6 +11,7 @@ from ...errors import ProviderError
 
 # This holds the key that an attempt fetched for its probes, until the attempt's own request uses it.
 _fetched_early: ContextVar[list[str] | None] = ContextVar("fetched_early", default=None)
+_sent: ContextVar[str] = ContextVar("sent", default="")  # The latest attempt had this key.
 
 
 def begin_attempt() -> None:
@@ -30,7 +31,12 @@ class KeyFunction:
         key = early.pop() if early else await self._call()
         if is_probe and early is not None:
             early.append(key)
+        _sent.set(key)
         return key
+
+    async def has_new_key(self) -> bool:
+        """Whether the function now gives another key than the latest attempt had."""
+        return await self._call() != _sent.get()
 
     async def _call(self) -> str:
         try:

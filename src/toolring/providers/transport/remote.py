@@ -1,14 +1,12 @@
-"""The base class of every adapter that talks to a server. It handles the address, key, retries and advice."""
+"""The base class of every adapter that talks to a server. It handles the address, the key and advice."""
 
-import math
 import os
 import re
-from abc import abstractmethod
-from asyncio import CancelledError, sleep
-from collections.abc import Mapping, Sequence
+from asyncio import CancelledError
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from yarl import URL
 
@@ -16,31 +14,26 @@ from ..._util import jsontext
 from ..._util.jsontext import Json
 from ..._util.keys import mask
 from ...errors import ConfigError, ProviderError
-from ...events import Emit, Retrying
-from ...messages import Reply, ToolSpec
-from ...schema.portable import loosened, portable
-from ...wires.failures import OUT_OF_MONEY, OVER_ALLOWANCE, reading_reply
+from ...events import Emit
+from ...messages import Reply
+from ...wires.codec import Codec, Encoded
+from ...wires.failures import MODELS_SLIP, OVER_ALLOWANCE, Rejection
 from ...wires.reader import Reader
 from ...wires.request import is_forcing
-from ...wires.tool_choice import REFUSING_MODELS, forced_by, settings_for
-from ..base import ApiKey, Provider, Request
+from ...wires.settings import take_number
+from ...wires.tool_choice import REFUSING_MODELS, forced_by
+from ...wires.workarounds import Correction, Workaround
+from ..base import ApiKey, Attempts, Provider, Request
 from .addresses import keys_in
+from .attempts import RemoteAttempts
 from .client_options import extra_body_of, proxy_url, refuse_unsupported, tls_of
 from .http import SILENCE_SECONDS, Endpoint
-from .key_function import KeyFunction, begin_attempt
-from .pace import backoff
+from .key_function import KeyFunction
 from .probes import Once
-from .throttle import LONGEST_WAIT, Ticket, account_of, is_rate_limit
+from .throttle import LONGEST_WAIT, account_of
 
-RETRIES = {"transient": 4, "unreachable": 2}
-OUTPUT_CAPS = ("max_output_tokens", "max_completion_tokens", "max_tokens")  # Each wire uses one of these names.
 # A header or query parameter with such a name holds a secret.
 PRIVATE = re.compile(r"auth|key|token|secret", re.IGNORECASE)
-# This matches the rejection of a tool's schema. The server may give the tool's name, its position or neither.
-BAD_SCHEMA = re.compile(
-    r"schema for function '(?P<name>[\w-]+)'|JSON schema conversion failed"
-    r"|(?:tools|function_declarations)[.\[](?P<place>\d+)\]?\.(?:custom\.|function\.)?(?:input_schema|parameters)"
-)
 
 
 def bearer(key: str) -> dict[str, str]:
@@ -49,6 +42,7 @@ def bearer(key: str) -> dict[str, str]:
 
 class Remote(Provider):
     wire: ClassVar[str]
+    codec_class: ClassVar[type[Codec]]
     own_prefix = ""  # A host or a cloud has its own prefix in models' names, in place of the wire's.
     default_url: str
     url_variable: ClassVar[str]  # This is empty if no variable gives the address.
@@ -71,9 +65,9 @@ class Remote(Provider):
         # These say how this machine reaches servers. The page passes them on when another model is chosen.
         self.network_settings: Json = {name: settings[name] for name in ("proxy", "verify") if name in settings}
         proxy, tls = self.settings.pop("proxy", None), tls_of(self.settings.pop("verify", None))
-        self.window = self._number("window", int, 1)
-        self.retries: int | None = self._number("retries", int, 0)
-        silence = self._number("timeout", float, 0.001) or SILENCE_SECONDS
+        self.window = take_number(self.settings, "window", int, 1)
+        self.retries: int | None = take_number(self.settings, "retries", int, 0)
+        silence = take_number(self.settings, "timeout", float, 0.001) or SILENCE_SECONDS
         extra = self._own_headers()
         if taken := self.settings.keys() & {"messages", "input"}:
             raise ConfigError(f"{taken.pop()} is not a setting. Give the prompt to run(), or use a Session.")
@@ -96,21 +90,26 @@ class Remote(Provider):
         self.secrets = tuple(dict.fromkeys((*self.secrets, *keys_in(str(url)))))
         self.endpoint.authorize = self.authorize
         owner = (self._key_function.identity,) if self._key_function else ()
-        self._account = account_of(self.endpoint.address, (*self.secrets, *owner))
+        self.account = account_of(self.endpoint.address, model, (*self.secrets, *owner))
         if self.endpoint.proxy:
             self.secrets += self.endpoint.proxy.secrets
-        self.source = f"{self.wire}@{url.host}"
         self.appends_tools = self._appending()
-        self._probed = Once(self.probe)
-        self._loose: set[str] = set()  # These are the fingerprints of the schemas that the server has rejected.
-        self._latest_tools: tuple[object, bytes] = None, b""
+        self.probed = Once(self.probe)
+        self.workarounds: frozenset[Workaround] = frozenset()  # Refusals have shown that the host needs these.
         try:
             jsontext.encode(self.settings)
         except (TypeError, ValueError) as error:
             raise ConfigError(f"A setting for {self.name} is not JSON: {error}.") from None
-        self._server_tools = self.settings.pop("server_tools", None) or []
-        if not isinstance(self._server_tools, list | tuple) or not all(isinstance(t, dict) for t in self._server_tools):
-            raise ConfigError('server_tools must be a list in the provider\'s form, such as [{"type": "web_search"}].')
+        self.codec = self.codec_class(model, self.settings)
+        self.source = f"{self.wire}@{url.host}"
+
+    @property
+    def source(self) -> str:
+        return self.codec.source
+
+    @source.setter
+    def source(self, source: str) -> None:
+        self.codec.source = source
 
     def _appending(self) -> bool:
         wanted, models = self.settings.pop("appends_tools", None), self.appending_models
@@ -119,20 +118,6 @@ class Remote(Provider):
         if not isinstance(wanted, bool) or (wanted and models is None):
             raise ConfigError(f"appends_tools must be {'' if models is None else 'True or '}False for {self.name}.")
         return wanted
-
-    def _number(self, setting: str, kind: type, least: float) -> Any:
-        value = self.settings.pop(setting, None)
-        if value is not None and not (type(value) in (int, kind) and least <= value < math.inf):
-            number = "a whole number" if kind is int else "a number"
-            raise ConfigError(f"{setting} must be {number} of {least} or more, not {value!r}.")
-        return value
-
-    def take_from_extra_body(self, name: str) -> Json:
-        """Remove an object from `extra_body` and return it, so that the adapter can merge it with its own values."""
-        taken = self.settings.get("extra_body", {}).pop(name, {})
-        if not isinstance(taken, dict):
-            raise ConfigError(f"{name} in extra_body must be a dict, not a {type(taken).__name__}.")
-        return taken
 
     def _own_headers(self) -> dict[str, str]:
         given = self.settings.pop("headers", None) or {}
@@ -153,8 +138,7 @@ class Remote(Provider):
 
     @property
     def max_output_tokens(self) -> int | None:
-        sent = self.settings | self.settings.get("extra_body", {})
-        return next((sent[name] for name in OUTPUT_CAPS if type(sent.get(name)) is int), None)
+        return self.codec.max_output_tokens
 
     def headers(self, key: str) -> dict[str, str]:
         return bearer(key)
@@ -171,52 +155,39 @@ class Remote(Provider):
     async def probe(self) -> None:
         """Learn what the server has loaded, before the first request."""
 
-    @abstractmethod
-    def tool_form(self, tool: ToolSpec) -> Json:
-        """Return one tool's declaration in this wire's form."""
+    async def renew_key(self) -> bool:
+        """After the server has refused the key, tell whether the next attempt would have another."""
+        return self._key_function is not None and await self._key_function.has_new_key()
 
-    @abstractmethod
     async def attempt(self, request: Request, emit: Emit) -> Reply:
         """Send the request once."""
+        reader = self.codec.reader(emit)
+        await self.stream(request, self.codec.encode(request), reader)
+        return self.reply_of(reader, request)
 
-    def declaration(self, tool: ToolSpec) -> Json:
-        is_loose = self._loose and jsontext.fingerprint(tool.schema) in self._loose
-        return self.tool_form(loosened(tool) if is_loose else portable(tool))
-
-    def encoded_tools(self, request: Request) -> bytes:
-        """Return the body's `tools` member, with a leading comma. It is encoded once for each tool list."""
-        key = (self, "tools", len(self._loose))
-        if key not in request.memo:
-            made_for, member = self._latest_tools
-            # Most conversations offer the same tools, so the last encoding is reused.
-            if made_for != (len(self._loose), request.tools):
-                forms = [*map(self.declaration, request.tools), *self._server_tools]
-                member = b',"tools":' + jsontext.encode(forms) if forms else b""
-                self._latest_tools = (len(self._loose), request.tools), member
-            request.memo[key] = member
-        encoded: bytes = request.memo[key]
+    async def addressed(self, encoded: Encoded) -> Encoded:
+        """Return the request as this host takes it. A cloud has paths of its own."""
         return encoded
 
-    def settings_for(self, request: Request) -> Json:
-        """Return the settings without a tool choice that does not apply to this request."""
-        return settings_for(request, self.settings, bool(request.tools or self._server_tools))
-
-    async def stream(
-        self, request: Request, path: str, body: list[bytes], reader: Reader, headers: Mapping[str, str] = {}
-    ) -> None:
+    async def stream(self, request: Request, encoded: Encoded, reader: Reader) -> None:
+        path, body, headers = await self.addressed(encoded)
         try:
             await self.endpoint.stream(path, body, reader, headers)
+        except Rejection as rejection:
+            # Once a part of the reply has been shown, only a retry that is announced may replace it.
+            if not (reader.has_content or MODELS_SLIP.search(rejection.body)):
+                rejection.corrections = list(self.corrections(request, rejection))
+            raise
         except CancelledError:
             if reader.has_begun:
                 request.on_interrupt(reader.usage)
             raise
 
+    def corrections(self, request: Request, error: ProviderError) -> Iterator[Correction]:
+        return self.codec.corrections(request, error)
+
     def reply_of(self, reader: Reader, request: Request) -> Reply:
-        with reading_reply():
-            reply = reader.reply(request)
-            # A reply that cannot be encoded must fail now, and not in every later request.
-            jsontext.dumps(reply.native)
-        return replace(reply, model=self.name, source=self.source)
+        return replace(self.codec.reply(reader, request), model=self.name)
 
     def require_ready(self) -> None:
         if self.lacks_key:
@@ -229,52 +200,16 @@ class Remote(Provider):
                 "prompt, or use a model that can, such as claude-haiku-5-5."
             )
 
-    async def ask(self, request: Request, emit: Emit) -> Reply:
+    async def attempts(self, request: Request, emit: Emit) -> Attempts:
         self.require_ready()
-        failures = 0  # Rate limits are not counted here, but by the ticket.
-        with closing(Ticket(self._account, self._retries_for("transient"), emit, self.describe)) as ticket:
-            while True:
-                begin_attempt()
-                try:
-                    await self._probed.get()
-                    return await ticket.send(lambda: self._attempt_with_tools(request, emit), failures)
-                except ProviderError as error:
-                    failed = error
-                if failed.kind == "unreachable" or failed.status in (404, 503):
-                    self._probed.forget()  # The server may yet be started, or the model pulled or loaded.
-                if is_rate_limit(failed):
-                    wait = ticket.wait
-                    if ticket.is_spent(failures):
-                        break
-                else:
-                    wait, failures = failed.retry_after or backoff(failures), failures + 1
-                    if failures > self._retries_for(failed.kind) or wait > LONGEST_WAIT:
-                        break
-                emit(Retrying(self.describe(failed), wait))
-                await sleep(wait)
-        message = f"{self.name}: {self.describe(failed)}. {self.advice(failed)}".strip()
-        raise ProviderError(message, kind=failed.kind, status=failed.status, retry_after=failed.retry_after)
+        return RemoteAttempts(self, request, emit)
 
-    def _retries_for(self, kind: str) -> int:
-        return RETRIES.get(kind, 0) if self.retries is None or kind not in RETRIES else self.retries
-
-    async def _attempt_with_tools(self, request: Request, emit: Emit) -> Reply:
-        """Send the request. If the server rejects the way that tools are declared, fall back to a plainer way."""
-        while True:
-            loose = set(self._loose)
+    async def ask(self, request: Request, emit: Emit) -> Reply:
+        with closing(await self.attempts(request, emit)) as attempts:
             try:
-                return await self.attempt(request, emit)
+                return await attempts.send()
             except ProviderError as error:
-                if error.kind != "final" or error.status not in (400, 422) or OUT_OF_MONEY.search(str(error)):
-                    raise
-                # Any rejection is blamed on the appended tools, as llama.cpp does not name the cause.
-                if request.tool_changes:
-                    self.appends_tools, error.kind = False, "stale_thinking"
-                    raise
-                rejected = {jsontext.fingerprint(tool.schema) for tool in _rejected(request.tools, str(error))}
-                if rejected <= loose:
-                    raise
-                self._loose |= rejected
+                raise attempts.explained(error) from None
 
     def describe(self, error: ProviderError) -> str:
         status = f" (HTTP {error.status})" if error.status else ""
@@ -302,12 +237,3 @@ class Remote(Provider):
         if error.status == 404 or 300 <= (error.status or 0) < 400:
             return f"Check the model's name, and the base URL ({self.endpoint.address})."
         return ""
-
-
-def _rejected(tools: Sequence[ToolSpec], said: str) -> list[ToolSpec]:
-    return [
-        tool
-        for found in BAD_SCHEMA.finditer(said)
-        for place, tool in enumerate(tools)
-        if found["name"] in (None, tool.name) and found["place"] in (None, str(place))
-    ]

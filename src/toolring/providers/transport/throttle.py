@@ -1,6 +1,7 @@
-"""The queue in which all of a process's requests on one key wait after a 429. pace.py decides how long."""
+"""The queue in which all of a process's requests for one key and model wait after a 429. pace.py decides how long."""
 
 import asyncio
+import functools
 import hmac
 import os
 import weakref
@@ -25,9 +26,9 @@ _throttles: weakref.WeakValueDictionary[tuple[object, bytes], "Throttle"] = weak
 _limited: set["Throttle"] = set()  # These are kept alive, since a limit outlasts the requests that met it.
 
 
-def account_of(address: str, secrets: tuple[str, ...]) -> bytes:
-    """Name a key at a server, in a form from which the key cannot be read."""
-    return hmac.digest(_SALT, ascii((address, sorted(secrets))).encode(), "sha256")
+def account_of(address: str, model: str, secrets: tuple[str, ...]) -> bytes:
+    """Name a key's use of a model at a server, in a form from which the key cannot be read."""
+    return hmac.digest(_SALT, ascii((address, model, sorted(secrets))).encode(), "sha256")
 
 
 def is_rate_limit(error: ProviderError) -> bool:
@@ -35,20 +36,25 @@ def is_rate_limit(error: ProviderError) -> bool:
 
 
 class Throttle:
-    """What the requests on one key share."""
+    """What the requests for one key and model share."""
 
     def __init__(self) -> None:
         self.pace = Pace()
         self.waiting = 0  # This many requests have been refused or queued, and have not ended.
         self.refusal = ""  # The latest 429 in words, with keys hidden.
         self.retry_after: float | None = None
-        # Each event loop has its own queue, so that a blocked or closed loop holds up no other. So has each number of
-        # retries, so that a request which should give up is not stuck behind a more patient one.
-        self.queues: weakref.WeakValueDictionary[object, asyncio.Lock] = weakref.WeakValueDictionary()
+
+    @functools.cached_property
+    def queues(self) -> "weakref.WeakValueDictionary[object, asyncio.Lock]":
+        """Each event loop has its own queue, so that a blocked or closed loop holds up no other.
+
+        So has each number of retries, so that a request which should give up is not stuck behind a more patient one.
+        """
+        return weakref.WeakValueDictionary()
 
 
 class Ticket:
-    """One request's dealings with the throttle of its key, over all of its attempts."""
+    """One request's dealings with its throttle, over all of its attempts."""
 
     def __init__(self, account: bytes, retries: int, emit: Emit, describe: Callable[[ProviderError], str]) -> None:
         self._retries, self._emit, self._describe = retries, emit, describe
@@ -56,10 +62,9 @@ class Ticket:
         with _lock:
             self._throttle = _throttles.get(key) or _throttles.setdefault(key, Throttle())
             self._pace = self._throttle.pace
-            self._successes, self._strikes = self._pace.successes, self._pace.strikes
+            self._first_round, self._refused_after = self._pace.round, self._pace.successes
         self._is_waiting = self._has_given_up = False
         self._passed_over = 0
-        self._refused_after = self._successes
         self.wait = 0.0  # After a 429, the request should wait for this many seconds.
 
     def close(self) -> None:
@@ -69,9 +74,7 @@ class Ticket:
     def is_spent(self, failures: int) -> bool:
         """Whether to give up. `failures` retries went on other errors. A 429 uses one only while nobody succeeds."""
         with _lock:
-            if self._successes != self._pace.successes:
-                self._successes, self._strikes = self._pace.successes, self._pace.strikes_at_success
-            used = failures + self._pace.strikes - self._strikes
+            used = failures + min(self._pace.strikes, self._pace.round - self._first_round)
         is_the_cause = self._passed_over > MOST_PASSED_OVER + self._retries
         return self._has_given_up or not self._retries or used > self._retries or is_the_cause
 
@@ -79,7 +82,7 @@ class Ticket:
         """Make one attempt when its turn comes. With no retries it does not queue, as its owner wants no waiting."""
         with _lock:
             must_queue = self._retries and self._pace.is_limited(monotonic())
-            sent = None if must_queue else self._pace.send(monotonic())
+            sent = None if must_queue else self._pace.send()
         sent = sent or await self._queue(failures)
         try:
             reply = await attempt()
@@ -91,7 +94,7 @@ class Ticket:
                     self._pace.abandon()
             raise
         with _lock:
-            self._pace.succeed(monotonic(), sent, others_wait=self._throttle.waiting > self._is_waiting)
+            self._pace.succeed(monotonic(), others_wait=self._throttle.waiting > self._is_waiting)
         return reply
 
     async def _queue(self, failures: int) -> Sent:
@@ -106,7 +109,7 @@ class Ticket:
             while not self.is_spent(failures):
                 with _lock:
                     if not (delay := self._pace.delay(monotonic())):
-                        return self._pace.send(monotonic())
+                        return self._pace.send()
                 await asyncio.sleep(min(delay, LONGEST_NAP))
         said = throttle.refusal.removesuffix(" (HTTP 429)")
         self._has_given_up = True

@@ -1,7 +1,10 @@
 """The ways in which servers of Chat Completions differ, and the values for the hosts that are known."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 from typing import Literal
+
+from ..workarounds import Workaround
 
 DocumentPart = Literal["file", "document_url"]  # This is the type of the content part that holds a PDF.
 
@@ -49,6 +52,27 @@ DOMAINS = {
     "together.xyz": TOGETHER,
     "together.ai": TOGETHER,
 }
+
+
+@functools.lru_cache(maxsize=256)
+def with_workarounds(quirks: ChatQuirks, workarounds: frozenset[Workaround]) -> ChatQuirks:
+    """Return the quirks with what refusals have shown. Where two rules differ, the stricter one holds."""
+    refused = quirks.refused_fields | {subject for kind, subject in workarounds if kind == "refused_field"}
+    if Workaround("needs_reasoning") in workarounds:
+        quirks, refused = replace(quirks, needs_reasoning=True), refused - {"reasoning_content"}
+    if Workaround("no_system") in workarounds:
+        quirks = replace(quirks, takes_system=False)
+    if Workaround("no_documents") in workarounds:
+        quirks = replace(quirks, documents=None)
+    if Workaround("role_order", "alternating") in workarounds:
+        quirks = replace(quirks, role_order="alternating")
+    elif Workaround("role_order", "after_results") in workarounds and quirks.role_order == "any":
+        quirks = replace(quirks, role_order="after_results")
+    if Workaround("call_ids", "nine") in workarounds:
+        quirks = replace(quirks, call_ids="nine")
+    elif Workaround("call_ids", "short") in workarounds and quirks.call_ids == "own":
+        quirks = replace(quirks, call_ids="short")
+    return replace(quirks, refused_fields=refused)
 
 
 def quirks_at(host: str) -> ChatQuirks:

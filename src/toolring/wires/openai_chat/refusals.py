@@ -1,12 +1,12 @@
-"""Learn a chat server's quirks from the errors with which it refuses a request."""
+"""Read a chat server's quirks in the errors with which it refuses a request."""
 
 import re
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ...errors import ProviderError
 from ..failures import OUT_OF_MONEY, words_of
-from .quirks import ChatQuirks
+from ..workarounds import Correction, Workaround, for_host, for_session
 
 BAD_REQUEST = (400, 415, 422)
 # A chat template raises these errors, and some servers pass them on with the status 500.
@@ -27,57 +27,55 @@ UNKNOWN_FIELD = re.compile(
     r"extra (inputs|fields)|extra_forbidden|additional ?propert|(unknown|unrecognized|unexpected) (field|key|propert)",
     re.IGNORECASE,
 )
-FORMAT = re.compile(r"response.?format|json.?(schema|mode|validate)|structured.output|grammar|guided", re.IGNORECASE)
+UNSUPPORTED = re.compile(
+    r"unsupported|not (supported|permitted|allowed)|(unknown|unrecognized) (request )?(param|argument)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Sent:
-    """What a refused request held."""
+    """What a refused request held that it can do without."""
 
-    fields: Set[str]  # These are its optional fields.
-    has_tools: bool
-    has_format: bool
+    members: Set[str]  # These are at the top of the body, and the same in every conversation.
+    fields: Set[str]  # These are in replies and calls.
     has_documents: bool
 
 
-def corrected(quirks: ChatQuirks, error: ProviderError, sent: Sent) -> ChatQuirks | None:
-    """Return quirks with which the request may succeed, or None if the error suggests none."""
+def corrections_for(error: ProviderError, sent: Sent) -> Iterator[Correction]:
     words = words_of(error)
     if error.kind == "overflow" or error.status == 429 or OUT_OF_MONEY.search(words):
-        return None
-    guesses = [*_from_template(quirks, words, sent)]
+        return
+    yield from _from_template(words)
+    if sent.has_documents and NO_FILES.search(words):
+        yield for_session(Workaround("no_documents"))  # The fault may lie in this conversation's document.
     if error.status in BAD_REQUEST:
-        guesses += _from_validation(quirks, words, sent)
+        yield from _from_validation(words, sent)
     # Servers share no words for a part that they do not know. An error about an image has its own cure.
     if sent.has_documents and error.status in BAD_REQUEST and error.kind == "final":
-        guesses.append(replace(quirks, documents=None))
-    return next((guess for guess in guesses if guess != quirks), None)
+        yield for_session(Workaround("no_documents"))
 
 
-def _from_template(quirks: ChatQuirks, words: str, sent: Sent) -> Iterator[ChatQuirks]:
-    if AFTER_RESULTS.search(words) and quirks.role_order == "any":
-        yield replace(quirks, role_order="after_results")
+def _from_template(words: str) -> Iterator[Correction]:
+    if AFTER_RESULTS.search(words):
+        yield for_host(Workaround("role_order", "after_results"))
     if ALTERNATING.search(words):
-        yield replace(quirks, role_order="alternating")
+        yield for_host(Workaround("role_order", "alternating"))
     if NO_SYSTEM.search(words):
-        yield replace(quirks, role_order="alternating", takes_system=False)
+        yield for_host(Workaround("role_order", "alternating"), Workaround("no_system"))
     if NINE_CHARACTERS.search(words):
-        yield replace(quirks, call_ids="nine")
-    elif LONG_ID.search(words) and quirks.call_ids == "own":
-        yield replace(quirks, call_ids="short")
-    if NO_FILES.search(words) and sent.has_documents:
-        yield replace(quirks, documents=None)
+        yield for_host(Workaround("call_ids", "nine"))
+    elif LONG_ID.search(words):
+        yield for_host(Workaround("call_ids", "short"))
 
 
-def _from_validation(quirks: ChatQuirks, words: str, sent: Sent) -> Iterator[ChatQuirks]:
+def _from_validation(words: str, sent: Sent) -> Iterator[Correction]:
     if MISSING_REASONING.search(words):
-        yield replace(quirks, needs_reasoning=True, refused_fields=quirks.refused_fields - {"reasoning_content"})
+        yield for_host(Workaround("needs_reasoning"))
         return
-    named = {name for name in sent.fields if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", words)}
-    if named:
-        yield replace(quirks, refused_fields=quirks.refused_fields | named)
-    if sent.has_format and FORMAT.search(words):
-        only_with_tools = sent.has_tools and re.search(r"\b(tool|function)", words, re.IGNORECASE)
-        yield replace(quirks, output_schema="without_tools" if only_with_tools else "never")
+    optional = {*sent.members, *sent.fields}
+    if named := {name for name in optional if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", words)}:
+        # A server may refuse only what one conversation has in a field, such as a signature that is not valid.
+        is_unknown = named.isdisjoint(sent.fields) or UNKNOWN_FIELD.search(words) or UNSUPPORTED.search(words)
+        yield (for_host if is_unknown else for_session)(*(Workaround("refused_field", name) for name in named))
     if UNKNOWN_FIELD.search(words):
-        yield replace(quirks, refused_fields=quirks.refused_fields | sent.fields)
+        yield for_session(*(Workaround("refused_field", name) for name in optional))

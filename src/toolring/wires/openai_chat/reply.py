@@ -37,7 +37,6 @@ class ChatReader(Reader):
         self._reasons: set[str] = set()
         self._cost: float | None = None
         self._began = False  # True once a chunk with a choice has arrived.
-        self.has_content = False  # True once a choice has had some content.
 
     def feed(self, chunk: Any) -> None:
         if chunk is DONE:
