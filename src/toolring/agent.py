@@ -192,6 +192,13 @@ class Agent(Generic[Deps, Output]):
     def __repr__(self) -> str:
         return f"Agent({self.model!r})"
 
+    def require_ready(self) -> None:
+        """Raise `ConfigError` now for what would fail every run, such as a missing key, or `max_cost` with no price."""
+        for provider in self._config.providers:
+            provider.require_ready()
+        if self._config.max_cost is not None:
+            self._config.require_prices()
+
     def replace(self, **changes: Any) -> "Agent[Deps, Any]":
         """A new agent with other arguments, such as a scripted model in a test.
 

@@ -17,11 +17,11 @@ from ._util.keys import mask
 from ._util.loops import Background, wait_for
 from ._util.shutdown import being_read, is_shutting_down, stop_before_shutdown
 from .entries import Accepted, Entry, Failed, Steered, Stopped
+from .entries.shown import ShownInOrder
 from .errors import ConfigError, DuplicatePrompt, ProviderError, SessionBusy, SessionError, ToolringError
 from .events import Event, TextDelta
 from .journal.answers import answering, deliver_answers
 from .journal.inbox import claim_for_new_run, watching_for_cancel
-from .journal.shown import ShownInOrder
 from .loop.config import Config, RunOptions
 from .loop.run import Run
 from .loop.turn import take_turn, wind_up
@@ -228,11 +228,6 @@ async def start_detached(config: Config, session: Session, prompt: Prompt | None
     handle = Handle[Any](config, session, prompt, options)
     stop_before_shutdown(handle._task, handle._on_shutdown)  # noqa: SLF001
     return await handle
-
-
-def read_by_client(handle: Handle[Any]) -> contextlib.AbstractContextManager[None]:
-    """Within this, a shutdown gives a detached run some time to finish."""
-    return being_read(handle._task)  # noqa: SLF001
 
 
 async def run_to_end(config: Config, session: Session, prompt: Prompt | None, options: RunOptions) -> Result:

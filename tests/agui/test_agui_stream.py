@@ -228,7 +228,7 @@ async def test_approvals_are_checked_against_the_session_and_safe_to_send_twice(
         (body("Something else."), "waits for approval"),
         (body(resume=resume[:1]), "every open interrupt"),
         (body(resume=[*resume, *answers([second])]), "another answer"),
-        (body(resume=answers([{"id": first["toolCallId"]}, second])), "No interrupt"),
+        (body(resume=answers([{"id": first["id"] + "@2"}, second])), "No interrupt"),
         (body(resume=answers([first, second], "yes")), "valid boolean"),
         (body(resume=[resume[0] | {"payload": {"approved": True, "editedArgs": {}}}, resume[1]]), "editedArgs"),
         (body(" ", resume=resume), "empty"),

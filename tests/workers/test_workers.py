@@ -21,7 +21,7 @@ from web_driver import Site as Page
 
 from toolring import Agent, ConfigError, Price, ProviderError, Session, SessionBusy, ToolringError, tool
 from toolring._util.loops import Background, wait_for
-from toolring.journal.stores import open_store
+from toolring.stores import open_store
 from toolring.testing import ScriptedModel, call
 from toolring.web import view
 
@@ -76,7 +76,7 @@ class Site:
         return Session.open(self.store, id)
 
     def workflows(self, session):
-        entries = self.session(session)._journal.entries
+        entries = self.session(session).entries
         return [self.workers._queue.client.get_workflow_handle(e.workflow) for e in entries if hasattr(e, "workflow")]
 
     def history(self, session):
@@ -200,14 +200,14 @@ def test_a_frozen_worker_costs_one_more_attempt_at_most_and_wakes_to_no_effect(
         with shared.serving(Agent(ScriptedModel([lambda seen: seen.results[0].text]))):
             assert job.result().text.startswith("Outcome unknown")
             wait_for(shared.workflows("s")[0].result())
-        entries = shared.session("s")._journal.entries
+        entries = shared.session("s").entries
         first.send_signal(signal.SIGCONT)
         assert any("left to another attempt" in line for line in first.stderr)
         first.terminate()
         assert ("Traceback" in first.stderr.read(), first.wait()) == (False, 0)
     events = wait_for(shared.workflows("s")[0].fetch_history()).events
     assert max(event.activity_task_started_event_attributes.attempt for event in events) <= 3
-    assert ((tmp_path / "paid").read_text(), shared.session("s")._journal.entries) == ("paid\n", entries)
+    assert ((tmp_path / "paid").read_text(), shared.session("s").entries) == ("paid\n", entries)
 
 
 @slow
@@ -221,7 +221,7 @@ def test_a_worker_that_could_only_fail_runs_does_not_start(site, monkeypatch):
 
 @slow
 def test_a_cancel_that_does_not_get_through_says_so(site, monkeypatch):
-    monkeypatch.setattr("toolring.workers.submission.PATIENCE", 0)
+    monkeypatch.setattr("toolring.submissions.writing.PATIENCE_SECONDS", 0)
     job, journal = site.workers.submit("Hi", session="s"), site.session("s")._journal
 
     async def cancel_while_held():
@@ -272,7 +272,7 @@ def test_an_error_that_waiting_cannot_cure_reaches_the_follower_in_one_line(site
             site.workers.job("r", "r").result()
         assert raised.value.status == 401
         assert b"SECRET" not in site.history("r")
-        assert ended.json["error"] in view.item(site.session("r")._journal.entries[-1])["text"]
+        assert ended.json["error"] in view.item(site.session("r").entries[-1])["text"]
         assert site.run("--session", "r").out == "Hello.\n"
 
 
@@ -300,12 +300,12 @@ def test_a_retry_after_the_end_asks_the_model_nothing(site):
     with site.serving(Agent(model, max_steps=1)):
         job = site.workers.submit("Go.", id="r")
         assert job.result().stop == "max_steps"
-        entries = site.session("r")._journal.entries
+        entries = site.session("r").entries
         again = site.workers._queue.client.execute_workflow(
             "toolring.run", args=["r", "r"], id="again", task_queue=site.queue
         )
         wait_for(again)
-    assert (len(model.requests), site.session("r")._journal.entries) == (1, entries)
+    assert (len(model.requests), site.session("r").entries) == (1, entries)
 
 
 @slow

@@ -1,12 +1,20 @@
-"""Approvals as AG-UI interrupts, and a client's answers to them as decisions."""
+"""Approvals as AG-UI interrupts, and a client's answers to them as decisions.
 
-from collections.abc import Sequence
+An interrupt has its pending call's id, which names one question. A call that is asked about again has a new one, so a
+yes that is sent twice cannot answer the second question.
+"""
 
-from .._util.jsontext import Json, clean, dumps
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+
+from .._util.jsontext import Json, dumps
 from ..entries import ApprovalAsked, Decided
-from ..errors import ConfigError
-from ..journal.journal import Journal
-from .history import current_entries
+from ..entries.pending import Decision, PendingCall
+from ..errors import ConfigError, SessionBusy
+from ..session import Session
+from .history import current_entries, open_calls
 from .request import Resume, answer_of
 
 ANSWER_SCHEMA = {
@@ -15,71 +23,116 @@ ANSWER_SCHEMA = {
     "required": ["approved"],
     "additionalProperties": False,
 }
+PATIENCE_SECONDS = 5  # How long a request with answers waits for another one to start its run.
 
 
-def _questions(journal: Journal) -> tuple[dict[str, ApprovalAsked], dict[str, Decided]]:
-    """The open questions, and the answers to earlier ones, by interrupt id.
+def open_questions(session: Session) -> dict[str, PendingCall]:
+    """The calls that the client has to answer, by interrupt id. Those that wait for a result are the service's."""
+    return {call.id: call for call in session.pending if call.kind == "approval"}
 
-    The id names the question and not only the call. A call may be asked about again, with other arguments or after a
-    crash, and a yes that is sent twice must not answer the second question.
-    """
+
+def _answered_questions(session: Session) -> dict[str, tuple[int, Decided]]:
+    """The stored decisions with their positions, by interrupt id."""
     latest: dict[str, str] = {}
-    answered: dict[str, Decided] = {}
-    for position, entry in current_entries(journal):
+    answered: dict[str, tuple[int, Decided]] = {}
+    for position, entry in current_entries(session):
         if isinstance(entry, ApprovalAsked):
-            latest[entry.call.id] = f"{entry.call.id}@{position}"
+            latest[entry.call.id] = entry.id
         elif isinstance(entry, Decided) and entry.call_id in latest:
-            answered[latest[entry.call_id]] = entry
-    waiting = [s.asked for s in journal.conversation.calls.unfinished() if s.asked and s.pending and not s.deferred]
-    return {latest[asked.call.id]: asked for asked in waiting}, answered
+            answered[latest[entry.call_id]] = position, entry
+    reopened = open_questions(session)  # A forked session needs its own approval.
+    return {id: stored for id, stored in answered.items() if id not in reopened}
 
 
-def interrupts(journal: Journal) -> list[Json]:
-    found = []
-    for interrupt_id, asked in _questions(journal)[0].items():
-        call = asked.call
-        warning = " An equal call may already have taken effect." if asked.repeat else ""
+def interrupts(session: Session) -> list[Json]:
+    found, own = [], open_calls(session)
+    for call in open_questions(session).values():
+        warning = " An equal call may already have taken effect." if call.repeat else ""
         # A child agent's calls are not streamed, so the client has no call to which its question could be bound.
-        is_own = call.id in journal.conversation.calls.open
+        is_own = call.call_id in own
         found.append(
             {
-                "id": interrupt_id,
-                **({"reason": "tool_call", "toolCallId": call.id} if is_own else {"reason": "confirmation"}),
+                "id": call.id,
+                **({"reason": "tool_call", "toolCallId": call.call_id} if is_own else {"reason": "confirmation"}),
                 "message": f"Run {call.name} with {dumps(call.arguments)}?{warning}",
                 "responseSchema": ANSWER_SCHEMA,
-                "metadata": {"name": call.name, "arguments": call.arguments, "preview": asked.preview},
+                "metadata": {"name": call.name, "arguments": call.arguments, "preview": call.preview},
             }
         )
     return found
 
 
-def answered_at(journal: Journal, resume: Sequence[Resume]) -> int | None:
+def answered_at(session: Session, resume: Sequence[Resume]) -> int | None:
     """The position of the last of these answers. None: not all of them are stored."""
-    waiting, answered = _questions(journal)
-    stored = set()
+    answered, positions = _answered_questions(session), []
     for entry in resume:
-        earlier = None if entry.interrupt_id in waiting else answered.get(entry.interrupt_id)
-        if earlier is None or earlier.approved != answer_of(entry).approved:
+        stored = answered.get(entry.interrupt_id)
+        if stored is None or stored[1].approved != answer_of(entry).approved:
             return None
-        stored.add(id(earlier))
-    return max(position for position, entry in enumerate(journal.entries) if id(entry) in stored)
+        positions.append(stored[0])
+    return max(positions)
 
 
-def new_decisions(journal: Journal, resume: Sequence[Resume], may_approve: bool) -> list[Decided]:
-    """Check a request's answers against the journal. One that is already stored there is left out."""
-    waiting, answered = _questions(journal)
-    decisions: dict[str, Decided] = {}
+def new_decisions(session: Session, resume: Sequence[Resume], may_approve: bool) -> dict[str, Decision]:
+    """Check a request's answers against the session. One that is already stored there is left out."""
+    waiting = open_questions(session)
+    verdicts = {id: stored.approved for id, (_, stored) in _answered_questions(session).items()}
+    decisions: dict[str, Decision] = {}
     for entry in resume:
-        answer, interrupt_id = answer_of(entry), entry.interrupt_id
-        if earlier := decisions.get(interrupt_id) or (interrupt_id not in waiting and answered.get(interrupt_id)):
-            if earlier.approved != answer.approved:
-                raise ConfigError(f"The interrupt {interrupt_id!r} already has another answer.")
-        elif interrupt_id not in waiting:
-            raise ConfigError(f"No interrupt {interrupt_id!r:.100} is open.")
+        answer, id = answer_of(entry), entry.interrupt_id
+        if id in verdicts:
+            if verdicts[id] != answer.approved:
+                raise _has_another_answer(id)
+        elif id not in waiting:
+            raise ConfigError(f"No interrupt {id!r:.100} is open.")
         elif answer.approved and not may_approve:
             raise ConfigError("This user may refuse a call, but not approve one.")
         else:
-            decisions[interrupt_id] = Decided(waiting[interrupt_id].call.id, answer.approved, clean(answer.reason))
-    if decisions and (missing := [interrupt_id for interrupt_id in waiting if interrupt_id not in decisions]):
+            verdicts[id], decisions[id] = answer.approved, Decision(answer.approved, answer.reason)
+    if decisions and (missing := [id for id in waiting if id not in decisions]):
         raise ConfigError(f"resume must answer every open interrupt. It lacks {', '.join(missing)}.")
-    return list(decisions.values())
+    return decisions
+
+
+async def store_decisions(session: Session, decisions: Mapping[str, Decision]) -> None:
+    """Store what `new_decisions` gave. A session lets a decision be changed, but a client may only give the first."""
+    questions, checked = open_questions(session), len(session.entries)
+    for id, decision in decisions.items():
+        await _decide(session, id, decision)
+        call_id = questions[id].call_id
+        *earlier, _ = (e for e in session.entries[checked:] if isinstance(e, Decided) and e.call_id == call_id)
+        if earlier:  # Staff decided after the check, so their decision is put back.
+            theirs = earlier[-1]
+            await _decide(
+                session, id, Decision(theirs.approved, theirs.reason, theirs.arguments, theirs.always, theirs.by)
+            )
+            if theirs.approved != decision.approved:
+                raise _has_another_answer(id)
+
+
+async def _decide(session: Session, id: str, decision: Decision) -> None:
+    if decision.approved:
+        await session.aapprove(id, arguments=decision.arguments, always=decision.always, by=decision.by)
+    else:
+        await session.adeny(id, decision.reason, by=decision.by)
+
+
+def _has_another_answer(id: str) -> ConfigError:
+    return ConfigError(f"The interrupt {id!r} already has another answer.")
+
+
+@contextlib.asynccontextmanager
+async def one_resume_at_a_time(session: Session) -> AsyncIterator[None]:
+    """In any process. The next request then finds this one's answers stored, and its run begun."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    async with contextlib.AsyncExitStack() as held:
+        while True:
+            try:
+                # No session has this name, since an id is printable.
+                await held.enter_async_context(session.store.claim(f"{session.id}\nresume"))
+                break
+            except SessionBusy:
+                if time.monotonic() > deadline:
+                    raise SessionBusy(f"Another request is answering session {session.id}.") from None
+                await asyncio.sleep(0.02)
+        yield

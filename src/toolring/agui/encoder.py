@@ -2,12 +2,12 @@
 
 from .._util.jsontext import Json, dumps
 from ..entries import Accepted, ApprovalAsked, CallStarted, Entry, Redone, Steered, Undone, Wiped
-from ..journal.journal import Journal
-from ..journal.shown import shown, was_changed
-from ..messages import Call, Prompt, Reply, ToolResult
+from ..entries.shown import shown, was_changed
+from ..messages import Call, Prompt, Reply
+from ..session import Session
 from .cursor import Cursor
 from .endings import Ending, last_event
-from .history import Settled, history, message_id, result_fields, shown_text, thinking_id, thinking_of
+from .history import Settled, history, message_id, result_fields, shown_result, shown_text, thinking_id, thinking_of
 
 PROTOCOL_VERSION = "1.0"
 
@@ -21,20 +21,20 @@ class Encoder:
     The stream is a whole AG-UI run even if it begins in the middle of a message: that message is opened again.
     """
 
-    def __init__(self, journal: Journal, run: Json, cursor: Cursor | None) -> None:
+    def __init__(self, session: Session, run: Json, cursor: Cursor | None) -> None:
         """`run` has the `threadId` and `runId`. With no `cursor`, the client is first sent the history."""
-        self._journal, self._run = journal, run
+        self._session, self._run = session, run
         self._frames: list[str] = []
         self._open: str | None = None  # The role of the message that has a start and no end yet.
         self._pieces: list[tuple[str, str]] = []  # The deltas of the reply in progress, each with its role.
         started = {"type": "RUN_STARTED", **run, "protocolVersion": PROTOCOL_VERSION}
-        if cursor and cursor.position <= len(journal.entries):
+        if cursor and cursor.position <= len(session.entries):
             self._cursor = cursor
             self._send(started)
         else:
             self._cursor = Cursor(0)
             self._frames.append(f"data: {dumps(started)}\n\n")  # With no id, since the client has nothing yet.
-            self.snapshot(len(journal.entries))
+            self.snapshot(len(session.entries))
 
     def take(self) -> bytes:
         frames, self._frames = self._frames, []
@@ -43,7 +43,7 @@ class Encoder:
     def snapshot(self, end: int) -> None:
         """Replace the client's messages, and so its draft, with the history up to a position."""
         self._close()
-        messages, drafted = history(self._journal, end), thinking_id(self._cursor.position)
+        messages, drafted = history(self._session, end), thinking_id(self._cursor.position)
         if self._cursor.thinking.length and all(message["role"] != "reasoning" for message in messages):
             # A client keeps its own reasoning messages unless the snapshot has some.
             messages.append({"id": drafted, "role": "reasoning", "content": ""})
@@ -52,7 +52,7 @@ class Encoder:
 
     def entries(self, end: int) -> None:
         """Bring the client up to a position."""
-        entries = self._journal.entries
+        entries = self._session.entries
         rewrites = [at for at in range(self._cursor.position, end) if isinstance(entries[at], Rewrite)]
         if rewrites:
             self.snapshot(rewrites[-1] + 1)
@@ -87,10 +87,10 @@ class Encoder:
             cursor.text.rewind()
 
     def finish(self, ending: Ending) -> None:
-        self.entries(len(self._journal.entries))
+        self.entries(len(self._session.entries))
         if self._cursor.has_draft:
             self.snapshot(self._cursor.position)
-        self._send(last_event(self._journal, ending, self._run))
+        self._send(last_event(self._session, ending, self._run))
 
     def _entry(self, entry: Entry) -> None:
         cursor, after = self._cursor, self._cursor.position + 1
@@ -107,15 +107,15 @@ class Encoder:
             for call in entry.calls[cursor.calls :]:
                 self._call(call)
         self._move_to(after)
-        if isinstance(entry, ToolResult):
-            self._send({"type": "TOOL_CALL_RESULT", "messageId": message_id(cursor.position), **result_fields(entry)})
+        if result := shown_result(self._session, entry):
+            self._send({"type": "TOOL_CALL_RESULT", "messageId": message_id(cursor.position), **result_fields(result)})
 
     def _changes_call(self, entry: Entry) -> bool:
         """Whether a hook has changed a call that the client has. Only a snapshot can take arguments back."""
         if not isinstance(entry, Settled):
             return False
         for position in reversed(range(self._cursor.position)):
-            match earlier := self._journal.entries[position]:
+            match earlier := self._session.entries[position]:
                 case Reply():
                     return any(was_changed(call, entry.call) for call in earlier.calls if call.id == entry.call.id)
                 case ApprovalAsked() | CallStarted() if earlier.call.id == entry.call.id:

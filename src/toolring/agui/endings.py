@@ -3,48 +3,61 @@
 from typing import Literal
 
 from .._util.jsontext import Json
-from ..entries import Accepted, CallStarted, Decided, Failed, StepClosed, Stopped, Wiped
-from ..journal.journal import Journal
+from ..entries import Accepted, CallStarted, Decided, Failed, StepClosed, Stopped, Wiped, unwrapped
 from ..messages import Prompt, Reply, Stop, ToolResult
-from .approvals import interrupts
+from ..session import Session
+from .approvals import interrupts, open_questions
 
 Ending = Stop | Literal["failed", "unfinished"]
 
 # Each ending is in one of these two tables, which a test holds to.
-OUTCOMES: dict[Ending, str] = {"done": "success", "cancelled": "cancelled", "approval": "interrupt"}
+OUTCOMES: dict[Ending, str] = {
+    "done": "success",
+    "waiting": "success",  # To the protocol, a run that leaves a call without its result is complete.
+    "cancelled": "cancelled",
+    "approval": "interrupt",
+}
 MESSAGES: dict[Ending, str] = {
     "max_steps": "The assistant reached its limit of steps.",
     "max_cost": "The assistant reached its spending limit.",
     "stuck": "The assistant was making no progress, and was stopped.",
     "cut_off": "The answer was too long, and was cut off.",
     "empty": "The assistant gave no answer. Try again.",
-    "waiting": "The assistant waits for a result. It can go on once that has come.",
     "refused": "The model declined to answer.",
     "unfinished": "The run stopped half way. It can go on from there.",
     "failed": "The assistant failed. Try again.",
 }
 
 
-def ending_of(journal: Journal) -> Ending:
+def ending_of(session: Session) -> Ending:
     """How the latest run ended, if none is going on."""
-    waits = bool(journal.conversation.calls.blocking)
-    for entry in reversed(journal.live):
+    asks = bool(open_questions(session))
+    for entry in reversed(session.live_entries):
         match entry:
             case Failed():
                 return "failed"
-            case Stopped() if entry.stop == "waiting" or (entry.stop != "approval" and not waits):
+            case Stopped("waiting") if not asks:
+                return "waiting" if _is_held_up(session) else "unfinished"
+            case Stopped() if entry.stop != "approval" and not asks:
                 return entry.stop
             case Reply(finish="complete", calls=[], held=False) | Accepted() | Wiped():
                 break  # A loaded history has no `Stopped`.
             case Stopped() | Prompt() | Reply() | Decided() | CallStarted() | ToolResult() | StepClosed():
-                return "approval" if waits else "unfinished"
+                return "approval" if asks else "unfinished"
     return "done"
 
 
-def last_event(journal: Journal, ending: Ending, run: Json) -> Json:
+def _is_held_up(session: Session) -> bool:
+    """Whether a call still waits that the conversation has not gone on without."""
+    results = (entry for entry in map(unwrapped, session.live_entries) if isinstance(entry, ToolResult))
+    late = {result.call_id for result in results if result.under_way}
+    return any(call.call_id not in late for call in session.pending)
+
+
+def last_event(session: Session, ending: Ending, run: Json) -> Json:
     if ending not in OUTCOMES:
         return {"type": "RUN_ERROR", "code": ending, "message": MESSAGES[ending]}
     outcome: Json = {"type": OUTCOMES[ending]}
     if outcome["type"] == "interrupt":
-        outcome["interrupts"] = interrupts(journal)
+        outcome["interrupts"] = interrupts(session)
     return {"type": "RUN_FINISHED", **run, "outcome": outcome}

@@ -3,24 +3,23 @@
 import asyncio
 import contextlib
 import logging
-import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
-from ..entries import Entry
-from ..errors import SessionError
+from ..entries import Entry, Failed
+from ..entries.shown import is_held
+from ..errors import SessionError, ToolringError
 from ..events import Retrying, TextDelta, ThinkingDelta
-from ..handle import Handle, failure_of, read_by_client
-from ..journal.inbox import is_running
-from ..journal.journal import Journal
-from ..journal.shown import is_held
+from ..handle import Handle
 from ..result import Result
+from ..session import Session
 from .encoder import Encoder
 from .endings import Ending, ending_of
 
 log = logging.getLogger("toolring")
 
-POLL_SECONDS = 0.2
 KEEP_ALIVE_SECONDS = 15.0  # Proxies close a connection that stays silent.
 KEEP_ALIVE = b": keep-alive\n\n"
 
@@ -28,7 +27,7 @@ KEEP_ALIVE = b": keep-alive\n\n"
 @dataclass(frozen=True)
 class LocalRun:
     handle: Handle
-    journal: Journal
+    session: Session
     start: int  # None of its entries lies before this position.
 
 
@@ -36,55 +35,74 @@ _local_runs: dict[tuple[int, str], LocalRun] = {}
 _watchers: set[asyncio.Task[None]] = set()  # The event loop keeps only weak references to tasks.
 
 
-def _key(journal: Journal) -> tuple[int, str]:
-    return id(journal.store), journal.id
+def _key(session: Session) -> tuple[int, str]:
+    return id(session.store), session.id
 
 
-def local_run(journal: Journal) -> LocalRun | None:
-    return _local_runs.get(_key(journal))
+def local_run(session: Session) -> LocalRun | None:
+    return _local_runs.get(_key(session))
 
 
-def watch(run: LocalRun, secrets: tuple[str, ...]) -> None:
+def watch(run: LocalRun) -> None:
     """Offer a run to later followers until it ends. Its error is logged, since no client is told what it was."""
 
     async def until_ended() -> None:
         try:
             await run.handle.aresult()
         except Exception as error:
-            log.error("The run in session %s failed. %s", run.journal.id, failure_of(error, secrets).message)
+            log.error("The run in session %s failed. %s", run.session.id, _told(run, error))
         finally:
-            if local_run(run.journal) is run:
-                del _local_runs[_key(run.journal)]
+            if local_run(run.session) is run:
+                del _local_runs[_key(run.session)]
 
-    _local_runs[_key(run.journal)] = run
+    _local_runs[_key(run.session)] = run
     _watchers.add(watcher := asyncio.create_task(until_ended()))
     watcher.add_done_callback(_watchers.discard)
 
 
+def _told(run: LocalRun, error: Exception) -> str:
+    """The journal's words, in which keys are masked. It has none if the store failed, or the run never began."""
+    stored = (entry.message for entry in run.session.entries[run.start :] if isinstance(entry, Failed))
+    return next(stored, str(error) if isinstance(error, ToolringError) else type(error).__name__)
+
+
 async def from_handle(run: LocalRun, encoder: Encoder) -> AsyncGenerator[bytes, None]:
+    with run.handle.client_waiting():
+        async with contextlib.aclosing(_chunks(encoder, partial(_encode_events, run))) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+
+def from_journal(session: Session, encoder: Encoder) -> AsyncGenerator[bytes, None]:
+    return _chunks(encoder, partial(_encode_entries, session))
+
+
+async def _chunks(
+    encoder: Encoder, encode: Callable[[Encoder, asyncio.Event], Coroutine[Any, Any, Ending]]
+) -> AsyncGenerator[bytes, None]:
+    """`encode` feeds the encoder, and sets the event whenever it has."""
     news = asyncio.Event()
-    encoding = asyncio.create_task(_encode(run, encoder, news))
+    encoding = asyncio.create_task(encode(encoder, news))
     encoding.add_done_callback(lambda _: news.set())
     try:
-        with read_by_client(run.handle):
-            yield encoder.take()
-            while not encoding.done():
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(KEEP_ALIVE_SECONDS):
-                        await news.wait()
-                was_silent = not news.is_set()
-                news.clear()
-                if chunk := KEEP_ALIVE if was_silent else encoder.take():
-                    yield chunk
+        yield encoder.take()
+        while not encoding.done():
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(KEEP_ALIVE_SECONDS):
+                    await news.wait()
+            was_silent = not news.is_set()
+            news.clear()
+            if chunk := KEEP_ALIVE if was_silent else encoder.take():
+                yield chunk
         encoder.finish(encoding.result())
         yield encoder.take()
     finally:
         encoding.cancel()
 
 
-async def _encode(run: LocalRun, encoder: Encoder, news: asyncio.Event) -> Ending:
+async def _encode_events(run: LocalRun, encoder: Encoder, news: asyncio.Event) -> Ending:
     """Encode the run's events as they come, and return its ending."""
-    entries, position = run.journal.entries, run.start
+    position = run.start
     async with contextlib.aclosing(run.handle.astream()) as events:
         while True:
             try:
@@ -92,7 +110,8 @@ async def _encode(run: LocalRun, encoder: Encoder, news: asyncio.Event) -> Endin
             except Exception:  # The run's own error, which `watch` logs.
                 return "failed"
             if isinstance(event, Result):
-                return ending_of(run.journal)
+                return "waiting" if event.stop == "waiting" else ending_of(run.session)
+            entries = run.session.entries
             if isinstance(event, TextDelta):
                 # A held reply's text belongs to the entry that accepts it, and is sent with that.
                 if not (position < len(entries) and is_held(entries[position])):
@@ -114,22 +133,15 @@ def _stands_for(event: Entry, entry: Entry) -> bool:
     return event is entry or (is_held(event) and is_held(entry))
 
 
-async def from_journal(journal: Journal, encoder: Encoder) -> AsyncGenerator[bytes, None]:
-    yield encoder.take()
-    last_sent = time.monotonic()
+async def _encode_entries(session: Session, encoder: Encoder, news: asyncio.Event) -> Ending:
+    """Encode the entries as any process stores them, and return the run's ending."""
+    encoder.entries(len(session.entries))
+    news.set()
     try:
-        while True:
-            running = await is_running(journal)  # Asked first, so that the read after it has a run's last entry.
-            await journal.catch_up()
-            if not running:
-                break
-            encoder.entries(len(journal.entries))
-            if (chunk := encoder.take()) or time.monotonic() - last_sent >= KEEP_ALIVE_SECONDS:
-                yield chunk or KEEP_ALIVE
-                last_sent = time.monotonic()
-            await asyncio.sleep(POLL_SECONDS)
-        encoder.finish(ending_of(journal))
+        async for _ in session.afollow(len(session.entries)):
+            encoder.entries(len(session.entries))
+            news.set()
     except SessionError as error:
-        log.error("Session %s could not be followed. %s", journal.id, error)
-        encoder.finish("failed")
-    yield encoder.take()
+        log.error("Session %s could not be followed. %s", session.id, error)
+        return "failed"
+    return ending_of(session)

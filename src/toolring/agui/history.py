@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from .._util.jsontext import Json, dumps
-from ..entries import Accepted, ApprovalAsked, CallStarted, Entry, Steered, Wiped
-from ..journal.journal import Journal
-from ..journal.shown import shown, was_changed
+from ..entries import Accepted, ApprovalAsked, CallStarted, Entry, LateResult, Steered, StepClosed, Wiped
+from ..entries.shown import shown, was_changed
 from ..messages import Call, Prompt, Reply, Text, Thinking, ToolResult
+from ..session import Session
 
 LONGEST_RESULT = 20_000  # Characters.
 
@@ -22,11 +22,11 @@ def thinking_id(position: int) -> str:
     return f"toolring-{position}-thinking"
 
 
-def current_entries(journal: Journal) -> list[tuple[int, Entry]]:
+def current_entries(session: Session) -> list[tuple[int, Entry]]:
     """The entries that no undo or wipe has taken back, each with its position."""
-    live = set(map(id, journal.live))
+    live = set(map(id, session.live_entries))
     found: list[tuple[int, Entry]] = []
-    for position, entry in enumerate(journal.entries):
+    for position, entry in enumerate(session.entries):
         if id(entry) in live:
             if isinstance(entry, Wiped):
                 found.clear()
@@ -34,11 +34,27 @@ def current_entries(journal: Journal) -> list[tuple[int, Entry]]:
     return found
 
 
-def history(journal: Journal, end: int) -> list[Json]:
+def open_calls(session: Session) -> set[str]:
+    """The ids of the calls in the step that is open, without those of child agents."""
+    marks = (entry for entry in reversed(session.live_entries) if isinstance(entry, Reply | StepClosed | Wiped))
+    return {call.id for call in latest.calls} if isinstance(latest := next(marks, None), Reply) else set()
+
+
+def shown_result(session: Session, entry: Entry) -> ToolResult | None:
+    """A call that is still under way has no result in the client until its late one. A child's calls are not shown."""
+    if isinstance(entry, LateResult):
+        stand_ins = (one.call_id for one in reversed(session.entries) if isinstance(one, ToolResult) and one.under_way)
+        return entry.result if entry.result.call_id in stand_ins else None
+    return entry if isinstance(entry, ToolResult) and not entry.under_way else None
+
+
+def history(session: Session, end: int) -> list[Json]:
     """The conversation up to a position. Compaction does not shorten it, and it has no system prompt or notes."""
-    entries = [(at, shown(entry)) for at, entry in current_entries(journal) if at < end]
+    entries = [(at, shown(entry)) for at, entry in current_entries(session) if at < end]
     latest = {entry.call.id: entry.call for _, entry in entries if isinstance(entry, Settled)}
-    return [message for at, entry in entries for message in _messages(at, entry, latest)]
+    return [
+        message for at, entry in entries for message in _messages(at, shown_result(session, entry) or entry, latest)
+    ]
 
 
 def _messages(position: int, entry: Entry, latest: Mapping[str, Call]) -> Iterator[Json]:
@@ -62,7 +78,7 @@ def _messages(position: int, entry: Entry, latest: Mapping[str, Call]) -> Iterat
                 yield message
         case Accepted():
             yield {"id": message_id(position), "role": "assistant", "content": entry.text}
-        case ToolResult():
+        case ToolResult(under_way=False):
             yield {"id": message_id(position), **result_fields(entry)}
 
 

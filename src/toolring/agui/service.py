@@ -1,6 +1,7 @@
 """The two requests of a chat page. Each raises what is wrong with it first, and only then returns a stream."""
 
 import asyncio
+import contextlib
 import secrets
 import time
 from collections.abc import AsyncGenerator, Mapping
@@ -8,21 +9,19 @@ from types import MappingProxyType
 from typing import Any
 
 from .._util.jsontext import Json
-from ..agent import Agent, config_of
+from ..agent import Agent
 from ..errors import ConfigError, DuplicatePrompt, SessionBusy
-from ..journal.inbox import is_running
-from ..journal.journal import Journal
 from ..messages import Prompt
-from ..run_arguments import prompt_of
-from ..session import Session, journal_of
-from .approvals import answered_at, new_decisions
+from ..run_arguments import RunArguments, prompt_of
+from ..session import Session
+from .approvals import answered_at, new_decisions, one_resume_at_a_time, open_questions, store_decisions
 from .cursor import Cursor
 from .encoder import Encoder
 from .endings import ending_of
 from .following import LocalRun, from_handle, from_journal, local_run, watch
-from .history import current_entries
+from .history import current_entries, open_calls
 from .repeats import clients_message, delivered_at, end_of_run, has_seen_run, stored_at
-from .request import Body, RunInput, prompt_parts, read_input
+from .request import Body, Message, RunInput, prompt_parts, read_input
 
 # The last one keeps nginx from holding the events back.
 HEADERS: Mapping[str, str] = MappingProxyType(
@@ -55,86 +54,102 @@ async def respond(
         ConfigError: The request is malformed, or does not fit the session. Answer 400.
         SessionBusy: The session has a run going on. Answer 409.
     """
-    request, journal = read_input(body), journal_of(session)
-    ids = {"threadId": request.thread_id, "runId": request.run_id}
-    reader = await _copy_of(journal)
-    asks_something = bool(clients_message(request, reader) or request.resume)
+    options = RunArguments[Any](context=context, max_steps=max_steps, max_cost=max_cost)
+    # Some servers cancel the handler of a client that leaves. An approval that is stored must still get its run.
+    return await asyncio.shield(_respond(agent, read_input(body), session, last_event_id, may_approve, options))
 
-    async def begin() -> tuple[LocalRun, bool]:
-        async with journal.writing():  # So that the answers are stored for the very questions that were checked.
-            message = clients_message(request, journal)
-            if message and stored_at(message, journal) is not None:
-                message = None
-            prompt, prompt_id = (prompt_parts(message), message.id) if message else (None, None)
-            prompt_of(prompt, prompt_id)  # Refuses an empty prompt or a broken image before any answer is stored.
-            decisions = new_decisions(journal, request.resume or [], may_approve)
-            if len(journal.entries) > len(reader.entries) and asks_something and not (prompt or decisions):
-                raise SessionBusy(f"Session {journal.id} has changed since the request came.")
-            if prompt and journal.conversation.calls.blocking and not decisions:
-                raise ConfigError("A call waits for approval. Answer its interrupt in resume, or cancel it there.")
-            if not (prompt or journal.conversation.messages):
-                raise ConfigError("The last message must be the user's, since the session has nothing to go on with.")
-            if decisions:
-                await journal.append(*decisions)
-            start = len(journal.entries)
-        handle = await agent.astart(
-            prompt, session=session, context=context, max_steps=max_steps, max_cost=max_cost, prompt_id=prompt_id
-        )
-        watch(run := LocalRun(handle, journal, start), config_of(agent).secrets())
-        return run, prompt is not None
 
-    earlier = await delivered_at(request, reader)
-    if last_event_id and (earlier is not None or not asks_something):
-        return _follow(reader, ids, Cursor.parse(last_event_id))
-    if earlier is not None and (clients_message(request, reader) or not has_seen_run(request, reader, earlier)):
-        return _replay(reader, ids, earlier)
+async def _respond(
+    agent: Agent,
+    request: RunInput,
+    session: Session,
+    last_event_id: str | None,
+    may_approve: bool,
+    options: RunArguments[Any],
+) -> AsyncGenerator[bytes, None]:
+    ids, reader = {"threadId": request.thread_id, "runId": request.run_id}, _reader_of(session)
     try:
-        # Some servers cancel the handler of a client that leaves. An approval that is stored must still get its run.
-        run, has_prompt = await asyncio.shield(begin())
+        async with one_resume_at_a_time(session) if request.resume else contextlib.nullcontext():
+            await reader.arefresh()
+            earlier = await delivered_at(request, reader)
+            if last_event_id and (earlier is not None or not _asks_something(request, reader)):
+                return _follow(reader, ids, Cursor.parse(last_event_id))
+            if earlier is not None and (clients_message(request, reader) or not has_seen_run(request, reader, earlier)):
+                return _replay(reader, ids, earlier)
+            message = await _take_in(request, session, len(reader.entries), may_approve)
+            prompt, prompt_id = (prompt_parts(message), message.id) if message else (None, None)
+            start = len(session.entries)
+            handle = await agent.astart(prompt, **options | {"session": session, "prompt_id": prompt_id})
+            watch(run := LocalRun(handle, session, start))
     except (SessionBusy, DuplicatePrompt):
-        if not asks_something or (earlier := await _delivered_meanwhile(request, reader)) is None:
+        if not _asks_something(request, reader) or (earlier := await _delivered_meanwhile(request, reader)) is None:
             raise
         return _replay(reader, ids, earlier)
-    encoder = Encoder(journal, ids, Cursor(run.start))
-    if not has_prompt:  # A prompt brings the history with it, once it is stored.
-        encoder.snapshot(run.start)
+    encoder = Encoder(session, ids, Cursor(start))
+    if not message:  # A prompt brings the history with it, once it is stored.
+        encoder.snapshot(start)
     return from_handle(run, encoder)
+
+
+def _asks_something(request: RunInput, session: Session) -> bool:
+    return bool(clients_message(request, session) or request.resume)
+
+
+async def _take_in(request: RunInput, session: Session, known: int, may_approve: bool) -> Message | None:
+    """Check the request and store its answers. Returns its message, if that is new.
+
+    Args:
+        known: How many entries the session had when the request was found to be new.
+    """
+    if await session.arefresh():
+        raise SessionBusy(f"Session {session.id} has a run going on.")
+    message = clients_message(request, session)
+    if message and stored_at(message, session) is not None:
+        message = None
+    if message:  # An empty prompt or a broken image is refused before any answer is stored.
+        prompt_of(prompt_parts(message), message.id)
+    decisions = new_decisions(session, request.resume or [], may_approve)
+    if len(session.entries) > known and _asks_something(request, session) and not (message or decisions):
+        raise SessionBusy(f"Session {session.id} has changed since the request came.")
+    if message and open_questions(session) and not decisions:
+        raise ConfigError("A call waits for approval. Answer its interrupt in resume, or cancel it there.")
+    if not (message or session.messages):
+        raise ConfigError("The last message must be the user's, since the session has nothing to go on with.")
+    await store_decisions(session, decisions)
+    return message
 
 
 async def follow(session: Session, *, last_event_id: str | None = None) -> AsyncGenerator[bytes, None]:
     """The session's history, or what came after `last_event_id`, and then the rest of its run in any process."""
     ids = {"threadId": session.id, "runId": secrets.token_hex(8)}
     cursor = Cursor.parse(last_event_id) if last_event_id else None
-    return _follow(await _copy_of(journal_of(session)), ids, cursor)
+    await (reader := _reader_of(session)).arefresh()
+    return _follow(reader, ids, cursor)
 
 
-async def _copy_of(journal: Journal) -> Journal:
-    """An up-to-date copy, since a run may be writing through the caller's."""
-    reader = Journal(journal.store, journal.id)
-    reader.take_in(journal.entries)
-    await reader.catch_up()
-    return reader
+def _reader_of(session: Session) -> Session:
+    """Another object for the session, since a run may be writing through the caller's."""
+    return session.as_of(len(session.entries))
 
 
 def _follow(
-    reader: Journal, ids: Json, cursor: Cursor | None, history_to: int | None = None
+    reader: Session, ids: Json, cursor: Cursor | None, history_to: int | None = None
 ) -> AsyncGenerator[bytes, None]:
     run = local_run(reader)
-    encoder = Encoder(run.journal if run else reader, ids, cursor)
+    encoder = Encoder(run.session if run else reader, ids, cursor)
     if history_to is not None:
         encoder.snapshot(history_to)
     return from_handle(run, encoder) if run else from_journal(reader, encoder)
 
 
-def _replay(reader: Journal, ids: Json, start: int) -> AsyncGenerator[bytes, None]:
+def _replay(reader: Session, ids: Json, start: int) -> AsyncGenerator[bytes, None]:
     """The events of the run that the prompt or the answer at `start` began."""
     if all(position != start for position, _ in current_entries(reader)):
         return _follow(reader, ids, None)  # What was undone or wiped is not shown again.
     history_to = None if isinstance(reader.entries[start], Prompt) else start
     if (end := end_of_run(reader, start)) is None:
         return _follow(reader, ids, Cursor(start), history_to)
-    then = Journal(reader.store, reader.id)
-    then.take_in(reader.entries[:end])
+    then = reader.as_of(end)
 
     async def events() -> AsyncGenerator[bytes, None]:
         encoder = Encoder(then, ids, Cursor(start))
@@ -146,16 +161,16 @@ def _replay(reader: Journal, ids: Json, start: int) -> AsyncGenerator[bytes, Non
     return events()
 
 
-async def _delivered_meanwhile(request: RunInput, reader: Journal) -> int | None:
+async def _delivered_meanwhile(request: RunInput, reader: Session) -> int | None:
     """Whoever took the session first may be another delivery of this request, which has yet to store it."""
     deadline = time.monotonic() + RIVAL_SECONDS
     while time.monotonic() < deadline:
-        await reader.catch_up()
+        await reader.arefresh()
         if (earlier := await delivered_at(request, reader)) is not None:
             return earlier
         # A message that came with answers is stored only once their calls have ended.
         is_answered = request.resume and answered_at(reader, request.resume) is not None
-        if is_answered and reader.conversation.calls.open and await is_running(reader):
+        if is_answered and open_calls(reader) and await reader.arefresh():
             deadline = time.monotonic() + RIVAL_SECONDS
         await asyncio.sleep(0.05)
     return None

@@ -24,8 +24,8 @@ from ..entries import (
     Stopped,
     unwrapped,
 )
+from ..entries.shown import was_changed
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
-from ..journal.shown import was_changed
 from ..messages import Call, Note, Reply, ToolResult
 from ..transcripts.previews import count_lines
 from .situation import is_situation

@@ -9,7 +9,7 @@ from collections.abc import Generator
 from concurrent.futures import Future, InvalidStateError
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._util.loops import Background, wait_for
+from .._util.loops import Background
 from ..agent import Agent
 from ..entries import ApprovalAsked, TurnLimits
 from ..entries.pending import Decision, PendingCall
@@ -125,7 +125,7 @@ def hand_over(
                 break
             if not (questions.settle_approvals() if result.stop == "approval" else questions.ask_for_results()):
                 break
-            job = wait_for(workers.go_on(job))
+            job = workers.submit(session=job.session, id=job.id)
     except KeyboardInterrupt:
         say("Cancelling the run…", "dim")
         job.cancel()

@@ -18,12 +18,11 @@ from .toolkit import tools_for
 def worker(temporal: str, queue: str, namespace: str | None, concurrency: int, store: str, **flags: Any) -> None:
     """Serve the runs that `toolring run --temporal` submits."""
     from ..workers.client import Workers
-    from ..workers.serving import require_ready
 
     workers = Workers(temporal, store, queue=queue, namespace=namespace)
     settings = settle(flags, {})
     agent = agent_for(settings, tools_for(settings, store))
-    require_ready(agent)
+    agent.require_ready()
     say(f"Serving queue {queue} at {temporal} with {agent.model}. Sessions are in {shown_store(store)}.")
     workers.serve(agent, concurrency=concurrency)
     say("Stopped.")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .._util.keys import HIDDEN, mask_own_keys
+from .._util.keys import mask_own_keys
 from ..entries import Answered, Decided, Entry, Steered, Submitted
 from ..messages import Note, Part, Prompt, Text
 
@@ -28,25 +28,3 @@ def _masked(prompt: Prompt) -> Prompt:
 
 def _masked_parts(parts: tuple[Part, ...]) -> tuple[Part, ...]:
     return tuple(Text(mask_own_keys(part.text)) if isinstance(part, Text) else part for part in parts)
-
-
-def is_stored_form(stored: Prompt | None, given: Prompt | None) -> bool:
-    """Whether `stored` is `given`, but for keys. Another process may have masked keys that this one does not know."""
-    if stored is None or given is None or len(stored.parts) != len(given.parts):
-        return False
-    return all(
-        _fits(ours.text, theirs.text) if isinstance(ours, Text) and isinstance(theirs, Text) else ours == theirs
-        for ours, theirs in zip(stored.parts, given.parts, strict=True)
-    )
-
-
-def _fits(masked: str, text: str) -> bool:
-    if HIDDEN not in masked:
-        return masked == text
-    first, *middle, last = masked.split(HIDDEN)
-    at = len(first)
-    for piece in middle:
-        if (found := text.find(piece, at + 1)) < 0:
-            return False
-        at = found + len(piece)
-    return text.startswith(first) and text[at + 1 :].endswith(last)

@@ -25,12 +25,12 @@ from ..entries import (
     Wiped,
     unwrapped,
 )
+from ..entries.shown import released, shown, was_changed
 from ..errors import ConfigError
 from ..journal import format as stored
 from ..journal.calls import OpenCall
 from ..journal.conversation import Conversation, as_sent
 from ..journal.journal import Journal
-from ..journal.shown import released, shown, was_changed
 from ..messages import Call, Document, Message, Note, Part, Prompt, Reply, Results, Text, ToolResult
 from ..schema.portable import portable
 from .trimming import Limits, trim

@@ -10,19 +10,18 @@ from typing import Any
 
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
+from .. import submissions
 from .._util.loops import wait_for
 from .._util.threads import in_thread
 from ..agent import Agent
 from ..errors import ConfigError
-from ..journal.journal import LONGEST_ID, Journal, is_valid_id
-from ..loop.config import turn_limits
-from ..run_arguments import Asked, prompt_of
-from ..session import Session, journal_of, session_of
+from ..run_arguments import Asked
+from ..session import Session
 from ..stores import Store, open_store
 from . import flow
 from .job import Job
 from .queue import Queue, connect, explained
-from .serving import Activities, require_ready
+from .serving import Activities
 
 GRACE = timedelta(seconds=20)  # What a stopping worker gives the requests and calls in flight.
 
@@ -59,13 +58,19 @@ class Workers:
         id: str | None = None,
         max_steps: int | None = None,
         max_cost: float | None = None,
+        tool_choice: str | None = None,
     ) -> Job:
         """Hand a turn to the workers. With no prompt, go on where the session stopped.
 
         A session runs each `id` once, however often it is submitted. With no session, `id` names that too.
-        The limits hold for the whole turn, as those of `Agent.start` do.
+        With no prompt and the `id` of a run whose calls have been decided or answered, that run goes on.
+        The limits and `tool_choice` are the turn's, as those of `Agent.run` are.
         """
-        return wait_for(self.asubmit(prompt, session=session, id=id, max_steps=max_steps, max_cost=max_cost))
+        return wait_for(
+            self.asubmit(
+                prompt, session=session, id=id, max_steps=max_steps, max_cost=max_cost, tool_choice=tool_choice
+            )
+        )
 
     async def asubmit(
         self,
@@ -75,17 +80,20 @@ class Workers:
         id: str | None = None,
         max_steps: int | None = None,
         max_cost: float | None = None,
+        tool_choice: str | None = None,
     ) -> Job:
         """Like `submit`."""
-        limits = turn_limits(max_steps, max_cost)
-        if not (id is None or is_valid_id(id)):
-            raise ConfigError(f"A run's id is 1 to {LONGEST_ID} printable characters, not {id!r:.80}.")
         if isinstance(session, Session):
-            if journal_of(session).store is not self._queue.store:
+            if session.store is not self._queue.store:
                 raise ConfigError("That session is not in the workers' store. Open it there, or give its id.")
             session = session.id
-        target = session_of(Journal(self._queue.store, id if session is None else session))
-        return Job(self._queue, target.id, await self._queue.submit(prompt_of(prompt), target, id, limits))
+        target = await Session.aopen(self._queue.store, id if session is None else session)
+        run = await submissions.submit(
+            target, prompt, id, max_steps=max_steps, max_cost=max_cost, tool_choice=tool_choice
+        )
+        if not run.ending:
+            await self._queue.start(run)
+        return Job(self._queue, target.id, run.id)
 
     def job(self, session: str, id: str) -> Job:
         """A run that any process submitted."""
@@ -108,7 +116,8 @@ class Workers:
         """Like `serve`, until the task is cancelled."""
         if type(concurrency) is not int or concurrency < 1:
             raise ConfigError(f"concurrency must be a whole number of 1 or more, not {concurrency!r}.")
-        await in_thread(lambda: require_ready(agent))
+        # A worker that cannot ask its model would take runs from the others, only to fail them.
+        await in_thread(agent.require_ready)
         activities = Activities(agent, self._queue.store, context)
         worker = Worker(
             self._queue.client,
@@ -124,8 +133,3 @@ class Workers:
         )
         with explained(self._queue.address):
             await worker.run()
-
-    async def go_on(self, job: Job) -> Job:
-        """Submit a run again after its approvals were answered. It keeps its id, and its result covers all of it."""
-        await self._queue.submit(None, session_of(Journal(self._queue.store, job.session)), job.id, again=True)
-        return job

@@ -12,21 +12,21 @@ from temporalio.client import WorkflowFailureError, WorkflowHandle
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 
+from .. import submissions
 from .._util.blocking import iterate
 from .._util.loops import wait_for
 from ..entries import Stopped
+from ..entries.shown import ShownInOrder
 from ..errors import ConfigError, SessionBusy, ToolringError
-from ..events import Emit, Event
-from ..journal.journal import Journal
-from ..journal.shown import ShownInOrder
+from ..events import Event
 from ..result import Result
-from ..session import Session, journal_of, session_of
+from ..session import Session
+from ..submissions import Submission
 from .queue import Queue
-from .submission import Submission, find, finish, heed_cancel
 
 log = logging.getLogger("toolring")
 
-LIVE_SECONDS = 0.2  # Between two reads of the journal, for a stream.
+RETRY_SECONDS = 0.2  # Before Temporal is asked again for the end of a workflow.
 CHECK_SECONDS = 5  # Between two looks at why a run has not ended.
 LETTING_GO_SECONDS = 2  # A worker holds the session for a moment after the run's last entry.
 
@@ -46,7 +46,7 @@ class Job:
 
     async def aresult(self) -> Result:
         """Like `result`. If the task is cancelled, the run goes on."""
-        return await self._follow(lambda entry: None, CHECK_SECONDS)
+        return (await self._until_ended(await self._read())).result()
 
     def stream(self, start: int = 0) -> Generator[Event | Result, None, None]:
         """Yield the run's entries but the first `start`, and last the `Result`. If closed, the run goes on."""
@@ -56,14 +56,31 @@ class Job:
         """Like `stream`, for `async for`."""
         if type(start) is not int or start < 0:
             raise ConfigError(f"start is the number of events to skip, not {start!r}.")
-        entries: asyncio.Queue[Event | None] = asyncio.Queue()
-        following = asyncio.create_task(self._follow(entries.put_nowait, LIVE_SECONDS))
-        following.add_done_callback(lambda _: entries.put_nowait(None))
+        found, in_order = await self._read(), ShownInOrder()
+        events: asyncio.Queue[Event | None] = asyncio.Queue()
+
+        async def relay() -> None:
+            async for entry in found.entries():
+                for event in in_order.after(entry):
+                    events.put_nowait(event)
+
+        async def follow() -> Result:
+            # The journal alone would be followed for ever if the workflow failed, so Temporal is watched too.
+            relaying = asyncio.create_task(relay())
+            try:
+                ended = await self._until_ended(found, relaying)
+                await relaying
+                return ended.result()
+            finally:
+                relaying.cancel()
+
+        following = asyncio.create_task(follow())
+        following.add_done_callback(lambda _: events.put_nowait(None))
         try:
             seen = 0
-            while (entry := await entries.get()) is not None:
+            while (event := await events.get()) is not None:
                 if (seen := seen + 1) > start:
-                    yield entry
+                    yield event
             yield following.result()
         finally:
             following.cancel()
@@ -74,12 +91,12 @@ class Job:
 
     async def acancel(self) -> None:
         """Like `cancel`."""
-        found = await self._read(session_of(Journal(self._queue.store, self.session)))
+        found = await self._read()
         if not found.ending:
             with contextlib.suppress(RPCError):  # It may never have started. Either way the journal decides.
                 await self._handle(found).cancel(rpc_timeout=timedelta(seconds=CHECK_SECONDS))
             try:
-                await finish(found.session, self.id, Stopped("cancelled"))
+                await submissions.end(found.session, self.id, Stopped("cancelled"))
             except SessionBusy:
                 raise SessionBusy(
                     f"Run {self.id} has not stopped: its worker still holds session {self.session}."
@@ -89,25 +106,17 @@ class Job:
     def _handle(self, found: Submission) -> WorkflowHandle[object, None]:
         return self._queue.client.get_workflow_handle(found.workflow)
 
-    async def _read(self, session: Session) -> Submission:
-        await journal_of(session).catch_up()
-        await heed_cancel(session)
-        if found := find(session, self.id):
+    async def _read(self, session: Session | None = None) -> Submission:
+        if found := await submissions.look_up(session or await Session.aopen(self._queue.store, self.session), self.id):
             return found
         raise ConfigError(f"Session {self.session} has no run {self.id}.")
 
-    async def _follow(self, emit: Emit, pause: float) -> Result:
-        found = await self._read(session_of(Journal(self._queue.store, self.session)))
-        shown, checked, said, failure = found.start + 1, time.monotonic(), None, None
-        closed, in_order = asyncio.create_task(self._closed(found)), ShownInOrder()
+    async def _until_ended(self, found: Submission, *followers: asyncio.Task[None]) -> Submission:
+        """Read the journal when the workflow closes or a follower ends, and now and then in between."""
+        checked, said, failure = time.monotonic(), None, None
+        closed = asyncio.create_task(self._closed(found))
         try:
-            while True:
-                for entry in journal_of(found.session).entries[shown : found.end]:
-                    for event in in_order.after(entry):
-                        emit(event)
-                if found.ending:
-                    await asyncio.wait([closed], timeout=LETTING_GO_SECONDS)
-                    return found.result()
+            while not found.ending:
                 if failure:
                     raise ToolringError(f"{failure} Submit the run again to go on.")
                 if time.monotonic() - checked >= CHECK_SECONDS:
@@ -115,11 +124,17 @@ class Job:
                         log.warning("Session %s waits. %s", self.session, holdup)
                     checked, said = time.monotonic(), holdup
                 if closed.done():
-                    await asyncio.sleep(LIVE_SECONDS)
+                    await asyncio.sleep(RETRY_SECONDS)
                     closed = asyncio.create_task(self._closed(found))
-                await asyncio.wait([closed], timeout=pause)
+                await asyncio.wait([closed, *followers], timeout=CHECK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+                for follower in followers:
+                    if follower.done():
+                        follower.result()  # Raises if the store could not be read.
                 failure = closed.result() if closed.done() else None
-                shown, found = found.end, await self._read(found.session)
+                await self._read(found.session)
+                found = found.refreshed()
+            await asyncio.wait([closed], timeout=LETTING_GO_SECONDS)
+            return found
         finally:
             closed.cancel()
 

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import re
-import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -16,15 +15,10 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 
 from .._util.jsontext import shorten
-from ..entries import Submitted, TurnLimits
-from ..errors import ConfigError, SessionBusy, ToolringError
-from ..journal import inbox
-from ..journal.masking import is_stored_form
-from ..messages import Prompt
-from ..session import Session, journal_of
+from ..errors import ToolringError
 from ..stores import Store
+from ..submissions import Submission
 from . import flow
-from .submission import Submission, find, heed_cancel, under_way, when_free
 
 REACH = timedelta(seconds=10)  # How long Temporal may take to answer.
 
@@ -35,45 +29,6 @@ class Queue:
     client: Client
     name: str
     store: Store
-
-    async def submit(
-        self,
-        prompt: Prompt | None,
-        session: Session,
-        id: str | None,
-        limits: TurnLimits | None = None,
-        again: bool = False,
-    ) -> str:
-        """Returns the run's id. With `again`, the run `id` goes on after an approval, within the same limits."""
-
-        def earlier() -> Submission | None:
-            return (find(session, id) if id and not again else None) or under_way(session)
-
-        async def enter() -> Submission:
-            journal = journal_of(session)
-            await journal.catch_up()
-            await heed_cancel(session)
-            if found := earlier():
-                return found
-            async with journal.writing():
-                if found := earlier():
-                    return found
-                if not journal.conversation.calls.open:  # Text that was sent before now goes before the prompt.
-                    await inbox.deliver(journal, len(journal.entries) + 1)
-                if prompt is None and not session.messages:
-                    raise ConfigError(f"Session {session.id} has nothing to go on with. Give a prompt.")
-                token = secrets.token_hex(6)
-                await journal.append(Submitted(id or token, f"{session.id}/{token}", prompt, limits))
-                return Submission(session, [len(journal.entries) - 1])
-
-        found = await when_free(enter)
-        if id not in (None, found.id) or (prompt and not is_stored_form(found.prompt, prompt)):
-            if id == found.id:
-                raise ConfigError(f"Run {id} was submitted before, with another prompt. Give this one its own id.")
-            raise SessionBusy(f"Run {found.id} of session {session.id} has not ended. Follow or cancel it first.")
-        if not found.ending:
-            await self.start(found)
-        return found.id
 
     async def start(self, found: Submission) -> None:
         kept = f" Run {found.id} is kept in session {found.session.id}: submit it again."

@@ -9,18 +9,15 @@ from typing import Any
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from ..agent import Agent, config_of
-from ..entries import Failed, Stopped
+from .. import submissions
+from ..agent import Agent
+from ..entries import Stopped
 from ..errors import ProviderError, SessionError
 from ..events import Event, StepStarted
-from ..handle import failure_of, run_to_end
-from ..journal.journal import Journal
-from ..loop.config import Attempt, RunOptions
 from ..messages import Reply
-from ..session import Session, journal_of, session_of
+from ..session import Session
 from ..stores import Store
 from . import flow
-from .submission import end_if_cancelled, find, finish, under_way, when_free
 
 log = logging.getLogger("toolring")
 
@@ -35,26 +32,17 @@ class _ForTemporal(ApplicationError):
         super().__init__(text, non_retryable=final, next_retry_delay=wait, category=ApplicationErrorCategory.BENIGN)
 
 
-def require_ready(agent: Agent) -> None:
-    """A worker that cannot ask its model would take runs from the others, only to fail them."""
-    config = config_of(agent)
-    for provider in config.providers:
-        provider.require_ready()
-    if config.max_cost is not None:
-        config.require_prices()
-
-
 class Activities:
     def __init__(self, agent: Agent, store: Store, context: Any) -> None:
         self.agent, self.store, self.context = agent, store, context
 
     @activity.defn(name=flow.TAKE_TURN)
     async def take_turn(self, session: str, run: str) -> None:
-        await self._attempt(self._take_turn(session_of(Journal(self.store, session)), run))
+        await self._attempt(self._take_turn(session, run))
 
     @activity.defn(name=flow.MARK_CANCELLED)
     async def mark_cancelled(self, session: str, run: str) -> None:
-        await self._attempt(finish(session_of(Journal(self.store, session)), run, Stopped("cancelled")))
+        await self._attempt(self._mark_cancelled(session, run))
 
     async def _attempt(self, work: Coroutine[Any, Any, None]) -> None:
         async def beat() -> None:
@@ -73,49 +61,34 @@ class Activities:
             log.warning("%s was cut short here, and is left to another attempt.", activity.info().workflow_id)
             raise _ForTemporal("Its worker was stopped, or was silent for too long.") from None
         except Exception as error:
-            log.warning("%s will be tried again: %s", activity.info().workflow_id, self._failure(error).message)
+            failure = submissions.failure(self.agent, error)
+            log.warning("%s will be tried again: %s", activity.info().workflow_id, failure.message)
             raise _ForTemporal(f"The last attempt ended in a {type(error).__name__}.") from None
         finally:
             beating.cancel()
 
-    async def _take_turn(self, session: Session, id: str) -> None:
-        async def attempt_it() -> None:
-            async with (journal := journal_of(session)).writing():
-                await end_if_cancelled(session)  # Before the run can start a call that was approved.
-                if not (found := under_way(session, id)):  # It was cancelled, or an earlier attempt finished it.
-                    return
-                prompt = found.unsent
-                if prompt and not journal.conversation.calls.open:
-                    # The loop would put the inbox first, but what is in it now was sent after this prompt.
-                    await journal.append(prompt)
-                    prompt = None
-                attempt = Attempt(since=found.start + 1)
-                options = RunOptions(
-                    self.context, on_event=_hand_over_if_stopping, attempt=attempt, limits=found.limits
-                )
-                await run_to_end(config_of(self.agent), session, prompt, options)
+    async def _mark_cancelled(self, session_id: str, id: str) -> None:
+        await submissions.end(await Session.aopen(self.store, session_id), id, Stopped("cancelled"))
 
+    async def _take_turn(self, session_id: str, id: str) -> None:
+        session = await Session.aopen(self.store, session_id)
         try:
-            await when_free(attempt_it)
+            if not await submissions.attempt(self.agent, session, id, self.context, _hand_over_if_stopping):
+                raise _ForTemporal(NOT_HERE, final=True)
         except (SessionError, _ForTemporal):
             raise
         except Exception as error:
             attempt, name = activity.info().attempt, type(error).__name__
-            log.warning("Session %s: %s", session.id, (failure := self._failure(error)).message)
+            log.warning("Session %s: %s", session.id, (failure := submissions.failure(self.agent, error)).message)
             curable = isinstance(error, ProviderError) and error.kind in ("transient", "unreachable")
             if curable and attempt < PROVIDER_ATTEMPTS:
                 raise _ForTemporal("The model did not answer.", wait=timedelta(seconds=2**attempt)) from None
-            await finish(session, id, failure)
+            await submissions.end(session, id, failure)
             raise _ForTemporal(f"The run ended in a {name}. Its journal says more.", final=True) from None
-        if find(session, id) is None:
-            raise _ForTemporal(NOT_HERE, final=True)
-
-    def _failure(self, error: Exception) -> Failed:
-        return failure_of(error, config_of(self.agent).secrets())
 
 
 def _hand_over_if_stopping(event: Event) -> None:
-    """Before a request or before its calls nothing is in flight, so the next worker has nothing to doubt."""
+    """Before a request or before its calls nothing is in flight, so no call is left with an unknown outcome."""
     before_calls = isinstance(event, Reply) and event.calls and event.finish == "complete"
     if (before_calls or isinstance(event, StepStarted)) and activity.is_worker_shutdown():
         raise _ForTemporal("Its worker was stopped.", wait=timedelta(milliseconds=100))
