@@ -101,3 +101,10 @@ def test_data_is_shown_as_it_was_when_it_was_reached():
         yield "done"
 
     assert json.loads(parts_of([numbers, clearing()])[0].text) == [list(range(100)), ["done"]]
+
+
+def test_a_deprecated_field_is_written_without_a_warning(recwarn):
+    class Old(BaseModel):
+        size: int = Field(1, deprecated=True)
+
+    assert (parts_of([Old()])[0].text, recwarn.list) == ('[{"size":1}]', [])

@@ -70,16 +70,24 @@ def _opener_for(kind: Any) -> Opener | None:
     if kind in (list, tuple):
         return chain.from_iterable
     if kind is dict:
-        return lambda dicts: chain.from_iterable(map(dict.values, dicts))
+        return _members
     if issubclass(kind, enum.Enum):
         return functools.partial(map, attrgetter("value"))
     if issubclass(kind, Attachment | Text):
         return None
     if hasattr(kind, "model_fields") and kind.model_config.get("serialize_by_alias", True):
-        names = [*kind.model_fields, *kind.model_computed_fields]
-        names += ["model_extra"] if kind.model_config.get("extra") == "allow" else []
-    elif serializer_of(kind) is None and dataclasses.is_dataclass(kind):
-        names = [field.name for field in dataclasses.fields(kind)]
-    else:
-        return None
-    return lambda records: chain.from_iterable(map(attrgetter(name), records) for name in names)
+        unstored = [*kind.model_computed_fields]
+        unstored += ["model_extra"] if kind.model_config.get("extra") == "allow" else []
+        # Stored fields are not read as attributes, since a deprecated one would warn.
+        return lambda models: chain(_members(map(vars, models)), _attributes(unstored, models))
+    if serializer_of(kind) is None and dataclasses.is_dataclass(kind):
+        return functools.partial(_attributes, [field.name for field in dataclasses.fields(kind)])
+    return None
+
+
+def _members(dicts: Iterable[dict[Any, Any]]) -> Iterable[Any]:
+    return chain.from_iterable(map(dict.values, dicts))
+
+
+def _attributes(names: list[str], records: list[Any]) -> Iterable[Any]:
+    return chain.from_iterable(map(attrgetter(name), records) for name in names)
