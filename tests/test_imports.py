@@ -91,7 +91,7 @@ def test_no_private_name_of_python_or_of_a_dependency_is_imported_or_passed_as_a
     assert [name for name in (*outside_imports(nodes), *keywords) if re.search(r"(^|\.)_(?!_)", name)] == []
 
 
-@pytest.mark.parametrize("interface", ["agui/*.py", "cli/eval.py", "evals/*.py", "workers/*.py"])
+@pytest.mark.parametrize("interface", ["agui/*.py", "cli/*.py", "evals/*.py", "workers/*.py"])
 def test_an_interface_reaches_behind_no_public_class(interface):
     """import-linter knows only modules, and these functions stand in modules that an interface may import."""
     files = list((ROOT / "src" / "toolring").glob(interface))

@@ -19,8 +19,9 @@ from scripted import Call, Failure, Reply
 from temporal_server import temporal  # noqa: F401
 from web_driver import Site as Page
 
-from toolring import Agent, ConfigError, Price, ProviderError, Session, SessionBusy, ToolringError, tool
+from toolring import Agent, ConfigError, Price, ProviderError, Session, SessionBusy, Tool, ToolringError, tool
 from toolring._util.loops import Background, wait_for
+from toolring.entries import TurnLimits
 from toolring.stores import open_store
 from toolring.testing import ScriptedModel, call
 from toolring.web import view
@@ -456,3 +457,39 @@ def test_the_soak_would_notice_a_lost_run_and_a_repeated_effect(tmp_path):
     (log := tmp_path / "log").write_text("1 7 a paid-0\n2 7 a paid-1\n9 8 a paid-1\n")
     figures = runpy.run_path(str(SOAK))["figures"]({"a": None}, 1, log, {7: 3})
     assert (figures["Runs lost"], figures["Effects repeated"], figures["Longest takeover, seconds"]) == (1, 1, 6)
+
+
+@slow
+@posix
+def test_a_workers_default_cap_lowers_no_run_that_brings_its_own(site, serve, monkeypatch):
+    numbers = iter(range(1000))
+    model = serve(lambda request: asks("calculate", expression=str(next(numbers))))
+    with process("worker", *site.flags, *flags_for(model, monkeypatch)):
+        limits = ([], ["--max-steps", 42])
+        assert [site.run("Count.", "--json", *flags).json["steps"] for flags in limits] == [40, 42]
+
+
+@slow
+@posix
+def test_the_command_line_edits_and_answers_calls_that_wait_on_workers(site, send, sent):
+    schema = {"type": "object", "properties": {}}
+    tools = [send, Tool(name="ask_user", description="Ask.", schema=schema)]
+    script = [call("send", text="a"), call("ask_user"), call("ask_user"), lambda seen: seen.results[0].text]
+    model = ScriptedModel(script)
+    with site.serving(Agent(model, tools=tools)):
+        with terminal("run", "Go.", "--session", "s", "--by", "ann", "--tool-choice", "send", *site.flags) as child:
+            child.expect_exact("Allow it?")
+            child.sendline("e")
+            child.expect_exact('{"text": "a"}')
+            child.send('\x15{"text": "b"}\r')
+            child.expect_exact("Your answer")
+            child.sendline("Eight.")
+            child.expect_exact("Your answer")
+            child.sendeof()
+            rest = child.read()
+            assert (child.wait(), "=TEXT" in rest, "3 steps" in rest) == (3, True, True)
+        session = site.session("s")
+        assert site.run("--session", "s", "--yes").status == 3
+        assert site.run("--session", "s", "--answer", f"{session.pending[0].id}=Nine.").out == "Nine.\n"
+    assert (sent, session.decisions[0].by, model.requests[2].results[0].text) == (["b"], "ann", "Eight.")
+    assert [entry.tool_choice for entry in session.entries if isinstance(entry, TurnLimits)] == ["send"]

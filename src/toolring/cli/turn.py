@@ -115,7 +115,14 @@ def hand_over(
     """The same turn, on a worker. None is held while a call waits, so each answer submits the run again."""
     questions.begin_turn()
     transcript = Transcript(session.live_entries)
-    job = workers.submit(prompt, session=session, id=run_id, max_steps=limits.max_steps, max_cost=limits.max_cost)
+    job = workers.submit(
+        prompt,
+        session=session,
+        id=run_id,
+        max_steps=limits.max_steps,
+        max_cost=limits.max_cost,
+        tool_choice=limits.tool_choice,
+    )
     try:
         while True:
             result = _follow(job.stream(), transcript, questions)

@@ -1,5 +1,6 @@
 """`toolring worker`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -21,8 +22,9 @@ def worker(temporal: str, queue: str, namespace: str | None, concurrency: int, s
 
     workers = Workers(temporal, store, queue=queue, namespace=namespace)
     settings = settle(flags, {})
-    agent = agent_for(settings, tools_for(settings, store))
+    # Only the flag caps a run that brings a limit of its own. The default is for those that bring none.
+    agent = agent_for(replace(settings, max_steps=flags["max_steps"]), tools_for(settings, store))
     agent.require_ready()
     say(f"Serving queue {queue} at {temporal} with {agent.model}. Sessions are in {shown_store(store)}.")
-    workers.serve(agent, concurrency=concurrency)
+    workers.serve(agent, concurrency=concurrency, default_max_steps=settings.max_steps)
     say("Stopped.")

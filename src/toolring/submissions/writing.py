@@ -5,10 +5,11 @@ import contextlib
 import secrets
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..agent import Agent, config_of
-from ..entries import Failed, Stopped, Submitted
+from ..entries import Failed, Stopped, Submitted, TurnLimits
 from ..entries.stored_form import is_stored_form
 from ..errors import ConfigError, SessionBusy
 from ..events import Emit
@@ -71,7 +72,9 @@ async def look_up(session: Session, id: str | None = None) -> Submission | None:
     return find(session, id)
 
 
-async def attempt(agent: Agent, session: Session, id: str, context: Any, on_event: Emit) -> bool:
+async def attempt(
+    agent: Agent, session: Session, id: str, context: Any, default_max_steps: int | None, on_event: Emit
+) -> bool:
     """Go on with the run, unless it has ended. Returns whether the session has such a run.
 
     An error leaves it unfinished, for another attempt or for `end`.
@@ -88,7 +91,10 @@ async def attempt(agent: Agent, session: Session, id: str, context: Any, on_even
                 # The loop would put the inbox first, but what is in it now was sent after this prompt.
                 await journal.append(prompt)
                 prompt = None
-            options = RunOptions(context, on_event=on_event, attempt=Attempt(since=found.start), limits=found.limits)
+            limits = found.limits or TurnLimits()
+            if not limits.max_steps and (prompt or not journal.conversation.turn.limits.max_steps):
+                limits = replace(limits, max_steps=default_max_steps)
+            options = RunOptions(context, on_event=on_event, attempt=Attempt(since=found.start), limits=limits)
             await run_to_end(config_of(agent), session, prompt, options)
 
     await _when_free(run)

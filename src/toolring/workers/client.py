@@ -99,11 +99,18 @@ class Workers:
         """A run that any process submitted."""
         return Job(self._queue, session, id)
 
-    def serve(self, agent: Agent, *, context: Any = None, concurrency: int = 100) -> None:
-        """Serve runs, `concurrency` at a time, until Ctrl-C or SIGTERM. Then hand them over."""
+    def serve(
+        self, agent: Agent, *, context: Any = None, concurrency: int = 100, default_max_steps: int | None = None
+    ) -> None:
+        """Serve runs, `concurrency` at a time, until Ctrl-C or SIGTERM. Then hand them over.
+
+        `default_max_steps` is for a turn that was submitted with no `max_steps`. Unlike the agent's, it caps no other.
+        """
 
         async def until_told() -> None:
-            serving = asyncio.create_task(self.aserve(agent, context=context, concurrency=concurrency))
+            serving = asyncio.create_task(
+                self.aserve(agent, context=context, concurrency=concurrency, default_max_steps=default_max_steps)
+            )
             if threading.current_thread() is threading.main_thread():
                 with contextlib.suppress(NotImplementedError):  # Windows has no SIGTERM.
                     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
@@ -112,13 +119,17 @@ class Workers:
 
         asyncio.run(until_told())
 
-    async def aserve(self, agent: Agent, *, context: Any = None, concurrency: int = 100) -> None:
+    async def aserve(
+        self, agent: Agent, *, context: Any = None, concurrency: int = 100, default_max_steps: int | None = None
+    ) -> None:
         """Like `serve`, until the task is cancelled."""
         if type(concurrency) is not int or concurrency < 1:
             raise ConfigError(f"concurrency must be a whole number of 1 or more, not {concurrency!r}.")
+        if default_max_steps is not None and (type(default_max_steps) is not int or default_max_steps < 1):
+            raise ConfigError(f"default_max_steps must be a whole number of 1 or more, not {default_max_steps!r}.")
         # A worker that cannot ask its model would take runs from the others, only to fail them.
         await in_thread(agent.require_ready)
-        activities = Activities(agent, self._queue.store, context)
+        activities = Activities(agent, self._queue.store, context, default_max_steps)
         worker = Worker(
             self._queue.client,
             task_queue=self._queue.name,

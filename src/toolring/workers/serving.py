@@ -33,8 +33,8 @@ class _ForTemporal(ApplicationError):
 
 
 class Activities:
-    def __init__(self, agent: Agent, store: Store, context: Any) -> None:
-        self.agent, self.store, self.context = agent, store, context
+    def __init__(self, agent: Agent, store: Store, context: Any, default_max_steps: int | None) -> None:
+        self.agent, self.store, self.context, self.default_max_steps = agent, store, context, default_max_steps
 
     @activity.defn(name=flow.TAKE_TURN)
     async def take_turn(self, session: str, run: str) -> None:
@@ -73,7 +73,9 @@ class Activities:
     async def _take_turn(self, session_id: str, id: str) -> None:
         session = await Session.aopen(self.store, session_id)
         try:
-            if not await submissions.attempt(self.agent, session, id, self.context, _hand_over_if_stopping):
+            if not await submissions.attempt(
+                self.agent, session, id, self.context, self.default_max_steps, _hand_over_if_stopping
+            ):
                 raise _ForTemporal(NOT_HERE, final=True)
         except (SessionError, _ForTemporal):
             raise
