@@ -16,14 +16,12 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from functools import partial
 from pathlib import Path
 
-from toolring import Agent, Context, Session, SessionError, ToolringError
+from toolring import Agent, Context, Session, SessionBusy, SessionError, ToolringError
 from toolring.messages import Results
 from toolring.testing import ScriptedModel, call
 from toolring.workers import Workers
-from toolring.workers.submission import when_free
 
 WORKERS, AT_ONCE, PAYMENTS = 3, 50, 3
 LATENCY = 0.2  # Seconds, of each request and of each call.
@@ -104,6 +102,14 @@ async def in_one_process(runs, store, log):
     return await play(runs, one)
 
 
+async def deny(session, call_id):
+    while True:
+        try:
+            return await session.adeny(call_id)
+        except SessionBusy:  # A worker that was killed after the run's last entry holds the session a little longer.
+            await asyncio.sleep(0.25)
+
+
 async def on_workers(runs, workers, fleet, log, database, kill_every):
     """With `database`, things go wrong."""
     ended, halfway = itertools.count(1), asyncio.Event()
@@ -111,7 +117,7 @@ async def on_workers(runs, workers, fleet, log, database, kill_every):
     async def one(name):
         result = await (await workers.asubmit(name, id=name)).aresult()
         while result.stop == "approval":  # The model wants to repeat a payment, and the loop asks first.
-            await when_free(partial(asyncio.to_thread, result.session.deny, result.pending[0].id))
+            await deny(result.session, result.pending[0].id)
             result = await (await workers.asubmit(session=name)).aresult()
         if next(ended) >= runs // 2:
             halfway.set()

@@ -4,7 +4,7 @@ import threading
 import time
 
 import pytest
-from cli_driver import flags_for, posix, process
+from cli_driver import flags_for, posix, process, toolring
 from scripted import Call, Reply
 from temporal_server import temporal  # noqa: F401
 
@@ -168,10 +168,18 @@ def test_a_worker_killed_before_the_answer_loses_nothing(
             assert time.monotonic() < deadline
             time.sleep(0.05)
         first.kill()
-    opened().answer(opened().messages[1].calls[0].id, "412 rows")
+    opened().answer(opened().messages[-1].calls[0].id, "412 rows")
     with Background(workers.aserve(Agent(ScriptedModel([echo])))):
         result = job.result()
     assert (result.stop, result.text, (tmp_path / "exports").read_text()) == ("done", "412 rows", "export\n")
+
+
+def test_the_command_line_answers_a_run_on_workers(workers, temporal, tmp_path, export):  # noqa: F811
+    command = ["run", "--temporal", temporal, "--store", tmp_path / "db", "--queue", tmp_path.name, "--session", "s"]
+    with Background(workers.aserve(agent_with(export, in_child=False))):
+        first = toolring(*command, "Export.", "--json")
+        assert (first.status, first.json["stop"]) == (3, "waiting")
+        assert toolring(*command, "--answer", f"{first.json['pending'][0]['id']}=412 rows").out == "412 rows\n"
 
 
 def test_tool_choice_reaches_the_worker_and_ends_once_a_call_is_made(workers):
