@@ -17,11 +17,6 @@ from toolring.providers.local import engine as llama_engine
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600), pytest.mark.usefixtures("smallest_gguf")]
 
 
-def get_weather(city: str) -> str:
-    """Current weather for one city."""
-    return "18°C, light rain"
-
-
 @pytest.fixture(params=["local", "ollama", "llama.cpp"])
 def way(request):
     if request.param == "ollama":
@@ -33,13 +28,22 @@ def way(request):
 
 def test_a_tool_is_called_and_the_answer_streams(way):
     """A model this small must be told which tool to call, and goes on calling, so the answer is to another prompt."""
-    *events, result = Agent(**way, tools=[get_weather], max_steps=2, max_tokens=200).stream(
-        "Call get_weather for Paris."
-    )
-    first = next(event for event in events if isinstance(event, ToolResult))
-    assert first.name == "get_weather"
-    # Rounding decides whether this model ends its list of calls, or repeats the call until the reply is cut off.
-    assert first.text == "18°C, light rain" or first.text.startswith("Not run: the reply was cut off")
+    cities = []
+
+    def get_weather(city: str) -> str:
+        """Current weather for one city."""
+        cities.append(city)
+        return "18°C, light rain"
+
+    agent = Agent(**way, tools=[get_weather], max_steps=2, max_tokens=200)
+    # Rounding decides whether this model ends its list of calls, or repeats the call until the reply is cut off and
+    # nothing runs. So it has three tries.
+    for city in ("Paris", "Oslo", "Madrid"):
+        *events, result = agent.stream(f"Call get_weather for {city}.")
+        if cities:
+            break
+    assert cities[:1] == [city]
+    assert ("get_weather", "18°C, light rain") in [(e.name, e.text) for e in events if isinstance(e, ToolResult)]
     assert result.usage.input_tokens > result.usage.output_tokens > 0
     again = Agent(**way, tools=[get_weather], max_steps=1, max_tokens=4).run("And in Rome?")
     assert again.usage.cache_read_tokens or way["model"].startswith("ollama:")  # Ollama does not count them.
