@@ -9,6 +9,8 @@ from scripted import EVERY_WIRE, WIRES, Canned, Server
 
 from toolring._util.keys import KEY_VARIABLES
 
+pytest.register_assert_rewrite("bills", "forking")  # Their failed asserts show the values too.
+
 ADDRESSES = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OLLAMA_HOST")
 CLOUD_PREFIXES = ("AWS_", "AZURE_", "GOOGLE_", "GCLOUD_", "CLOUD_ML_", "ANTHROPIC_BEDROCK_", "ANTHROPIC_VERTEX_")
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from bills import adds_up, fetch, fetching
 from click.testing import CliRunner
 from scripted import Call, Reply
 
@@ -15,15 +16,6 @@ from toolring.cli import main
 from toolring.testing import ScriptedModel, call
 
 FIVE = Price(5, 25)
-
-
-def fetch(name: str, tokens: int = 10) -> str:
-    """Return a document."""
-    return (f"{name} ".ljust(63, "~") + "\n") * max(tokens // 16, 1)
-
-
-def fetching(name, tokens=10):
-    return Reply(calls=[Call("fetch", {"name": name, "tokens": tokens}, id=name)])
 
 
 class Counted:
@@ -43,15 +35,6 @@ class Counted:
 
 def run_counted(usages, price=None, **model):
     return Agent(Counted(usages, **model), tools=[fetch], price=price).run("Go.")
-
-
-def adds_up(bill):
-    assert sum(part.dollars for part in bill.parts.values()) == pytest.approx(bill.total)
-    assert sum(part.tokens for part in bill.parts.values()) == bill.usage.input_tokens + bill.usage.output_tokens
-    assert sum(request.dollars for request in bill.requests) == pytest.approx(bill.total)
-    assert sum(result.dollars for result in bill.results) == pytest.approx(bill.parts["results"].dollars)
-    assert all(r.new_tokens + r.resent_tokens == r.usage.input_tokens for r in bill.requests)
-    assert all(r.new_tokens >= 0 and r.resent_tokens >= 0 for r in bill.requests)
 
 
 def test_five_requests_bill_two_and_a_half_times_the_conversation():

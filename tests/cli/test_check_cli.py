@@ -4,7 +4,7 @@ import json
 
 import pytest
 from click.testing import CliRunner
-from test_check import ASK, assistant, calls, item, result, tool, use, user
+from wire_messages import ASK, assistant, calls, item, result, tool, use, user
 
 from toolring.cli import main
 

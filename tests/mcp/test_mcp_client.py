@@ -1,7 +1,6 @@
 """MCPServer on stdio, against a server that can break the rules."""
 
 import asyncio
-import base64
 import gc
 import json
 import os
@@ -9,58 +8,18 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from paths import SUPPORT
+from mcp_driver import COMMAND, ENCODED, PNG, SECRET, Plain, call, results_of, tools_of, until
 from scripted import Call, Reply
 
-from toolring import ConfigError, Image, ToolError, ToolResult
+from toolring import ConfigError, Image, ToolError
 from toolring.errors import OutcomeUnknown
 from toolring.events import Progress
 from toolring.mcp import MCPServer
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and ps")
-
-COMMAND = [sys.executable, "-S", str(SUPPORT / "mcp_plain_server.py")]
-SECRET = "hunter2-hunter2"
-PNG = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-)
-ENCODED = base64.b64encode(PNG).decode()
-
-
-def tools_of(server):
-    return {tool.name: tool for tool in asyncio.run(server.list_tools())}
-
-
-def call(server, tool, /, **arguments):
-    return asyncio.run(tools_of(server)[tool](**arguments))
-
-
-def until(condition):
-    while not condition():
-        time.sleep(0.01)
-
-
-class Plain:
-    def __init__(self, folder):
-        self.folder, self.servers = folder, []
-        self.env = {"PIDS": str(folder / "pids"), "API_TOKEN": SECRET, "ZONE": "Europe/Paris"}
-
-    def __call__(self, *faults, **options):
-        self.servers.append(MCPServer([*COMMAND, *faults], env=self.env, **options))
-        return self.servers[-1]
-
-    @property
-    def pids(self):
-        return (self.folder / "pids").read_text().split() if (self.folder / "pids").exists() else []
-
-    @property
-    def alive(self):
-        rows = subprocess.run(["ps", "-A", "-o", "pid=,stat="], capture_output=True, text=True).stdout.splitlines()
-        return [pid for pid, state in map(str.split, rows) if pid in self.pids and not state.startswith("Z")]
 
 
 @pytest.fixture
@@ -70,10 +29,6 @@ def plain(tmp_path, monkeypatch):
     for server in plain.servers:
         server.close()
     assert plain.alive == []
-
-
-def results_of(agent):
-    return [event for event in agent.stream("Go") if isinstance(event, ToolResult)]
 
 
 def test_an_agent_calls_a_tool_and_streams_its_progress(plain, serve):

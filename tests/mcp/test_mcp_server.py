@@ -11,7 +11,7 @@ import urllib.request
 
 import pytest
 from mcp import Client, StdioServerParameters, types
-from test_mcp_client import ENCODED, PNG, call
+from mcp_driver import ENCODED, PNG, call
 
 from toolring import Context, Image, Session, ToolError, tool
 from toolring.mcp import MCPServer

@@ -8,7 +8,7 @@ from itertools import count, groupby
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_check import SYSTEM, assistant, calls, item, output, result, text, tool, use, user
+from wire_messages import SYSTEM, assistant, calls, item, output, result, text, tool, use, user
 
 from toolring.errors import ConfigError
 from toolring.transcripts.check import check, repair

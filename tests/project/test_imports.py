@@ -7,12 +7,11 @@ import sys
 import tomllib
 from importlib.metadata import packages_distributions
 from itertools import chain
-from pathlib import Path
 
 import grimp
 import pytest
+from paths import ROOT
 
-ROOT = Path(__file__).parents[1]
 EXTRAS = {
     "opentelemetry": ("toolring.tracing.spans", "toolring.cli.traces"),
     "psycopg": ("toolring.journal.stores.postgres",),
