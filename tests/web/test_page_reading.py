@@ -7,8 +7,8 @@ from functools import partial
 from types import SimpleNamespace
 
 import pytest
+from page_driver import browser, say, visit  # noqa: F401
 from playwright.sync_api import expect
-from test_web_page import browser, say, visit  # noqa: F401
 
 from toolring import Agent, Call, Price, Session
 from toolring._util.home import default_store

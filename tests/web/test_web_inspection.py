@@ -5,9 +5,9 @@ import sys
 
 import pytest
 from cli_driver import flags_for, process
+from page_driver import browser, fetch, press, say, tab, visit  # noqa: F401
 from playwright.sync_api import expect
 from scripted import Call, Reply
-from test_web_page import browser, fetch, press, say, tab, visit  # noqa: F401
 from web_driver import serving
 
 from toolring import Session

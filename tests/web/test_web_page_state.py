@@ -5,49 +5,19 @@ import re
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from real_servers import program
+from page_driver import browser, visit_tabs  # noqa: F401
+from playwright.sync_api import expect
 from scripted import Call, Reply
-from web_driver import serving
 
 from toolring import Session
 from toolring._util.home import default_store
 from toolring.providers.hosts import HOSTS
 from toolring.toolbox import file_tools
 
+# ruff: noqa: F811
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=30_000)
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
-
-
-@pytest.fixture
-def visit(browser):
-    """Serves an agent, and gives the site and its tabs on session s. A script error fails the test."""
-    faults = []
-    with ExitStack() as stack:
-
-        def open_tabs(agent, tabs=1, **base):
-            site = stack.enter_context(serving(agent, **base))
-            context = stack.enter_context(browser.new_context(viewport={"width": 1400, "height": 900}))
-            pages = [context.new_page() for _ in range(tabs)]
-            for page in pages:
-                page.on("pageerror", faults.append)
-                page.goto(f"{site.url}&session=s")
-                expect(page.locator("#model")).not_to_be_empty()
-            return site, *pages
-
-        yield open_tabs
-    assert not faults
 
 
 @pytest.fixture
@@ -85,7 +55,7 @@ def editor(page, tool):
     return row
 
 
-def test_a_double_click_acts_once_and_redo_brings_a_turn_back(visit, serve):
+def test_a_double_click_acts_once_and_redo_brings_a_turn_back(visit_tabs, serve):
     calls = []
 
     def note() -> str:
@@ -93,7 +63,7 @@ def test_a_double_click_acts_once_and_redo_brings_a_turn_back(visit, serve):
         return "noted"
 
     model = serve(lambda request: Reply("Done.", delay=0.4))
-    site, page = visit(model.agent(tools=[note]))
+    site, page = visit_tabs(model.agent(tools=[note]))
     for count in (1, 2):
         page.locator("#prompt").fill(f"Prompt {count}.")
         slow_double_click(page, page.locator("#send"))
@@ -116,9 +86,9 @@ def test_a_double_click_acts_once_and_redo_brings_a_turn_back(visit, serve):
     assert (len(calls), len(model.requests), len(site.api("GET", "sessions"))) == (1, 3, 2)
 
 
-def test_a_refused_prompt_stays_in_the_box(visit, serve, release):
+def test_a_refused_prompt_stays_in_the_box(visit_tabs, serve, release):
     model = serve(lambda request: release.wait(60) and Reply("Done."), model="unpriced")
-    _, page = visit(model.agent())
+    _, page = visit_tabs(model.agent())
     page.locator("#prompt").fill("Keep me.")
     page.locator("#budget").fill("0,05")
     page.keyboard.press("Enter")
@@ -139,12 +109,12 @@ def test_a_refused_prompt_stays_in_the_box(visit, serve, release):
     assert (other.result().stop, [request.prompt for request in model.requests]) == ("cancelled", ["First."])
 
 
-def test_a_silent_model_can_be_asked_again_and_esc_stops_from_anywhere(visit, serve, release):
+def test_a_silent_model_can_be_asked_again_and_esc_stops_from_anywhere(visit_tabs, serve, release):
     async def slow() -> str:
         await asyncio.Event().wait()
 
     model = serve(lambda request: (len(model.requests) == 2 or release.wait(60)) and Reply("At last."))
-    _, page = visit(model.agent(tools=[slow]))
+    _, page = visit_tabs(model.agent(tools=[slow]))
     say(page, "Go.")
     expect(page.locator("#silence")).to_contain_text(re.compile(r"silent for \d+ s"))
     page.locator("#max-steps").fill("3")
@@ -167,8 +137,8 @@ def test_a_silent_model_can_be_asked_again_and_esc_stops_from_anywhere(visit, se
     expect(page.locator("#undo")).to_be_enabled()
 
 
-def test_two_tabs_stay_in_step(visit, serve):
-    site, one, other = visit(serve([]).agent(tools=file_tools()), tabs=2)
+def test_two_tabs_stay_in_step(visit_tabs, serve):
+    site, one, other = visit_tabs(serve([]).agent(tools=file_tools()), tabs=2)
     other.locator("#max-steps").fill("7")
     one.locator("#budget").fill("2")
     one.keyboard.press("Enter")
@@ -182,9 +152,9 @@ def test_two_tabs_stay_in_step(visit, serve):
     assert (agent["max_steps"], agent["max_cost"]) == (7, 2)
 
 
-def test_running_again_keeps_a_description_from_another_tab(visit, serve):
+def test_running_again_keeps_a_description_from_another_tab(visit_tabs, serve):
     model = serve([Reply("One."), Reply("Two.")])
-    site, one, other = visit(model.agent(tools=file_tools()), tabs=2)
+    site, one, other = visit_tabs(model.agent(tools=file_tools()), tabs=2)
     site.turn("Go.")
     edited, stale = editor(one, "grep"), editor(other, "grep")
     expect(stale.get_by_label("Description of")).to_be_visible()
@@ -196,9 +166,9 @@ def test_running_again_keeps_a_description_from_another_tab(visit, serve):
     assert "Finds text." in [tool["description"] for tool in model.requests[1].body["tools"]]
 
 
-def test_a_call_whose_process_died_is_not_running(visit, serve):
+def test_a_call_whose_process_died_is_not_running(visit_tabs, serve):
     model = serve([Reply(calls=[Call("nap")])])
-    _, page = visit(model.agent())
+    _, page = visit_tabs(model.agent())
     source = (
         "import time\nfrom toolring import Agent, Session\n"
         "def nap(): time.sleep(120)\n"
@@ -214,11 +184,11 @@ def test_a_call_whose_process_died_is_not_running(visit, serve):
     expect(page.locator("#live")).to_contain_text("Go on")
 
 
-def test_running_a_prompt_again_first_rewinds_the_folder(visit, serve, tmp_path):
+def test_running_a_prompt_again_first_rewinds_the_folder(visit_tabs, serve, tmp_path):
     (tmp_path / "log.txt").write_text("old\n")
     appends = [Reply(calls=[Call("append_file", {"path": "log.txt", "content": f"{n}\n"})]) for n in (1, 2)]
     model = serve([appends[0], Reply("First."), appends[1], Reply("Second.")])
-    _, page = visit(model.agent(tools=file_tools(tmp_path)), yes=True, folder=str(tmp_path))
+    _, page = visit_tabs(model.agent(tools=file_tools(tmp_path)), yes=True, folder=str(tmp_path))
     say(page, "Go.")
     expect_turns(page, 2)
     editor(page, "grep").get_by_role("button", name=re.compile("again")).click()
@@ -226,8 +196,8 @@ def test_running_a_prompt_again_first_rewinds_the_folder(visit, serve, tmp_path)
     assert (tmp_path / "log.txt").read_text() == "old\n2\n"
 
 
-def test_keys_names_the_hosts_and_forgetting_a_key_changes_nothing_else(visit, serve, canned):
-    site, page = visit(serve([]).agent())
+def test_keys_names_the_hosts_and_forgetting_a_key_changes_nothing_else(visit_tabs, serve, canned):
+    site, page = visit_tabs(serve([]).agent())
     page.locator("#tab-Keys").click()
     listed = page.locator("#provider option").evaluate_all("options => options.map(({ value }) => value)")
     assert {*HOSTS, "azure", "bedrock", "vertex"} <= set(listed)
@@ -245,9 +215,9 @@ def test_keys_names_the_hosts_and_forgetting_a_key_changes_nothing_else(visit, s
 
 
 @pytest.fixture
-def two_sessions(visit, serve):
+def two_sessions(visit_tabs, serve):
     """The page shows t, and Back leads to s."""
-    site, page = visit(serve(lambda request: Reply("Done.")).agent(tools=file_tools()))
+    site, page = visit_tabs(serve(lambda request: Reply("Done.")).agent(tools=file_tools()))
     site.turn("In s.")
     site.turn("In t.", "t")
     page.locator("#session-list [title=t]").click()
@@ -339,10 +309,10 @@ def test_nothing_of_a_session_can_be_pressed_while_the_next_one_loads(two_sessio
     assert all(page.locator(f"#{name}").is_disabled() for name in ("undo", "redo", "wipe", "delete", "export"))
 
 
-def test_a_second_tabs_yes_to_an_old_diff_is_refused(visit, serve, tmp_path):
+def test_a_second_tabs_yes_to_an_old_diff_is_refused(visit_tabs, serve, tmp_path):
     (notes := tmp_path / "notes.txt").write_text("first\n")
     model = serve([Reply(calls=[Call("write_file", {"path": "notes.txt", "content": "model\n"})]), Reply("Done.")])
-    site, one, other = visit(model.agent(tools=file_tools(tmp_path)), tabs=2, folder=str(tmp_path))
+    site, one, other = visit_tabs(model.agent(tools=file_tools(tmp_path)), tabs=2, folder=str(tmp_path))
     say(one, "Rewrite it.")
     for page in (one, other):
         expect(page.locator(".call")).to_contain_text("-first")

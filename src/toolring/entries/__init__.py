@@ -14,6 +14,7 @@ from .pending import PendingCall
 
 # The `source` of a reply that a watched program put into its history. No request was seen for it, so it is not billed.
 SUPPLIED = "program"
+DEFAULT_MAX_STEPS = 20  # For a turn whose agent and `TurnLimits` give none.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,9 @@
 """The browser harness: a local page on which to chat with an agent and inspect each step.
 
 `server` listens and checks each request, `api` has the routes, and `harness` and `watched` hold the state behind them.
-`view` turns journal entries into what the page shows. `inspection` has the routes that look into a session's past,
-with `changes`, `rows` and `comparison` behind them. The page itself is in static/.
+`view` turns journal entries into what the page shows, and `standing` says what a turn waits for. `waiting` has the
+routes that decide on a call or answer it. `inspection` has those that look into a session's past, with `changes`,
+`rows` and `comparison` behind them. The page itself is in static/.
 """
 
 import os

@@ -12,24 +12,22 @@ from aiohttp import web
 
 from .._util.keys import KEY_VARIABLES
 from .._util.threads import in_thread
-from ..agent import config_of
-from ..entries import Forked, Remembered
+from ..agent import Agent
+from ..entries import DEFAULT_MAX_STEPS
 from ..errors import ConfigError
-from ..journal.inbox import unread_text
-from ..loop.by_hand import call_by_hand
-from ..loop.config import DEFAULT_MAX_STEPS, Config
 from ..messages import Document, Reply, Text, ToolResult
 from ..providers.base import Provider
 from ..providers.hosts import HOSTS
 from ..providers.local.provider import DEFAULT_MODEL
 from ..providers.transport.addresses import shown_url
 from ..run_arguments import Asked
-from ..session import Session, journal_of
+from ..session import Session
 from ..toolbox import aupload
 from . import experiments, forks, toolsets, view
 from .exchanges import shown
 from .harness import Base, Harness, custom_address
 from .repeats import Route
+from .standing import Standing
 from .watched import Watched
 
 HARNESS = web.AppKey("harness", Harness)
@@ -90,12 +88,6 @@ class Turn(pydantic.BaseModel):
     documents: list[Attached] = []
 
 
-class Decision(pydantic.BaseModel):
-    call_id: str
-    approve: pydantic.StrictBool
-    reason: str = ""
-
-
 class Fork(pydantic.BaseModel):
     step: int | None = None  # The index of the last reply to keep.
     again: bool = False  # Leave out the last turn, and run its prompt again.
@@ -106,7 +98,7 @@ class HandCall(pydantic.BaseModel):
     arguments: str
 
 
-async def _body(request: web.Request, form: type[Body]) -> Body:
+async def body_of(request: web.Request, form: type[Body]) -> Body:
     try:
         return form.model_validate_json(await request.read() or "{}")
     except pydantic.ValidationError as error:  # Without its own text, which would repeat a key.
@@ -132,7 +124,7 @@ async def _idle(request: web.Request) -> Watched:
 
 
 async def _unchanged(request: web.Request) -> Watched:
-    seen, watched = await _body(request, Seen), await _idle(request)
+    seen, watched = await body_of(request, Seen), await _idle(request)
     watched.require_unchanged(seen.revision)
     return watched
 
@@ -151,12 +143,12 @@ async def _base(request: web.Request, session: Session) -> Base:
     return await in_thread(lambda: request.app[HARNESS].base(session))
 
 
-async def _config(request: web.Request, session: Session) -> Config:
-    return request.app[HARNESS].config(await _base(request, session))
+async def _agent(request: web.Request, session: Session) -> Agent:
+    return request.app[HARNESS].agent(await _base(request, session))
 
 
 async def _launched(request: web.Request) -> Provider:
-    return config_of((await _base(request, Session())).agent).providers[0]
+    return (await _base(request, Session())).agent.models[0]
 
 
 async def _start(request: web.Request, watched: Watched, prompt: Asked) -> None:
@@ -182,27 +174,27 @@ async def new_session(request: web.Request) -> web.Response:
 
 @routes.put("/api/model")
 async def choose_model(request: web.Request) -> web.Response:
-    chosen = await _body(request, Model)
+    chosen = await body_of(request, Model)
     request.app[HARNESS].choose_model(chosen.model, chosen.base_url, chosen.key, await _launched(request))
     return web.json_response(None)
 
 
 @routes.delete("/api/key")
 async def forget_key(request: web.Request) -> web.Response:
-    place = await _body(request, KeyPlace)
+    place = await body_of(request, KeyPlace)
     request.app[HARNESS].forget_key(place.provider, place.base_url, await _launched(request))
     return web.json_response(None)
 
 
 @routes.put("/api/limits")
 async def set_limits(request: web.Request) -> web.Response:
-    request.app[HARNESS].change_limits((await _body(request, Limits)).model_dump(exclude_unset=True))
+    request.app[HARNESS].change_limits((await body_of(request, Limits)).model_dump(exclude_unset=True))
     return web.json_response(None)
 
 
 @routes.put("/api/tool")
 async def change_tool(request: web.Request) -> web.Response:
-    harness, choice = request.app[HARNESS], await _body(request, ToolChoice)
+    harness, choice = request.app[HARNESS], await body_of(request, ToolChoice)
     if choice.on is not None:
         harness.switch_tool(choice.name, choice.on)
     if "description" in choice.model_fields_set:
@@ -224,14 +216,14 @@ async def news(request: web.Request) -> web.Response:
 async def agent(request: web.Request) -> web.Response:
     harness, watched = request.app[HARNESS], await _watched(request)
     base = await _base(request, watched.session)
-    config = harness.config(base)
+    chosen = harness.agent(base)
     tools = await toolsets.listing(
         base.agent, watched.session, functools.partial(harness.is_on, base), harness.descriptions
     )
     return web.json_response(
         {
-            "model": config.providers[0].name,
-            "base_url": shown_url(harness.base_url if harness.provider else custom_address(config.providers[0])),
+            "model": chosen.model,
+            "base_url": shown_url(harness.base_url if harness.provider else custom_address(chosen.models[0])),
             "embedded": DEFAULT_MODEL,
             "hosts": {
                 name: {"url": host.url, "model": host.usual_model, "variable": host.key_variable}
@@ -241,8 +233,8 @@ async def agent(request: web.Request) -> web.Response:
             "environment_keys": [name for name in KEY_VARIABLES if os.environ.get(name)],
             "loading": harness.loading,
             "watching_since": harness.watching_since,
-            "max_steps": config.max_steps or DEFAULT_MAX_STEPS,
-            "max_cost": config.max_cost,
+            "max_steps": chosen.arguments["max_steps"] or DEFAULT_MAX_STEPS,
+            "max_cost": chosen.arguments["max_cost"],
             "folder": base.folder,
             **tools,
         }
@@ -252,7 +244,7 @@ async def agent(request: web.Request) -> web.Response:
 @routes.post(SESSION + "/turn")
 @once
 async def take_turn(request: web.Request) -> web.Response:
-    turn, watched = await _body(request, Turn), await _idle(request)
+    turn, watched = await body_of(request, Turn), await _idle(request)
     if turn.prompt is not None and not turn.prompt.strip():
         raise ConfigError("The prompt is empty.")
     documents = [Document(one.data, name=one.name) for one in turn.documents]
@@ -265,10 +257,10 @@ async def take_turn(request: web.Request) -> web.Response:
 @routes.post(SESSION + "/steer")
 @once
 async def steer(request: web.Request) -> web.Response:
-    turn, watched = await _body(request, Turn), await _watched(request)
+    turn, watched = await body_of(request, Turn), await _watched(request)
     is_read = await watched.session.asend(turn.prompt or "")
     # The turn may have ended while the text was on its way.
-    if not (is_read or watched.session.pending) and await unread_text(journal_of(watched.session)):
+    if not (is_read or Standing(watched.session).waits_for) and await watched.session.aunread():
         base = await _base(request, watched.session)
         if not watched.busy:
             await request.app[HARNESS].start(watched, base, None)
@@ -294,63 +286,55 @@ async def retry(request: web.Request) -> web.Response:
     return _done(watched)
 
 
-@routes.post(SESSION + "/decide")
-@once
-async def decide(request: web.Request) -> web.Response:
-    decision, watched = await _body(request, Decision), await _idle(request)
-    if decision.approve:
-        await watched.session.aapprove(decision.call_id)
-    else:
-        await watched.session.adeny(decision.call_id, decision.reason)
-    if not watched.session.pending:
-        await _start(request, watched, None)
-    return _done(watched)
-
-
 @routes.post(SESSION + "/undo")
 @once
 async def undo(request: web.Request) -> web.Response:
-    undone = await (watched := await _unchanged(request)).session.aundo()
-    return _done(watched, undone and asdict(undone))
+    with (await _unchanged(request)).writing() as session:
+        undone = await session.aundo()
+    return web.json_response(undone and asdict(undone))
 
 
 @routes.post(SESSION + "/redo")
 @once
 async def redo(request: web.Request) -> web.Response:
-    redone = await (watched := await _unchanged(request)).session.aredo()
-    return _done(watched, redone and asdict(redone))
+    with (await _unchanged(request)).writing() as session:
+        redone = await session.aredo()
+    return web.json_response(redone and asdict(redone))
 
 
 @routes.post(SESSION + "/wipe")
 @once
 async def wipe(request: web.Request) -> web.Response:
-    await (watched := await _unchanged(request)).session.awipe()
-    return _done(watched)
+    with (await _unchanged(request)).writing() as session:
+        await session.awipe()
+    return web.json_response(None)
 
 
 @routes.post(SESSION + "/fork")
 @once
 async def fork(request: web.Request) -> web.Response:
-    harness, wanted, watched = request.app[HARNESS], await _body(request, Fork), await _watched(request)
-    live, prompt, kept = list(journal_of(watched.session).live), None, {}
-    end = len(live)
+    harness, wanted, watched = request.app[HARNESS], await body_of(request, Fork), await _watched(request)
+    parent, prompt, kept = watched.session, None, {}
+    end = len(parent.entries)
     if wanted.again:
-        end, prompt = forks.last_prompt(live)
-        await harness.require_ready(await _base(request, watched.session))  # Before any file changes.
-        kept = await forks.rewind_folder(journal_of(watched.session), end)
+        end, prompt = forks.last_prompt(parent)
+        await harness.require_ready(await _base(request, parent))  # Before any file changes.
+        with watched.writing():
+            kept = await parent.arewind_folder()
     elif wanted.step is not None:
-        end = forks.end_of_step(live, wanted.step)
-    settings = [entry for entry in journal_of(watched.session).entries if isinstance(entry, Remembered)]
-    branch = await harness.watch(None)
-    await journal_of(branch.session).begin([*live[:end], *settings[-1:], Forked(watched.session.id)])
+        end = forks.end_of_step(parent, wanted.step)
+    branch = await parent.afork(at=end)
+    await branch.aremember(parent.remembered)  # The latest settings, and not those of that moment.
     if prompt:
-        await _start(request, branch, [part.text if isinstance(part, Text) else part for part in prompt.parts])
-    return web.json_response({"id": branch.session.id, "kept": kept})
+        parts = [part.text if isinstance(part, Text) else part for part in prompt.parts]
+        await _start(request, await harness.watch(branch.id), parts)
+    return web.json_response({"id": branch.id, "kept": kept})
 
 
 @routes.delete(SESSION)
 async def delete(request: web.Request) -> web.Response:
-    await journal_of((watched := await _unchanged(request)).session).delete()
+    with (watched := await _unchanged(request)).writing() as session:
+        await session.adelete()
     request.app[HARNESS].forget(watched)
     return web.json_response(None)
 
@@ -370,11 +354,11 @@ async def export(request: web.Request) -> web.Response:
 @routes.get(SESSION + "/items/{index}")
 async def item(request: web.Request) -> web.Response:
     harness, watched, index = request.app[HARNESS], await _watched(request), _number(request.match_info["index"])
-    live = journal_of(watched.session).live
+    live = watched.session.live_entries
     if index >= len(live):
         raise web.HTTPNotFound
     if isinstance(reply := live[index], Reply):
-        provider = (await _config(request, watched.session)).providers[0]
+        provider = (await _agent(request, watched.session)).models[0]
         return web.json_response(await harness.exchanges.describe(reply, live[:index], provider, harness.secrets))
     return web.json_response(view.detail(live, index))
 
@@ -402,17 +386,18 @@ async def download(request: web.Request) -> web.Response:
 @routes.put(SESSION + "/file")
 async def upload(request: web.Request) -> web.Response:
     content, watched = await request.read(), await _idle(request)
-    await aupload(watched.session, request.query.get("path", ""), content)
-    return _done(watched)
+    with watched.writing() as session:
+        await aupload(session, request.query.get("path", ""), content)
+    return web.json_response(None)
 
 
 @routes.post(SESSION + "/call")
 @once
 async def call_tool(request: web.Request) -> web.Response:
-    call, watched = await _body(request, HandCall), await _idle(request)
-    config = await _config(request, watched.session)
+    call, watched = await body_of(request, HandCall), await _idle(request)
+    chosen = await _agent(request, watched.session)
     watched.require_idle()
-    result = await watched.by_hand(call_by_hand(config, watched.session, call.name, call.arguments, None))
+    result = await watched.by_hand(chosen.acall(call.name, call.arguments, session=watched.session))
     if result is None:
         told = Text("The call was stopped. It may have taken effect, and a tool that blocks may still be running.")
         result = ToolResult("", call.name, (told,), is_error=True)

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from .._util.disk import reach, state_of
 from .._util.jsontext import Json
-from ..entries import Entry
-from ..entries.changes import Change, DiskChanged, DiskMoved, FileChanged
+from ..entries import Entry, Wiped
+from ..entries.changes import Change, DiskChanged, DiskMoved, FileChanged, VirtualFiles, apply_change
 from ..errors import ConfigError
-from ..journal.journal import conversation_of
 from ..messages.documents import HEADER_BYTES, is_pdf
 from ..toolbox.files.diffs import diff
 from ..toolbox.files.text import exact_text
@@ -46,7 +45,7 @@ def _content(live: Sequence[Entry], index: int, after: bool) -> bytes | None:
     """The file on one side of the change at `index`. None: it was not there."""
     change = live[index]
     if isinstance(change, FileChanged):
-        content = conversation_of(live[: index + after]).files.get(change.path)
+        content = _virtual_files(live[: index + after]).get(change.path)
         return None if content is None else bytes(content)
     if isinstance(change, DiskMoved):
         raise _NoDiff(f"{change.path} was moved to {change.destination}.")
@@ -67,6 +66,16 @@ def _content(live: Sequence[Entry], index: int, after: bool) -> bytes | None:
     if state_of("file", [content]) != state:
         raise _NoDiff(f"{change.path} has been changed from outside this session since, so the diff cannot be rebuilt.")
     return content
+
+
+def _virtual_files(live: Sequence[Entry]) -> VirtualFiles:
+    files = VirtualFiles()
+    for entry in live:
+        if isinstance(entry, Wiped):
+            files = VirtualFiles()
+        elif isinstance(entry, FileChanged):
+            apply_change(files, entry)
+    return files
 
 
 def _history(change: DiskChanged, following: Sequence[Entry]) -> tuple[list[DiskChanged], str | None]:

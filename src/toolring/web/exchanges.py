@@ -47,6 +47,13 @@ class Exchanges:
         }
 
 
+def take_answered(wire: Recorder) -> list[Exchange]:
+    """Remove and return the requests up to the latest that was answered. The next step's may have been opened."""
+    end = max((at + 1 for at, one in enumerate(wire.exchanges) if one.status is not None), default=0)
+    answered, wire.exchanges = wire.exchanges[:end], wire.exchanges[end:]
+    return answered
+
+
 def shown(exchanges: list[Exchange], keys: Sequence[str]) -> list[Json]:
     def text(data: bytes) -> str:
         return mask(data.decode(errors="replace"), keys)

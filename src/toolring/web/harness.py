@@ -3,40 +3,36 @@
 import asyncio
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
 from .._util.jsontext import Json
 from .._util.keys import hold_keys, known_keys, mask
 from .._util.threads import in_thread
-from ..agent import Agent, config_of
+from ..agent import Agent
+from ..billing.budget import require_price
 from ..entries import TurnLimits
-from ..entries.pending import PendingCall
-from ..errors import ConfigError, SessionBusy, ToolringError
+from ..entries.pending import Decision, PendingCall
+from ..errors import ConfigError, SessionBusy, SessionError, ToolringError
 from ..events import Event, Progress
 from ..handle import Handle
-from ..journal.inbox import unread_text
-from ..journal.journal import Journal
-from ..loop.config import Config, RunOptions, turn_limits
-from ..messages import Prompt, Reply
+from ..messages import Price, Reply
 from ..providers import WIRES, connect
 from ..providers.base import ApiKey, Provider
 from ..providers.transport.addresses import keys_in, require_whole, shown_url
 from ..providers.transport.recorder import current_recorder
 from ..providers.transport.remote import Remote
-from ..run_arguments import Asked, prompt_of
-from ..session import Session, journal_of, session_of
-from ..stores import Store
-from ..tools.context import Context
-from ..tools.policy import Approver
-from ..tools.sources import ToolChooser
+from ..result import Result
+from ..run_arguments import Asked
+from ..session import Session
+from ..stores import Listing, Store
 from ..tools.tool import Tool
-from ..tools.toolset import Toolset
 from ..values import describe_error
 from . import view
-from .exchanges import Exchanges
+from .exchanges import Exchanges, take_answered
 from .repeats import Repeats
+from .standing import Standing
 from .toolsets import as_chosen
 from .watched import Watched
 
@@ -73,6 +69,22 @@ def _network_settings(launched: Provider, prefix: str) -> Json:
     return {} if is_nearby else launched.network_settings
 
 
+def _prices(agent: Agent) -> dict[str, Price]:
+    """The user's own, by model. They still hold when the page connects to the same model with another key."""
+    price = agent.arguments["price"]
+    return {agent.model: price} if isinstance(price, Price) else dict(price or {})
+
+
+def _require_prices(agent: Agent) -> None:
+    for model in agent.models:
+        if not model.free:
+            require_price(model.name, model.price or _prices(agent).get(model.name), source=model.source)
+
+
+async def _approve_unless_repeat(call: PendingCall) -> Decision | None:
+    return None if call.repeat else Decision(True, by="--yes")
+
+
 def _trimmed(url: str) -> str:
     return url.strip() if "?" in url else url.strip().rstrip("/")
 
@@ -96,6 +108,7 @@ class Harness:
         self._secrets: set[str] = set()  # It only grows: old requests still hold a key that was replaced.
         self._addresses: dict[str, str] = {}  # The base URLs that were entered, by the form that the page is shown.
         self._watched: dict[str, Watched] = {}
+        self._waits: dict[str, tuple[float, str | None]] = {}  # By session: as of which update, and for what.
         self._loader: asyncio.Task[None] | None = None
 
     @property
@@ -116,7 +129,8 @@ class Harness:
         return url
 
     async def watch(self, id: str | None) -> Watched:
-        watched = self._watched.pop(id or "", None) or Watched(session_of(Journal(self.store, id)))
+        known = self._watched.get(id or "") or Watched(await Session.aopen(self.store, id))
+        watched = self._watched.pop(known.session.id, known)  # Another request may have opened it meanwhile.
         self._watched[watched.session.id] = watched
         for idle in [key for key, one in self._watched.items() if not one.busy][:-MOST_OPEN]:
             del self._watched[idle]
@@ -133,6 +147,23 @@ class Harness:
 
     def is_running(self, id: str) -> bool:
         return id in self._watched and self._watched[id].running
+
+    async def row(self, listing: Listing) -> Json:
+        """A session as the list shows it."""
+        running = self.is_running(listing.id)
+        waits_for = await self._waits_for(listing) if listing.waiting and not running else None
+        return asdict(listing) | {"running": running, "waits_for": waits_for}
+
+    async def _waits_for(self, listing: Listing) -> str | None:
+        """The store knows only that a session waits, so its journal is read, once for each update."""
+        updated, kind = self._waits.get(listing.id, (None, None))
+        if updated != listing.updated:
+            try:
+                kind = Standing(await Session.aopen(self.store, listing.id)).waits_for
+            except SessionError:  # Opening the session says what is wrong with it.
+                kind = None
+            self._waits[listing.id] = listing.updated, kind
+        return kind
 
     def _settings_changed(self, kind: str) -> None:
         self.settings_version += 1
@@ -210,37 +241,26 @@ class Harness:
     def is_on(self, base: Base, tool: Tool) -> bool:
         return self.switches.get(tool.name, tool.name not in base.off)
 
-    def config(self, base: Base) -> Config:
-        config = config_of(base.agent)
-        self._note_secrets(*config.providers)
+    def agent(self, base: Base) -> Agent:
+        """The session's agent, with the page's choices."""
+        self._note_secrets(*base.agent.models)
+        changes = dict(self.limits)
+        if self.provider:
+            changes |= {"model": self.provider, "price": _prices(base.agent)}
+        return as_chosen(base.agent.replace(**changes), partial(self.is_on, base), self.descriptions)
 
-        def tools() -> ToolChooser:
-            choose = config.tools()
-
-            async def as_the_page_has_them(ctx: Context) -> Toolset:
-                return as_chosen(await choose(ctx), partial(self.is_on, base), self.descriptions)
-
-            return as_the_page_has_them
-
-        providers = (self.provider,) if self.provider else config.providers
-        return replace(config, tools=tools, providers=providers, **self.limits)
-
-    def _for_turn(self, base: Base, journal: Journal, prompt: Prompt | None) -> tuple[Config, TurnLimits | None]:
-        """It may block."""
-        given = base.given
-        if "max_steps" in self.limits:
-            given = replace(given, max_steps=self.limits["max_steps"])
-        if "max_cost" in self.limits:  # An empty budget field lifts the turn's budget.
-            budget = self.limits["max_cost"]
-            given = replace(given, max_cost=math.inf if budget is None else budget)
-        return self.config(base), turn_limits(given.max_steps, given.max_cost)
+    def _turn_limits(self, base: Base) -> TurnLimits:
+        """Those that replace the limits of a turn that has begun. An empty budget field lifts its budget."""
+        budget = self.limits.get("max_cost", base.given.max_cost)
+        is_lifted = budget is None and "max_cost" in self.limits
+        return TurnLimits(self.limits.get("max_steps", base.given.max_steps), math.inf if is_lifted else budget)
 
     async def require_ready(self, base: Base) -> None:
         """Raise ConfigError if the settings allow no turn."""
-        config = self.config(base)
-        require_whole(custom_address(config.providers[0]), "Enter the whole address under Keys.")
-        if config.max_cost is not None:
-            await in_thread(config.require_prices)
+        agent = self.agent(base)
+        require_whole(custom_address(agent.models[0]), "Enter the whole address under Keys.")
+        if agent.arguments["max_cost"] is not None:
+            await in_thread(lambda: _require_prices(agent))
 
     async def start(self, watched: Watched, base: Base, prompt: Asked) -> None:
         """Return once the turn has begun. Raises what kept it from beginning, so that the page keeps the prompt."""
@@ -248,42 +268,21 @@ class Harness:
         begun: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         turn = watched.begin(self._take_turn(watched, base, prompt, begun))
         await asyncio.wait([begun, turn], return_when=asyncio.FIRST_COMPLETED)
-        if begun.done():
-            return
-        if turn.cancelled():
-            raise SessionBusy("The turn was stopped before it began.")
-        turn.result()
+        if not begun.done():
+            turn.result()
 
     async def _take_turn(self, watched: Watched, base: Base, prompt: Asked, begun: asyncio.Future[None]) -> None:
-        loop, wire = asyncio.get_running_loop(), watched.wire
-        current_recorder.set(wire)
-
-        def emit(event: Event) -> None:
-            if isinstance(event, Reply):
-                self.exchanges.keep(event, wire.exchanges)
-                wire.exchanges = []
-            loop.call_soon_threadsafe(watched.show, event)
-
-        async def approve(asked: PendingCall) -> bool | None:
-            return True if base.yes and not asked.repeat else None
-
-        async def run(asked: Prompt | None) -> str:
-            watched.postponed.clear()
-            config, limits = await in_thread(lambda: self._for_turn(base, journal, asked))
-            options = RunOptions(approver=Approver(approve), on_event=emit, limits=limits)
-            async with Handle(config, watched.session, asked, options, keep_events=False) as handle:
-                await handle
-                if not begun.done():
-                    begun.set_result(None)
-                return (await handle.aresult()).stop
-
-        journal = journal_of(watched.session)
+        current_recorder.set(watched.wire)
         try:
             await self.require_ready(base)
             await in_thread(lambda: base.remember(self.provider.name if self.provider and not self.base_url else None))
-            stop = await run(prompt_of(prompt))
-            while stop == "done" and await unread_text(journal):  # It came during the last reply.
-                stop = await run(None)
+            if watched.is_stopping:
+                raise SessionBusy("The turn was stopped before it began.")
+            handle = await self._start_run(watched, base, prompt)
+            begun.set_result(None)
+            # Text may have come during the last reply.
+            while await self._show_run(watched, handle) == "done" and await watched.session.aunread():
+                handle = await self._start_run(watched, base, None)
         except Exception as failure:  # The user's own hook or tools function may raise anything.
             is_own = isinstance(failure, ToolringError)
             error = mask(str(failure) if is_own else describe_error(failure), self.secrets)
@@ -293,3 +292,28 @@ class Harness:
                 raise
             else:
                 raise ConfigError(error) from failure
+
+    async def _start_run(self, watched: Watched, base: Base, prompt: Asked) -> Handle[Any]:
+        watched.postponed.clear()
+        limits = self._turn_limits(base)
+        return await self.agent(base).astart(
+            prompt,
+            session=watched.session,
+            max_steps=limits.max_steps,
+            max_cost=limits.max_cost,
+            approver=_approve_unless_repeat if base.yes else None,
+        )
+
+    async def _show_run(self, watched: Watched, handle: Handle[Any]) -> str:
+        """Pass its events on to the page, and return its stop."""
+        try:
+            if watched.is_stopping:  # Stop was pressed before the run held the session.
+                await handle.acancel()
+            async for event in handle.astream():
+                if isinstance(event, Reply):
+                    self.exchanges.keep(event, take_answered(watched.wire))
+                if not isinstance(event, Result):
+                    watched.show(event)
+            return (await handle.aresult()).stop
+        finally:
+            await handle.acancel()  # The run must not outlive a server that ends.

@@ -5,7 +5,6 @@ from aiohttp import web
 from .._util.threads import in_thread
 from ..entries import Entry, unwrapped
 from ..messages import Document, Prompt, ToolResult
-from ..session import journal_of
 from . import changes, comparison
 from .api import HARNESS, SESSION
 
@@ -17,7 +16,7 @@ routes = web.RouteTableDef()
 async def _live(request: web.Request, id: str | None = None) -> list[Entry]:
     """A copy, which a thread can read while a turn goes on."""
     watched = await request.app[HARNESS].watch(id or request.match_info["id"])
-    return list(journal_of(watched.session).live)
+    return watched.session.live_entries
 
 
 @routes.get(f"{SESSION}/changes/{{first:{POSITION}}}/{{last:{POSITION}}}")

@@ -1,6 +1,5 @@
 """The routes under /api/ that concern no one session: finding sessions, and rendering Markdown."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import pydantic
@@ -28,7 +27,7 @@ async def find_sessions(request: web.Request) -> web.Response:
     if not (page.isdecimal() and len(page) < 10):
         raise ConfigError("A page is a whole number.")
     found = await Session.afind(harness.store, text=text, limit=PAGE + 1, offset=int(page) * PAGE)
-    sessions = [asdict(one) | {"running": harness.is_running(one.id)} for one in found[:PAGE]]
+    sessions = [await harness.row(one) for one in found[:PAGE]]
     return web.json_response({"sessions": sessions, "more": len(found) > PAGE})
 
 

@@ -1,5 +1,6 @@
 """Journal entries as the page shows them. Long texts are cut here, and fetched whole on request."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -8,8 +9,10 @@ from .._util import jsontext
 from .._util.jsontext import Json, counted
 from ..entries import (
     Accepted,
+    Answered,
     ApprovalAsked,
     ByHand,
+    CallDeferred,
     CallStarted,
     ChildEntry,
     Cleared,
@@ -18,6 +21,7 @@ from ..entries import (
     Decided,
     Entry,
     Failed,
+    LateResult,
     Steered,
     StepClosed,
     Stopped,
@@ -28,21 +32,24 @@ from ..entries.changes import Change, DiskChanged, DiskMoved, FileChanged
 from ..errors import ConfigError
 from ..events import Progress
 from ..journal.shown import shown, was_changed
-from ..messages import Call, Document, Image, Note, Prompt, Reply, Thinking, ToolResult, ToolsChanged
+from ..messages import Call, Document, Image, Note, Prompt, Reply, Thinking, ToolResult, ToolsChanged, text_of
 from ..messages.sizes import parts_size
 from . import changes
 
-PREVIEW, LONG_TEXT = 500, 100_000
+PREVIEW, LONG_TEXT, WHOLE = 500, 100_000, 2**31
 
 
 def _cut(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most]}…"
 
 
+def _argument_texts(arguments: Json, most: int) -> list[tuple[str, str]]:
+    """Arguments go to the page as text, since JavaScript would round large numbers."""
+    return [(name, _cut(v if isinstance(v, str) else jsontext.dumps(v), most)) for name, v in arguments.items()]
+
+
 def call(made: Call, most: int) -> Json:
-    """Describe a call for the page. Its arguments are sent as text, since JavaScript would round large numbers."""
-    spelt = [(name, v if isinstance(v, str) else jsontext.dumps(v)) for name, v in made.arguments.items()]
-    return {"id": made.id, "name": made.name, "arguments": [(name, _cut(text, most)) for name, text in spelt]}
+    return {"id": made.id, "name": made.name, "arguments": _argument_texts(made.arguments, most)}
 
 
 def _attachments(parts: Sequence[Any]) -> Json:
@@ -85,15 +92,23 @@ def item(entry: Entry) -> Json | None:
             }
         case Accepted():
             return {"kind": "accepted", "text": _cut(entry.text, LONG_TEXT)}
+        case ToolResult(under_way=True):
+            return {"kind": "under-way", "id": entry.call_id}
         case ToolResult():
             return {"kind": "result", **result(entry, PREVIEW)}
         case CallStarted():
             return {"kind": "started", **call(entry.call, PREVIEW)}
         case ApprovalAsked():
-            whole = call(entry.call, PREVIEW if entry.preview else 2**31)
-            return {"kind": "asked", **whole, "question": entry.id, "preview": entry.preview, "repeat": entry.repeat}
+            return {"kind": "asked", **_question(entry)}
         case Decided():
-            return {"kind": "decided", "id": entry.call_id, "approved": entry.approved}
+            return {"kind": "decided", **_decision(entry)}
+        case CallDeferred():
+            return {"kind": "deferred", **call(entry.call, LONG_TEXT), "note": _cut(entry.note, LONG_TEXT)}
+        case Answered():
+            given = _cut(text_of(entry.parts), PREVIEW)
+            return {"kind": "answered", "id": entry.call_id, "text": given, "error": entry.is_error, "at": entry.at}
+        case LateResult():
+            return {"kind": "late", **result(entry.result, PREVIEW)}
         case StepClosed() if entry.trimmed:
             return {"kind": "trimmed", "sizes": {id: len(text) for id, text in entry.trimmed.items()}}
         case Stopped():
@@ -115,6 +130,34 @@ def item(entry: Entry) -> Json | None:
         folder = isinstance(entry, DiskChanged) and "folder" in (entry.before, entry.after)
         return None if folder else {"kind": "file", "path": entry.path, "gone": gone}
     return {"kind": "note", "text": text} if (text := _notice(entry)) else None
+
+
+def _editable(arguments: Json | None) -> str | None:
+    return None if arguments is None else json.dumps(arguments, indent=2, ensure_ascii=False)
+
+
+def _question(asked: ApprovalAsked) -> Json:
+    return call(asked.call, PREVIEW if asked.preview else WHOLE) | {
+        "question": asked.id,
+        "preview": asked.preview,
+        "repeat": asked.repeat,
+        "again": asked.round > 1,
+        "note": asked.note,
+        "edit": _editable(asked.edit),
+    }
+
+
+def _decision(decided: Decided) -> Json:
+    return {
+        "id": decided.call_id,
+        "approved": decided.approved,
+        "reason": _cut(decided.reason, PREVIEW),
+        "always": decided.always,
+        "by": decided.by,
+        "at": decided.at,
+        "edit": _editable(decided.arguments),
+        "arguments": _argument_texts(decided.arguments or {}, PREVIEW),
+    }
 
 
 def _notice(entry: Entry) -> str | None:
@@ -155,7 +198,7 @@ def result(entry: ToolResult, most: int) -> Json:
 
 
 def detail(live: Sequence[Entry], index: int) -> Json:
-    """Return what the page shows on request: a whole result with its shorter forms, or the diff of a change."""
+    """Return what the page shows on request: a whole result with its shorter forms, arguments to edit, or a diff."""
     entry = unwrapped(live[index])
     if isinstance(entry, ToolResult):
         closed = (later for later in map(unwrapped, live[index:]) if isinstance(later, StepClosed))
@@ -163,6 +206,10 @@ def detail(live: Sequence[Entry], index: int) -> Json:
         cuts = (later for later in map(unwrapped, live[index:]) if isinstance(later, Cleared | Compacted))
         stubs = [cut.stubs[entry.call_id] for cut in cuts if entry.call_id in cut.stubs]
         return {"text": entry.text, "sent": sent, "stub": stubs[-1] if stubs else None}
+    if isinstance(entry, LateResult):
+        return {"text": entry.result.text, "sent": entry.sent, "stub": None}
+    if isinstance(entry, ApprovalAsked):
+        return {"arguments": _editable(entry.call.arguments)}
     if isinstance(entry, Change):
         return changes.describe(live, index, index)
     raise ConfigError("There is no more to show of that.")

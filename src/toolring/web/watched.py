@@ -4,21 +4,20 @@ import asyncio
 import contextlib
 import secrets
 import time
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
 from .._util.jsontext import Json
 from ..entries import Redone, StepClosed, Undone
-from ..errors import SessionBusy
+from ..errors import SessionBusy, SessionError
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
-from ..journal import inbox
-from ..journal.undo import can_redo
 from ..messages import Reply
 from ..providers.transport.recorder import Exchange, Recorder
 from ..result import REASONS
-from ..session import Session, journal_of
+from ..session import Session
 from . import view
+from .standing import Standing
 
 LONGEST_WAIT, CALM = 20, 0.04  # Seconds: for news, and between two answers to one page.
 
@@ -45,7 +44,10 @@ class Watched:
         self.wire = Recorder()  # It holds the requests of the step that is running.
         self.postponed: set[str] = set()  # The kinds of setting that have changed since the running turn read them.
         self.elsewhere = False  # Whether another process runs a turn in this session.
+        self.is_stopping = False  # Stop was pressed during the running turn, which may not have begun yet.
         self._by_hand: asyncio.Task[Any] | None = None
+        self._writes = 0  # The page's own actions that hold the session now, such as an undo.
+        self._announced = 0, False  # The session's length and `elsewhere`, as of the latest version.
         self._heard_at, self._chunks = time.monotonic(), 0  # When the model last sent anything, and how much so far.
         self._reading = asyncio.Lock()
         self._step = 0  # The one whose reply `live` holds.
@@ -62,6 +64,10 @@ class Watched:
         return self.running or self._by_hand is not None
 
     @property
+    def _holds_session(self) -> bool:
+        return self.busy or self._writes > 0
+
+    @property
     def awaits_model(self) -> bool:
         return self.running and self.live.station in (1, 2)
 
@@ -73,11 +79,12 @@ class Watched:
 
     def require_unchanged(self, seen: int | None) -> None:
         """Refuse an action that was chosen on a page whose `revision` of the session is out of date."""
-        if seen not in (None, len(journal_of(self.session).entries)):
+        if seen not in (None, len(self.session.entries)):
             raise SessionBusy("The session has just changed, so nothing was done. Look at it, and try again.")
 
     def begin(self, turn: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self.live, self.wire, self._heard_at = Live(station=1), Recorder(), time.monotonic()
+        self.is_stopping = False
         self.task = asyncio.create_task(turn)
         self.task.add_done_callback(self._end)  # Unlike a `finally`, this runs if the task is cancelled at once.
         self.notify()
@@ -101,16 +108,26 @@ class Watched:
             self._by_hand = None
             self.notify()
 
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[Session]:
+        """For a short action of the page's, whose hold on the session must not be taken for another process's run."""
+        self._writes += 1
+        try:
+            yield self.session
+        finally:
+            self._writes -= 1
+            self.notify()
+
     async def stop(self) -> None:
         if self._by_hand:
             self._by_hand.cancel()
-        elif self.task and not journal_of(self.session).interrupt:  # It has not reached the loop, or is leaving it.
-            self.task.cancel()
         else:
+            self.is_stopping = True
             await self.session.acancel()
 
     def notify(self) -> None:
         self._version = secrets.token_hex(4)
+        self._announced = len(self.session.entries), self.elsewhere
         self._changed.set()
         self._changed = asyncio.Event()
 
@@ -120,10 +137,22 @@ class Watched:
         for _ in range(LONGEST_WAIT):
             if self._version != version:
                 return
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), 1)
+            news: list[asyncio.Task[Any]] = [asyncio.create_task(self._changed.wait())]
+            if self.elsewhere and not self._holds_session:
+                news.append(asyncio.create_task(self._follow_other_run()))
+            try:
+                await asyncio.wait(news, timeout=1, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for task in news:
+                    task.cancel()
             self._listen_to_wire()
             await self.catch_up()
+
+    async def _follow_other_run(self) -> None:
+        """Wait for its next entry, or its end."""
+        with contextlib.suppress(SessionError):  # `catch_up` meets it again, and raises it.
+            async with contextlib.aclosing(self.session.afollow(len(self.session.entries))) as entries:
+                await anext(entries, None)
 
     def _listen_to_wire(self) -> None:
         """A model that writes a call's arguments causes no events, but it is not silent."""
@@ -135,33 +164,29 @@ class Watched:
 
     async def catch_up(self) -> None:
         """Learn what other processes have written, and whether one of them runs a turn."""
-        journal = journal_of(self.session)
         async with self._reading:
-            if self.busy or journal.writer:
+            if self._holds_session:
                 return
-            known = len(journal.entries), self.elsewhere
-            self.elsewhere = await inbox.is_running(journal) and not (self.busy or journal.writer)
-            if (len(journal.entries), self.elsewhere) != known:
+            self.elsewhere = await self.session.arefresh() and not self._holds_session
+            if (len(self.session.entries), self.elsewhere) != self._announced:
                 self.notify()
 
     def news(self, after: int, known_undone: str | None) -> Json:
         """The items from `after` on, or all of them if an undo or a redo has moved the positions."""
-        journal = journal_of(self.session)
-        undone = sum(isinstance(entry, Undone | Redone) for entry in journal.entries)
-        start = after if known_undone == str(undone) and after <= len(journal.live) else 0
-        last = next(reversed(journal.conversation.messages), None)
-        answered = isinstance(last, Reply) and last.finish == "complete" and not last.calls
+        entries, live, standing = self.session.entries, self.session.live_entries, Standing(self.session)
+        undone = sum(isinstance(entry, Undone | Redone) for entry in entries)
+        start = after if known_undone == str(undone) and after <= len(live) else 0
         # The journal has a reply a moment before `show` hears of it. The page must not get its text from both.
-        is_recorded = journal.conversation.turn.replies >= self._step
+        is_recorded = standing.steps >= self._step
         return {
             "version": self._version,
             "undone": undone,
             "start": start,
-            "end": len(journal.live),
-            "items": list(view.items(journal.live, start)),
+            "end": len(live),
+            "items": list(view.items(live, start)),
             "reasons": REASONS,
-            "revision": len(journal.entries),
-            "can_redo": can_redo(journal),
+            "revision": len(entries),
+            "can_redo": self.session.can_redo,
             "running": self.running,
             "calling": self._by_hand is not None,
             "elsewhere": self.elsewhere and not self.busy,
@@ -170,7 +195,9 @@ class Watched:
             "live": asdict(replace(self.live, text="", thinking="") if is_recorded else self.live),
             "failed_requests": len(self.failed),
             "pending": [call.id for call in self.session.pending],
-            "unfinished": last is not None and (journal.conversation.turn.answer_is_held or not answered),
+            "waits_for": standing.waits_for,
+            "unfinished": standing.is_unfinished,
+            "can_go_on": standing.can_go_on,
         }
 
     def show(self, event: Event) -> None:

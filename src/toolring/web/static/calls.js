@@ -2,7 +2,8 @@
 
 import { api, here } from "./api.js";
 import { documentLink } from "./documents.js";
-import { count, el, fill, longText, openDialog } from "./dom.js";
+import { count, dateAndTime, el, fill, longText, openDialog } from "./dom.js";
+import { answerForm, decisionForm } from "./waiting.js";
 
 const argumentList = (pairs) => el("dl", {}, pairs.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
 const duration = (seconds) => (seconds < 1 ? `${Math.max(Math.round(seconds * 1000), 1)} ms` : `${seconds.toFixed(1)} s`);
@@ -53,10 +54,11 @@ export class CallCard {
     this.call = call;
     this.runs = [];
     this.given = el("div", {}, argumentList(call.arguments));
+    this.record = el("ul.record.hint", { "aria-label": "Decisions and answers" });
     this.outcome = el("div.outcome");
     const head = el("header", {}, el("strong", {}, call.name), el("code.id", { title: "The call's id" }, call.id));
-    this.node = el("article.call", { "data-call": call.id, "aria-label": `Call to ${call.name}` }, head, this.given, this.outcome);
-    this.show("waiting", el("p.hint", {}, "Not started"));
+    this.node = el("article.call", { "data-call": call.id, "aria-label": `Call to ${call.name}` }, head, this.given, this.record, this.outcome);
+    this.show("queued", el("p.hint", {}, "Not started"));
   }
 
   /** The call as it last ran, or else as the model wrote it. */
@@ -67,6 +69,10 @@ export class CallCard {
   show(stage, ...children) {
     this.node.dataset.stage = stage;
     fill(this.outcome, ...children);
+  }
+
+  addToRecord(text, at) {
+    this.record.append(el("li", {}, text, at && ` · ${dateAndTime(at)}`));
   }
 
   addChildWork(...nodes) {
@@ -82,7 +88,7 @@ export class CallCard {
       fill(
         this.given,
         argumentList(run.arguments),
-        el("p.changed.hint.warning", {}, `The call was changed. It ran as ${run.name} with the arguments above.`),
+        el("p.changed.hint.warning", {}, `The call was ${this.edit ? "edited" : "changed"}. It ran as ${run.name} with the arguments above.`),
         folded("The model asked for", this.call),
         earlier.map((one) => folded("It had already run as", one)),
       );
@@ -94,39 +100,74 @@ export class CallCard {
     if (this.node.dataset.stage === "running") this.show("error", el("p.hint", {}, "It began, and has no result yet."));
   }
 
-  asked({ arguments: given, question, preview, repeat }) {
-    fill(this.given, argumentList(given.map(([name, value]) => [name, visible(value)])));
-    const reason = el("input", { "aria-label": "Reason for denying", placeholder: "Reason for a no (optional)" });
-    const decide = (approve) => () => api("POST", here("/decide"), { call_id: question, approve, reason: approve ? "" : reason.value });
+  asked(question) {
+    const { arguments: given, preview, note, repeat, again, edit } = question;
+    const why = note || (repeat && "The same call was made before, and its outcome is unknown. It may take effect twice.");
+    // An edit that this question does not carry was refused by the tool, so the user gets it back to correct.
+    const refusedEdit = this.edit !== edit && this.edit;
+    this.showArguments(given);
     this.show(
       "asking",
-      el("p", {}, el("strong", {}, "This call needs your approval.")),
-      repeat && el("p.warning", {}, "The same call was made before, and its outcome is unknown. It may take effect twice."),
+      el("p", {}, el("strong", {}, again ? "This call needs your approval again." : "This call needs your approval.")),
+      why && el("p.note.warning", {}, why),
       preview && pagedDiff(preview.replace(/\n+$/, "")),
-      el("div.row.decision", {}, el("button.primary", { onclick: decide(true) }, "Approve"), el("button", { onclick: decide(false) }, "Deny"), reason),
+      decisionForm(question, refusedEdit),
     );
   }
 
-  decided({ approved }) {
-    this.show("waiting", el("p.hint", {}, approved ? "Approved" : "Denied"));
+  showArguments(given) {
+    fill(this.given, argumentList(given.map(([name, value]) => [name, visible(value)])));
   }
 
-  answered(result) {
+  decided({ approved, by, at, reason, always, edit, arguments: edited }) {
+    this.edit = edit;
+    if (edit) this.showArguments(edited);
+    const verdict = [approved ? "Approved" : "Denied", by && ` by ${by}`, edit && ", with edited arguments", always && ", for the rest of the session", reason && `: ${reason}`];
+    this.addToRecord(verdict.filter(Boolean).join(""), at);
+    this.show("queued", el("p.hint", {}, approved ? "It runs when the turn goes on." : "It will not run."));
+  }
+
+  deferred({ id, note, arguments: given }) {
+    if (this.answer) return this.showAnswer(); // The answer was quicker than the tool.
+    if (!this.runs.some(({ changed }) => changed)) fill(this.given, argumentList(given)); // Whole, since it may be a question.
+    this.lateHint = el("p.hint", { hidden: true }, "The conversation went on without it. The model gets your answer as a late result.");
+    this.show("deferred", el("p", {}, el("strong", {}, "This call waits for its result.")), note && el("p.note", {}, note), this.lateHint, answerForm(id));
+  }
+
+  /** The model was told that the call is still under way. */
+  leftBehind() {
+    if (this.lateHint) this.lateHint.hidden = false;
+  }
+
+  answered(answer) {
+    this.answer = answer;
+    this.addToRecord(answer.error ? "Answered with an error" : "Answered", answer.at);
+    this.showAnswer();
+  }
+
+  showAnswer() {
+    this.show("queued", el("pre", {}, this.answer.text), el("p.hint", {}, "The model gets this when the turn goes on."));
+  }
+
+  finished(result) {
     this.index = result.index;
     const verdict = result.unknown ? "Outcome unknown" : result.error ? "Error" : "Result";
     const facts = [count(result.characters, "character"), `~${count(result.tokens, "token")}`, result.seconds && duration(result.seconds)];
     const partial = result.characters > 200 || result.text.split("\n").length > 6;
     this.footer = el("footer", {}, el("span.verdict", {}, verdict), facts.filter(Boolean).map((fact) => el("span", {}, fact)));
+    if (result.kind === "late") this.footer.append(el("span.badge", { title: "It came after the conversation had gone on" }, "late"));
     if (partial) this.offerWhole();
     this.show(result.error ? "error" : "done", el(partial ? "pre.partial" : "pre", {}, result.text), attachments(result), this.footer);
   }
 
   trimmed(sent) {
+    if (!this.footer) return; // Only the notice that the call is under way was trimmed.
     this.offerWhole();
     this.whole.before(el("span.badge", { title: "The model can get the rest with read_result" }, `trimmed to ${count(sent, "character")}`));
   }
 
   cleared() {
+    if (!this.footer) return;
     this.offerWhole();
     this.clearedBadge ??= el("span.badge", { title: "The model is now sent a stub, and can get the result with read_result" }, "cleared");
     this.whole.before(this.clearedBadge);

@@ -87,6 +87,8 @@ export function progressBar({ message, share }) {
 export const number = (value) => (value == null ? "?" : value.toLocaleString("en"));
 export const count = (value, thing) => `${number(value)} ${thing}${value === 1 ? "" : "s"}`;
 
+export const dateAndTime = (seconds) => new Date(seconds * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
 export function money(dollars) {
   if (dollars == null) return "unknown";
   const size = Math.abs(dollars);

@@ -16,6 +16,6 @@ export function showStation(station, state) {
   while (station && quarters % 4 !== station - 1) quarters++;
   arc.style.rotate = `${quarters * 90}deg`;
   $("ring").dataset.state = state;
-  const text = { running: STATIONS[station - 1], approval: "Waiting for approval", elsewhere: "In another process" }[state] ?? state[0].toUpperCase() + state.slice(1);
+  const text = { running: STATIONS[station - 1], approval: "Waiting for approval", waiting: "Waiting for an answer", elsewhere: "In another process" }[state] ?? state[0].toUpperCase() + state.slice(1);
   if (label.textContent !== text) label.textContent = text;
 }

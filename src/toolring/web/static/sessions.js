@@ -1,21 +1,21 @@
 // The list of sessions, those of the command line included.
 
 import { announce, api, on, state, throttled, whileHere } from "./api.js";
-import { $, el, fill, reporting } from "./dom.js";
+import { $, dateAndTime, el, fill, reporting } from "./dom.js";
 
 const LOOK_AGAIN = 5000; // Milliseconds. Another session may have begun to wait, in this process or another.
+const WAITS = { approval: "Waits for approval", result: "Waits for an answer" };
 
 let page = 0;
 let shown = "";
 
-function entry({ id, title, updated, running, waiting, parent }) {
-  const when = new Date(updated * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+function entry({ id, title, updated, running, waits_for, parent }) {
   const attributes = { "aria-current": id === state.session && "true", title: id, onclick: () => announce("open", id) };
   const details = [
     el("span", {}, title || id),
-    el("small", {}, running ? "Running…" : when),
+    el("small", {}, running ? "Running…" : dateAndTime(updated)),
     parent && el("small", {}, `${id}, a fork of ${parent}`),
-    waiting && !running && el("small.warning", {}, "Waits for approval"),
+    waits_for && !running && el("small.warning", {}, WAITS[waits_for]),
   ];
   return el("li", {}, el("button", attributes, details));
 }

@@ -1,8 +1,9 @@
 // The conversation. Items are only appended, so a long one costs no more to update than a short one.
 
-import { announce, fork, on, send } from "./api.js";
+import { announce, fork, on, send, state } from "./api.js";
 import { CallCard, attachments } from "./calls.js";
 import { $, el, fill, number, progressBar } from "./dom.js";
+import { saveLimits } from "./limits.js";
 import { markdown } from "./markdown.js";
 import { showStation } from "./ring.js";
 import { silence } from "./silence.js";
@@ -51,6 +52,14 @@ function addStep({ index, at, text, thinking, calls, held, usage, model }) {
   add(steps.get(at));
 }
 
+/** The result goes on its call's card, which may be far above. This marks the place at which the model was told. */
+function addLateResult(result) {
+  const card = cards.get(result.id);
+  card.finished(result);
+  const link = el("button.link", { onclick: () => spotlight(card.node) }, card.call.name);
+  add(el("p.notice.late", {}, result.error ? "A late error from " : "A late result from ", link, ` reached the model: ${result.text}`));
+}
+
 const SHOW = {
   prompt({ text, ...sent }) {
     step = 0;
@@ -62,7 +71,11 @@ const SHOW = {
   started: (item) => cards.get(item.id).started(item),
   asked: (item) => cards.get(item.id).asked(item),
   decided: (item) => cards.get(item.id).decided(item),
-  result: (item) => cards.get(item.id).answered(item),
+  deferred: (item) => cards.get(item.id).deferred(item),
+  "under-way": (item) => cards.get(item.id).leftBehind(),
+  answered: (item) => cards.get(item.id)?.answered(item), // An answer outlives the undo of its call.
+  result: (item) => cards.get(item.id).finished(item),
+  late: addLateResult,
   trimmed: ({ sizes }) => Object.entries(sizes).forEach(([id, size]) => cards.get(id).trimmed(size)),
   note({ text, parent, cleared = [] }) {
     for (const id of cleared) cards.get(id)?.cleared();
@@ -82,25 +95,30 @@ const POSTPONED = {
   tools: "The change to the tools applies from the next step.",
 };
 
-/** With no process at work, a call that has begun is not running, unless it is an agent that waits for an approval. */
+/** With no process at work, a call that has begun is not running, unless it is an agent whose own call waits. */
 function markInterrupted() {
   for (const card of cards.values()) {
-    if (card.node.dataset.stage === "running" && !card.node.querySelector("[data-stage=asking]")) card.interrupted();
+    if (card.node.dataset.stage === "running" && !card.node.querySelector("[data-stage=asking], [data-stage=deferred], [data-stage=queued]")) card.interrupted();
   }
 }
 
-function stateOf({ running, elsewhere, live, pending, unfinished }) {
+function stateOf({ running, elsewhere, live, waits_for, can_go_on }) {
   if (running) return "running";
   if (elsewhere) return "elsewhere";
   if (live.error) return "failed";
-  if (pending.length) return "approval";
-  return unfinished ? "unfinished" : steps.size ? "done" : "idle";
+  if (waits_for) return waits_for === "approval" ? "approval" : "waiting";
+  return can_go_on ? "unfinished" : steps.size ? "done" : "idle";
+}
+
+function goOn() {
+  const { session } = state;
+  return saveLimits().then(() => send(null, undefined, session));
 }
 
 function showLive(news) {
-  const { running, elsewhere, live, pending, unfinished, failed_requests, postponed } = news;
-  showStation(running ? live.station : pending.length ? 3 : 0, stateOf(news));
-  const canGoOn = !running && !elsewhere && unfinished && !pending.length;
+  const { running, elsewhere, live, waits_for, can_go_on, failed_requests, postponed } = news;
+  showStation(running ? live.station : waits_for ? 3 : 0, stateOf(news));
+  const canGoOn = !running && !elsewhere && can_go_on;
   const key = JSON.stringify([running, live, canGoOn, postponed]);
   if (key === shownLive) return;
   shownLive = key;
@@ -120,7 +138,7 @@ function showLive(news) {
       el(
         "div.row",
         {},
-        canGoOn && el("button", { onclick: () => send(null) }, live.error ? "Try again" : "Go on"),
+        canGoOn && el("button", { onclick: goOn }, live.error ? "Try again" : "Go on"),
         live.error && failed_requests > 0 && el("button.quiet", { onclick: openFailure }, "See what was sent"),
         live.error && el("button.quiet", { onclick: () => announce("inspect", "Keys") }, "Change the model or key"),
       ),
