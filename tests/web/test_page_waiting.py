@@ -220,3 +220,17 @@ def test_an_approved_call_does_not_wait_for_a_deferred_one(visit_tabs, refund, p
     expect_state(page, "Waiting for an answer")
     expect(page.get_by_role("button", name="Go on")).to_have_count(0)
     assert paid == [(1, 10)]
+
+
+def test_a_fork_asks_for_its_own_approval(visit_tabs, refund, paid):
+    script = [call("refund", order=1, amount={"dollars": 10}), "Done."]
+    _, page = visit_tabs(Agent(ScriptedModel(script), tools=[refund]))
+    say(page, "Refund.")
+    expect_state(page, "Waiting for approval")
+    (other := stored("s")).approve(other.pending[0].id)
+    expect_state(page, "Unfinished")
+    press(page, "Fork from here")
+    expect_state(page, "Waiting for approval")
+    press(page, "Approve")
+    expect_state(page, "Done")
+    assert paid == [(1, 10)]

@@ -127,3 +127,13 @@ def test_a_switched_model_keeps_the_proxy_and_verify(serve, canned, scripted_ser
         site.api("PUT", "model", {"model": model.name, "base_url": address, "key": model.key})
         site.turn("Go.")
     assert (len(model.requests), set(contexts)) == (1, {context})
+
+
+def test_a_fork_after_an_undo_is_cut_at_the_right_step(site):
+    site.turn("One.")
+    site.turn("Undone.")
+    site.api("POST", "sessions/s/undo")
+    site.turn("Two.")
+    second = [item for item in site.turn("Three.")["items"] if item["kind"] == "reply"][1]
+    assert prompts(site, site.api("POST", "sessions/s/fork", {"step": second["index"]})["id"]) == ["One.", "Two."]
+    assert prompts(site, site.api("POST", "sessions/s/fork", {"again": True})["id"]) == ["One.", "Two.", "Three."]

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from .output import Output
 
 FREE = Price(0, 0)
-DEFAULT_MAX_STEPS = 20
 NO_BUDGET = sys.float_info.max  # Stands for infinity, which JSON cannot hold.
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._util.threads import in_pool
 from ..billing.budget import Budget, Estimate, expected_hit
-from ..entries import LateResult, TurnLimits
+from ..entries import DEFAULT_MAX_STEPS, LateResult, TurnLimits
 from ..errors import ConfigError
 from ..events import Emit
 from ..journal import inbox
@@ -19,7 +19,7 @@ from ..tools.executor import Executor
 from ..tools.outside import marked_late
 from ..tools.policy import Policy
 from ..transcripts.trimming import Limits, trim
-from .config import DEFAULT_MAX_STEPS, NO_BUDGET, Config, RunOptions
+from .config import NO_BUDGET, Config, RunOptions
 from .models import Models
 from .recovery import reply_to
 from .replies import with_unique_ids

@@ -11,7 +11,6 @@ from .._util.jsontext import Json
 from .._util.keys import hold_keys, known_keys, mask
 from .._util.threads import in_thread
 from ..agent import Agent
-from ..billing.budget import require_price
 from ..entries import TurnLimits
 from ..entries.pending import Decision, PendingCall
 from ..errors import ConfigError, SessionBusy, SessionError, ToolringError
@@ -73,12 +72,6 @@ def _prices(agent: Agent) -> dict[str, Price]:
     """The user's own, by model. They still hold when the page connects to the same model with another key."""
     price = agent.arguments["price"]
     return {agent.model: price} if isinstance(price, Price) else dict(price or {})
-
-
-def _require_prices(agent: Agent) -> None:
-    for model in agent.models:
-        if not model.free:
-            require_price(model.name, model.price or _prices(agent).get(model.name), source=model.source)
 
 
 async def _approve_unless_repeat(call: PendingCall) -> Decision | None:
@@ -257,10 +250,11 @@ class Harness:
 
     async def require_ready(self, base: Base) -> None:
         """Raise ConfigError if the settings allow no turn."""
-        agent = self.agent(base)
-        require_whole(custom_address(agent.models[0]), "Enter the whole address under Keys.")
-        if agent.arguments["max_cost"] is not None:
-            await in_thread(lambda: _require_prices(agent))
+        self._require_whole_address(base)
+        await in_thread(self.agent(base).require_ready)
+
+    def _require_whole_address(self, base: Base) -> None:
+        require_whole(custom_address(self.provider or base.agent.models[0]), "Enter the whole address under Keys.")
 
     async def start(self, watched: Watched, base: Base, prompt: Asked) -> None:
         """Return once the turn has begun. Raises what kept it from beginning, so that the page keeps the prompt."""
@@ -274,7 +268,7 @@ class Harness:
     async def _take_turn(self, watched: Watched, base: Base, prompt: Asked, begun: asyncio.Future[None]) -> None:
         current_recorder.set(watched.wire)
         try:
-            await self.require_ready(base)
+            self._require_whole_address(base)
             await in_thread(lambda: base.remember(self.provider.name if self.provider and not self.base_url else None))
             if watched.is_stopping:
                 raise SessionBusy("The turn was stopped before it began.")

@@ -105,6 +105,7 @@ export class CallCard {
     const why = note || (repeat && "The same call was made before, and its outcome is unknown. It may take effect twice.");
     // An edit that this question does not carry was refused by the tool, so the user gets it back to correct.
     const refusedEdit = this.edit !== edit && this.edit;
+    this.question = question;
     this.showArguments(given);
     this.show(
       "asking",
@@ -113,6 +114,11 @@ export class CallCard {
       preview && pagedDiff(preview.replace(/\n+$/, "")),
       decisionForm(question, refusedEdit),
     );
+  }
+
+  /** A forked session needs its own approval, so a call that was decided in its parent asks again. */
+  askIfAmong(pending) {
+    if (this.node.dataset.stage === "queued" && pending.includes(this.question?.question)) this.asked(this.question);
   }
 
   showArguments(given) {

@@ -155,11 +155,14 @@ on("news", (news) => {
   if (news.start === 0) clear();
   if (news.start === 0 || news.items.some(({ kind }) => kind === "prompt")) following = true;
   for (const item of news.items) SHOW[item.kind]?.(item, news);
+  if (news.start === 0) for (const card of cards.values()) card.askIfAmong(news.pending);
   if (!news.running && !news.elsewhere) markInterrupted();
   $("welcome").hidden = $("transcript").hasChildNodes() || news.running;
   $("transcript").classList.toggle("running", news.running);
   showLive(news);
 });
+
+on("answered", () => (following = true)); // The card may be far above the reply that it brings.
 
 /** Marks a step or a call, and brings it into view. With nothing, it only clears the mark. */
 export function spotlight(node) {

@@ -1,6 +1,6 @@
 // The forms on the card of a call that waits: for a decision, or for its result.
 
-import { api, here, state } from "./api.js";
+import { announce, api, here, state } from "./api.js";
 import { el, fill, toast } from "./dom.js";
 import { saveLimits } from "./limits.js";
 
@@ -22,6 +22,7 @@ function sending(action, body, key, refusal) {
       await saveLimits();
       const sent = await api("POST", path, body());
       drafts.delete(key);
+      if (action === "/answer") announce("answered");
       if (sent?.queued) toast("Sent. The model gets it at its next step.");
     } catch (error) {
       if (error.status !== 400) throw error;
