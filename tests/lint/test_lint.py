@@ -265,7 +265,7 @@ def test_a_function_with_a_good_docstring_passes():
 
 
 def test_the_built_in_tools_pass():
-    tools = [tool for group in toolbox.__all__ for tool in getattr(toolbox, group)()]
+    tools = [tool for group in toolbox.__all__ if group.endswith("_tools") for tool in getattr(toolbox, group)()]
     assert len(tools) == 21
     assert lint(tools) == []
 

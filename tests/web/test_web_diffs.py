@@ -1,9 +1,9 @@
 """A long diff in the page, in real Chromium."""
 
 import pytest
+from page_driver import browser, say, visit  # noqa: F401
 from playwright.sync_api import expect
 from scripted import Call, Reply
-from test_web_page import browser, say, visit  # noqa: F401
 
 from toolring.toolbox import file_tools
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from .._util.jsontext import Json
 from ..billing.ledger import bill_of
 from ..entries import Accepted, CallStarted, Entry, Failed, Forked, Setup, Stopped, Wiped
-from ..journal.shown import shown
+from ..entries.shown import shown
 from ..messages import Prompt, Reply, ToolResult, ToolsChanged
 from ..result import REASONS
 from . import view

@@ -29,9 +29,9 @@ from ..entries import (
     unwrapped,
 )
 from ..entries.changes import Change, DiskChanged, DiskMoved, FileChanged
+from ..entries.shown import shown, was_changed
 from ..errors import ConfigError
 from ..events import Progress
-from ..journal.shown import shown, was_changed
 from ..messages import Call, Document, Image, Note, Prompt, Reply, Thinking, ToolResult, ToolsChanged, text_of
 from ..messages.sizes import parts_size
 from . import changes
