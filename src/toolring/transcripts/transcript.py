@@ -32,11 +32,18 @@ class Transcript:
     @property
     def system(self) -> str:
         content: list[Content] = contents_of(self.system_blocks)
-        return text_in([*content, *(part for item in self.items[: self.start] for part in item.parts)])
+        return text_in(
+            [*content, *(part for item in self.items[: self.start] if not item.tools for part in item.parts)]
+        )
+
+    @property
+    def tool_definitions(self) -> list[Json]:
+        """The tools that lead the prompt. One that is declared further on is a part of the history, where it stands."""
+        return [*tools_in(self.body), *(tool for item in self.items[: self.start] for tool in item.tools)]
 
     @property
     def setup(self) -> Setup:
-        return Setup(self.system or None, tuple(map(spec_of, tools_in(self.body))))
+        return Setup(self.system or None, tuple(map(spec_of, self.tool_definitions)))
 
     @property
     def follows(self) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any
 from .._util.jsontext import Json
 from ..transcripts.forms import FORMS
 from ..transcripts.transcript import Transcript, short_for
-from ..wires.content import as_text, blocks_of, tools_in
+from ..wires.content import as_text, blocks_of
 from ..wires.forms import Record
 
 PATHS = {
@@ -35,7 +35,7 @@ class Asked(Transcript):
 
     @cached_property
     def tools(self) -> list[Json]:
-        return list(map(unmarked, tools_in(self.body)))
+        return list(map(unmarked, self.tool_definitions))
 
     @cached_property
     def blocks(self) -> list[tuple[str, int]]:
@@ -58,7 +58,7 @@ class Asked(Transcript):
         if not (self.form.wire == "anthropic" or self.model.startswith("anthropic/")):
             return None
         history = (one for item in self.items for one in (item.record.message, *_blocks_in(item.record)))
-        return any(map(_is_marked, (self.body, *self.system_blocks, *tools_in(self.body), *history)))
+        return any(map(_is_marked, (self.body, *self.system_blocks, *self.tool_definitions, *history)))
 
 
 def form_at(path: str) -> tuple[str, str] | None:

@@ -86,10 +86,11 @@ def _attachment(block: Json, encoded: str) -> Image | Document | None:
 
 
 def tools_in(body: Json) -> list[Json]:
-    """Each tool's definition. Gemini's generateContent puts several in one entry."""
+    """Each tool's definition. One entry holds several in Gemini's generateContent, and in a namespace of OpenAI's."""
     tools: list[Json] = []
     for tool in blocks_of(body.get("tools") or body.get("functions")):
-        tools += blocks_of(tool.get("functionDeclarations") or tool.get("function_declarations")) or [tool]
+        declared = tool.get("functionDeclarations") or tool.get("function_declarations")
+        tools += blocks_of(tool.get("tools") if tool.get("type") == "namespace" else declared) or [tool]
     return tools
 
 

@@ -88,6 +88,7 @@ class Item:
     parts: list[Content | SeenCall | SeenResult] = field(default_factory=list)
     usage: Usage | None = None
     reference: str | None = None  # The id of an item that the provider keeps, for which this one stands.
+    tools: Sequence[Json] = ()  # The definitions of the tools that this item declares.
 
 
 class Form(ABC):

@@ -1,11 +1,13 @@
 """Decode the input items of a request to the Responses API."""
 
 from ..._util.jsontext import Json
-from ..content import as_text, contents_of, id_in, speaker_of, types_in, usage_in
+from ..content import as_text, contents_of, id_in, speaker_of, tools_in, types_in, usage_in
 from ..forms import Form, Item, Opaque, Record, SeenCall, SeenResult
 
 CALL_ITEMS = ("function_call", "custom_tool_call")
 OUTPUT_ITEMS = ("function_call_output", "custom_tool_call_output")
+# The program writes these, though they have no role. They say nothing to the model.
+CONTROL_ITEMS = ("configuration_update", "compaction_trigger")
 
 
 class ResponsesForm(Form):
@@ -13,7 +15,7 @@ class ResponsesForm(Form):
     wire = "openai"
     key = "input"
     system_keys = ("instructions",)
-    types = (*CALL_ITEMS, *OUTPUT_ITEMS, "reasoning", "item_reference")
+    types = (*CALL_ITEMS, *OUTPUT_ITEMS, *CONTROL_ITEMS, "additional_tools", "reasoning", "item_reference")
     splits_replies = True
 
     def shows_in(self, message: Json) -> bool:
@@ -33,6 +35,11 @@ class ResponsesForm(Form):
             return Item(record, "assistant", [SeenCall(*place, arguments=arguments)], usage_in(message))
         if kind in OUTPUT_ITEMS:
             return Item(record, "user", [SeenResult(*place, content=contents_of(message.get("output")))])
+        if kind == "additional_tools":
+            tools = tools_in(message)
+            return Item(record, "system", [*map(Opaque, tools)], tools=tools)
+        if kind in CONTROL_ITEMS:
+            return Item(record, "other")
         if record.role:
             return Item(record, speaker_of(record.role), [*contents_of(message.get("content"))], usage_in(message))
         if kind in (None, "item_reference") and "id" in message:

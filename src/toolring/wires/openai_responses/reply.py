@@ -15,6 +15,8 @@ from ..replies import TextReader, estimated_size
 from ..request import Request
 
 REASONING_PARTS = ("reasoning_text", "summary_text")
+# The calls that the program runs. A tool search says in `execution` who runs it, and a shell call in `environment`.
+CLIENT_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "apply_patch_call", "computer_call")
 
 
 def call_item(call: Call, received: Json) -> Json:
@@ -35,13 +37,16 @@ def _kind_of_commentary_before(item: Json) -> str | None:
 
     Before a call it is a remark, which other wires send as text too. Otherwise it is no part of the answer.
     """
-    if item["type"] == "function_call":
+    if item["type"] in CLIENT_CALLS:
         return "text"
     return "thinking" if item["type"] == "message" and item.get("phase") != "commentary" else None
 
 
 def _ran_on_server(item: Json) -> bool:
-    return item["type"] != "function_call" and str(item["type"]).endswith("_call")
+    if item["type"] == "shell_call":
+        return bool((item.get("environment") or {}).get("type", "local") != "local")
+    is_clients = item["type"] in CLIENT_CALLS or item.get("execution") == "client"
+    return not is_clients and str(item["type"]).endswith("_call")
 
 
 def _can_go_back(item: Json) -> bool:
