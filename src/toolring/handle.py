@@ -167,8 +167,6 @@ class Handle(Generic[Output]):
             if prompt is None and run.conversation.messages:
                 self._begun.set()
             stop = await self._take_turn(prompt)
-            while await self._goes_on_after(stop):
-                stop = await self._take_turn(None)
             if approver and approver.failure and not self._options.is_child:
                 raise approver.failure
             result = result_of(self._session, stop, journal.entries[first:], run.output if stop == "done" else None)
@@ -179,7 +177,10 @@ class Handle(Generic[Output]):
     async def _take_turn(self, prompt: Prompt | None) -> Stop:
         try:
             with watching_for_cancel(self._run.journal, self._run.since, self._interrupt):
-                return await self._until_interrupted(prompt)
+                stop = await self._until_interrupted(prompt)
+                while await self._goes_on_after(stop):
+                    stop = await self._until_interrupted(None)
+                return stop
         except (Exception, asyncio.CancelledError) as error:
             if not self._options.attempt:
                 await self._record_ending(error)
@@ -218,6 +219,8 @@ class Handle(Generic[Output]):
             return  # The store cannot be written, or the run never began.
         cancelled = isinstance(error, asyncio.CancelledError)
         with contextlib.suppress(SessionError):  # The first error is the one to report.
+            if run.awaits_answers:  # Otherwise an answered call would be listed as pending until the next run.
+                await deliver_answers(run.journal)
             await run.journal.append(Stopped("cancelled") if cancelled else failure_of(error, run.executor.secrets))
 
 

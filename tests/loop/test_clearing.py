@@ -7,7 +7,7 @@ import time
 import pytest
 from scripted import Call, Reply
 
-from toolring import Agent, ConfigError, Image, Price, Session, ToolError, tool
+from toolring import Agent, ConfigError, Deferred, Image, Price, Session, ToolError, tool
 from toolring.testing import ScriptedModel, call
 
 
@@ -162,3 +162,14 @@ ROWS = [{"id": n, "city": f"Town {n}", "tags": ["a"], "mayor": None if n % 2 els
 def test_a_preview_gives_only_what_was_counted(text, said):
     assert said in (preview := first_sent(text))
     assert len(preview) < 2200
+
+
+def test_the_note_that_a_call_is_under_way_stays():
+    def export():
+        raise Deferred(page(0))
+
+    model = ScriptedModel([call("export"), *(call("page", number=n) for n in range(15)), "Done."])
+    agent = Agent(model, tools=[export, page], price=Price(2, 10))
+    session = agent.run("Read.", session=agent.run("Export.").session).session
+    assert clearings(session) and "Do not repeat it. page 0" in sent(session)[session.pending[0].id].text
+    assert session.pending[0].id not in str(clearings(session))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from .bill import RequestCost, ResultCost, known_sum
 
 TRIMMED_OVER, PREVIEW = 4000, 550  # In tokens: the default limits of trimming.
-RESENDS_BEFORE_CLEARING = 15  # About how often a result is resent until its rent has paid for a clearing.
+RESENDS_BEFORE_CLEARING = 15  # About how often a result is resent until that has cost as much as a clearing.
 WRITE_TO_READ = 12.5  # A token's first, cached, sending costs as much as so many later ones.
 
 

@@ -10,12 +10,12 @@ import contextlib
 import json
 import time
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 
 from ..entries import Answered
 from ..errors import ConfigError, SessionBusy
 from ..messages import Part
 from . import format
-from .calls import OpenCall
 from .decisions import which_do
 from .inbox import inbox_of, is_running
 from .journal import Journal
@@ -23,45 +23,47 @@ from .masking import without_keys
 from .stores.base import InboxMessage, busy
 
 PATIENCE_SECONDS = 30  # Longer than a dead writer's claim lasts.
+MOST_TRIES = 20
 
 
 async def answer(journal: Journal, call_id: str, parts: tuple[Part, ...], is_error: bool) -> None:
     entry = Answered(call_id, parts, is_error, time.time())
+    if (inbox := inbox_of(journal)) is None:
+        await _write(journal, entry)
+        return
     async with answering(journal):
         # The inbox is read first, so that an answer which a run takes meanwhile is in the journal.
-        is_in_inbox = any(one.call_id == call_id for one in _read(await _unread(journal)))
-        running = await is_running(journal)
-        state = journal.conversation.calls.shared.find(call_id)
-        if is_in_inbox or (state and state.answer):
+        if any(one.call_id == call_id for one in _read(await _unread(journal))):
             raise _has_an_answer(call_id)
-        if not (state and _takes_an_answer(state)):
-            if any(isinstance(earlier, Answered) and earlier.call_id == call_id for earlier in journal.entries):
-                raise _has_an_answer(call_id)
-            hint = which_do(journal.conversation.calls, "result")
-            raise ConfigError(f"{call_id!r} does not wait for a result. {hint}")
-        if not running:
+        # Only a run reads the inbox, so a brief writer that takes the session first, such as `approve`, is waited out.
+        for _ in range(MOST_TRIES):
+            if await is_running(journal):
+                break
             with contextlib.suppress(SessionBusy):
                 await _write(journal, entry)
                 return
-        if (inbox := inbox_of(journal)) is None:
-            raise busy(journal.id)
+        _require_open(journal, call_id)
         await inbox.post(journal.id, "answer", format.as_text(without_keys(entry)))
 
 
 async def _write(journal: Journal, entry: Answered) -> None:
     async with journal.writing():
+        _require_open(journal, entry.call_id)
         waiting = journal.conversation.calls.shared.waiting
-        others_wait = len(waiting) > (entry.call_id in waiting)
-        await journal.append(Answered(entry.call_id, entry.parts, entry.is_error, entry.at, others_wait))
+        await journal.append(replace(entry, others_wait=len(waiting) > (entry.call_id in waiting)))
+
+
+def _require_open(journal: Journal, call_id: str) -> None:
+    calls = journal.conversation.calls
+    if (state := calls.shared.find(call_id)) and state.takes_an_answer:
+        return
+    if any(isinstance(earlier, Answered) and earlier.call_id == call_id for earlier in journal.entries):
+        raise _has_an_answer(call_id)
+    raise ConfigError(f"{call_id!r} does not wait for a result. {which_do(calls, 'result')}")
 
 
 def _has_an_answer(call_id: str) -> ConfigError:
     return ConfigError(f"The call {call_id!r} already has an answer.")
-
-
-def _takes_an_answer(state: OpenCall) -> bool:
-    """A tool that has not returned may yet defer its call, and its answer may be quicker than it is."""
-    return not state.answer and bool(state.deferred or (state.started and not state.result and not state.is_an_agents))
 
 
 @contextlib.asynccontextmanager
@@ -86,7 +88,7 @@ async def deliver_answers(journal: Journal) -> bool:
         return False
     shared = journal.conversation.calls.shared
     # An answer is dropped if its tool went on to return a result of its own.
-    new = [one for one in _read(messages) if (state := shared.find(one.call_id)) and _takes_an_answer(state)]
+    new = [one for one in _read(messages) if (state := shared.find(one.call_id)) and state.takes_an_answer]
     if new:
         await journal.append(*new)
     await inbox.discard(messages)

@@ -59,6 +59,13 @@ class OpenCall:
         """Whether its tool is a child agent. Such a call has no effect of its own: the child's calls speak for it."""
         return bool(self.started and self.started.contained and self.children)
 
+    @property
+    def takes_an_answer(self) -> bool:
+        """A tool may have handed its work off even if it has not said so: it is still running, timed out or died."""
+        if self.answer or not self.started or self.is_an_agents:
+            return False
+        return self.result is None or self.result.under_way or self.result.unknown
+
     def tool_path(self, name: str) -> tuple[str, ...]:
         """Tells a tool from one of the same name that another agent has."""
         return (*(caller.call.name for caller in self.callers), name)
@@ -97,7 +104,7 @@ class SessionCalls:
 
     by_id: dict[str, OpenCall] = field(default_factory=dict)  # Of the step that is open.
     waiting: set[str] = field(default_factory=set)  # The ids of those among them that hold the step up.
-    late: dict[str, OpenCall] = field(default_factory=dict)  # The model went on without their deferred results.
+    late: dict[str, OpenCall] = field(default_factory=dict)  # The model went on without their real results.
     always: dict[tuple[str, ...], Decided] = field(default_factory=dict)  # By `OpenCall.tool_path`.
     unknown: UnknownOutcomes = field(default_factory=UnknownOutcomes)
 
@@ -181,7 +188,7 @@ class Calls:
                 shared.always.clear()
                 for state in self.unfinished():
                     if state.decision and state.decision.approved and not (state.deferred or state.answer):
-                        state.decision = None  # One yes must not run a call in both sessions.
+                        state.decision = None  # One approval must not run a call in both sessions.
                         shared.note_change(state)
 
     def _decide(self, state: OpenCall, decision: Decided) -> None:
@@ -197,7 +204,7 @@ class Calls:
         state.result = self.results[result.call_id] = result
         self.shared.waiting.discard(result.call_id)
         self._note_outcome(state, result)
-        if result.under_way:
+        if result.under_way or (result.unknown and state.started and not state.is_an_agents):
             self.shared.late[result.call_id] = state
         elif state.started and not result.is_error and state.edit is None:
             self.successes[state.started.fingerprint] = state.started.at, result

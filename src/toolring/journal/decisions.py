@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from .._util import jsontext
 from .._util.jsontext import Json, clean
+from .._util.keys import mask_own_keys
 from ..entries import ApprovalAsked, CallStarted, Decided, Entry, unwrapped
 from ..entries.pending import Decision
 from ..errors import ConfigError
@@ -49,7 +50,7 @@ def decided(state: OpenCall, decision: Decision) -> Decided:
     if not decision.approved and (decision.always or decision.arguments is not None):
         raise ConfigError("Only an approval takes arguments or always.")
     edit = None if decision.arguments is None else _edit(state, state.asked.call, decision.arguments)
-    by = decision.by and clean(decision.by)
+    by = decision.by and mask_own_keys(clean(decision.by))
     return Decided(
         state.call.id, decision.approved, clean(decision.reason or ""), edit, decision.always, by, time.time()
     )
@@ -76,9 +77,11 @@ def _edit(state: OpenCall, asked: Call, arguments: object) -> Json | None:
     if not isinstance(arguments, dict):
         raise ConfigError(f"arguments must be a dict, not a {type(arguments).__name__}.")
     try:
-        edit: Json = jsontext.loads(jsontext.dumps(arguments))
+        edit: Json = jsontext.loads(text := jsontext.dumps(arguments))
     except (TypeError, ValueError, RecursionError) as error:
         raise ConfigError(f"arguments must be JSON data ({error}).") from None
+    if mask_own_keys(text) != text:  # Masking it would run the call with arguments that nobody gave.
+        raise ConfigError("arguments hold an API key, which would be stored and sent to the model.")
     if tool := state.offered.get(asked.name) or state.offered.get(state.call.name):
         edit = fitted(asked.name, edit, tool.schema)
     return None if jsontext.fingerprint(edit) == jsontext.fingerprint(asked.arguments) else edit

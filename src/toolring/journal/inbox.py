@@ -13,7 +13,20 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 
 from .._util.jsontext import clean
 from .._util.keys import mask_own_keys
-from ..entries import Entry, Failed, Forked, Steered, Stopped, Submitted, Undone, Wiped
+from ..entries import (
+    Answered,
+    Decided,
+    Entry,
+    Failed,
+    Forked,
+    Redone,
+    Remembered,
+    Steered,
+    Stopped,
+    Submitted,
+    Undone,
+    Wiped,
+)
 from ..errors import ConfigError, SessionBusy, SessionError
 from ..messages import Prompt, Text
 from .journal import Journal
@@ -22,7 +35,8 @@ from .stores.base import Inbox, InboxMessage
 log = logging.getLogger("toolring")
 
 POLL_SECONDS = 0.2
-SETTLING_SECONDS = 1  # How long a run may hold its claim after its last entry.
+SETTLING_SECONDS = 1  # How long a writer may hold its claim after its last entry.
+BETWEEN_RUNS = Stopped | Failed | Decided | Answered | Undone | Redone | Wiped | Remembered | Forked
 LONGEST_TEXT = 1_000_000  # Characters.
 
 
@@ -40,8 +54,8 @@ async def is_running(journal: Journal) -> bool:
             await journal.catch_up()
         if _is_submitted(journal) or not claimed:
             return _is_submitted(journal)
-        # After an ending, the holder is either that run letting go, or a new one that has written nothing yet.
-        if not (journal.entries and isinstance(journal.entries[-1], Stopped | Failed)) or time.monotonic() > deadline:
+        # The holder is then a run that is letting go, a brief writer such as `approve`, or a run that has just begun.
+        if not (journal.entries and isinstance(journal.entries[-1], BETWEEN_RUNS)) or time.monotonic() > deadline:
             break
         await asyncio.sleep(0.02)
     return True
@@ -121,12 +135,14 @@ async def copy_session(source: Journal, target: Journal, *after: Entry) -> None:
     """Begin `target` with the stored entries of `source` and then `after`, and give it the unread text too."""
     messages = await _messages(source)  # First, so that text which a run takes meanwhile is among the entries.
     entries = await source.store.read(source.id)
-    if (unread := _unread(messages, entries)) and inbox_of(target) is None:
-        raise SessionError(f"Session {source.id} was not copied: that store has no inbox for its unread text.")
+    unread, answers = _unread(messages, entries), [message for message in messages if message.kind == "answer"]
+    if (unread or answers) and inbox_of(target) is None:
+        what = "text" if unread else "answers"
+        raise SessionError(f"Session {source.id} was not copied: that store has no inbox for its unread {what}.")
     await target.begin([*entries, *after])
     for text in unread.values():
         await _required_inbox(target).post(target.id, "text", text)
-    for answer in (message for message in messages if message.kind == "answer"):
+    for answer in answers:
         await _required_inbox(target).post(target.id, "answer", answer.text)
 
 

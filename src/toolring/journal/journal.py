@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._util.cancellation import TIDY_SECONDS, WRITE_GRACE_SECONDS, uninterrupted
+from .._util.forks import fork_safe_lock
 from ..entries import Answered, Entry, Forked, Redone, Remembered, Undone, Wiped, unwrapped
 from ..errors import ConfigError, SessionBusy, SessionError
 from ..messages import Reply
@@ -18,8 +19,9 @@ from .stores.memory import MemoryStore
 from .turns import turn_start
 
 LONGEST_ID = 200
-# A fork stays a fork, so that undo cannot revive a yes that was given to its parent. An answer is not sent twice.
+# A fork stays a fork, so that undo cannot revive an approval that was given to its parent. An answer is not sent twice.
 KEPT_BY_UNDO = Forked | Answered
+_catching_up = fork_safe_lock()  # Threads may share a Session, as when one follows another's run.
 
 
 def is_valid_id(id: object) -> bool:
@@ -115,7 +117,10 @@ class Journal:
         if list(map(_stamp, stored[: known - start])) != list(map(_stamp, self.entries[start:known])):
             raise SessionError(f"Session {self.id} was deleted.")
         try:
-            self.take_in(stored[len(self.entries) - start :])
+            with _catching_up:
+                # A writer that began during the read takes in its own entries, so they must not be taken in here too.
+                if self.writer in (None, asyncio.current_task()):
+                    self.take_in(stored[len(self.entries) - start :])
         except LookupError as error:
             raise SessionError(f"Session {self.id} is damaged: an entry names a call that is not open.") from error
 

@@ -1,8 +1,8 @@
 """Clear old results once resending them has cost as much as clearing them would.
 
-Each request pays *rent* for every old result that it carries. Clearing ends that rent, but it changes the prompt, so
-the cache must be written again. Nobody knows how long a conversation will go on. Waiting until the rent paid equals the
-price of clearing is the classic answer to that, and is best when results come at a steady rate.
+Each request pays again for every old result that it carries. Clearing ends that cost, but it changes the prompt, so
+the cache must be written again. Nobody knows how long a conversation will go on. Waiting until the cost of resending
+equals the price of clearing is the classic answer to that, and is best when results come at a steady rate.
 
 All amounts here are in units of one token at the input price.
 """
@@ -40,20 +40,20 @@ NO_CACHE = Rates(1, 1)
 LOCAL = Rates(0.01, 1)
 
 
-class Rent:
+class OldResults:
     """The results that may be cleared, and what they have cost since. It follows the conversation until a cut."""
 
     def __init__(self) -> None:
         self.stubs: dict[str, str] = {}
         self.tokens = 0  # What clearing them would free.
-        self.paid = 0  # The same, summed over the requests that have carried them.
+        self.resent = 0  # The same, summed over the requests that have carried them.
         self._recent: deque[ToolResult] = deque()
         self._seen = 0  # Messages.
 
     def catch_up(self, conversation: Conversation, tools: Toolset, keep: int) -> None:
         for message in conversation.messages[self._seen :]:
             if isinstance(message, Reply):
-                self.paid += self.tokens
+                self.resent += self.tokens
             elif isinstance(message, Results):
                 self._recent += message.results
                 while len(self._recent) > max(keep, len(message.results)):  # The latest are still unread.
@@ -63,7 +63,8 @@ class Rent:
     def _consider(self, result: ToolResult, conversation: Conversation, tools: Toolset) -> None:
         tool = tools.get(result.name)
         must_stay = tool is not None and (tool.writes or tool.approval or not tool.clearing)
-        if must_stay or result.is_error or result.unknown or result.call_id in conversation.cleared.ids:
+        is_unsettled = result.unknown or result.under_way
+        if must_stay or is_unsettled or result.is_error or result.call_id in conversation.cleared.ids:
             return
         stub = stub_for(conversation.calls.results[result.call_id])
         if (gain := parts_size(result.parts) - parts_size([Text(stub)])) >= LEAST_GAIN:
@@ -77,21 +78,21 @@ async def clear_if_worthwhile(run: Run) -> None:
         return
     if not run.executor.tools.get(RESULT_READER):  # Nothing could be opened again.
         return
-    rent: Rent = conversation.memo.get(Rent) or conversation.memo.setdefault(Rent, Rent())
-    rent.catch_up(conversation, run.executor.tools, run.config.keep_results)
-    if rent.tokens < max(LEAST_TOKENS, conversation.tokens.size * LEAST_SHARE):
+    old: OldResults = conversation.memo.get(OldResults) or conversation.memo.setdefault(OldResults, OldResults())
+    old.catch_up(conversation, run.executor.tools, run.config.keep_results)
+    if old.tokens < max(LEAST_TOKENS, conversation.tokens.size * LEAST_SHARE):
         return
-    rates, left = await _rates(run), conversation.tokens.size - rent.tokens
+    rates, left = await _rates(run), conversation.tokens.size - old.tokens
     # The tools, the system prompt and what the last clearing settled come first, so they stay in the cache.
     cached = conversation.cleared.settled[1] if conversation.cleared.settled else conversation.tokens.setup_size
     rewriting = (left - cached) * (rates.rewrite - rates.resend)
     if _cache_is_cold(run):  # All is taken in afresh anyway, so clearing saves at once.
-        rewriting = -rent.tokens * rates.rewrite
+        rewriting = -old.tokens * rates.rewrite
     # This model has gone back to so many of the results that were cleared before.
     chance = conversation.cleared.read_back / (len(conversation.cleared.ids) or 1)
-    reading_back = chance * len(rent.stubs) * (left * rates.resend + READING_BACK)
-    if rent.paid * rates.resend >= rewriting + reading_back:
-        await run.journal.append(Cleared(dict(rent.stubs)))
+    reading_back = chance * len(old.stubs) * (left * rates.resend + READING_BACK)
+    if old.resent * rates.resend >= rewriting + reading_back:
+        await run.journal.append(Cleared(dict(old.stubs)))
 
 
 def _cache_is_cold(run: Run) -> bool:

@@ -128,9 +128,9 @@ class Run:
 
     @property
     def awaits_answers(self) -> bool:
-        """Whether a result may come from outside. A child agent's come to the session's own agent."""
+        """Whether a result may come through the inbox. A child agent's come to the session's own agent."""
         calls = self.conversation.calls
-        return self.since is not None and bool(calls.open or calls.shared.late)
+        return self.since is not None and bool(calls.open or calls.shared.late) and bool(inbox.inbox_of(self.journal))
 
     async def has_text_after_cancel(self) -> bool:
         """Whether the user cancelled the open calls, and sent text that may say why. It then counts as a new prompt."""

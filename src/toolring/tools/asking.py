@@ -1,5 +1,6 @@
 """Getting a yes for one call: to exactly its arguments, and to what it would change."""
 
+import logging
 import time
 from dataclasses import replace
 
@@ -17,6 +18,9 @@ from .preview import Preview
 from .run_scope import RunScope
 from .tool import traits_of
 
+log = logging.getLogger("toolring")
+
+MOST_QUESTIONS = 10  # For one call in one run. An approver that insists on a refused edit would never stop.
 REPEAT = "The same call was made before, and its outcome is unknown. It may take effect twice."
 
 
@@ -70,6 +74,10 @@ class Asking:
     async def wait_for_yes(self) -> None:
         """Put the open question to those who can answer it now: an earlier `always`, or the run's approver."""
         state, approver = self._state, self._scope.policy.approver
+        self._scope.questions[state.call.id] += 1
+        if self._scope.questions[state.call.id] > MOST_QUESTIONS:
+            log.warning("%s was asked about %d times without running, and now waits.", state.call.id, MOST_QUESTIONS)
+            raise Waiting
         if not await self._approve_if_covered() and approver:
             async with approver.turn:
                 if not await self._approve_if_covered() and (decision := await approver.decide(state)):

@@ -48,10 +48,12 @@ class Executor(RunScope):
             held = held or any(calls.open[call_id].result is None for call_id in batch)
 
     async def late_result(self, state: OpenCall) -> ToolResult:
-        """The result of a deferred call that was answered after its step had closed."""
-        assert state.started and state.deferred
+        """The result of a call that was answered after its step had closed."""
+        assert state.started
         hooks = Hooks(self, state.call)
-        result = withheld(state) if state.deferred.has_own_hook else hooks.masked(answer_as_result(state))
+        # Only a deferral records whether a child agent has a hook, so without one it is taken to have.
+        has_own_hook = state.deferred.has_own_hook if state.deferred else bool(state.callers)
+        result = withheld(state) if has_own_hook else hooks.masked(answer_as_result(state))
         return (await hooks.after(state.started.call, result, may_retry=False))[0]
 
     async def run_alone(self, call: Call) -> OpenCall:

@@ -29,8 +29,8 @@ def withheld(state: OpenCall) -> ToolResult:
 
 def marked_late(state: OpenCall, result: ToolResult, text: str) -> str:
     """A late result has to go in a message of the user's, so it says whose words these are."""
-    assert state.started
-    call = f"{result.name}({shorten(dumps(state.started.call.arguments), LONGEST_ARGUMENTS)})"
+    arguments = state.call.arguments if state.edit is None else state.edit  # What a hook added is not for the model.
+    call = f"{result.name}({shorten(dumps(arguments), LONGEST_ARGUMENTS)})"
     heading = (
         f"[The call {result.call_id}, {call}, was under way and has now {'failed' if result.is_error else 'ended'}."
     )

@@ -1,7 +1,7 @@
 """What the calls of one run share: the journal, the tools, the policy, and all that stands behind a `Context`."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from .. import tracing
@@ -34,6 +34,7 @@ class RunScope:
         self.stop_requested = False
         self.closed = False  # A blocking tool may outlive its run, and must then change nothing.
         self.cache_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # By fingerprint.
+        self.questions = Counter[str]()  # How often this run has asked for approval, by call id.
         self.agents = (Caller(policy.before_tool, policy.after_tool, self), *policy.callers)  # The nearest first.
         self._session, self._context, self._emit = session, context, emit
         self._loop = asyncio.get_running_loop()
