@@ -8,7 +8,7 @@ from cli_driver import everything_stored, flags_for, posix, process, stored, too
 from scripted import Call, Failure, Reply
 from web_driver import Site, serving
 
-from toolring import Image, Session
+from toolring import Image, Session, tool
 from toolring._util.home import default_store
 from toolring.toolbox import file_tools
 from toolring.web.watched import Watched
@@ -194,7 +194,7 @@ def test_the_command_takes_the_flags_and_goes_on_with_the_command_lines_sessions
         site = Site(web.stdout.readline().strip())
         agent = site.api("GET", "sessions/new/agent")
         assert (len(agent["tools"]), agent["max_steps"], agent["folder"]) == (21, 40, None)
-        assert {tool["name"] for tool in agent["tools"] if not tool["on"]} == {"grep", "web_search", "fetch_url"}
+        assert {one["name"] for one in agent["tools"] if not one["on"]} == {"grep", "web_search", "fetch_url"}
         assert [session["id"] for session in site.api("GET", "sessions")] == ["s"]
         site.api("POST", "sessions/s/decide", {"call_id": "w1", "approve": True})
         assert site.settled()["items"][-1]["stop"] == "done"
@@ -217,3 +217,17 @@ def test_one_call_opens_it_on_a_users_own_agent():
         finally:
             child.kill()
     assert [tool["name"] for tool in tools] == ["mine"]
+
+
+@posix
+@pytest.mark.slow
+@pytest.mark.parametrize(("web_flags", "stop", "steps"), [([], "done", 43), (["--max-steps", 3], "max_steps", 3)])
+def test_the_command_keeps_a_turns_own_limit_unless_a_flag_replaces_it(serve, monkeypatch, web_flags, stop, steps):
+    sums = [Reply(calls=[Call("calculate", {"expression": f"{number} + 1"})]) for number in range(41)]
+    model = serve([Reply(calls=[Call("pay")]), *sums, Reply("Done.")])
+    flags, pay = flags_for(model, monkeypatch), tool(lambda: "Paid.", name="pay", approval=True)
+    session = model.agent(tools=[pay]).run("Go.", session=Session.open(default_store(), "s"), max_steps=50).session
+    session.deny(session.pending[0].id)
+    with process("web", "--no-open", *flags, *web_flags) as web:
+        assert Site(web.stdout.readline().strip()).turn(None)["items"][-1]["stop"] == stop
+    assert len(model.requests) == steps

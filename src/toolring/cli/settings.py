@@ -221,7 +221,7 @@ def given_limits(flags: Json) -> TurnLimits:
 
 
 def without_limits(settings: Settings) -> Settings:
-    """An agent's own limits would cap every turn, so `run` and `chat` give theirs with each run."""
+    """An agent's own limits would cap every turn, so the commands give theirs with each run."""
     return replace(settings, max_steps=None, max_cost=None)
 
 

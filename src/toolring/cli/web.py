@@ -12,7 +12,7 @@ from ..session import Session
 from ..stores import open_store
 from ..web.harness import Base, Harness
 from ..web.server import listen
-from .settings import Settings, agent_for, agent_options, given_limits, remember, settle
+from .settings import Settings, agent_for, agent_options, given_limits, limits_for, remember, settle
 from .situation import has_worked_in_folder
 from .terminal import stdout_kept_clear
 from .toolkit import listed, require_known, switched_off, tools_for
@@ -50,6 +50,7 @@ def harness_for(flags: dict[str, Any], store: str, first: str | None = None, yes
             other = replace(settings, model=model or "", base_url=None, price=None, provider_settings=())
             remember(session, other if model else settings)
 
-        return replace(base_for(settings, has_worked_in_folder(session)), remember=keep, given=given_limits(flags))
+        limits = functools.partial(limits_for, settings, given_limits(flags))
+        return replace(base_for(settings, has_worked_in_folder(session)), remember=keep, limits_for=limits)
 
     return Harness(base, open_store(store), first)

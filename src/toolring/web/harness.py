@@ -35,7 +35,6 @@ from .standing import Standing
 from .toolsets import as_chosen
 from .watched import Watched
 
-NO_LIMITS = TurnLimits()
 MOST_OPEN = 32  # Idle sessions kept in memory.
 NO_KEY = " "  # Blank, but given: the environment's key is not looked for.
 AMBIENT_LOGINS = ("bedrock", "vertex")  # Without a key, these use the credentials that the machine has.
@@ -50,7 +49,8 @@ class Base:
     folder: str | None = None
     yes: bool = False
     remember: Callable[[str | None], None] = lambda model: None  # Blocks. Given the model that the page chose.
-    given: TurnLimits = NO_LIMITS  # By flags. Like the page's own, they replace those of a turn that has begun.
+    # Gives a run's limits in place of the agent's, which cap every turn. It gets the session if the run has no prompt.
+    limits_for: Callable[[Session | None], TurnLimits] | None = None
 
 
 def custom_address(provider: Provider) -> str:
@@ -242,11 +242,12 @@ class Harness:
             changes |= {"model": self.provider, "price": _prices(base.agent)}
         return as_chosen(base.agent.replace(**changes), partial(self.is_on, base), self.descriptions)
 
-    def _turn_limits(self, base: Base) -> TurnLimits:
-        """Those that replace the limits of a turn that has begun. An empty budget field lifts its budget."""
-        budget = self.limits.get("max_cost", base.given.max_cost)
+    def _turn_limits(self, base: Base, going_on_with: Session | None) -> TurnLimits:
+        """The page's own replace the limits of a turn that has begun. An empty budget field lifts its budget."""
+        usual = base.limits_for(going_on_with) if base.limits_for else TurnLimits()
+        budget = self.limits.get("max_cost", usual.max_cost)
         is_lifted = budget is None and "max_cost" in self.limits
-        return TurnLimits(self.limits.get("max_steps", base.given.max_steps), math.inf if is_lifted else budget)
+        return TurnLimits(self.limits.get("max_steps", usual.max_steps), math.inf if is_lifted else budget)
 
     async def require_ready(self, base: Base) -> None:
         """Raise ConfigError if the settings allow no turn."""
@@ -289,8 +290,10 @@ class Harness:
 
     async def _start_run(self, watched: Watched, base: Base, prompt: Asked) -> Handle[Any]:
         watched.postponed.clear()
-        limits = self._turn_limits(base)
-        return await self.agent(base).astart(
+        limits, agent = self._turn_limits(base, watched.session if prompt is None else None), self.agent(base)
+        if base.limits_for:
+            agent = agent.replace(max_steps=None, max_cost=None)
+        return await agent.astart(
             prompt,
             session=watched.session,
             max_steps=limits.max_steps,
