@@ -277,14 +277,15 @@ class User(RuleBasedStateMachine):
             assert any(fields.items() <= entry.items() for entry in entries), fields
 
 
-def test_the_promises_hold_in_any_order_of_actions(serve):
+def play(serve, examples):
+    """Returns what happened at least once."""
     world = World()
     agents = {wire: serve(world.reply, wire).agent(tools=world.tools(), window=3000, max_steps=6) for wire in WIRES}
     with serving(agents["anthropic"]) as site:
         run_state_machine_as_test(
             lambda: User(world, agents, site),
             settings=settings(
-                max_examples=15,
+                max_examples=examples,
                 stateful_step_count=30,
                 derandomize=True,
                 database=None,
@@ -294,5 +295,15 @@ def test_the_promises_hold_in_any_order_of_actions(serve):
                 phases=[Phase.generate],
             ),
         )
-    assert set(+world.seen) >= {"pay", "mail", "summary", "unknown", "store failure", "cancelled", "approval", "done"}
-    assert set(+world.seen) >= {"export", "waiting", "answer", "late result", "edit"}
+    return set(+world.seen)
+
+
+def test_the_promises_hold_in_a_few_orders_of_actions(serve):
+    assert play(serve, examples=3) >= {"done", "approval"}
+
+
+@pytest.mark.slow
+def test_the_promises_hold_in_any_order_of_actions(serve):
+    seen = play(serve, examples=15)
+    assert seen >= {"pay", "mail", "summary", "unknown", "store failure", "cancelled", "approval", "done"}
+    assert seen >= {"export", "waiting", "answer", "late result", "edit"}
