@@ -26,13 +26,15 @@ class RequestCost:
     """One request's cost, from the provider's own counts. None means unknown."""
 
     model: str
-    purpose: str  # "step", "summary", or the name of a tool that is an agent.
+    purpose: str  # "step", "summary", "cancelled", "failed", or the name of a tool that is an agent.
     usage: Usage | None
     new_tokens: int | None
     resent_tokens: int | None
     dollars: float | None
     at: float  # When the reply came, as Unix time.
     cache_miss: CacheMiss | None = None
+    known_dollars: float = 0.0  # The part of `dollars` that is known, even if the whole is not.
+    tier: str = ""  # Such as "batch", "flex", "priority" or "fast". The standard tier is empty.
 
 
 @dataclass(frozen=True)

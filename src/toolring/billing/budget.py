@@ -6,24 +6,37 @@ import threading
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ..entries import Charge
+from ..entries import Charge, Spent
 from ..errors import ConfigError
 from ..journal.conversation import Conversation
-from ..messages import Price, Reply, Usage
+from ..messages import STANDARD, Price, Reply, Terms, Usage
 from ..messages.sizes import message_size
-from .prices import HOW_TO_GIVE, dollars, listed_price, price_of
+from .price_list import listed_price
+from .prices import HOW_TO_GIVE, quote
 
 CACHE_SECONDS = 300
 FIRST_REPLY_TOKENS = 200
 LONGEST_REPLY_TOKENS = 16_000  # For a model whose cap is not known.
 
 
-def require_price(model: str, given: Price | None, tokens: int = 0, source: str = "") -> Price:
-    if price := given or listed_price(model, tokens, time.time(), source):
-        return price
-    raise ConfigError(f"max_cost cannot be kept, because the price of {model} is unknown. {HOW_TO_GIVE}")
+def require_price(model: str, given: Price | None, source: str = "", terms: Terms = STANDARD) -> None:
+    """Raise ConfigError if a request could cost more than the list says, by an unknown factor."""
+    if given:
+        return
+    standard, in_tier = (listed_price(model, 0, time.time(), source, Terms(tier)) for tier in ("", terms.tier))
+    if not standard or (in_tier and not in_tier.is_exact and terms.tier and in_tier.price == standard.price):
+        what = f"{model} in the {terms.tier} tier" if standard else model
+        raise ConfigError(f"max_cost cannot be kept, because the price of {what} is unknown. {HOW_TO_GIVE}")
+
+
+def _counted(charge: Charge) -> float:
+    """What a budget takes a request to cost. A tier that was asked for counts as served."""
+    quoted = quote(replace(charge, terms=replace(charge.terms, is_assumed=False)))
+    if quoted.price is None:  # The tier is not listed, and is none of the dearer ones.
+        quoted = quote(replace(charge, terms=replace(charge.terms, tier="")))
+    return quoted.at_least
 
 
 @dataclass(frozen=True)
@@ -36,10 +49,13 @@ class Estimate:
     cached: int = 0
     longest_reply: int | None = None
     source: str = ""
+    terms: Terms = STANDARD
+    writes_long: bool = False  # What it writes to the cache lasts an hour or more, and so costs more.
 
     def dollars(self, output_tokens: int) -> float:
-        usage = Usage(self.tokens, output_tokens, self.cached, self.tokens - self.cached)
-        return dollars(usage, require_price(self.model, self.price, self.tokens, self.source))
+        written = self.tokens - self.cached
+        usage = Usage(self.tokens, output_tokens, self.cached, written, written if self.writes_long else 0)
+        return _counted(Spent("estimate", self.model, usage, self.price, source=self.source, terms=self.terms))
 
 
 class _Limit:
@@ -92,7 +108,7 @@ class Budget:
             return
         output = message_size(charge) if isinstance(charge, Reply) else FIRST_REPLY_TOKENS
         usage = charge.usage or Usage(prompt_tokens, output)
-        cost = dollars(usage, price) if (price := price_of(charge)) else 0
+        cost = _counted(replace(charge, usage=usage))
         with self._lock:
             if isinstance(charge, Reply):
                 self._outputs.append(usage.output_tokens)

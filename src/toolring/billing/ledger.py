@@ -27,7 +27,7 @@ from .bill import Bill, RequestCost, ResultCost, Share, Summary, ToolCost, advis
 from .cache_misses import CacheWatcher
 from .clearing import ClearingSaving
 from .could_save import could_save
-from .prices import bands, cost_at, dollars, price_of, total
+from .prices import Quote, bands, dollars, quote, total
 
 PARTS = ("tools", "system", "prompts", "replies", "results")
 STARTS_TURN = (Prompt, Wiped, ByHand)
@@ -49,7 +49,7 @@ def _replay(entries: Sequence[Entry], price: Price | None) -> "Ledger":
     history, ledger = _History(), Ledger({})
     for entry in entries:
         if isinstance(entry, Charge) and entry.source != SUPPLIED:
-            ledger.charge(entry, price_of(entry) or price, history.conversation)
+            ledger.charge(entry, quote(entry, price), history.conversation)
         elif isinstance(entry, Forked):  # A fork owes nothing so far, but its messages are not new.
             ledger = Ledger({key: Account(one.part, one.call_id, one.tool) for key, one in ledger.accounts.items()})
         ledger.cache.note(entry)
@@ -102,35 +102,40 @@ class Ledger:
         self._clearing = ClearingSaving()
         self.cache = CacheWatcher()
 
-    def charge(self, charge: Charge, price: Price | None, conversation: Conversation) -> None:
-        usage, cost = charge.usage, cost_at(charge.usage, price)
+    def charge(self, charge: Charge, quoted: Quote, conversation: Conversation) -> None:
+        usage, price, cost = charge.usage, quoted.price, quoted.for_tokens
         sent, output = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
         miss = None
         if isinstance(charge, Spent):
             purpose, new = charge.purpose, sent if usage else None
-            part = "agents" if charge.call_id else "cancelled" if purpose == "cancelled" else "summaries"
-            other = Account(part, tokens=sent + output, dollars=cost or 0)
+            part = "agents" if charge.call_id else "summaries" if purpose == "summary" else purpose
+            other = Account(part, tokens=sent + output, dollars=quoted.at_least, unknown=quoted.dollars is None)
         else:
-            charge = self._without_server_tools(charge, price)
+            if quoted.fees or not quoted.fees_are_exact:
+                self._others.append(Account("server_tools", dollars=quoted.fees, unknown=not quoted.fees_are_exact))
+            charge = self._without_server_tools(charge, quoted)
             miss = self.cache.miss_of(charge, price, conversation)
             self._clearing.add_request(charge, price, conversation)
             segment = self._segment_for(charge, conversation)
             purpose, new = "step", segment.add_request(len(self._requests), charge, conversation, price, cost)
             other = Account("replies", tokens=output, dollars=output * price.output / 1e6 if price else 0)
-        other.tool, other.unknown = purpose, cost is None
+            other.unknown = cost is None
+        other.tool = purpose
         self._others.append(other)
         resent = None if new is None else sent - new
-        self._requests.append(RequestCost(charge.model, purpose, usage, new, resent, total([cost]), charge.at, miss))
-        self._prices.append(price)
+        whole, known, tier = total([quoted.dollars]), known_sum([quoted.at_least]), charge.terms.tier
+        self._requests.append(RequestCost(charge.model, purpose, usage, new, resent, whole, charge.at, miss, known, tier))
+        self._prices.append(price if quoted.price_is_exact else None)
 
-    def _without_server_tools(self, reply: Reply, price: Price | None) -> Reply:
+    def _without_server_tools(self, reply: Reply, quoted: Quote) -> Reply:
         """The rounds that the provider's own tools took get an account, so that no message is charged for them."""
-        usage, size = reply.usage, reply.context_tokens
+        usage, size, price = reply.usage, reply.context_tokens, quoted.price
         if not (usage and size and size < usage.input_tokens):
             return reply
         own = replace(usage, input_tokens=size)
         extra = dollars(usage, price) - dollars(own, price) if price else 0
-        self._others.append(Account("server_tools", tokens=usage.input_tokens - size, dollars=extra, unknown=not price))
+        unknown = quoted.for_tokens is None
+        self._others.append(Account("server_tools", tokens=usage.input_tokens - size, dollars=extra, unknown=unknown))
         return replace(reply, usage=own)
 
     def rewind(self, conversation: Conversation) -> None:
@@ -160,7 +165,8 @@ class Ledger:
         ]
         usage = sum((request.usage for request in self._requests if request.usage), Usage())
         amounts = [request.dollars for request in self._requests]
-        return Summary(total(amounts), usage, len(amounts), tools, known_sum(amounts))
+        known = known_sum(request.known_dollars for request in self._requests)
+        return Summary(total(amounts), usage, len(amounts), tools, known)
 
     def bill(self) -> Bill:
         summary = self.summary()

@@ -1,105 +1,83 @@
-"""What a token costs. A price goes by the model's name and by who serves it."""
+"""What a request costs. Every bill, budget and trace gets that from `quote`."""
 
-import re
-from contextlib import suppress
-from dataclasses import astuple
-from datetime import UTC, datetime
-from functools import cache, lru_cache
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 from ..entries import Charge
 from ..messages import Price, Usage
+from .price_list import BATCH_SHARE, listed_fee, listed_price, scaled
 
-# The prices and context windows of current models that genai-prices lacks. Its entry is used once it has one.
-UNLISTED = {
-    "claude-opus-5-6": (Price(4, 20, cache_read=0.2, cache_write=5), 1_000_000),
-    "claude-sonnet-5-6": (Price(2, 10, cache_read=0.1, cache_write=2.5), 1_000_000),
-}
 LONG_WRITE = 2  # Writing to a cache that lasts an hour or more costs this many times the input price.
 USUAL_SHAPE = Price(1, 4, cache_read=0.1)  # How the rates of an unlisted model probably relate.
 HOW_TO_GIVE = "Give one in dollars a million tokens: price=Price(input=2, output=10), or --price 2,10."
 
 
-# Our names for hosts, and those that genai-prices has for them.
-HOSTS = {
-    **{name: name for name in ("openrouter", "groq", "deepseek", "mistral", "together", "azure")},
-    **{"xai": "x-ai", "bedrock": "aws", "vertex": "google"},
-}
-RESELLERS = ("openrouter", "azure", "aws", "google")  # For a model that they do not list, its maker's price applies.
+class Quote(NamedTuple):
+    """What is known of one request's cost."""
 
+    usage: Usage | None
+    price: Price | None  # Of its tokens.
+    price_is_exact: bool = True  # False: it is a lower bound.
+    fees: float = 0  # The known dollars for the provider's own tools.
+    fees_are_exact: bool = True
 
-@lru_cache(1024)
-def _listed(model: str, source: str = "") -> Any:
-    """`source` is WIRE@HOSTNAME, and tells the host of a model that was named by its wire."""
-    prefix, _, name = model.partition(":")
-    if prefix in ("local", "ollama"):
-        return None
-    from genai_prices.data_snapshot import get_snapshot
-
-    prices = get_snapshot()
-    if host := HOSTS.get(prefix) or _host_at(source.partition("@")[2]):
-        with suppress(LookupError):
-            return prices.find_provider_model(name, None, host, None)[1]
-        if host not in RESELLERS:
+    @property
+    def for_tokens(self) -> float | None:
+        """A free model costs nothing even if its usage is unknown."""
+        if self.price is None or not self.price_is_exact:
             return None
-    if ":" in name:  # A name with a tag is a self-hosted model, or a variant with a price of its own.
-        return None
-    vendor, _, bare = name.rpartition("/")
-    with suppress(LookupError):
-        return prices.find_provider_model(bare, None, None if vendor == "models" else vendor or None, None)[1]
-    return None
+        if self.usage is None:
+            return None if self.price.input or self.price.output else 0.0
+        return dollars(self.usage, self.price)
+
+    @property
+    def dollars(self) -> float | None:
+        """None: some part is unknown."""
+        tokens = self.for_tokens
+        return tokens + self.fees if tokens is not None and self.fees_are_exact else None
+
+    @property
+    def at_least(self) -> float:
+        return (dollars(self.usage, self.price) if self.usage and self.price else 0) + self.fees
 
 
-def _host_at(hostname: str) -> str | None:
-    """None for an address that is not listed, such as a company's gateway."""
-    from genai_prices.data_snapshot import get_snapshot
-
-    with suppress(LookupError):
-        return get_snapshot().find_provider(None, None, f"https://{hostname}/").id if hostname else None
-    return None
-
-
-@cache
-def _unlisted(model: str) -> tuple[Price, int] | tuple[None, None]:
-    # The clouds add a region before the name, and a date or a version after it.
-    found = re.search(r"(?:^|[:/.])(claude-[a-z]+-\d[-.]\d)(?:[-@]\d{8})?(?:-v\d(?::\d)?)?$", model.lower())
-    name = found[1].replace(".", "-") if found else ""
-    return UNLISTED.get(name, (None, None))
-
-
-def listed_window(model: str) -> int | None:
-    window: int | None = info.context_window if (info := _listed(model)) else _unlisted(model)[1]
-    return window
-
-
-def listed_price(model: str, input_tokens: int, at: float, source: str = "") -> Price | None:
-    """The list price, which may depend on the prompt's size and on the time."""
-    if (info := _listed(model, source)) is None:
-        return _unlisted(model)[0]
-    prices = info.get_prices(datetime.fromtimestamp(at, UTC))
-
-    def rate(name: str) -> float | None:
-        found = getattr(prices, f"{name}_mtok")
-        if hasattr(found, "tiers"):
-            found = next((tier.price for tier in reversed(found.tiers) if input_tokens > tier.start), found.base)
-        return None if found is None else float(found)
-
-    fresh, output = rate("input"), rate("output")
-    return None if fresh is None or output is None else Price(fresh, output, rate("cache_read"), rate("cache_write"))
-
-
-def price_of(charge: Charge) -> Price | None:
-    """The user's own price, or else one that gives the cost that the host reported, or else the list price."""
+def quote(charge: Charge, fallback: Price | None = None) -> Quote:
+    """By the user's own price, or else the cost that the host reported, or else the list, or else `fallback`."""
+    usage, terms = charge.usage, charge.terms
     if charge.price:
-        return charge.price
-    listed = listed_price(charge.model, charge.usage.input_tokens if charge.usage else 0, charge.at, charge.source)
-    if charge.cost is None or charge.usage is None:
-        return listed
-    # The list price still says how the cost is shared between input, cache and output.
-    shape = listed if listed and dollars(charge.usage, listed) else USUAL_SHAPE
-    scale = charge.cost / (dollars(charge.usage, shape) or 1)
-    input, output, *cached = (None if rate is None else rate * scale for rate in astuple(shape))
-    return Price(input or 0, output or 0, *cached)
+        return _at_own_price(charge, charge.price)
+    if terms.tier == "priority" and terms.is_assumed:  # A busy host serves such a request as standard, and bills that.
+        listed = listed_price(charge.model, _size(charge), charge.at, charge.source, replace(terms, tier=""))
+        listed = listed and listed._replace(is_exact=False)
+    else:
+        listed = listed_price(charge.model, _size(charge), charge.at, charge.source, terms)
+    if charge.cost is not None and usage:
+        # The list price still says how the cost is shared between input, cache and output.
+        shape = listed.price if listed and dollars(usage, listed.price) else USUAL_SHAPE
+        return Quote(usage, scaled(shape, charge.cost / (dollars(usage, shape) or 1)))
+    if listed:
+        return Quote(usage, listed.price, listed.is_exact, *_fees(charge))
+    return _at_own_price(charge, fallback) if fallback else Quote(usage, None, False, *_fees(charge))
+
+
+def _size(charge: Charge) -> int:
+    return charge.usage.input_tokens if charge.usage else 0
+
+
+def _at_own_price(charge: Charge, price: Price) -> Quote:
+    """The user gives a price for the model as it is set up, so only a batch, which is no setting, changes it."""
+    if not (price.input or price.output):
+        return Quote(charge.usage, price)
+    return Quote(charge.usage, scaled(price, BATCH_SHARE if charge.terms.tier == "batch" else 1), True, *_fees(charge))
+
+
+def _fees(charge: Charge) -> tuple[float, bool]:
+    fees = [(listed_fee(charge.model, tool, charge.at, charge.source), uses) for tool, uses in charge.terms.tool_uses]
+    return sum((fee or 0) * uses for fee, uses in fees), all(fee is not None for fee, _ in fees)
+
+
+def cost_of(charge: Charge) -> float | None:
+    return quote(charge).dollars
 
 
 def bands(usage: Usage, price: Price) -> list[tuple[int, float]]:
@@ -118,19 +96,6 @@ def bands(usage: Usage, price: Price) -> list[tuple[int, float]]:
 
 def dollars(usage: Usage, price: Price) -> float:
     return sum(tokens * rate for tokens, rate in bands(usage, price)) + usage.output_tokens * price.output / 1e6
-
-
-def cost_of(charge: Charge) -> float | None:
-    return cost_at(charge.usage, price_of(charge))
-
-
-def cost_at(usage: Usage | None, price: Price | None) -> float | None:
-    """The cost of a request, or None if it is unknown. A free model costs nothing even if its usage is unknown."""
-    if price is None:
-        return None
-    if usage is None:
-        return None if price.input or price.output else 0.0
-    return dollars(usage, price)
 
 
 def total(amounts: "list[float | None]") -> float | None:

@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass, field
 
 from .._util.jsontext import Json
-from ..messages import Call, Note, Part, Price, Prompt, Reply, Stop, ToolResult, ToolsChanged, ToolSpec, Usage
+from ..messages import STANDARD, Terms, Call, Note, Part, Price, Prompt, Reply, Stop, ToolResult, ToolsChanged, ToolSpec, Usage
 from .changes import Change, DiskChanged
 from .pending import PendingCall
 
@@ -83,7 +83,7 @@ class Cleared:
 
 @dataclass(frozen=True, slots=True)
 class Spent:
-    """A request that is no step of this session: a summary, an agent's that ran as a tool, or a cancelled one."""
+    """A request that is no step of this session: a summary, a child agent's, or one that was cancelled or failed."""
 
     purpose: str
     model: str
@@ -93,10 +93,12 @@ class Spent:
     at: float = field(default_factory=time.time, compare=False)
     source: str = ""  # As in `Reply`. It names the host, on which the price depends.
     cost: float | None = None
+    terms: Terms = STANDARD
 
     @classmethod
     def of(cls, purpose: str, charge: "Reply | Spent", call_id: str | None = None) -> "Spent":
-        return cls(purpose, charge.model, charge.usage, charge.price, call_id, charge.at, charge.source, charge.cost)
+        paid = charge.at, charge.source, charge.cost, charge.terms
+        return cls(purpose, charge.model, charge.usage, charge.price, call_id, *paid)
 
 
 @dataclass(frozen=True, slots=True)

@@ -70,7 +70,7 @@ class Config:
     def require_prices(self) -> None:
         """A budget cannot be kept without them. This blocks, since the price list is slow to load."""
         for provider in self.providers:
-            require_price(provider.name, self.price_for(provider), source=provider.source)
+            require_price(provider.name, self.price_for(provider), provider.source, provider.terms)
 
 
 @dataclass(frozen=True)

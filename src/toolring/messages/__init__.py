@@ -87,6 +87,24 @@ class Price:
 
 
 @dataclass(frozen=True, slots=True)
+class Terms:
+    """What a request's price depends on, beside its model and its tokens."""
+
+    tier: str = ""  # Such as "batch", "flex", "priority" or "fast". The standard tier is empty.
+    region: str = ""  # Where the request had to be served, such as "us". Empty: anywhere.
+    tool_uses: tuple[tuple[str, int], ...] = ()  # How often each of the provider's own tools that has a fee ran.
+    is_assumed: bool = False  # The host has not said which tier it served, so this is the one that was asked for.
+
+    def or_asked(self, asked: "Terms") -> "Terms":
+        """These terms, with what the host did not say taken from the request."""
+        tier = asked.tier if self.is_assumed else self.tier
+        return Terms(tier, self.region or asked.region, self.tool_uses, self.is_assumed and bool(tier))
+
+
+STANDARD = Terms()
+
+
+@dataclass(frozen=True, slots=True)
 class ToolSpec:
     """What a model is told about one tool."""
 
@@ -144,6 +162,7 @@ class Reply:
     # The conversation's size, if `usage` also counts the rounds that the provider's own tools took.
     context_tokens: int | None = None
     held: bool = False  # Its agent has `check_output`, so people see its text only once that has accepted it.
+    terms: Terms = STANDARD
 
     @property
     def text(self) -> str:

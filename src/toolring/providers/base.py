@@ -6,7 +6,7 @@ from typing import Protocol
 
 from ..errors import ProviderError
 from ..events import Emit
-from ..messages import Price, Reply
+from ..messages import STANDARD, Price, Reply, Terms
 from ..wires.request import Request
 
 __all__ = ["ApiKey", "Attempts", "CustomModel", "Provider", "Request"]
@@ -71,6 +71,11 @@ class Provider(ABC):
     def max_output_tokens(self) -> int | None:
         """The cap on a reply's tokens that is sent with each request, or None if none is sent."""
         return None
+
+    @property
+    def terms(self) -> Terms:
+        """The tier and the region that each request asks for, so that a budget can foresee their price."""
+        return STANDARD
 
     @abstractmethod
     async def ask(self, request: Request, emit: Emit) -> Reply:

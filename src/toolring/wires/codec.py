@@ -15,6 +15,7 @@ from ..schema.portable import loosened, portable
 from .failures import is_bad_request, reading_reply, words_of
 from .reader import Reader
 from .request import Request
+from .terms import asked_terms
 from .tool_choice import settings_for
 from .workarounds import (
     BAD_FORMAT,
@@ -59,6 +60,7 @@ class Codec(ABC):
             raise ConfigError('server_tools must be a list in the provider\'s form, such as [{"type": "web_search"}].')
         self._latest_tools: tuple[object, bytes] = None, b""
         self._formats: dict[str, Json | None] = {}  # Each key is a schema's fingerprint.
+        self.terms = asked_terms(settings | settings.get("extra_body", {}))
 
     # A transport uses these.
 
@@ -75,7 +77,7 @@ class Codec(ABC):
             reply = reader.reply(request)
             # A reply that cannot be encoded must fail now, and not in every later request.
             jsontext.dumps(reply.native)
-        return replace(reply, source=self.source)
+        return replace(reply, source=self.source, terms=reader.terms.or_asked(self.terms))
 
     def whole_reply(self, response: Any, request: Request) -> Reply:
         """Read a response that was not streamed, given as its parsed JSON."""

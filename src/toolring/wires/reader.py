@@ -9,6 +9,7 @@ from ..errors import ProviderError
 from ..events import Emit, TextDelta, ThinkingDelta
 from ..messages import Call, Reply, Text, Thinking, Usage
 from .request import Request
+from .terms import UNSAID
 
 Parts = list[Text | Thinking | Call]
 MOST_TOKENS = 10**12
@@ -23,6 +24,7 @@ class Reader(ABC):
         self.has_content = False  # A part of the reply has come, and may have been shown.
         self.finished = False  # The stream's last event has come.
         self.usage: Usage | None = None
+        self.terms = UNSAID  # A reader's own reply has these only once they are joined to those that were asked for.
 
     @abstractmethod
     def feed(self, event: Any) -> None: ...

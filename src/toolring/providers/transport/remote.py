@@ -15,7 +15,7 @@ from ..._util.jsontext import Json
 from ..._util.keys import mask
 from ...errors import ConfigError, ProviderError
 from ...events import Emit
-from ...messages import Reply
+from ...messages import Reply, Terms
 from ...wires.codec import Codec, Encoded
 from ...wires.failures import MODELS_SLIP, OVER_ALLOWANCE, Rejection
 from ...wires.reader import Reader
@@ -139,6 +139,10 @@ class Remote(Provider):
     @property
     def max_output_tokens(self) -> int | None:
         return self.codec.max_output_tokens
+
+    @property
+    def terms(self) -> Terms:
+        return self.codec.terms
 
     def headers(self, key: str) -> dict[str, str]:
         return bearer(key)

@@ -14,6 +14,7 @@ from ..openai_chat.usage import cost_in
 from ..reader import Parts, refused, usage_of
 from ..replies import TextReader, estimated_size
 from ..request import Request
+from ..terms import terms_in, with_uses
 
 FINISHES: dict[str | None, Finish] = {
     **dict.fromkeys(("max_tokens", "model_context_window_exceeded", "server_timeout"), "cut_off"),
@@ -92,6 +93,8 @@ class MessageReader(TextReader):
     def _start(self, index: int, block: Json) -> None:
         self._places[index] = len(self._blocks)
         self._blocks.append(block)
+        if str(block["type"]).endswith("code_execution_tool_result"):  # It is billed by the hour, which no reply says.
+            self.terms = with_uses(self.terms, {"code_execution": dict(self.terms.tool_uses).get("code_execution", 1)})
         if block["type"] in ("text", "thinking"):
             self.show(block["type"], block.get(block["type"]))
 
@@ -112,6 +115,7 @@ class MessageReader(TextReader):
         if isinstance(container := ending.get("container"), dict) and container.get("id"):
             self._container = clean(container["id"])
         usage = event.get("usage") or {}
+        self.terms = terms_in(usage, known=self.terms)
         self._iterations = usage.get("iterations") or self._iterations
         if (cost := cost_in(usage)) is not None:
             self._cost = cost

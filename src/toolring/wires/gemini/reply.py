@@ -1,5 +1,7 @@
 """Read one reply of Gemini's Interactions API."""
 
+from collections import Counter
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -12,6 +14,7 @@ from ..openai_chat.usage import cost_in
 from ..reader import Parts, usage_of
 from ..replies import TextReader
 from ..request import Request
+from ..terms import terms_in, with_uses
 
 CUT_OFF = ("incomplete", "budget_exceeded", "requires_continuation")
 
@@ -95,6 +98,9 @@ class InteractionReader(TextReader):
         if more := usage_of(prompt + tool_use, output + thought, cached):
             self.usage = (self.usage or Usage()) + more
             self._first_input = self._first_input or int(usage.get("initial_input_tokens") or prompt)
+        earlier, self.terms = Counter(dict(self.terms.tool_uses)), replace(self.terms, tool_uses=())
+        self.terms = terms_in(interaction, usage, known=self.terms)
+        self.terms = with_uses(self.terms, earlier + Counter(dict(self.terms.tool_uses)))  # Of all the responses.
         self._costs.append(cost_in(usage))
         if self._status in ("failed", "cancelled"):
             raise failure(interaction.get("errors") or "the model failed in the middle of its reply")

@@ -9,6 +9,7 @@ from ..calls import CallReader
 from ..failures import failure
 from ..reader import Parts, Reader
 from ..request import Request
+from ..terms import terms_in
 from ..streams import DONE
 from ..text_calls import HeldText, written_calls
 from .calls import join_calls
@@ -47,6 +48,8 @@ class ChatReader(Reader):
         elif isinstance(chunk, dict):
             if chunk.get("error") or chunk.get("object") == "error":
                 raise failure(chunk)
+            if chunk.get("usage") or not self._began:  # Each chunk repeats the tier.
+                self.terms = terms_in(chunk, chunk.get("usage"), known=self.terms)
             self._count(chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage"))
             for choice in chunk.get("choices") or []:
                 if not choice.get("index"):
