@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from scripted import Call, Reply
 
 from toolring import Agent, ConfigError, Price, Session, Usage, messages
-from toolring.billing.prices import listed_price
+from toolring.billing.price_list import listed_price
 from toolring.cli import main
 from toolring.testing import ScriptedModel, call
 
@@ -181,7 +181,7 @@ def test_a_free_model_costs_nothing_and_shows_tokens():
     ],
 )
 def test_list_prices(model, tokens, expected):
-    assert listed_price(model, tokens, 1_798_000_000) == expected
+    assert listed_price(model, tokens, 1_798_000_000) == (expected and (expected, True))
 
 
 def endless(request):

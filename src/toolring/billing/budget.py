@@ -13,7 +13,7 @@ from ..errors import ConfigError
 from ..journal.conversation import Conversation
 from ..messages import STANDARD, Price, Reply, Terms, Usage
 from ..messages.sizes import message_size
-from .price_list import listed_price
+from .price_list import FASTER_TIERS, listed_price
 from .prices import HOW_TO_GIVE, quote
 
 CACHE_SECONDS = 300
@@ -180,3 +180,11 @@ def expected_hit(conversation: Conversation, model: str) -> int:
     if not (last and last.usage and last.model == model and time.time() - last.at < CACHE_SECONDS):
         return 0
     return last.usage.input_tokens if last.usage.cache_read_tokens or last.usage.cache_write_tokens else 0
+
+
+def expected_terms(conversation: Conversation, model: str, asked: Terms) -> Terms:
+    """An account's own settings can choose a dearer tier or a region, which only its replies show."""
+    last = conversation.last_reply
+    served = last.terms if last and last.model == model else STANDARD
+    tier = asked.tier or (served.tier if served.tier in FASTER_TIERS else "")
+    return Terms(tier, asked.region or served.region, is_assumed=bool(tier))

@@ -124,7 +124,9 @@ class Ledger:
         self._others.append(other)
         resent = None if new is None else sent - new
         whole, known, tier = total([quoted.dollars]), known_sum([quoted.at_least]), charge.terms.tier
-        self._requests.append(RequestCost(charge.model, purpose, usage, new, resent, whole, charge.at, miss, known, tier))
+        self._requests.append(
+            RequestCost(charge.model, purpose, usage, new, resent, whole, charge.at, miss, known, tier)
+        )
         self._prices.append(price if quoted.price_is_exact else None)
 
     def _without_server_tools(self, reply: Reply, quoted: Quote) -> Reply:

@@ -8,7 +8,21 @@ import time
 from dataclasses import dataclass, field
 
 from .._util.jsontext import Json
-from ..messages import STANDARD, Terms, Call, Note, Part, Price, Prompt, Reply, Stop, ToolResult, ToolsChanged, ToolSpec, Usage
+from ..messages import (
+    STANDARD,
+    Call,
+    Note,
+    Part,
+    Price,
+    Prompt,
+    Reply,
+    Stop,
+    Terms,
+    ToolResult,
+    ToolsChanged,
+    ToolSpec,
+    Usage,
+)
 from .changes import Change, DiskChanged
 from .pending import PendingCall
 

@@ -12,7 +12,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from .._util.threads import in_pool
-from ..billing.prices import listed_price
+from ..billing.price_list import listed_price
 from ..entries import Cleared
 from ..journal.conversation import Conversation
 from ..messages import RESULT_READER, Reply, Results, Text, ToolResult
@@ -111,7 +111,8 @@ async def _rates(run: Run) -> Rates:
         return NO_CACHE
     price, tokens = run.price, conversation.tokens.next_request
     if price is None and tokens > LOOK_UP_PRICE_FROM:
-        price = await in_pool(lambda: listed_price(provider.name, tokens, time.time(), provider.source))
+        listed = await in_pool(lambda: listed_price(provider.name, tokens, time.time(), provider.source))
+        price = listed.price if listed else None
     if not (price and price.input):
         return USUAL
     read, write = (price.input if rate is None else rate for rate in (price.cache_read, price.cache_write))

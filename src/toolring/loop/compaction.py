@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .._util.threads import in_pool
-from ..billing.prices import listed_window
+from ..billing.price_list import listed_window
 from ..entries import Compacted
 from ..errors import ProviderError
 from ..journal.conversation import Conversation

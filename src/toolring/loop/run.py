@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from .._util.threads import in_pool
-from ..billing.budget import Budget, Estimate, expected_hit
+from ..billing.budget import Budget, Estimate, expected_hit, expected_terms
 from ..entries import DEFAULT_MAX_STEPS, LateResult, TurnLimits
 from ..errors import ConfigError
 from ..events import Emit
@@ -162,7 +162,8 @@ class Run:
         if tokens is None:
             tokens = self.conversation.tokens.next_request
             cached = min(expected_hit(self.conversation, provider.name), tokens)
-        return Estimate(provider.name, self.price, tokens, cached, provider.max_output_tokens, provider.source)
+        terms, longest = expected_terms(self.conversation, provider.name, provider.terms), provider.max_output_tokens
+        return Estimate(provider.name, self.price, tokens, cached, longest, provider.source, terms)
 
     async def send(self, request: Request, emit: Emit, estimate: Estimate) -> Reply | None:
         """Ask the current model, and count the reply against the budget. None: the budget has no room for it."""

@@ -25,6 +25,7 @@ from ..wires.openai_chat.reply import ChatReader
 from ..wires.openai_responses.reply import ResponseReader
 from ..wires.reader import Reader
 from ..wires.streams import StreamParser
+from ..wires.terms import asked_terms
 from ..wires.text_calls import HeldText
 from .exchange import Exchange
 from .requests import Asked
@@ -49,6 +50,7 @@ def read_response(asked: Asked, exchange: Exchange, steps: Steps, has_kept: bool
     wire = asked.form.wire
     custom_calls: dict[str, Call] = {}  # toolring offers no custom tools, so its reader passes over their calls.
     model, source = f"{wire}:{asked.model}", f"{wire}@{exchange.host}"
+    terms = asked_terms(asked.body)
 
     def feed(event: Any) -> None:
         for item in _items_in(event) if asked.form.key == "input" else ():
@@ -72,14 +74,16 @@ def read_response(asked: Asked, exchange: Exchange, steps: Steps, has_kept: bool
                 reply = replace(
                     reply, parts=(*reply.parts, *custom_calls.values()), model=model, source=source, at=exchange.at
                 )
-                answer.reply = _masked(reply, exchange.secrets)
+                answer.reply = _masked(replace(reply, terms=reader.terms.or_asked(terms)), exchange.secrets)
                 return answer
         answer.failed = _failed("The reply broke off before its end.", exchange)
     except ProviderError as error:
         answer.failed = _failed(f"The reply failed: {error}", exchange)
         if not reader.usage:
             return answer
-    answer.spent = Spent("cancelled", model, reader.usage, at=exchange.at, source=source)
+    answer.spent = Spent(
+        "cancelled", model, reader.usage, at=exchange.at, source=source, terms=reader.terms.or_asked(terms)
+    )
     return answer
 
 

@@ -1,6 +1,7 @@
 """Claude and Gemini on Google's Vertex AI. google-auth finds the credentials and renews their token."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -43,6 +44,7 @@ class _OnVertex(Remote):
 
     def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
+        self.codec.terms = replace(self.codec.terms, region="" if self.region == "global" else self.region)
         self._credentials: Any = None
         self._logs_in = not self.key and "authorization" not in self.endpoint.headers
         if self._logs_in:

@@ -9,8 +9,8 @@ from ..calls import CallReader
 from ..failures import failure
 from ..reader import Parts, Reader
 from ..request import Request
-from ..terms import terms_in
 from ..streams import DONE
+from ..terms import terms_in
 from ..text_calls import HeldText, written_calls
 from .calls import join_calls
 from .forms import call_form

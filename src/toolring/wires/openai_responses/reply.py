@@ -13,6 +13,7 @@ from ..openai_chat.usage import cost_in
 from ..reader import Parts, refused, usage_of
 from ..replies import TextReader, estimated_size
 from ..request import Request
+from ..terms import paid_calls, terms_in, with_uses
 
 REASONING_PARTS = ("reasoning_text", "summary_text")
 # The calls that the program runs. A tool search says in `execution` who runs it, and a shell call in `environment`.
@@ -103,6 +104,8 @@ class ResponseReader(TextReader):
 
     def _end(self, response: Json) -> None:
         self._response, usage = response, response.get("usage") or {}
+        items = max([event["item"] for event in self._done], list(response.get("output") or []), key=len)
+        self.terms = with_uses(terms_in(response, known=self.terms), paid_calls(items))
         cache = usage.get("input_tokens_details") or {}
         long = (cache.get("cache_write_tokens_details") or {}).get("ttl_12h_tokens")
         cached = cache.get("cached_tokens"), cache.get("cache_write_tokens"), long
