@@ -128,6 +128,8 @@ class Handle(Generic[Output]):
     def _on_entry(self, entry: Entry) -> None:
         if not isinstance(entry, Steered | Failed):  # Neither shows that the run's own work has begun.
             self._begun.set()
+        if not (self._keep_events or self._options.on_event):
+            return
         if isinstance(entry, Accepted):
             self._emit(TextDelta(entry.text))
         for event in self._shown.after(entry):

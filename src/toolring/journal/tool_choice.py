@@ -33,4 +33,5 @@ def with_choice(request: Request, conversation: Conversation, offered: Mapping[s
         return replace(request, tool_choice=choice) if choice == "none" else request
     if choice and choice != "required" and is_forcing(choice):
         choice = next((alias for alias, tool in offered.items() if tool.name == choice), wire_name(choice))
-    return replace(request, tool_choice=choice, may_force=not has_called(conversation))
+    may_force = not has_called(conversation)
+    return replace(request, tool_choice=choice, may_force=may_force) if choice or may_force else request

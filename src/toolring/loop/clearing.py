@@ -15,7 +15,7 @@ from .._util.threads import in_pool
 from ..billing.price_list import listed_price
 from ..entries import Cleared
 from ..journal.conversation import Conversation
-from ..messages import RESULT_READER, Reply, Results, Text, ToolResult
+from ..messages import RESULT_READER, Reply, Results, ToolResult
 from ..messages.sizes import parts_size
 from ..tools.toolset import Toolset
 from ..transcripts.previews import stub_for
@@ -23,6 +23,7 @@ from .run import Run
 
 # A cut also loses the model's earlier thinking, so one that frees less than this is never made.
 LEAST_TOKENS, LEAST_SHARE = 4000, 0.2
+STUB_TOKENS = 45  # About the size of any stub. Most results are never cleared, so theirs is not made to measure it.
 LEAST_GAIN = 50  # Tokens. A result that is not so much longer than its stub stays.
 LOOK_UP_PRICE_FROM = 40_000  # Tokens. Below this the usual rates do, since the price list is slow to load.
 READING_BACK = 500  # What a call of read_result costs beyond resending the conversation: its output and its result.
@@ -44,7 +45,7 @@ class OldResults:
     """The results that may be cleared, and what they have cost since. It follows the conversation until a cut."""
 
     def __init__(self) -> None:
-        self.stubs: dict[str, str] = {}
+        self.ids: list[str] = []
         self.tokens = 0  # What clearing them would free.
         self.resent = 0  # The same, summed over the requests that have carried them.
         self._recent: deque[ToolResult] = deque()
@@ -66,9 +67,8 @@ class OldResults:
         is_unsettled = result.unknown or result.under_way
         if must_stay or is_unsettled or result.is_error or result.call_id in conversation.cleared.ids:
             return
-        stub = stub_for(conversation.calls.results[result.call_id])
-        if (gain := parts_size(result.parts) - parts_size([Text(stub)])) >= LEAST_GAIN:
-            self.stubs[result.call_id] = stub
+        if (gain := parts_size(result.parts) - STUB_TOKENS) >= LEAST_GAIN:
+            self.ids.append(result.call_id)
             self.tokens += gain
 
 
@@ -90,9 +90,9 @@ async def clear_if_worthwhile(run: Run) -> None:
         rewriting = -old.tokens * rates.rewrite
     # This model has gone back to so many of the results that were cleared before.
     chance = conversation.cleared.read_back / (len(conversation.cleared.ids) or 1)
-    reading_back = chance * len(old.stubs) * (left * rates.resend + READING_BACK)
+    reading_back = chance * len(old.ids) * (left * rates.resend + READING_BACK)
     if old.resent * rates.resend >= rewriting + reading_back:
-        await run.journal.append(Cleared(dict(old.stubs)))
+        await run.journal.append(Cleared({id: stub_for(conversation.calls.results[id]) for id in old.ids}))
 
 
 def _cache_is_cold(run: Run) -> bool:

@@ -53,6 +53,7 @@ class CallReader:
 
 
 def _arguments(value: object) -> Json:
+    is_clean = isinstance(value, str) and value.isascii() and "\\u" not in value  # It can hold no lone surrogate.
     for _ in range(2):  # Some servers encode the arguments as JSON twice.
         if isinstance(value, str):
             try:
@@ -65,5 +66,5 @@ def _arguments(value: object) -> Json:
         raise ValueError(f"they are a {type(value).__name__}")
     if jsontext.depth(value) > jsontext.MAX_DEPTH:
         raise ValueError(f"they are nested more than {jsontext.MAX_DEPTH} deep")
-    cleaned: Json = jsontext.loads(jsontext.dumps(value))
+    cleaned: Json = value if is_clean else jsontext.loads(jsontext.dumps(value))
     return cleaned
