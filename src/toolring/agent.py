@@ -24,6 +24,7 @@ from .providers.setting_names import refuse_misnamed
 from .result import Result
 from .run_arguments import Asked, RunArguments, checked_run, checked_session
 from .session import Session
+from .tools.added import with_added
 from .tools.context import Context, Hook
 from .tools.policy import Policy
 from .tools.run_scope import RunScope
@@ -221,6 +222,10 @@ class Agent(Generic[Deps, Output]):
         if not callable(change) or inspect.iscoroutinefunction(change):
             raise ConfigError("adjust_tools takes a plain function of a Tool and the Context.")
         return self.replace(tools=Adjusted(self._config.tools, change))
+
+    def add_tools(self, tools: Tools[Deps]) -> "Agent[Deps, Output]":
+        """A new agent that has these tools besides its own. They are given in any form that `tools=` takes."""
+        return self.replace(tools=with_added(self._config.tools, tools))
 
     def list_tools(self, *, session: Session | None = None, context: Deps | None = None) -> list[Tool]:
         """The tools of the session's next step, and then those `on_demand`. The model is not asked."""

@@ -230,7 +230,7 @@ async def test_approvals_are_checked_against_the_session_and_safe_to_send_twice(
         (body(resume=[*resume, *answers([second])]), "another answer"),
         (body(resume=answers([{"id": first["id"] + "@2"}, second])), "No interrupt"),
         (body(resume=answers([first, second], "yes")), "valid boolean"),
-        (body(resume=[resume[0] | {"payload": {"approved": True, "editedArgs": {}}}, resume[1]]), "editedArgs"),
+        (body(resume=[resume[0] | {"payload": {"approved": True, "arguments": {}}}, resume[1]]), "arguments"),
         (body(" ", resume=resume), "empty"),
     ]:
         with pytest.raises(ConfigError, match=problem):
@@ -265,9 +265,9 @@ async def test_a_child_agents_approval(refund, paid):
     agent, session = Agent(ScriptedModel([call("ask_agent", task="Refund A."), "Done."]), tools=[child]), Session()
     client = await post(agent, session, body("Go."))
     [asked] = client.interrupts
-    assert (asked["reason"], asked["metadata"]["name"], paid) == ("confirmation", "refund", [])
+    assert (asked["reason"], asked["metadata"]["name"], paid) == ("tool_call", "refund", [])
     await post(agent, session, body(resume=answers([asked])), client)
-    assert paid == ["A"] and client.said == [("user", "Go."), ("tool", "Refunded."), ("assistant", "Done.")]
+    assert paid == ["A"] and client.said[1:] == [("tool", "Paid."), ("tool", "Refunded."), ("assistant", "Done.")]
 
 
 @in_loop

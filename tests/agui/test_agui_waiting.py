@@ -53,7 +53,7 @@ async def test_a_run_that_waits_for_a_result_is_complete_and_goes_on_with_it(ope
     await answer(await opened(), "412 rows")
     assert (await reloaded(await opened())).last["code"] == "unfinished"
     await post(agent, await opened(), body(), client)
-    assert client.said == [("user", "Export."), ("tool", "412 rows"), ("assistant", "412 rows")]
+    assert client.said == [("user", "Export."), *[("tool", "412 rows")] * (1 + in_child), ("assistant", "412 rows")]
     assert (await post(agent, await opened(), request)).last["outcome"] == SUCCESS
 
 
@@ -74,8 +74,8 @@ async def test_new_messages_pass_a_waiting_call_and_its_late_result_shows(opened
 
 
 @in_loop
-async def test_a_childs_late_result_is_left_out_like_its_call(opened):
-    child = Agent(ScriptedModel([call("export")]), tools=[export])
+async def test_a_childs_late_result_that_its_hook_has_not_seen_is_not_shown(opened):
+    child = Agent(ScriptedModel([call("export")]), tools=[export], after_tool=lambda *_: None)
     agent = Agent(ScriptedModel([call("ask_agent", task="Export."), "Soon.", "It is there."]), tools=[child])
     client = await post(agent, await opened(), body("Export."))
     await post(agent, await opened(), body("Is it there?"), client)

@@ -44,7 +44,7 @@ def frames(raw):
 class Client:
     def __init__(self):
         self.messages, self.events, self.last_id = {}, [], None
-        self._open = set()
+        self._open, self._subagents = set(), set()
 
     @property
     def last(self):
@@ -77,18 +77,24 @@ class Client:
     def apply(self, event_id, event):
         self.last_id = event_id or self.last_id
         self.events.append(event)
-        key = event.get("messageId")
+        key, owner = event.get("messageId"), {k: v for k, v in event.items() if k == "subagentRunId"}
         match event["type"]:
             case "RUN_STARTED":
-                self._open = set()
+                self._open, self._subagents = set(), set()
             case "RUN_FINISHED":
                 assert not self._open
+            case "SUBAGENT_STARTED":
+                assert event["subagentRunId"] not in self._subagents
+                self._subagents.add(event["subagentRunId"])
+                self._open.add(event["subagentRunId"])
+            case "SUBAGENT_FINISHED" | "SUBAGENT_ERROR":
+                self._open.remove(event["subagentRunId"])
             case "MESSAGES_SNAPSHOT":
                 self.messages = {message["id"]: json.loads(json.dumps(message)) for message in event["messages"]}
             case "TEXT_MESSAGE_START" | "REASONING_MESSAGE_START":
                 assert key not in self._open
                 self._open.add(key)
-                self.messages.setdefault(key, {"id": key, "role": event["role"], "content": ""})
+                self.messages.setdefault(key, {"id": key, "role": event["role"], "content": ""} | owner)
             case "TEXT_MESSAGE_CONTENT" | "REASONING_MESSAGE_CONTENT":
                 assert key in self._open
                 self.messages[key]["content"] += event["delta"]
@@ -99,7 +105,8 @@ class Client:
             case "TOOL_CALL_ARGS":
                 key, function = self._started["parentMessageId"], {"name": self._started["toolCallName"]}
                 call = {"id": event["toolCallId"], "type": "function"}
-                calls = self.messages.setdefault(key, {"id": key, "role": "assistant"}).setdefault("toolCalls", [])
+                message = self.messages.setdefault(key, {"id": key, "role": "assistant"} | owner)
+                calls = message.setdefault("toolCalls", [])
                 calls.append(call | {"function": function | {"arguments": event["delta"]}})
             case "TOOL_CALL_RESULT":
                 assert key not in self.messages

@@ -1,13 +1,14 @@
 """Turns a journal's entries, and the deltas that come before them, into the events that one client lacks."""
 
 from .._util.jsontext import Json, dumps
-from ..entries import Accepted, ApprovalAsked, CallStarted, Entry, Redone, Steered, Undone, Wiped
-from ..entries.shown import shown, was_changed
-from ..messages import Call, Prompt, Reply
+from ..entries import Accepted, ApprovalAsked, CallStarted, Entry, Redone, Steered, Undone, Wiped, unwrapped
+from ..entries.shown import was_changed
+from ..messages import Call, Prompt, Reply, ToolResult
 from ..session import Session
 from .cursor import Cursor
 from .endings import Ending, last_event
-from .history import Settled, history, message_id, result_fields, shown_result, shown_text, thinking_id, thinking_of
+from .history import Settled, history, message_id, result_fields, shown_text, subagents_at, thinking_id, thinking_of
+from .subagents import Announcer, attributed
 
 PROTOCOL_VERSION = "1.0"
 
@@ -27,10 +28,14 @@ class Encoder:
         self._frames: list[str] = []
         self._open: str | None = None  # The role of the message that has a start and no end yet.
         self._pieces: list[tuple[str, str]] = []  # The deltas of the reply in progress, each with its role.
+        self._announcer = Announcer()
+        self._attribution: Json = {}  # That of the entry which is being sent.
         started = {"type": "RUN_STARTED", **run, "protocolVersion": PROTOCOL_VERSION}
         if cursor and cursor.position <= len(session.entries):
             self._cursor = cursor
             self._send(started)
+            self._subagents = subagents_at(session, cursor.position)
+            self._announce_subagents()
         else:
             self._cursor = Cursor(0)
             self._frames.append(f"data: {dumps(started)}\n\n")  # With no id, since the client has nothing yet.
@@ -49,6 +54,8 @@ class Encoder:
             messages.append({"id": drafted, "role": "reasoning", "content": ""})
         self._move_to(end)
         self._send({"type": "MESSAGES_SNAPSHOT", "messages": messages})
+        self._subagents = subagents_at(self._session, end)
+        self._announce_subagents()
 
     def entries(self, end: int) -> None:
         """Bring the client up to a position."""
@@ -57,7 +64,7 @@ class Encoder:
         if rewrites:
             self.snapshot(rewrites[-1] + 1)
         while self._cursor.position < end:
-            self._entry(shown(entries[self._cursor.position]))
+            self._entry(entries[self._cursor.position])
 
     def delta(self, position: int, role: str, piece: str) -> None:
         """A piece of the reply that is to be stored at `position`. Its role is "assistant" or "reasoning"."""
@@ -90,16 +97,31 @@ class Encoder:
         self.entries(len(self._session.entries))
         if self._cursor.has_draft:
             self.snapshot(self._cursor.position)
-        self._send(last_event(self._session, ending, self._run))
+        last = last_event(self._session, ending, self._run)
+        for event in self._announcer.suspend(last.get("outcome", {}).get("interrupts", [])):
+            self._send(event)
+        self._send(last)
 
-    def _entry(self, entry: Entry) -> None:
+    def refuse(self, code: str, message: str) -> None:
+        """End a stream for which nothing was run."""
+        self._send({"type": "RUN_ERROR", "code": code, "message": message})
+
+    def _announce_subagents(self) -> None:
+        for event in self._announcer.changes(self._subagents):
+            self._send(event)
+
+    def _entry(self, stored: Entry) -> None:
         cursor, after = self._cursor, self._cursor.position + 1
+        self._subagents.take_in(stored)
+        self._announce_subagents()
+        entry, subagent = self._subagents.visible(stored)
         said = entry.prompt if isinstance(entry, Steered) else None
         thinking = thinking_of(entry) if isinstance(entry, Reply) else ""
         text = entry.text if isinstance(entry, Reply | Accepted) else shown_text(said) if said else ""
-        if self._changes_call(entry) or not (cursor.thinking.begins(thinking) and cursor.text.begins(text)):
+        if self._changes_call(unwrapped(stored)) or not (cursor.thinking.begins(thinking) and cursor.text.begins(text)):
             self.snapshot(after)
             return
+        self._attribution = attributed(subagent)
         self._content("reasoning", thinking[cursor.thinking.length :])
         self._content("user" if said else "assistant", text[cursor.text.length :])
         self._close()
@@ -107,16 +129,17 @@ class Encoder:
             for call in entry.calls[cursor.calls :]:
                 self._call(call)
         self._move_to(after)
-        if result := shown_result(self._session, entry):
-            self._send({"type": "TOOL_CALL_RESULT", "messageId": message_id(cursor.position), **result_fields(result)})
+        if isinstance(entry, ToolResult):
+            self._send({"type": "TOOL_CALL_RESULT", "messageId": message_id(cursor.position), **result_fields(entry)})
+        self._attribution = {}
 
     def _changes_call(self, entry: Entry) -> bool:
-        """Whether a hook has changed a call that the client has. Only a snapshot can take arguments back."""
-        if not isinstance(entry, Settled):
+        """Whether a call that the client has was changed. Only a snapshot can take arguments back."""
+        if not (isinstance(entry, Settled) and entry.call.id in self._subagents.calls):
             return False
         for position in reversed(range(self._cursor.position)):
-            match earlier := self._session.entries[position]:
-                case Reply():
+            match earlier := unwrapped(self._session.entries[position]):
+                case Reply() if any(call.id == entry.call.id for call in earlier.calls):
                     return any(was_changed(call, entry.call) for call in earlier.calls if call.id == entry.call.id)
                 case ApprovalAsked() | CallStarted() if earlier.call.id == entry.call.id:
                     return was_changed(earlier.call, entry.call)
@@ -156,4 +179,4 @@ class Encoder:
         self._cursor, self._pieces = Cursor(position), []
 
     def _send(self, event: Json) -> None:
-        self._frames.append(f"id: {self._cursor}\ndata: {dumps(event)}\n\n")
+        self._frames.append(f"id: {self._cursor}\ndata: {dumps(event | self._attribution)}\n\n")

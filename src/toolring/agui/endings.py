@@ -6,7 +6,8 @@ from .._util.jsontext import Json
 from ..entries import Accepted, CallStarted, Decided, Failed, StepClosed, Stopped, Wiped, unwrapped
 from ..messages import Prompt, Reply, Stop, ToolResult
 from ..session import Session
-from .approvals import interrupts, open_questions
+from .client_tools import open_client_calls
+from .interrupts import interrupts, open_interrupts
 
 Ending = Stop | Literal["failed", "unfinished"]
 
@@ -31,7 +32,7 @@ MESSAGES: dict[Ending, str] = {
 
 def ending_of(session: Session) -> Ending:
     """How the latest run ended, if none is going on."""
-    asks = bool(open_questions(session))
+    asks = bool(open_interrupts(session))
     for entry in reversed(session.live_entries):
         match entry:
             case Failed():
@@ -55,9 +56,13 @@ def _is_held_up(session: Session) -> bool:
 
 
 def last_event(session: Session, ending: Ending, run: Json) -> Json:
+    if ending == "waiting" and open_interrupts(session):  # The result that it waits for is the user's answer.
+        ending = "approval"
     if ending not in OUTCOMES:
         return {"type": "RUN_ERROR", "code": ending, "message": MESSAGES[ending]}
     outcome: Json = {"type": OUTCOMES[ending]}
     if outcome["type"] == "interrupt":
         outcome["interrupts"] = interrupts(session)
+    elif ending == "waiting" and (ids := open_client_calls(session)):
+        outcome["pendingToolCallIds"] = ids
     return {"type": "RUN_FINISHED", **run, "outcome": outcome}

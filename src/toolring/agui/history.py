@@ -1,14 +1,19 @@
 """A journal as AG-UI messages. A message's id comes from its entry's position, so every process gives the same."""
 
+import itertools
+import re
 from collections.abc import Iterator, Mapping
 
 from .._util.jsontext import Json, dumps
-from ..entries import Accepted, ApprovalAsked, CallStarted, Entry, LateResult, Steered, StepClosed, Wiped
-from ..entries.shown import shown, was_changed
+from ..entries import Accepted, ApprovalAsked, CallStarted, Entry, Steered, StepClosed, Wiped, unwrapped
+from ..entries.shown import was_changed
 from ..messages import Call, Prompt, Reply, Text, Thinking, ToolResult
 from ..session import Session
+from .subagents import Subagents, attributed
 
 LONGEST_RESULT = 20_000  # Characters.
+ATTACHMENT = "(attachment)"
+NEXT_PROMPT = "nextUserMessageId"
 
 # These hold a call as the hooks have left it.
 Settled = ApprovalAsked | CallStarted
@@ -16,6 +21,11 @@ Settled = ApprovalAsked | CallStarted
 
 def message_id(position: int) -> str:
     return f"toolring-{position}"
+
+
+def position_of(id: object) -> int | None:
+    """None: the id is not one of ours."""
+    return int(found[1]) if isinstance(id, str) and (found := re.fullmatch(r"toolring-([0-9]{1,10})", id)) else None
 
 
 def thinking_id(position: int) -> str:
@@ -40,24 +50,32 @@ def open_calls(session: Session) -> set[str]:
     return {call.id for call in latest.calls} if isinstance(latest := next(marks, None), Reply) else set()
 
 
-def shown_result(session: Session, entry: Entry) -> ToolResult | None:
-    """A call that is still under way has no result in the client until its late one. A child's calls are not shown."""
-    if isinstance(entry, LateResult):
-        stand_ins = (one.call_id for one in reversed(session.entries) if isinstance(one, ToolResult) and one.under_way)
-        return entry.result if entry.result.call_id in stand_ins else None
-    return entry if isinstance(entry, ToolResult) and not entry.under_way else None
+def subagents_at(session: Session, end: int) -> Subagents:
+    subagents = Subagents()
+    for position, entry in current_entries(session):
+        if position < end:
+            subagents.take_in(entry)
+    return subagents
 
 
 def history(session: Session, end: int) -> list[Json]:
     """The conversation up to a position. Compaction does not shorten it, and it has no system prompt or notes."""
-    entries = [(at, shown(entry)) for at, entry in current_entries(session) if at < end]
-    latest = {entry.call.id: entry.call for _, entry in entries if isinstance(entry, Settled)}
-    return [
-        message for at, entry in entries for message in _messages(at, shown_result(session, entry) or entry, latest)
-    ]
+    entries = [(at, entry) for at, entry in current_entries(session) if at < end]
+    latest = {one.call.id: one.call for _, entry in entries if isinstance(one := unwrapped(entry), Settled)}
+    subagents, messages, prompts = Subagents(), [], []
+    for at, entry in entries:
+        subagents.take_in(entry)
+        visible, subagent = subagents.visible(entry)
+        messages += [message | attributed(subagent) for message in _messages(at, visible, latest)]
+        if isinstance(entry, Prompt):
+            prompts.append(messages[-1])
+    # A client sends this back. It tells one that has dropped the next message from one that never had it.
+    for prompt, following in itertools.pairwise(prompts):
+        prompt["metadata"] = {NEXT_PROMPT: following["id"]}
+    return messages
 
 
-def _messages(position: int, entry: Entry, latest: Mapping[str, Call]) -> Iterator[Json]:
+def _messages(position: int, entry: Entry | None, latest: Mapping[str, Call]) -> Iterator[Json]:
     match entry:
         case Prompt():
             yield {"id": message_id(position), "role": "user", "content": shown_text(entry)}
@@ -91,7 +109,7 @@ def thinking_of(reply: Reply) -> str:
 
 
 def shown_text(message: Prompt | ToolResult) -> str:
-    return "\n".join(part.text if isinstance(part, Text) else "(attachment)" for part in message.parts)
+    return "\n".join(part.text if isinstance(part, Text) else ATTACHMENT for part in message.parts)
 
 
 def result_fields(result: ToolResult) -> Json:

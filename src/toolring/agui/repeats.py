@@ -1,49 +1,83 @@
 """Tells a request that was delivered before from a new one, and finds the run that it started."""
 
-from ..entries import ApprovalAsked, CallStarted, ChildEntry, Failed, Stopped, Undone, Wiped
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator
+
+from ..entries import ApprovalAsked, CallStarted, ChildEntry, Failed, LateResult, Stopped, Undone, Wiped
 from ..entries.stored_form import is_stored_form
-from ..errors import ConfigError
+from ..errors import ConfigError, SessionBusy
 from ..messages import Prompt, ToolResult
 from ..run_arguments import prompt_of
 from ..session import Session
-from .approvals import answered_at
-from .history import message_id
-from .request import Message, RunInput, prompt_parts
+from .client_tools import stored_results
+from .history import message_id, open_calls
+from .interrupts import answered_at
+from .prompts import Asked
+from .request import RunInput
+
+PATIENCE_SECONDS = 5  # How long a request waits for another one to start its run.
+RIVAL_SECONDS = 1  # How long a request that holds the session may take to show that it is the same as this one.
 
 # After an answer, each of these shows that a run has taken it up.
-TakenUp = CallStarted | ToolResult | ApprovalAsked | ChildEntry | Stopped | Failed
+TakenUp = CallStarted | ToolResult | LateResult | ApprovalAsked | ChildEntry | Stopped | Failed
 
 
-def clients_message(request: RunInput, session: Session) -> Message | None:
-    """The last message, if the user wrote it. A client that tries again ends its history with a prompt from us."""
-    if not request.messages or (last := request.messages[-1]).role != "user":
-        return None
-    return last if all(last.id != message_id(position) for position in range(len(session.entries))) else None
+@contextlib.asynccontextmanager
+async def one_at_a_time(session: Session) -> AsyncIterator[None]:
+    """For requests that write before they run, in any process. The next finds this one stored, and its run begun."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    async with contextlib.AsyncExitStack() as held:
+        while True:
+            try:
+                # No session has this name, since an id is printable.
+                await held.enter_async_context(session.store.claim(f"{session.id}\nresume"))
+                break
+            except SessionBusy:
+                if time.monotonic() > deadline:
+                    raise SessionBusy(f"Another request is answering session {session.id}.") from None
+                await asyncio.sleep(0.02)
+        yield
 
 
-def stored_at(message: Message, session: Session) -> int | None:
-    """The position of the message's prompt, even if its turn was undone."""
-    return next((at for at, e in enumerate(session.entries) if isinstance(e, Prompt) and e.id == message.id), None)
-
-
-async def delivered_at(request: RunInput, session: Session) -> int | None:
+async def delivered_at(request: RunInput, asked: Asked | None, session: Session) -> int | None:
     """The position of the last entry that this request stored before. None: it has something new to ask."""
-    positions = []
-    if message := clients_message(request, session):
-        if (at := stored_at(message, session)) is None:
+    positions, answers = [], stored_results(request, session)
+    if asked:
+        if (at := asked.stored_at(session)) is None:
             return None
         stored = session.entries[at]
-        if not (isinstance(stored, Prompt) and is_stored_form(stored, prompt_of(prompt_parts(message)))):
-            raise ConfigError(f"The id {message.id!r:.100} is that of another message. Give each message its own.")
+        if not (isinstance(stored, Prompt) and is_stored_form(stored, prompt_of(asked.parts))):
+            raise ConfigError(f"The id {asked.id!r:.100} is that of another message. Give each message its own.")
+        if asked.replaces is not None:  # Its answers were to calls that it took back.
+            return at
         positions.append(at)
     if request.resume:
         if (at := answered_at(session, request.resume)) is None:
             return None
-        # An answer may be stored with no run yet: staff gave it, or the process died.
-        if not (await session.arefresh() or any(isinstance(entry, TakenUp) for entry in session.entries[at:])):
-            return None
-        positions.append(at)
-    return max(positions, default=None)
+        answers.append(at)
+    # An answer may be stored with no run yet: staff gave it, or the process died.
+    if answers and not (
+        await session.arefresh() or any(isinstance(e, TakenUp) for e in session.entries[max(answers) :])
+    ):
+        return None
+    return max(positions + answers, default=None)
+
+
+async def delivered_meanwhile(request: RunInput, asked: Asked | None, session: Session) -> int | None:
+    """Whoever took the session first may be another delivery of this request, which has yet to store it."""
+    deadline = time.monotonic() + RIVAL_SECONDS
+    while time.monotonic() < deadline:
+        await session.arefresh()
+        if (earlier := await delivered_at(request, asked, session)) is not None:
+            return earlier
+        # A message that came with answers is stored only once their calls have ended.
+        is_answered = request.resume and answered_at(session, request.resume) is not None
+        if is_answered and open_calls(session) and await session.arefresh():
+            deadline = time.monotonic() + RIVAL_SECONDS
+        await asyncio.sleep(0.05)
+    return None
 
 
 def has_seen_run(request: RunInput, session: Session, start: int) -> bool:

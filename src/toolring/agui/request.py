@@ -1,4 +1,4 @@
-"""The little that is read from a client: its latest message and its answers. The rest of a request is ignored."""
+"""The little that is read from a client: its latest message, its answers and its tools. The rest is ignored."""
 
 import base64
 import binascii
@@ -7,10 +7,12 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
+from .._util.jsontext import Json
 from ..errors import ConfigError
 from ..messages import Attachment, Document, Image
 
 LONGEST_BODY = 20_000_000  # Bytes. A client sends its whole history each time.
+MOST_TOOLS = 128
 
 Body = bytes | str | Mapping[str, Any]
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -20,6 +22,9 @@ class Message(BaseModel):
     id: str
     role: str
     content: Any = None
+    tool_call_id: Any = Field(None, alias="toolCallId")
+    error: Any = None
+    metadata: Any = None
 
 
 class Resume(BaseModel):
@@ -33,14 +38,27 @@ class RunInput(BaseModel):
     run_id: str = Field(alias="runId")
     messages: list[Message]
     resume: list[Resume] | None = None
+    tools: Any = None  # Checked only if they are to be offered.
 
 
-class Answer(BaseModel):
-    # A client that sends edited arguments must not be taken to approve the original ones.
+class ClientTool(BaseModel):
+    # Any other name would be changed for the provider, and the client would not know its own call.
+    name: str = Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")
+    description: str = ""
+    parameters: Json | None = None
+
+
+class ClientTools(BaseModel):
+    tools: list[ClientTool] = Field(max_length=MOST_TOOLS)
+
+
+class Approval(BaseModel):
+    # A client that sends edited arguments under another name must not be taken to approve the original ones.
     model_config = ConfigDict(extra="forbid")
 
     approved: StrictBool
     reason: str = ""
+    edited_args: Json | None = Field(None, alias="editedArgs")
 
 
 def read_input(body: Body) -> RunInput:
@@ -49,17 +67,20 @@ def read_input(body: Body) -> RunInput:
     return _validated(RunInput, body, "The request is not an AG-UI run input", is_json=isinstance(body, bytes | str))
 
 
-def answer_of(resume: Resume) -> Answer:
-    if resume.status == "cancelled":
-        return Answer(approved=False)
-    return _validated(Answer, resume.payload, 'The payload of an answer is {"approved": true} or {"approved": false}')
+def tools_of(request: RunInput) -> list[ClientTool]:
+    return _validated(ClientTools, {"tools": request.tools or []}, "The request's tools cannot be offered").tools
 
 
-def prompt_parts(message: Message) -> list[str | Attachment]:
+def approval_of(resume: Resume) -> Approval:
+    payload = {"approved": False} if resume.status == "cancelled" else resume.payload
+    return _validated(Approval, payload, 'The payload of an approval is {"approved": true} or {"approved": false}')
+
+
+def content_of(message: Message) -> list[str | Attachment]:
     if isinstance(message.content, str):
         return [message.content]
     if not isinstance(message.content, list):
-        raise ConfigError("A user message's content is text or a list of parts.")
+        raise ConfigError(f"A {message.role} message's content is text or a list of parts.")
     return [_part(part) for part in message.content]
 
 

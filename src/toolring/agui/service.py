@@ -3,31 +3,34 @@
 import asyncio
 import contextlib
 import secrets
-import time
 from collections.abc import AsyncGenerator, Mapping
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
 from .._util.jsontext import Json
 from ..agent import Agent
+from ..entries import Failed, Stopped
 from ..errors import ConfigError, DuplicatePrompt, SessionBusy
 from ..messages import Prompt
-from ..run_arguments import RunArguments, prompt_of
+from ..run_arguments import RunArguments
 from ..session import Session
-from .approvals import answered_at, new_decisions, one_resume_at_a_time, open_questions, store_decisions
+from ..tools.tool import Tool
+from .client_tools import Answer, has_results, new_results, offered_tools
 from .cursor import Cursor
 from .encoder import Encoder
-from .endings import ending_of
+from .endings import OUTCOMES, ending_of
 from .following import LocalRun, from_handle, from_journal, local_run, watch
-from .history import current_entries, open_calls
-from .repeats import clients_message, delivered_at, end_of_run, has_seen_run, stored_at
-from .request import Body, Message, RunInput, prompt_parts, read_input
+from .history import current_entries
+from .interrupts import new_answers, open_interrupts, store_answers
+from .prompts import Asked, asked_in, effects_since, is_current, taken_back
+from .repeats import delivered_at, delivered_meanwhile, end_of_run, has_seen_run, one_at_a_time
+from .request import Body, RunInput, read_input
 
 # The last one keeps nginx from holding the events back.
 HEADERS: Mapping[str, str] = MappingProxyType(
     {"Content-Type": "text/event-stream", "Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 )
-RIVAL_SECONDS = 1  # How long a request that holds the session may take to show that it is the same as this one.
 
 
 async def respond(
@@ -37,7 +40,9 @@ async def respond(
     session: Session,
     context: Any = None,
     last_event_id: str | None = None,
+    client_tools: bool = False,
     may_approve: bool = True,
+    by: str | None = None,
     max_steps: int | None = None,
     max_cost: float | None = None,
 ) -> AsyncGenerator[bytes, None]:
@@ -46,77 +51,145 @@ async def respond(
     A message or an answer that was delivered before starts nothing, and gets the events of the run that it started.
 
     Args:
-        body: The request's JSON. Only its last message, if that is the user's, and its `resume` are believed.
+        body: The request's JSON. Only its last message, if that is the user's, and its answers are believed.
         last_event_id: The Last-Event-ID header. It is ignored if the request has a new message or answer.
-        may_approve: False if this user may only refuse calls.
+        client_tools: Offer the request's `tools` to the model, and take a `tool` message as such a call's result.
+            The client then writes descriptions that the model reads.
+        may_approve: False if this user may only refuse calls, and neither approve nor edit them.
+        by: Who the user is, for `Session.decisions`.
 
     Raises:
         ConfigError: The request is malformed, or does not fit the session. Answer 400.
         SessionBusy: The session has a run going on. Answer 409.
     """
-    options = RunArguments[Any](context=context, max_steps=max_steps, max_cost=max_cost)
+    options = RunArguments[Any](session=session, context=context, max_steps=max_steps, max_cost=max_cost)
+    post = _Post(agent, read_input(body), session, options, last_event_id, client_tools, may_approve, by)
     # Some servers cancel the handler of a client that leaves. An approval that is stored must still get its run.
-    return await asyncio.shield(_respond(agent, read_input(body), session, last_event_id, may_approve, options))
+    return await asyncio.shield(post.respond())
 
 
-async def _respond(
-    agent: Agent,
-    request: RunInput,
-    session: Session,
-    last_event_id: str | None,
-    may_approve: bool,
-    options: RunArguments[Any],
-) -> AsyncGenerator[bytes, None]:
-    ids, reader = {"threadId": request.thread_id, "runId": request.run_id}, _reader_of(session)
-    try:
-        async with one_resume_at_a_time(session) if request.resume else contextlib.nullcontext():
-            await reader.arefresh()
-            earlier = await delivered_at(request, reader)
-            if last_event_id and (earlier is not None or not _asks_something(request, reader)):
-                return _follow(reader, ids, Cursor.parse(last_event_id))
-            if earlier is not None and (clients_message(request, reader) or not has_seen_run(request, reader, earlier)):
-                return _replay(reader, ids, earlier)
-            message = await _take_in(request, session, len(reader.entries), may_approve)
-            prompt, prompt_id = (prompt_parts(message), message.id) if message else (None, None)
+@dataclass
+class _Post:
+    """One delivery of a request."""
+
+    agent: Agent
+    request: RunInput
+    session: Session
+    options: RunArguments[Any]
+    last_event_id: str | None
+    client_tools: bool
+    may_approve: bool
+    by: str | None
+
+    def __post_init__(self) -> None:
+        self._ids = {"threadId": self.request.thread_id, "runId": self.request.run_id}
+        self._reader = _reader_of(self.session)
+        self._own_tools: list[Tool] | None = None
+        self._has_answers = bool(self.request.resume) or (self.client_tools and has_results(self.request))
+
+    async def respond(self) -> AsyncGenerator[bytes, None]:
+        request, reader = self.request, self._reader
+        await reader.arefresh()
+        asked = asked_in(request, reader)
+        if asked and self._only_reconnects(asked):
+            asked = None
+        writes_first = self._has_answers or (asked and asked.replaces is not None)
+        try:
+            async with one_at_a_time(self.session) if writes_first else contextlib.nullcontext():
+                if writes_first:
+                    await reader.arefresh()
+                return await self._again(asked) or await self._start(asked)
+        except (SessionBusy, DuplicatePrompt):
+            if not (asked or self._has_answers) or (at := await delivered_meanwhile(request, asked, reader)) is None:
+                raise
+            return _replay(reader, self._ids, at)
+
+    def _only_reconnects(self, asked: Asked) -> bool:
+        """A history also ends with a prompt from us if the stream broke off before the reply."""
+        if not (self.last_event_id and asked.is_unchanged):
+            return False
+        entries = self._reader.entries
+        return Cursor.parse(self.last_event_id).position < len(entries) or not isinstance(entries[-1], Stopped | Failed)
+
+    async def _again(self, asked: Asked | None) -> AsyncGenerator[bytes, None] | None:
+        """The stream for a reconnect, or for a request that was delivered before. None: it has a run to start."""
+        request, reader = self.request, self._reader
+        if await self._new_results(reader):
+            return None
+        earlier = await delivered_at(request, asked, reader)
+        if self.last_event_id and (earlier is not None or not (asked or request.resume)):
+            return _follow(reader, self._ids, Cursor.parse(self.last_event_id))
+        if earlier is not None and (asked or not has_seen_run(request, reader, earlier)):
+            return _replay(reader, self._ids, earlier)
+        return None
+
+    async def _start(self, asked: Asked | None) -> AsyncGenerator[bytes, None]:
+        agent, session = self.agent, self.session
+        if await session.arefresh():
+            raise SessionBusy(f"Session {session.id} has a run going on.")
+        if asked and asked.stored_at(session) is not None:
+            if not self._has_answers:
+                raise DuplicatePrompt(f"Session {session.id} already has the prompt {asked.id!r}.")
+            asked = None  # Only its answers are new.
+        if self.client_tools and self.request.tools:
+            agent = agent.add_tools(offered_tools(self.request, {tool.name for tool in await self._tools()}))
+        if asked and asked.replaces is not None:
+            if not is_current(session, asked.replaces):
+                raise ConfigError("That message is no longer in the conversation. Load the conversation again.")
+            if effects := effects_since(session, asked.replaces, await self._tools()):
+                if not (asked.is_unchanged and _was_cut_short(session, asked)):
+                    return _refusal(self._reader, self._ids, effects)
+                asked = None  # The turn goes on from where it stopped, which repeats nothing.
+        replaces = asked.replaces if asked else None
+        if replaces is None:
+            await self._take_answers(asked)
+        async with taken_back(session, replaces):
             start = len(session.entries)
-            handle = await agent.astart(prompt, **options | {"session": session, "prompt_id": prompt_id})
-            watch(run := LocalRun(handle, session, start))
-    except (SessionBusy, DuplicatePrompt):
-        if not _asks_something(request, reader) or (earlier := await _delivered_meanwhile(request, reader)) is None:
-            raise
-        return _replay(reader, ids, earlier)
-    encoder = Encoder(session, ids, Cursor(start))
-    if not message:  # A prompt brings the history with it, once it is stored.
-        encoder.snapshot(start)
-    return from_handle(run, encoder)
+            prompt, prompt_id = (asked.parts, asked.id) if asked else (None, None)
+            handle = await agent.astart(prompt, **self.options | {"prompt_id": prompt_id})
+        watch(run := LocalRun(handle, session, start))
+        encoder = Encoder(session, self._ids, Cursor(start))
+        if not asked:  # A prompt brings the history with it, once it is stored.
+            encoder.snapshot(start)
+        return from_handle(run, encoder)
+
+    async def _take_answers(self, asked: Asked | None) -> None:
+        """Check them all, and then store those that are new."""
+        session, resume = self.session, self.request.resume
+        answers = new_answers(session, resume or [], self.may_approve) | await self._new_results(session)
+        if len(session.entries) > len(self._reader.entries) and resume and not (asked or answers):
+            raise SessionBusy(f"Session {session.id} has changed since the request came.")
+        if asked and (left := [call for id, call in open_interrupts(session).items() if id not in answers]):
+            wanted = "approval" if left[0].kind == "approval" else "the user's answer"
+            raise ConfigError(f"A call waits for {wanted}. Answer its interrupt in resume, or cancel it there.")
+        if not (asked or session.messages):
+            raise ConfigError("The last message must be the user's, since the session has nothing to go on with.")
+        await store_answers(session, answers, self.by)
+
+    async def _new_results(self, session: Session) -> dict[str, Answer]:
+        if not (self.client_tools and session.pending and has_results(self.request)):
+            return {}
+        return new_results(self.request, session, {tool.name for tool in await self._tools()})
+
+    async def _tools(self) -> list[Tool]:
+        """The agent's own. They are listed only for a request that needs them, since an MCP server may be asked."""
+        if self._own_tools is None:
+            self._own_tools = await self.agent.alist_tools(session=self._reader, context=self.options["context"])
+        return self._own_tools
 
 
-def _asks_something(request: RunInput, session: Session) -> bool:
-    return bool(clients_message(request, session) or request.resume)
+def _was_cut_short(session: Session, asked: Asked) -> bool:
+    """Whether the message is that of the latest turn, and an error, a limit or a crash ended it."""
+    latest = max(at for at, entry in current_entries(session) if isinstance(entry, Prompt))
+    return latest == asked.replaces and ending_of(session) not in OUTCOMES
 
 
-async def _take_in(request: RunInput, session: Session, known: int, may_approve: bool) -> Message | None:
-    """Check the request and store its answers. Returns its message, if that is new.
-
-    Args:
-        known: How many entries the session had when the request was found to be new.
-    """
-    if await session.arefresh():
-        raise SessionBusy(f"Session {session.id} has a run going on.")
-    message = clients_message(request, session)
-    if message and stored_at(message, session) is not None:
-        message = None
-    if message:  # An empty prompt or a broken image is refused before any answer is stored.
-        prompt_of(prompt_parts(message), message.id)
-    decisions = new_decisions(session, request.resume or [], may_approve)
-    if len(session.entries) > known and _asks_something(request, session) and not (message or decisions):
-        raise SessionBusy(f"Session {session.id} has changed since the request came.")
-    if message and open_questions(session) and not decisions:
-        raise ConfigError("A call waits for approval. Answer its interrupt in resume, or cancel it there.")
-    if not (message or session.messages):
-        raise ConfigError("The last message must be the user's, since the session has nothing to go on with.")
-    await store_decisions(session, decisions)
-    return message
+async def _refusal(reader: Session, ids: Json, effects: list[str]) -> AsyncGenerator[bytes, None]:
+    """A stream and not an error, since its snapshot gives the client back the messages that it has dropped."""
+    encoder = Encoder(reader, ids, None)
+    happened = ", ".join(effects)
+    encoder.refuse("side_effects", f"What came after that message cannot be taken back ({happened}). Send a new one.")
+    yield encoder.take()
 
 
 async def follow(session: Session, *, last_event_id: str | None = None) -> AsyncGenerator[bytes, None]:
@@ -159,18 +232,3 @@ def _replay(reader: Session, ids: Json, start: int) -> AsyncGenerator[bytes, Non
         yield encoder.take()
 
     return events()
-
-
-async def _delivered_meanwhile(request: RunInput, reader: Session) -> int | None:
-    """Whoever took the session first may be another delivery of this request, which has yet to store it."""
-    deadline = time.monotonic() + RIVAL_SECONDS
-    while time.monotonic() < deadline:
-        await reader.arefresh()
-        if (earlier := await delivered_at(request, reader)) is not None:
-            return earlier
-        # A message that came with answers is stored only once their calls have ended.
-        is_answered = request.resume and answered_at(reader, request.resume) is not None
-        if is_answered and open_calls(reader) and await reader.arefresh():
-            deadline = time.monotonic() + RIVAL_SECONDS
-        await asyncio.sleep(0.05)
-    return None
