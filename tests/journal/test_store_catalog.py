@@ -107,7 +107,7 @@ def test_format_1_is_searched_as_it_is_after_migration(address, monkeypatch):  #
 
     async def answers(store):
         searches = [("", [], 9, 0), ("r", [], 9, 0), ("", ["note", "kee"], 9, 0), ("", ["e"], 1, 1), ("%", [], 9, 0)]
-        inbox = [await store.letters("old"), await store.cancels(), await store.is_claimed("old")]
+        inbox = [await store.read_inbox("old"), await store.cancels(), await store.is_claimed("old")]
         return [await store.sessions(), inbox, *[await store.find(*search) for search in searches]]
 
     with monkeypatch.context() as patch:
@@ -133,7 +133,7 @@ def test_messages_are_kept_in_order_until_they_are_discarded(store):
             *[("s", "text", "again")] * 2,
         ]:
             await store.post(*message)
-        messages = await store.letters("s")
+        messages = await store.read_inbox("s")
         assert [one.text for one in messages] == ["é \0 %s", "", "again", "again"]
         assert abs(messages[0].at - time.time()) < 600
         assert ([one.session for one in await store.cancels()], await store.sessions()) == (["%", "s"], [])
@@ -141,11 +141,11 @@ def test_messages_are_kept_in_order_until_they_are_discarded(store):
             await store.discard(messages[1:])
         assert [one.session for one in await store.cancels()] == ["%"]
         await store.post("s", "text", "lone \udce9")
-        first, last = await store.letters("s")
+        first, last = await store.read_inbox("s")
         assert (first, last.text, last.number > messages[-1].number) == (messages[0], "lone \ufffd", True)
         async with store.claim("s"):
             await store.delete("s")
-        assert (await store.letters("s"), len(await store.letters("%"))) == ([], 1)
+        assert (await store.read_inbox("s"), len(await store.read_inbox("%"))) == ([], 1)
 
     asyncio.run(main())
 
@@ -184,10 +184,10 @@ def test_a_page_and_a_poll_are_the_same_work_however_large_the_file(tmp_path, mo
         for number in range(start, stop):
             await store.append(f"{number}/chat", 0, [Prompt((Text("hello"),))], None)
             await store.post("s", "cancel", "")
-        await store.discard(await store.letters("s"))
+        await store.discard(await store.read_inbox("s"))
         instructions.clear()
         await store.find("", [], 5, 5), await store.find("7/", [], 5, 0), await store.find("", ["hello"], 5, 0)
-        await store.letters("s"), await store.cancels()
+        await store.read_inbox("s"), await store.cancels()
         return len(instructions)
 
     store._file._db.execute("PRAGMA synchronous = OFF")

@@ -170,7 +170,7 @@ def test_the_inbox_of_format_2_keeps_its_messages_and_numbers_and_takes_answers(
     query(from_fixture(address, 2), "DELETE FROM {inbox} WHERE kind = 'cancel'")  # It had the highest number.
     store = open_store(address)
     asyncio.run(store.post("waiting", "answer", "412 rows"))
-    kept = [(one.number, one.at, one.kind, one.text) for one in asyncio.run(store.letters("waiting"))]
+    kept = [(one.number, one.at, one.kind, one.text) for one in asyncio.run(store.read_inbox("waiting"))]
     assert kept == [(1, 1798240000, "text", "Pay in euros."), (3, ANY, "answer", "412 rows")]
 
 
@@ -183,7 +183,7 @@ def test_a_migration_leaves_no_copy_of_a_message(tmp_path):
         db.executemany("INSERT INTO inbox VALUES (NULL, ?, 0, 'text', ?)", rows)
     store = open_store(path)
     for id in ids:
-        assert len(asyncio.run(store.letters(id))) == 10
+        assert len(asyncio.run(store.read_inbox(id))) == 10
         asyncio.run(store.delete(id))
         assert f"<text-of-{id}>".encode() not in b"".join(file.read_bytes() for file in tmp_path.iterdir())
 

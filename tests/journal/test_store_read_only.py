@@ -134,5 +134,5 @@ def test_a_read_only_store_of_format_2_keeps_its_search_and_its_inbox(address, m
     assert [(one.id, one.title, one.waiting) for one in Session.find(store, text="catalogued")] == [
         ("waiting", "Pay.", True)
     ]
-    assert [one.text for one in asyncio.run(store.letters("waiting"))] == ["Pay in euros."]
+    assert [one.text for one in asyncio.run(store.read_inbox("waiting"))] == ["Pay in euros."]
     assert ([one.session for one in asyncio.run(store.cancels())], version_of(address)) == (["queued"], 2)

@@ -97,7 +97,7 @@ async def deliver_answers(journal: Journal) -> bool:
 
 async def _unread(journal: Journal) -> list[InboxMessage]:
     inbox = inbox_of(journal)
-    return [message for message in await inbox.letters(journal.id) if message.kind == "answer"] if inbox else []
+    return [message for message in await inbox.read_inbox(journal.id) if message.kind == "answer"] if inbox else []
 
 
 def _read(messages: Sequence[InboxMessage]) -> list[Answered]:

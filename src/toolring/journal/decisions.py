@@ -57,7 +57,7 @@ def decided(state: OpenCall, decision: Decision) -> Decided:
 
 
 def covered_by(standing: Decided, state: OpenCall) -> Decided:
-    """The yes that an earlier `always` gives to another call."""
+    """The approval that an earlier `always` gives to another call."""
     return Decided(state.call.id, True, "This tool was approved for the session.", by=standing.by, at=time.time())
 
 
@@ -91,7 +91,7 @@ def audit_trail(entries: Iterable[Entry]) -> list[Decision]:
     """Every decision, in order. Those of undone turns stay, since their calls may have run."""
     made: dict[str, Call] = {}
     asked: dict[str, Call] = {}
-    latest: dict[str, int] = {}  # By call: the row of the yes on which it may start.
+    latest: dict[str, int] = {}  # By call: the row of the approval on which it may start.
     rows: list[Decision] = []
     for entry in map(unwrapped, entries):
         match entry:

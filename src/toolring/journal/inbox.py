@@ -42,7 +42,7 @@ LONGEST_TEXT = 1_000_000  # Characters.
 
 def inbox_of(journal: Journal) -> Inbox | None:
     # Not isinstance, which is slow for a protocol, and this is asked at every step.
-    return journal.store if hasattr(journal.store, "letters") else None  # type: ignore[return-value]
+    return journal.store if hasattr(journal.store, "read_inbox") else None  # type: ignore[return-value]
 
 
 async def is_running(journal: Journal) -> bool:
@@ -109,7 +109,7 @@ def _stops(message: InboxMessage, since: int) -> bool:
 
 
 async def _messages(journal: Journal) -> list[InboxMessage]:
-    return await inbox.letters(journal.id) if (inbox := inbox_of(journal)) else []
+    return await inbox.read_inbox(journal.id) if (inbox := inbox_of(journal)) else []
 
 
 def _unread(messages: Sequence[InboxMessage], entries: Sequence[Entry]) -> dict[str, str]:
@@ -166,7 +166,7 @@ async def is_cancelled(journal: Journal, since: int) -> bool:
 
 async def deliver(journal: Journal, since: int) -> bool:
     """Move the waiting texts into the conversation, each once. Returns whether the run was cancelled instead."""
-    if not ((inbox := inbox_of(journal)) and (messages := await inbox.letters(journal.id))):
+    if not ((inbox := inbox_of(journal)) and (messages := await inbox.read_inbox(journal.id))):
         return False
     messages = [message for message in messages if message.kind != "answer"]  # answers.py takes those.
     if cancelled := any(_stops(message, since) for message in messages):

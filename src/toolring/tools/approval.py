@@ -53,7 +53,7 @@ class ApprovalRule:
             raise self._misfit(min(self._settings))
 
     async def asks(self, values: dict[str, Any], ctx: Context) -> bool:
-        """Whether a call with these validated arguments needs a yes. A `ToolError` refuses the call."""
+        """Whether a call with these validated arguments needs approval. A `ToolError` refuses the call."""
         if self._settings & values.keys():  # The model must not be able to move a limit of the rule's.
             return True
         try:

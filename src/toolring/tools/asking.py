@@ -1,4 +1,4 @@
-"""Getting a yes for one call: to exactly its arguments, and to what it would change."""
+"""Getting approval for one call: to exactly its arguments, and to what it would change."""
 
 import logging
 import time
@@ -45,7 +45,7 @@ class Asking:
                 raise
             note = mask(f"The edited arguments are not valid. {error}", self._scope.secrets)
         await self._journal.append(replace(state.asked, round=state.rounds + 1, note=note, at=time.time()))
-        await self.wait_for_yes()
+        await self.wait_for_decision()
         raise Edited
 
     async def get_approval(self, valid: ValidCall, key: str) -> None:
@@ -56,7 +56,7 @@ class Asking:
         if not (repeat or state.asked or await self._is_gated(valid)):
             return
         while True:
-            # A yes can take long, so the preview is made again after it, however it was given.
+            # An approval can take long, so the preview is made again after it, however it was given.
             preview = await self._preview(valid)
             changed = await self._what_changed(valid, preview) if state.asked else None
             if changed and self._superseded:
@@ -69,9 +69,9 @@ class Asking:
                 await self._journal.append(asked)
             if state.decision:
                 return
-            await self.wait_for_yes()
+            await self.wait_for_decision()
 
-    async def wait_for_yes(self) -> None:
+    async def wait_for_decision(self) -> None:
         """Put the open question to those who can answer it now: an earlier `always`, or the run's approver."""
         state, approver = self._state, self._scope.policy.approver
         self._scope.questions[state.call.id] += 1

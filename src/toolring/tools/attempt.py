@@ -115,7 +115,7 @@ class CallAttempt:
             if state.pending and self.superseded:  # A forked session needs its own approval.
                 raise ToolError(NOT_APPROVED)
             if state.pending:
-                await self._asking.wait_for_yes()
+                await self._asking.wait_for_decision()
             return await self._run(self._hooks.check(started.call))
         if self.superseded or not (tool and tool.idempotent):
             return self._with_edit(await children.ended(self.journal, state, self._unknown(INTERRUPTED)))

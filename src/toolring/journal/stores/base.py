@@ -76,7 +76,7 @@ class Inbox(Protocol):
     async def post(self, session: str, kind: InboxKind, text: str) -> None:
         """Keep a message durably, even for a session that has no entries yet."""
 
-    async def letters(self, session: str) -> list[InboxMessage]:
+    async def read_inbox(self, session: str) -> list[InboxMessage]:
         """The session's messages, the oldest first. This is asked before every request, so it must be cheap."""
 
     async def cancels(self) -> list[InboxMessage]:

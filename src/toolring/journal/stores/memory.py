@@ -51,7 +51,7 @@ class MemoryStore:
         for session in sessions:
             self._journals.pop(session, None)
             self._updated.pop(session, None)
-            await self.discard(await self.letters(session))
+            await self.discard(await self.read_inbox(session))
 
     async def is_claimed(self, session: str) -> bool:
         return bool((lock := self._claims.get().get(session)) and lock.locked())
@@ -60,7 +60,7 @@ class MemoryStore:
         number = next(self._numbers)
         self._messages[number] = InboxMessage(session, number, time.time(), kind, text)
 
-    async def letters(self, session: str) -> list[InboxMessage]:
+    async def read_inbox(self, session: str) -> list[InboxMessage]:
         return [message for message in self._messages.copy().values() if message.session == session]
 
     async def cancels(self) -> list[InboxMessage]:

@@ -242,7 +242,7 @@ class PostgresStore:
         [(now,)] = await self._writer.pool.run("SELECT now()")
         await self._writer.pool.run(POST, session=session, at=now, kind=kind, text=clean(text).encode())
 
-    async def letters(self, session: str) -> list[InboxMessage]:
+    async def read_inbox(self, session: str) -> list[InboxMessage]:
         return await self._messages_with("session", session)
 
     async def cancels(self) -> list[InboxMessage]:

@@ -146,7 +146,7 @@ class SqliteStore:
 
         await self._worker.together(self._write, work)
 
-    async def letters(self, session: str) -> list[InboxMessage]:
+    async def read_inbox(self, session: str) -> list[InboxMessage]:
         return await self._worker.in_bulk(self._read, self._messages, session)
 
     def _messages(self, db: sqlite3.Connection, sessions: Sequence[str]) -> list[list[InboxMessage]]:
