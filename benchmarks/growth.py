@@ -7,6 +7,7 @@ import argparse
 import asyncio
 import os
 import sqlite3
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from toolring import Agent, Price, Session
+from toolring import Agent, Price, Session, tool
 from toolring.journal import format
 from toolring.journal.stores import open_store
 from toolring.testing import ScriptedModel, call
@@ -69,8 +70,31 @@ def store(folder, sessions):
     yield "toolring cost (CPU)", f"{command_cpu_seconds('cost', '--store', path):.1f} s"
 
 
+def cpu_ms(work, items):
+    """The median over `items`."""
+
+    def once(item):
+        start = time.process_time()
+        work(item)
+        return time.process_time() - start
+
+    return f"{statistics.median(map(once, items)) * 1000:.2f} ms"
+
+
+def decisions(folder, children):
+    """Every child agent waits for the approval of one call."""
+    pay = tool(lambda: "Paid.", name="pay", approval=True)
+    child = Agent(ScriptedModel([call("pay")] * children), tools=[pay])
+    model = ScriptedModel([[call("ask_agent", task=f"Pay bill {number}.") for number in range(children)]])
+    session = Session.open(path := folder / "sessions.db", "s")
+    waiting = [one.id for one in Agent(model, tools=[child]).run("Pay the bills.", session=session).pending]
+    assert len(waiting) == children
+    yield "Session.open (CPU)", cpu_ms(lambda _: Session.open(path, "s"), range(5))
+    yield "Session.approve (CPU)", cpu_ms(session.approve, waiting[:50])
+
+
 # A case takes an empty folder and a size, and yields its figures by name. Here each has its smaller size and its unit.
-CASES = {"store": (store, 20_000, "sessions")}
+CASES = {"store": (store, 20_000, "sessions"), "decisions": (decisions, 100, "children")}
 
 
 def main():

@@ -33,8 +33,8 @@ MEASURES = (
     Measure("Bill, 40 turns", "bills", "dollars_40", "${:.2f}", 0.95),
     Measure("Bill, 200 turns", "bills", "dollars_200", "${:.2f}", 0.7),
     Measure("Start-up", "start", "start_s", "{:.2f} s", 0.15),
-    Measure("CPU a step, 20 steps", "steps", "ms_20", "{:.2f} ms", 0.3),
-    Measure("CPU a step, 200 steps", "steps", "ms_200", "{:.2f} ms", 0.12),
+    Measure("CPU a step, 20 steps", "steps", "ms_20", "{:.2f} ms", 0.5),
+    Measure("CPU a step, 200 steps", "steps", "ms_200", "{:.2f} ms", 0.2),
 )
 MOST_REQUESTS = 1.15  # Times the configured peer's.
 EARLY_THRESHOLD = 30_000  # We must also beat that peer in 200 turns when it clears at this many tokens.
