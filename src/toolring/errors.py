@@ -3,6 +3,7 @@
 ToolringError
 ├── ConfigError      a setting, a tool or an input that cannot work; also a ValueError
 │   └── DuplicatePrompt  the session already has a prompt with this id
+├── LoginRequired    an MCP server wants a login; the session can go on after it
 ├── ProviderError    the model could not be reached, or still fails after retries
 ├── SessionError     a store cannot be read or written
 │   └── SessionBusy  another run is writing to this session
@@ -24,6 +25,14 @@ class ConfigError(ToolringError, ValueError):
 
 class DuplicatePrompt(ConfigError):
     """The session already has a prompt with this id, so nothing was stored or run."""
+
+
+class LoginRequired(ToolringError):
+    """An MCP server wants a login. The message says how to log in, and the session can go on after that."""
+
+    def __init__(self, message: str, *, server: str = "") -> None:
+        super().__init__(message)
+        self.server = server  # Its name.
 
 
 class ProviderError(ToolringError):

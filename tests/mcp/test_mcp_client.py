@@ -126,7 +126,7 @@ def test_a_death_costs_one_result(plain, serve, faults):
 def test_a_server_that_died_between_calls_costs_nothing(plain):
     server = plain()
     os.kill(int(call(server, "pid")), signal.SIGKILL)
-    until(server._connection.task.done)
+    until(server._accounts.connection.task.done)
     assert call(server, "pid") == plain.pids[1]
 
 
@@ -152,7 +152,7 @@ def test_a_server_that_never_answers_is_tried_and_reported_once(plain, caplog):
 
 
 def test_a_server_that_failed_to_start_is_tried_again_later(plain, caplog, monkeypatch):
-    monkeypatch.setattr("toolring.mcp.client.RETRY_SECONDS", 0)
+    monkeypatch.setattr("toolring.mcp.account.RETRY_SECONDS", 0)
     server = plain("crash")
     assert tools_of(server) == {}
     until(lambda: not tools_of(server) and len(plain.pids) > 2)

@@ -30,7 +30,7 @@ def read(tmp_path):
 
 def test_a_command_or_a_url():
     [command], [url] = servers_from(f"{sys.executable} 'a b.py' c.json"), servers_from("HTTPS://example.com/a.json")
-    assert command._target.command == [sys.executable, "a b.py", "c.json"]
+    assert command._options.target.command == [sys.executable, "a b.py", "c.json"]
     assert url.name == "example.com"
 
 
@@ -40,7 +40,7 @@ def test_a_file_as_windows_saves_it(read, name, key):
     text = json.dumps({key: DESKTOP["mcpServers"]}, indent=2).replace("\n", "\r\n")
     [server] = read(text, name, "utf-8-sig", approval=True)
     assert (server.name, server._approval) == ("time", True)
-    assert (server._target.command, server._target.env) == (["uvx", "mcp-server-time"], {"PORT": "80"})
+    assert (server._options.target.command, server._options.target.env) == (["uvx", "mcp-server-time"], {"PORT": "80"})
 
 
 def test_an_editors_file(read, tmp_path, monkeypatch):
@@ -48,14 +48,14 @@ def test_an_editors_file(read, tmp_path, monkeypatch):
     monkeypatch.setenv("MODE", "fast")
     (tmp_path / ".env").write_text("A=b\n")
     web, own = read(EDITOR, ".vscode/mcp.json")
-    assert (web._target.url, web._target.headers, web._target.sse) == ("https://example.com//a", {"X-Key": "key"}, True)
-    assert (own._target.command, own._target.env) == (["node", f"{tmp_path}/a.js", "fast", "x, ]"], {"A": "b"})
+    assert (web._options.target.url, web._options.target.headers, web._options.target.sse) == ("https://example.com//a", {"X-Key": "key"}, True)
+    assert (own._options.target.command, own._options.target.env) == (["node", f"{tmp_path}/a.js", "fast", "x, ]"], {"A": "b"})
 
 
 def test_one_bad_entry_does_not_cost_the_others(read, caplog):
     entries = {"off": {"command": "${UNSET}", "disabled": True}, "bad": {"command": "a", "env": {"A": "${UNSET}"}}}
     [server] = read({"mcpServers": entries | {"line": {"command": "npx -y thing", "disabledTools": ["rm"]}}})
-    assert (server._target.command, server._without) == (["npx", "-y", "thing"], {"rm"})
+    assert (server._options.target.command, server._options.without) == (["npx", "-y", "thing"], {"rm"})
     [warning] = caplog.messages
     assert "'bad' cannot be used. Set the environment variable UNSET." in warning
 

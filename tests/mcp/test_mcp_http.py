@@ -12,7 +12,7 @@ from mcp_sdk_server import host as host
 from mcp_sdk_server import sdk_server
 from scripted import Call, Reply
 
-from toolring import ToolError
+from toolring import LoginRequired, ToolError
 from toolring.errors import OutcomeUnknown
 from toolring.mcp import MCPServer
 
@@ -40,9 +40,10 @@ def test_a_change_of_tools_is_heard(host):
 
 def test_wrong_headers(host, caplog):
     hosted, _ = host()
-    with MCPServer(hosted.url, headers={"Authorization": "Bearer wrong-wrong"}) as server:
-        assert tools_of(server) == {}
-    assert "HTTP 401 Unauthorized. Check its headers" in caplog.text and "wrong-wrong" not in caplog.text
+    server = MCPServer(hosted.url, headers={"Authorization": "Bearer wrong-wrong"})
+    with server, pytest.raises(LoginRequired, match=r"HTTP 401 Unauthorized\. Check its headers"):
+        tools_of(server)
+    assert "wrong-wrong" not in caplog.text
 
 
 @pytest.mark.parametrize("legacy", [False, True])

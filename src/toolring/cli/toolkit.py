@@ -23,8 +23,8 @@ class _Without:
     def __init__(self, source: Source, names: tuple[str, ...]) -> None:
         self.name, self._source, self._names = source.name, source, set(names)
 
-    async def list_tools(self) -> list[Tool]:
-        tools = await self._source.list_tools()
+    async def list_tools(self, ctx: Context | None = None) -> list[Tool]:
+        tools = await self._source.list_tools(ctx)
         return [tool for tool in tools if not {tool.name, f"{self.name}__{tool.name}"} & self._names]
 
 

@@ -1,40 +1,37 @@
 """`MCPServer`: someone's MCP server, as a source of tools."""
 
-import asyncio
-import html
-import logging
-import math
 import os
-import re
-import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
-from .._util.forks import no_fork
-from .._util.jsontext import Json, clean, fingerprint, shorten
-from .._util.keys import known_keys, mask
-from .._util.loops import MCP_LOOP
-from ..errors import ConfigError, OutcomeUnknown, ToolError
+from .._util.jsontext import Json
+from .._util.loops import MCP_LOOP, wait_for
+from ..errors import ConfigError, LoginRequired, ToolError
 from ..messages import Attachment
-from ..tools.context import Context
+from ..tools.context import Context, scope_of
 from ..tools.tool import TIMEOUT, Tool
 from ..tools.toolset import SourceTool
-from .lifetime import CLOSED, close_connections, keep_open
+from .account import Account, Options
+from .failures import ServerDown
+from .lifetime import close_connections
+from .logins import Login, login_for
 from .targets import target_of
-
-if TYPE_CHECKING:
-    from .connection import Connection
-
-log = logging.getLogger("toolring")
+from .users import Users
 
 T = TypeVar("T")
 
-RETRY_SECONDS = 30.0
-LONGEST_INSTRUCTIONS = 4000  # Characters.
 
-_failures: ContextVar[set[tuple[str, str]] | None] = ContextVar("mcp_failures", default=None)
+class Failure(NamedTuple):
+    """Why a server's tools are missing."""
+
+    server: "MCPServer"
+    reason: str
+    can_log_in: bool = False
+
+
+_failures: ContextVar[list[Failure] | None] = ContextVar("mcp_failures", default=None)
 
 
 class MCPServer:
@@ -44,6 +41,9 @@ class MCPServer:
         server: A URL; a command, as one line or a list; or the SDK's `StdioServerParameters` or server object.
         name: Tells its tools from others of the same name. By default, the host or the program.
         headers: Sent to a URL with every request.
+        auth: For a URL. "oauth" logs in through the browser, and keeps the tokens. A function of the `Context`, sync
+            or async, gives each user's bearer token, or their `UserAuth` from the SDK's `OAuthApp`. Any auth object
+            of `mcp.client.oauth`, such as `ClientCredentialsAuth`, is one login for all users.
         env: A command's environment, beyond PATH, HOME and the like. It inherits no keys.
         timeout: Seconds for one call. None is no limit.
         start_timeout: Seconds to connect, and to list the tools.
@@ -59,6 +59,7 @@ class MCPServer:
         *,
         name: str | None = None,
         headers: Mapping[str, str] | None = None,
+        auth: Any = None,
         env: Mapping[str, str] | None = None,
         cwd: str | os.PathLike[str] | None = None,
         timeout: float | None = TIMEOUT,
@@ -71,34 +72,62 @@ class MCPServer:
         for seconds in (TIMEOUT if timeout is None else timeout, start_timeout):
             if type(seconds) not in (int, float) or not seconds > 0:
                 raise ConfigError(f"An MCP server's timeout is a number of seconds above 0, not {seconds!r}.")
-        self._target = target_of(server, headers or {}, env or {}, cwd, sse)
-        self.name: str = name or self._target.name
-        self._timeout, self._start_timeout, self._approval = timeout, start_timeout, approval
-        self._only, self._without = None if only is None else _names(only), _names(without)
-        # The attributes below are changed only on MCP_LOOP, so they need no lock.
-        self._tools: dict[str, Tool] = {}  # The key is the fingerprint of the tool's definition.
-        self._instructions = ""
-        self._connection: Connection | None = None
-        self._listing: asyncio.Task[None] | None = None
-        self._retry: asyncio.Task[None] | None = None
-        self._retry_at = math.inf
-        self._failure: str | None = None  # Why the latest listing failed.
-        self._warned: set[str] = set()
+        target = target_of(server, headers or {}, env or {}, cwd, sse)
+        self.name: str = name or target.name
+        self._approval = approval
+        self._options = Options(
+            self.name, target, timeout, start_timeout, None if only is None else _names(only), _names(without)
+        )
+        login = login_for(target, auth)
+        self._accounts = self._account(login) if login else Users(auth, self._options, self._account)
 
     def __repr__(self) -> str:
         return f"MCPServer({self.name!r})"
 
-    async def list_tools(self) -> list[Tool]:
-        """Its tools. If it cannot be reached, this logs a warning and gives those last known."""
-        tools = await MCP_LOOP.run(self._list())
-        if (failure := self._failure) and (noted := _failures.get()) is not None:
-            noted.add((self.name, failure))
-        return tools
+    async def list_tools(self, ctx: Context[Any] | None = None) -> list[Tool]:
+        """Its tools. If it cannot be reached, this logs a warning and gives those last known.
+
+        Raises LoginRequired if it refuses the login. `ctx` is needed only if `auth` is a function.
+        """
+        noted = _failures.get()
+
+        async def listed(account: Account) -> tuple[list[SourceTool], str | None]:
+            return await account.tools(may_prompt=noted is None), account.failure
+
+        try:
+            tools, failure = await self._on_account(ctx, listed)
+        except ServerDown as error:
+            tools, failure = [], str(error)
+        except LoginRequired as error:
+            if noted is None:
+                raise
+            can_log_in = isinstance(self._accounts, Account) and self._accounts.login.can_prompt
+            noted.append(Failure(self, str(error), can_log_in))
+            return []
+        if failure:
+            self._report(failure, ctx)
+        return list(tools)
+
+    def login(self, open_url: Callable[[str], object] | None = None) -> None:
+        """With `auth="oauth"`: log in through the browser now. Raises LoginRequired if the user does not.
+
+        Args:
+            open_url: Is given the address to show the user, in place of the system's browser. It must not block.
+        """
+        wait_for(self.alogin(open_url))
+
+    async def alogin(self, open_url: Callable[[str], object] | None = None) -> None:
+        """Like `login`."""
+        await self._on_account(None, lambda account: account.log_in(account.refusal, open_url))
+
+    def logout(self) -> bool | None:
+        """With `auth="oauth"`: delete its tokens. Returns whether they were revoked too, or None if it had none."""
+        return wait_for(self._on_account(None, Account.log_out))
 
     def close(self) -> None:
-        """End the connection and the server's processes. A later call starts it again."""
-        if self._connection:
-            MCP_LOOP.submit(close_connections(self)).result()
+        """End the connections and the server's processes. A later call starts it again."""
+        if owners := self._connected():
+            MCP_LOOP.submit(close_connections(*owners)).result()
 
     def __enter__(self) -> Self:
         return self
@@ -110,142 +139,62 @@ class MCPServer:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await MCP_LOOP.run(close_connections(self))
+        if owners := self._connected():
+            await MCP_LOOP.run(close_connections(*owners))
 
-    async def _list(self) -> list[Tool]:
-        self._listing, self._retry = _unless_inherited(self._listing), _unless_inherited(self._retry)
-        changed = self._connection and self._connection.ready and self._connection.changed
-        if self._listing is None or (changed and self._listing.done() and self._retry_at == math.inf):
-            self._listing = asyncio.create_task(self._refresh())
-        elif time.monotonic() > self._retry_at and (self._retry is None or self._retry.done()):
-            # The retry is not awaited, so that a server that failed before does not hold up a run again.
-            self._retry = asyncio.create_task(self._refresh())
-        if self._listing.get_loop() is asyncio.get_running_loop():
-            await asyncio.shield(self._listing)
-        return list(self._tools.values())
+    def _connected(self) -> list[Account]:
+        accounts = [self._accounts] if isinstance(self._accounts, Account) else self._accounts.kept
+        return [account for account in accounts if account.connection]
 
-    async def _list_definitions(self) -> tuple[list[Json], list[str]]:
-        try:
-            listed, problems = await self._request(lambda connection: connection.list_tools(self._start_timeout))
-        except ToolError as error:
-            reason = self._one_line(str(error))
-            raise ConfigError(f"The MCP server {self.name} did not list its tools: {reason}.") from None
-        definitions = [
-            definition | {"description": self._masked(definition["description"])}
-            for name, definition in listed.items()
-            if name not in self._without and name in (self._only or listed)
-        ]
-        return definitions, [self._one_line(problem) for problem in problems]
+    def _account(self, login: Login) -> Account:
+        return Account(self._options, login, self._tool)
 
-    async def _refresh(self) -> None:
-        try:
-            definitions, problems = await self._request(lambda connection: connection.list_tools(self._start_timeout))
-        except ToolError as error:
-            self._retry_at = time.monotonic() + RETRY_SECONDS
-            if str(error) != CLOSED:
-                self._failure = self._one_line(str(error))
-                self._warn(f"its tools could not be listed: {error}", once_for="listing")
-            return
-        self._retry_at, self._failure = math.inf, None
-        self._warned.discard("listing")
-        if unknown := (self._only or set()) - definitions.keys():
-            problems.append(f"it has no tool {', '.join(sorted(unknown))}; it has {', '.join(definitions)}")
-        for problem in problems:
-            self._warn(problem, once_for=problem)
-        names = (definitions.keys() if self._only is None else self._only) - self._without
-        wanted = {fingerprint(definition): definition for name, definition in definitions.items() if name in names}
-        # The instructions are replaced only when the tools change. A server may word them differently at each start,
-        # and a changed system prompt would cost every session its prompt cache.
-        if wanted.keys() != self._tools.keys() and (latest := self._labelled_instructions()) != self._instructions:
-            self._instructions, self._tools = latest, {}
-        self._tools = {key: self._tools.get(key) or self._tool(definition) for key, definition in wanted.items()}
+    async def _on_account(self, ctx: Context[Any] | None, work: Callable[[Account], Coroutine[Any, Any, T]]) -> T:
+        if isinstance(self._accounts, Account):
+            return await MCP_LOOP.run(work(self._accounts))
+        return await self._accounts.run(ctx, work)
 
-    def _labelled_instructions(self) -> str:
-        text = self._masked(clean(self._connection.instructions if self._connection else "")).strip()
-        if not text:
-            return ""
-        if (excess := len(text) - LONGEST_INSTRUCTIONS) > 0:
-            self._warn(f"only the first {LONGEST_INSTRUCTIONS:,} characters of its instructions are sent", "long")
-            text = f"{text[:LONGEST_INSTRUCTIONS]}\n[{excess:,} more characters are left out.]"
-        # The tag is escaped so that the server's text cannot close the element and pass for the user's.
-        text = re.sub(r"<(?=\s*/?\s*mcp_instructions)", "&lt;", text, flags=re.IGNORECASE)
-        return f'<mcp_instructions server="{html.escape(self.name)}">\n{text}\n</mcp_instructions>'
+    def _report(self, failure: str, ctx: Context[Any] | None) -> None:
+        if ctx:
+            scope_of(ctx).failed_servers[self.name] = failure
+        if (noted := _failures.get()) is not None:
+            noted.append(Failure(self, f"The MCP server {self.name} did not list its tools: {failure}."))
 
-    def _warn(self, problem: str, once_for: str) -> None:
-        if once_for not in self._warned:
-            self._warned.add(once_for)
-            log.warning("MCP server %r: %s.", self.name, self._one_line(problem))
-
-    async def _request(self, send: Callable[["Connection"], Awaitable[T]]) -> T:
-        with no_fork:  # A child that is forked during an import gets half a module, or waits for it for ever.
-            from .connection import TryAgain
-
-        try:
-            return await send(await self._connect())
-        except TryAgain:
-            return await send(await self._connect())
-
-    async def _connect(self) -> "Connection":
-        from .connection import Connection
-
-        if self._connection is None or not self._connection.usable:
-            self._connection = Connection(self._target, self._start_timeout, self._connection)
-            keep_open(self._connection, self)
-        return await self._connection.opened()
-
-    def _tool(self, definition: Json) -> Tool:
+    def _tool(self, definition: Json) -> SourceTool:
         name, hints = definition["name"], definition["annotations"]
 
         # The context's name must differ from every argument of the server's.
         async def call(_toolring_context: Context | None = None, **arguments: Any) -> str | list[str | Attachment]:
-            def report(message: str, done: float, total: float | None) -> None:
-                if _toolring_context:
-                    _toolring_context.progress(self._masked(message), done, total)
+            return await self._call(name, arguments, _toolring_context)
 
-            return await MCP_LOOP.run(self._call(name, arguments, report))
-
-        tool = SourceTool(
+        return SourceTool(
             function=call,
             name=name,
-            description=self._masked(definition["description"]),
+            description=definition["description"],
             schema=definition["inputSchema"],
             writes=not hints["readOnlyHint"],
             approval=self._approval and not hints["readOnlyHint"],
             idempotent=hints["readOnlyHint"] or hints["idempotentHint"],
             timeout=None,  # The connection keeps the time, so that it can replace a server that hangs.
         )
-        tool.instructions = self._instructions
-        return tool
 
-    async def _call(self, name: str, arguments: Json, report: Callable[..., None]) -> str | list[str | Attachment]:
+    async def _call(self, name: str, arguments: Json, ctx: Context | None) -> str | list[str | Attachment]:
+        """The account is that of the caller, and not of whoever listed the tool."""
+        report = ctx.progress if ctx else lambda *_: None
         try:
-            parts, failed = await self._request(
-                lambda connection: connection.call(name, arguments, self._timeout, report)
-            )
-        except OutcomeUnknown as error:
-            raise OutcomeUnknown(self._one_line(f"the MCP server {self.name} gave no result: {error}")) from None
-        except ToolError as error:
-            raise ToolError(self._masked(f"The MCP server {self.name} failed: {error}")) from None
-        parts = [self._masked(part) if isinstance(part, str) else part for part in parts]
-        text = "\n".join(part if isinstance(part, str) else "[An image.]" for part in parts)
-        if failed:
-            raise ToolError(text)
-        return parts if any(isinstance(part, Attachment) for part in parts) else text
-
-    def _masked(self, text: str) -> str:
-        return mask(text, sorted([*self._target.secrets, *known_keys()], key=len, reverse=True))
-
-    def _one_line(self, text: str) -> str:
-        return "".join(filter(str.isprintable, shorten(self._masked(text), 700))).rstrip(".")
+            return await self._on_account(ctx, lambda account: account.call(name, arguments, report))
+        except ServerDown as error:
+            self._report(str(error), ctx)
+            raise ToolError(f"The MCP server {self.name} failed: {error}") from None
 
 
 @contextmanager
-def noting_failures() -> Iterator[set[tuple[str, str]]]:
-    """Collect the name of each server that cannot list its tools within the block, and the reason, with keys masked.
+def noting_failures() -> Iterator[list[Failure]]:
+    """Collect the servers that cannot list their tools within the block. None opens a browser or raises LoginRequired.
 
     This finds a server wherever it is: in a list, on demand, or in what a function of the Context returns.
     """
-    noted: set[tuple[str, str]] = set()
+    noted: list[Failure] = []
     token = _failures.set(noted)
     try:
         yield noted
@@ -259,12 +208,7 @@ def list_definitions(server: MCPServer) -> tuple[list[Json], list[str]]:
     Unlike `MCPServer.list_tools`, this raises ConfigError if the server cannot be reached. It is a function so that
     the linter can use it without its being a public method.
     """
-    return MCP_LOOP.submit(server._list_definitions()).result()  # noqa: SLF001
-
-
-def _unless_inherited(task: asyncio.Task[None] | None) -> asyncio.Task[None] | None:
-    """None for a task that was running when this process was forked, since it goes on only in the parent."""
-    return task if task and (task.done() or task.get_loop() is asyncio.get_running_loop()) else None
+    return wait_for(server._on_account(None, Account.definitions))  # noqa: SLF001
 
 
 def _names(given: Iterable[str]) -> set[str]:

@@ -13,6 +13,7 @@ from typing import Any, Self
 import anyio
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client.oauth import OAuthError, OAuthUnavailableError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
@@ -23,7 +24,9 @@ from .._util.loops import MCP_LOOP
 from ..errors import OutcomeUnknown, ToolError
 from ..messages import Attachment
 from ..values import describe_error
+from .failures import Refused, ServerDown, TryAgain
 from .lifetime import CLOSED
+from .oauth import reason_of, refusal_of
 from .process import LONGEST_MESSAGE, spawned
 from .reading import Exchange, current_exchange, read_leniently
 from .targets import Target
@@ -35,7 +38,7 @@ LISTEN_AGAIN_SECONDS = 10.0
 UNANSWERED = ("Connection closed", "SSE stream", "Unexpected content type", "server answered a request with 202")
 
 # We report the failures of our own connections. These loggers would add tracebacks, and URLs that hold keys.
-for _name in ("client", "mcp.client.streamable_http", "mcp.client.sse", "httpx2"):
+for _name in ("client", "mcp.client.streamable_http", "mcp.client.sse", "mcp.client.oauth", "httpx2"):
     logging.getLogger(_name).addFilter(lambda _: not MCP_LOOP.is_current())
 
 
@@ -47,16 +50,15 @@ def _finish_imports(target: Target) -> None:
             import_module("httpcore2")
 
 
-class TryAgain(ToolError):
-    """Nothing ran, and a new connection may do better, as when the server has forgotten our session."""
-
-
 class Connection:
-    def __init__(self, target: Target, seconds: float, earlier: "Connection | None") -> None:
+    def __init__(
+        self, target: Target, seconds: float, earlier: "Connection | None", auth: Any, on_token: Callable[[str], None]
+    ) -> None:
         _finish_imports(target)
         self.changed = True  # True when the server's tools may differ from the last listing.
         self.instructions = ""  # What the server says of how to use its tools.
-        self._target = target
+        self._target, self._auth, self._on_token = target, auth, on_token
+        self._refusal: Refused | None = None  # Set if it could not be opened for want of a login.
         self._handshake_only: bool = bool(earlier and earlier.needs_handshake)
         self._client: Client | None = None
         self._calls = 0
@@ -95,7 +97,9 @@ class Connection:
     async def opened(self) -> Self:
         await self._settled.wait()
         if self._client is None:
-            raise (TryAgain if self.needs_handshake else ToolError)(self._problem)
+            if self._refusal:
+                raise Refused(str(self._refusal), self._refusal.challenge)
+            raise (TryAgain if self.needs_handshake else ServerDown)(self._problem)
         return self
 
     def close(self, why: str = CLOSED) -> None:
@@ -129,6 +133,7 @@ class Connection:
                     await self._closing.wait()
                     group.cancel_scope.cancel()
         except Exception as error:
+            self._refusal = _refusal(error, exchange.status, is_call=False)
             self.close(_reason(error, exchange.status))
         finally:
             self.close(f"it did not answer within {seconds:g} seconds of its start")
@@ -137,13 +142,32 @@ class Connection:
     def _transport(self) -> Any:
         target = self._target
         if target.sse:
-            return sse_client(target.url, target.headers, 30, 86_400, max_sse_event_size=LONGEST_MESSAGE)
+            return sse_client(target.url, httpx_client_factory=self._http_client, max_sse_event_size=LONGEST_MESSAGE)
         if target.url:
-            return _streamable(target)
+            return _streamable(target.url, self._http_client())
         if target.command and sys.platform == "win32":  # There the SDK's job object ends every process.
             program, *args = target.command
             return StdioServerParameters(command=program, args=args, env=target.env, cwd=target.cwd)
         return spawned(target, self.close) if target.command else target.server
+
+    def _http_client(self, headers: object = None, timeout: object = None, auth: object = None) -> httpx2.AsyncClient:
+        """The SDK's SSE transport passes its defaults, which are not used."""
+
+        async def note_token(request: httpx2.Request) -> None:
+            if self._auth and (token := request.headers.get("Authorization", "").rpartition(" ")[2]):
+                self._on_token(token)
+
+        async def record_status(response: httpx2.Response) -> None:
+            if response.request.method == "POST":
+                current_exchange.get().status = response.status_code
+
+        return httpx2.AsyncClient(
+            headers=self._target.headers,
+            auth=self._auth,
+            timeout=httpx2.Timeout(None, connect=30),
+            limits=httpx2.Limits(max_connections=None),
+            event_hooks={"request": [note_token], "response": [] if self._target.sse else [record_status]},
+        )
 
     async def _on_message(self, message: object) -> None:
         self.changed |= isinstance(message, types.ToolListChangedNotification)
@@ -160,7 +184,7 @@ class Connection:
             await anyio.sleep(LISTEN_AGAIN_SECONDS)
 
     @asynccontextmanager
-    async def _requesting(self, seconds: float | None) -> AsyncIterator[tuple[Client, Exchange]]:
+    async def _requesting(self, seconds: float | None, is_call: bool) -> AsyncIterator[tuple[Client, Exchange]]:
         if not (self._client and self.usable):
             raise TryAgain(self._problem)
         legacy = self._client.session.initialize_result is not None
@@ -175,7 +199,10 @@ class Connection:
                 why = f"it did not answer within {seconds:g} seconds, and the next call connects afresh"
                 self._problem = self._problem or why
                 raise OutcomeUnknown(why) from None
-            raise self._failure(error, why, exchange.status, legacy) from None
+            refusal = _refusal(error, exchange.status, is_call)
+            if refusal and is_call and 200 <= exchange.status < 300:  # Only the way to its result is barred.
+                raise OutcomeUnknown(why) from None
+            raise refusal or self._failure(error, why, exchange.status, legacy) from None
         finally:
             self._calls -= 1
             if self._problem and not self._calls:  # A failed connection closes when its last call has ended.
@@ -185,7 +212,11 @@ class Connection:
         if legacy and status in (400, 404):
             self._problem = self._problem or why
             return TryAgain(why)
-        if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout) or 400 <= status < 500:
+        if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
+            return ServerDown(why)
+        if isinstance(error, OAuthUnavailableError) and not 200 <= status < 300:
+            return ServerDown(why)
+        if 400 <= status < 500:
             return ToolError(why)
         if isinstance(error, ConnectionClosedError):
             self._problem = self._problem or why
@@ -197,7 +228,7 @@ class Connection:
         """The definitions by name, and what was wrong with the rest."""
         self.changed = False
         cursors: list[str | None] = [None]
-        async with self._requesting(seconds) as (client, exchange):
+        async with self._requesting(seconds, is_call=False) as (client, exchange):
             while (cursor := (await client.list_tools(cursor=cursors[-1])).next_cursor) and cursor not in cursors:
                 if len(cursors) == MOST_PAGES:
                     exchange.problems.append(f"only the first {MOST_PAGES:,} pages of its tools were read")
@@ -213,37 +244,43 @@ class Connection:
         async def on_progress(progress: float, total: float | None, message: str | None) -> None:
             report(message or "", progress, total)
 
-        async with self._requesting(seconds) as (client, exchange):
+        async with self._requesting(seconds, is_call=True) as (client, exchange):
             result = await client.call_tool(name, arguments, progress_callback=on_progress)
         return exchange.parts, result.is_error
 
 
 @asynccontextmanager
-async def _streamable(target: Target) -> AsyncIterator[Any]:
-    async def record_status(response: httpx2.Response) -> None:
-        if response.request.method == "POST":
-            current_exchange.get().status = response.status_code
-
-    timeout, limits = httpx2.Timeout(None, connect=30), httpx2.Limits(max_connections=None)
-    hooks = {"response": [record_status]}
+async def _streamable(url: str, http: httpx2.AsyncClient) -> AsyncIterator[Any]:
     async with (
-        httpx2.AsyncClient(headers=target.headers, timeout=timeout, limits=limits, event_hooks=hooks) as http,
+        http,
         streamable_http_client(
-            target.url, http_client=http, max_sse_event_size=LONGEST_MESSAGE, keep_open_on_network_error=True
+            url, http_client=http, max_sse_event_size=LONGEST_MESSAGE, keep_open_on_network_error=True
         ) as streams,
     ):
         yield streams
 
 
-def _reason(error: BaseException, status: int) -> str:
+def _unwrapped(error: BaseException, status: int) -> tuple[BaseException, int]:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if isinstance(error, httpx2.HTTPStatusError):
-        status = error.response.status_code
+    return error, error.response.status_code if isinstance(error, httpx2.HTTPStatusError) else status
+
+
+def _refusal(error: BaseException, status: int, is_call: bool) -> Refused | None:
+    """A plain 403 to a call is no matter of the login: the user may just not be allowed this one thing."""
+    error, status = _unwrapped(error, status)
+    if isinstance(error, OAuthError):
+        return None if isinstance(error, OAuthUnavailableError) else refusal_of(error)
+    return Refused(_reason(error, status)) if status == 401 or (status == 403 and not is_call) else None
+
+
+def _reason(error: BaseException, status: int) -> str:
+    error, status = _unwrapped(error, status)
+    if isinstance(error, OAuthError):
+        return reason_of(error)
     if status >= 400:
-        hint = " Check its headers" if status in (401, 403) else ""
         said = f" {error}" if isinstance(error, MCPError) and "returned an error response" not in str(error) else ""
-        return f"it answered HTTP {status} {responses.get(status, '')}.{said or hint}"
+        return f"it answered HTTP {status} {responses.get(status, '')}.{said}"
     if isinstance(cause := error.__cause__ if isinstance(error, MCPError) else error, httpx2.RequestError):
         return f"the connection failed ({describe_error(cause)})"
     if isinstance(error, OSError) and error.filename:

@@ -32,12 +32,13 @@ def keep_open(connection: OpenConnection, owner: object) -> None:
     connection.task.add_done_callback(lambda _: _owners.pop(connection))
 
 
-async def close_connections(owner: object = None) -> None:
-    """End the connections of one owner, or of all. A forked child leaves those of its parent alone."""
+async def close_connections(*owners: object) -> None:
+    """End the connections of these owners, or of all. A forked child leaves those of its parent alone."""
+    ids = set(map(id, owners))
     closing = [
         connection
         for connection, owner_id in _owners.items()
-        if (owner is None or owner_id == id(owner)) and connection.task.get_loop() is asyncio.get_running_loop()
+        if (not owners or owner_id in ids) and connection.task.get_loop() is asyncio.get_running_loop()
     ]
     for connection in closing:
         connection.close()

@@ -32,6 +32,21 @@ class Target:
     cwd: str | None = None
     server: Any = None
 
+    @property
+    def has_authorization(self) -> bool:
+        return "authorization" in map(str.lower, self.headers) or "@" in urlsplit(self.url).netloc
+
+
+@dataclass(frozen=True, repr=False)
+class OAuth:
+    """`auth="oauth"`, with what an MCP file may add to it."""
+
+    client_id: str | None = None  # Of a client that was registered in advance.
+    client_secret: str | None = None
+    redirect_uri: str | None = None
+    scopes: tuple[str, ...] | None = None
+    file: str | None = None  # Where these settings are, which `toolring login` then has to be given.
+
 
 def target_of(given: Any, headers: Mapping[str, str], env: Mapping[str, str], cwd: Any, sse: bool | None) -> Target:
     if isinstance(given, str) and URL.match(given):

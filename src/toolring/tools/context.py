@@ -34,6 +34,7 @@ class Scope(Protocol):
     journal: Journal
     limits: Limits
     stop_requested: bool
+    failed_servers: dict[str, str]  # Why each MCP server could not be reached in this run, by name.
     tools: Any  # This step's `Toolset`, which cannot be named here because every tool depends on `Context`.
 
     @property

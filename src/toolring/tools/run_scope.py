@@ -32,6 +32,7 @@ class RunScope:
         self.limits = Limits()
         self.tracer = tracing.tracer_for(session.id, policy.secrets)
         self.stop_requested = False
+        self.failed_servers: dict[str, str] = {}
         self.closed = False  # A blocking tool may outlive its run, and must then change nothing.
         self.cache_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # By fingerprint.
         self.questions = Counter[str]()  # How often this run has asked for approval, by call id.

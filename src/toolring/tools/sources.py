@@ -23,8 +23,8 @@ class Source(Protocol):
 
     name: str
 
-    async def list_tools(self) -> list[Tool]:
-        """Called at every step. It gives the same objects until they change, and does not raise."""
+    async def list_tools(self, ctx: Context | None = None) -> list[Tool]:
+        """Called at every step. It gives the same objects until they change, and does not raise for being down."""
 
 
 class OnDemand:
@@ -93,7 +93,7 @@ class AgentTools:
             if self._fixed:
                 return self._fixed
             items = _items(await threads.call(self._choose, ctx), made) if self._choose else self._items
-            offered, hidden = await gathered(items)
+            offered, hidden = await gathered(items, ctx)
             loaded = [hidden.pop(name) for name in scope_of(ctx).journal.conversation.loaded if name in hidden]
             return Toolset([*offered, *loaded], hidden)
 
@@ -135,7 +135,7 @@ def _item(given: Any) -> Item:
     return as_tool(given.as_tool() if hasattr(given, "as_tool") else given)
 
 
-async def gathered(items: list[Item]) -> tuple[list[Tool], dict[str, Tool]]:
+async def gathered(items: list[Item], ctx: Context | None = None) -> tuple[list[Tool], dict[str, Tool]]:
     """The offered tools, and by name those on demand. A source's tool gives way when its name is taken."""
     flat = [
         (inner, isinstance(item, OnDemand))
@@ -143,7 +143,7 @@ async def gathered(items: list[Item]) -> tuple[list[Tool], dict[str, Tool]]:
         for inner in (item.items if isinstance(item, OnDemand) else [item])
     ]
     sources = {id(item): item for item, _ in flat if not isinstance(item, Tool | OnDemand)}
-    lists = dict(zip(sources, await asyncio.gather(*(one.list_tools() for one in sources.values())), strict=True))
+    lists = dict(zip(sources, await asyncio.gather(*(one.list_tools(ctx) for one in sources.values())), strict=True))
     taken = {RESULT_READER, *(item.name for item, _ in flat if isinstance(item, Tool))}
     counts = Counter([*taken, *(tool.name for tools in lists.values() for tool in tools)])
     offered: list[Tool] = []

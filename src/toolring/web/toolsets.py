@@ -43,5 +43,7 @@ async def listing(agent: Agent, session: Session, is_on: IsOn, descriptions: Map
 
     return {
         "tools": [row(tool) for tool in tools],
-        "failed_servers": [{"name": name, "reason": reason} for name, reason in sorted(failures)],
+        "failed_servers": [
+            {"name": server.name, "reason": reason, "login": login} for server, reason, login in failures
+        ],
     }

@@ -100,7 +100,7 @@ function summaryOf(tools) {
   return onDemand ? `${cost} That leaves out ${count(onDemand, "tool")} on demand, which the model must first find and load.` : cost;
 }
 
-const failure = ({ name, reason }) => el("p.error", {}, "The MCP server ", el("code", {}, name), ` did not list its tools: ${reason}.`);
+const failure = ({ reason }) => el("p.error", {}, reason);
 
 on("agent", ({ tools, failed_servers }) => {
   fill(failures, failed_servers.map(failure));

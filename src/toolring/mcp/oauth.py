@@ -1,0 +1,156 @@
+"""Every use of the SDK's OAuth client. It discovers, registers, refreshes and revokes; we say where tokens are kept."""
+
+import asyncio
+import logging
+import threading
+import webbrowser
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+
+from mcp.client.oauth import (
+    AuthorizationRequiredError,
+    BrowserAuth,
+    Challenge,
+    FileOAuthStore,
+    OAuthApp,
+    OAuthError,
+    OAuthUnavailableError,
+    PreRegistrationRequiredError,
+    RegisteredClient,
+    ServerSettings,
+    StoredTokens,
+    StoreKey,
+    UserAuth,
+    authorize_in_browser,
+)
+
+from .._util.home import home
+from .._util.keys import mask_logins, note_key
+from .failures import Refused
+from .targets import OAuth, Target
+
+__all__ = ["OAuthError", "OAuthUnavailableError", "UserAuth"]
+
+log = logging.getLogger("toolring")
+
+LOGIN_SECONDS = 300
+# For these, the SDK's own words are meant for a programmer who calls it.
+REASONS = {
+    "no_tokens": "you are not logged in",
+    "token_rejected": "it rejected the token",
+    "insufficient_scope": "the login lacks a permission that it asks for",
+    "access_denied": "the login was declined",
+    "insecure_server_url": "a token is sent only over HTTPS, or to this machine",
+}
+
+
+class _SavedTokens(FileOAuthStore):
+    """A file in the user's home that only they can read. All of their processes share it."""
+
+    def __init__(self) -> None:
+        self._folder = home() / "logins"
+        super().__init__(self._folder, encryption_key=None)
+
+    async def get(self, key: StoreKey) -> str | None:
+        # The SDK would make the folder, which a server that needs no login has no use for.
+        return _noted(key, await super().get(key)) if self._folder.exists() else None
+
+    async def compare_and_set(self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None) -> bool:
+        return await super().compare_and_set(key, expected, _noted(key, value), ttl)
+
+
+def _noted(key: StoreKey, value: str | None) -> str | None:
+    with suppress(ValueError):  # The SDK reports a value that it cannot read.
+        if key.kind == "tokens" and value and (tokens := StoredTokens.model_validate_json(value).tokens):
+            note_key(tokens.access_token)
+            note_key(tokens.refresh_token or "")
+    return value
+
+
+def _user_auth(url: str, settings: ServerSettings) -> UserAuth:
+    """It never opens a browser by itself, since the deadline of a request would run meanwhile."""
+    return OAuthApp("toolring", store=_SavedTokens(), server_settings={url: settings}).auth(url, user_id="local")
+
+
+async def saved_auth(url: str, given: OAuth, logging_in: bool = False) -> UserAuth:
+    with _as_refusal():
+        client, plain = None, _user_auth(url, ServerSettings())
+        if given.client_id and (logging_in or await plain.get_tokens()):
+            note_key(given.client_secret or "")
+            # No client's file names the issuer. Once there are tokens, the secret goes only to the one that gave them.
+            tokens = await plain.get_tokens()
+            issuer = (tokens or await plain.discover()).authorization_server.issuer
+            client = RegisteredClient(issuer=issuer, client_id=given.client_id, client_secret=given.client_secret)
+        try:
+            settings = ServerSettings(
+                client=client,
+                scopes=given.scopes,
+                redirect_uri=given.redirect_uri,
+                allow_fixed_redirect_uri=given.redirect_uri is not None,
+            )
+        except ValueError as error:
+            raise Refused(f"its OAuth settings cannot be used ({error})") from None
+        return _user_auth(url, settings)
+
+
+async def log_in(
+    target: Target, given: OAuth, challenge: Challenge | None, open_url: Callable[[str], object] | None
+) -> None:
+    async def show(address: str) -> None:
+        if open_url:
+            open_url(address)
+        elif not await opened_in_browser(address, f"To log in to {target.name}"):
+            raise OAuthError("no browser could be opened here")
+
+    auth = await saved_auth(target.url, given, logging_in=True)
+    with _as_refusal():
+        await authorize_in_browser(auth, challenge, open_url=show, timeout=LOGIN_SECONDS)
+
+
+async def opened_in_browser(address: str, purpose: str) -> bool:
+    """Some browsers block until they are closed, so this uses a thread that cannot hold up an exit."""
+    opened = Future[bool]()
+    opened.set_running_or_notify_cancel()
+    threading.Thread(target=lambda: opened.set_result(webbrowser.open(address)), daemon=True).start()
+    waiting = asyncio.wrap_future(opened)
+    await asyncio.wait([waiting], timeout=0.5)
+    if not waiting.done() or waiting.result() is not False:
+        log.warning("%s, go on in the browser, or open %s", purpose, address)
+    return await waiting is not False
+
+
+async def log_out(url: str) -> bool | None:
+    with _as_refusal():
+        auth = _user_auth(url, ServerSettings())
+        return await auth.delete_tokens() if await auth.get_tokens() else None
+
+
+async def authorize_if_browser(auth: object, url: str) -> None:
+    """A `BrowserAuth` would otherwise wait for the user within the deadline for connecting."""
+    with _as_refusal():
+        if isinstance(auth, BrowserAuth) and (await (user := auth.for_server(url)).status()).state != "authorized":
+            await user.authorize()
+
+
+@contextmanager
+def _as_refusal() -> Iterator[None]:
+    try:
+        yield
+    except OAuthError as error:
+        raise refusal_of(error) from None
+
+
+def refusal_of(error: OAuthError) -> Refused:
+    return Refused(reason_of(error), error.challenge if isinstance(error, AuthorizationRequiredError) else None)
+
+
+def reason_of(error: OAuthError) -> str:
+    if isinstance(error, PreRegistrationRequiredError):
+        return (
+            f"{error.issuer} takes only clients that were registered in advance. Register one, and name it in an MCP "
+            'file, as "oauth": {"clientId": "...", "callbackPort": 8765}. Or give a token in a header'
+        )
+    if isinstance(error, AuthorizationRequiredError) and error.error_code == "invalid_grant":
+        return "the login has expired or was revoked"
+    return REASONS.get(error.reason) or mask_logins(str(error)).rstrip(".")
