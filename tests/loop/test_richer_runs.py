@@ -203,7 +203,7 @@ class Shelf:
         self.name = name
         self.tools = [Tool(name=n, schema={}, function=lambda n=n: f"{name} {n}") for n in names]
 
-    async def list_tools(self):
+    async def list_tools(self, ctx=None):
         return self.tools
 
 
