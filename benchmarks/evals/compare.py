@@ -18,6 +18,7 @@ from toolring.evals.cases import load
 from toolring.evals.grading import calls_in, grade
 from toolring.evals.running import Outcome, agent_for, session_for
 from toolring.evals.scores import rate_text, score
+from toolring.evals.staging import Stage
 from toolring.providers import connect
 from toolring.providers.local.provider import DEFAULT_MODEL
 from toolring.session import journal_of
@@ -60,7 +61,7 @@ async def attempt(loop, case, grader, model, server, max_steps):
         if loop == "plain":
             calls, answer, stop, steps = await plain_loop(case, server, session, max_steps)
         else:
-            result = await agent_for(case, model, max_steps=max_steps).arun(case.prompt, session=session)
+            result = await agent_for(Stage(case), model, max_steps=max_steps).arun(case.prompt, session=session)
             calls, answer, stop, steps = calls_in(journal_of(session).entries), result.text, result.stop, result.steps
     except ProviderError as error:
         return {"status": "error", "reasons": [str(error)], "steps": 0}

@@ -9,6 +9,7 @@ import jsonschema
 from toolring import Call, ProviderError
 from toolring.evals.grading import Made, calls_in
 from toolring.evals.running import agent_for
+from toolring.evals.staging import Stage
 from toolring.session import journal_of
 from toolring.testing import ScriptedModel
 from toolring.wires.calls import wire_name
@@ -46,7 +47,8 @@ async def run_call(case, session, asked):
     except (ValueError, jsonschema.ValidationError) as error:
         return Made(tool.name, arguments, False, getattr(error, "message", str(error)), True)
     start = len(journal_of(session).entries)
-    await agent_for(case, ScriptedModel([Call("", name, arguments), "Done."])).arun("Run it.", session=session)
+    model = ScriptedModel([Call("", name, arguments), "Done."])
+    await agent_for(Stage(case), model).arun("Run it.", session=session)
     return calls_in(journal_of(session).entries[start:])[0]
 
 

@@ -258,7 +258,7 @@ BOMB = "system:\n- &a0 [x]\n" + "".join(f"- &a{n + 1} [{f'*a{n}, ' * 9}]\n" for 
         ("cases:\n- prompt: Note: this", "line 2: .*quote text"),
         ("cases:\n- prompt: Go", "line 2: this case checks nothing"),
         ("cases:\n- prompt: Go\n  answer: []", "line 3: `answer` is empty"),
-        pytest.param(BOMB, "line 9: .*aliases", id="alias bomb"),
+        pytest.param(BOMB, "line 8: .*aliases", id="alias bomb"),
         ("cases: &a [*a]", "line 1: .*aliases"),
         ("# Nothing.", "is empty"),
         (b"system: caf\xe9 au lait", "UTF-8"),

@@ -92,7 +92,7 @@ def eval(file: Path | None, from_session: str | None, threshold: float, as_json:
     sys.exit(STOPPED_EARLY if stop == "max_cost" else int(not ok))
 
 
-def _from_flags(file: Path, real: bool, yes: bool, **flags: Any) -> tuple[Suite, Sequence[Provider], AgentFor]:
+def _from_flags(file: Path, **flags: Any) -> tuple[Suite, Sequence[Provider], AgentFor]:
     servers = mcp_servers(flags["mcp"])
     if silent := [server.name for server in servers if not listed([server])]:
         raise ConfigError(f"The MCP server {silent[0]} gave no tools, so nothing was run.")
@@ -102,8 +102,8 @@ def _from_flags(file: Path, real: bool, yes: bool, **flags: Any) -> tuple[Suite,
     given = values_of(flags["provider_settings"])
     models = connect_all(list(dict.fromkeys(names)), flags["base_url"], given.pop("api_key", None), given)
     prices = {model.name: Price(*flags["price"]) for model in models if flags["price"]}
-    settings = {"price": prices, "max_steps": flags["max_steps"] or 10}
-    return suite, models, lambda case, model: agent_for(case, model, real, yes, **settings)
+    settings: Json = {"price": prices} | ({"max_steps": flags["max_steps"]} if flags["max_steps"] else {})
+    return suite, models, functools.partial(agent_for, **settings)
 
 
 def _from_agent(file: Path, context: Any, **flags: Any) -> tuple[Suite, Sequence[Provider], AgentFor]:
@@ -111,7 +111,7 @@ def _from_agent(file: Path, context: Any, **flags: Any) -> tuple[Suite, Sequence
         raise ConfigError(f"{flags['agent']} is a {type(agent).__name__}, not an Agent.")
     if flags["max_steps"]:
         agent = agent.replace(max_steps=flags["max_steps"])
-    own = OwnAgent(agent, flags["real"], flags["yes"])
+    own = OwnAgent(agent, flags["real"])
     return wait_for(own.suite(file, context)), agent.models[:1], own.agent_for
 
 
@@ -144,7 +144,7 @@ def _run(file: Path, only: str, repeat: int, max_cost: float | None, **flags: An
             say(f"[{number}/{len(work)}] {run.status}: {run.case}; {run.model} {run.descriptions}".strip(), "dim")
 
     budget = None if max_cost is None else SharedBudget(max_cost)
-    trial = Trial(open_store(flags["store"]), budget, agents, emit, context, approve=flags["yes"])
+    trial = Trial(open_store(flags["store"]), budget, agents, emit, context, real=flags["real"], approve=flags["yes"])
     try:
         wait_for(trial.run_all(work, flags["jobs"] or usual_jobs(models), done))
     except KeyboardInterrupt:

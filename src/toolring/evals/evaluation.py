@@ -112,7 +112,7 @@ async def aevaluate(
     if not (isinstance(threshold, int | float) and 0 <= threshold <= 1):
         raise ConfigError(f"threshold must be a rate from 0 to 1, not {threshold!r}.")
     budget = None if max_cost is None else SharedBudget(max_cost)
-    own = OwnAgent(agent, real, approve)
+    own = OwnAgent(agent, real)
     work = plan(await own.suite(cases, context), only, repeat, models)
     failures = None if store is None else open_store(store)
     trial = Trial(
@@ -121,6 +121,7 @@ async def aevaluate(
         own.agent_for,
         context=context,
         how_to_approve="Give approve=True.",
+        real=real,
         approve=approve,
     )
     await trial.run_all(work, jobs, lambda outcome: None)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from .._util.jsontext import Json, dumps, fingerprint, shorten
-from ..entries import CallStarted, Entry
-from ..messages import Reply, ToolResult
+from ..entries import ApprovalAsked, CallStarted, Decided, Entry
+from ..messages import RESULT_READER, Reply, ToolResult
 from ..tools.tool import traits_of
 from .cases import Case, Expected
 from .patterns import with_defaults
+from .typed_output import value_of
 
 NO_TOOL = "(no tool)"
 
@@ -20,7 +21,7 @@ class Made:
 
     name: str
     arguments: Json
-    ran: bool  # False: it was refused, as for wrong arguments.
+    ran: bool  # It ran, or was put to a reviewer. False: it was refused, as for wrong arguments.
     result: str = ""
     is_error: bool = False
 
@@ -30,10 +31,15 @@ class Made:
 
 def calls_in(entries: Iterable[Entry]) -> list[Made]:
     entries = list(entries)
-    started = {e.call.id: e.call for e in entries if isinstance(e, CallStarted)}
+    asked = {e.call.id: e.call for e in reversed(entries) if isinstance(e, ApprovalAsked)}
+    edited = {e.call_id for e in entries if isinstance(e, Decided) and e.arguments is not None}
+    # A reviewer's arguments are not the model's, which are the ones to judge.
+    valid = asked | {e.call.id: e.call for e in entries if isinstance(e, CallStarted) and e.call.id not in edited}
     results = {e.call_id: (e.text, e.is_error) for e in entries if isinstance(e, ToolResult)}
-    calls = [started.get(call.id, call) for e in entries if isinstance(e, Reply) for call in e.calls]
-    return [Made(c.name, c.arguments, c.id in started, *results.get(c.id, ("", True))) for c in calls]
+    calls = [valid.get(call.id, call) for e in entries if isinstance(e, Reply) for call in e.calls]
+    outcomes = [(call, *results.get(call.id, ("", True))) for call in calls]
+    # A call that is answered from its tool's cache has a result, and no start.
+    return [Made(c.name, c.arguments, c.id in valid or not failed, text, failed) for c, text, failed in outcomes]
 
 
 def grade(case: Case, calls: list[Made], answer: str, files: dict[str, bytes], stop: str) -> list[str]:
@@ -46,10 +52,14 @@ def grade(case: Case, calls: list[Made], answer: str, files: dict[str, bytes], s
         faults.append(f"expected {' and '.join(missing)}, but got {_listed(calls)}")
     elif case.ordered and not _in_order(fits):
         faults.append(f"the calls are out of order: {_listed(calls)}")
-    if unwanted := [made for made in calls if case.calls == [] or made.name in case.never]:
+    if unwanted := [
+        made for made in calls if (case.calls == [] and made.name != RESULT_READER) or made.name in case.never
+    ]:
         faults.append(f"it should not have called {_listed(unwanted)}")
     faults += _changes(case, calls, owners)
     faults += [f"the answer fails {e.shown}: {shorten(answer, 120)!r}" for e in case.answer if not e.test(answer)]
+    if case.output and not case.output.test(value_of(answer)):
+        faults.append(f"the output should be {shorten(case.output.shown, 200)}, but is {shorten(answer, 200)}")
     if case.files_after is not None:
         for path, expected in case.files_after.items():
             text = files[path].decode(errors="replace") if path in files else None

@@ -13,15 +13,15 @@ from ..providers.base import Provider
 from ..tools.context import Context
 from ..tools.tool import Tool, with_changes
 from . import yamlfile
-from .cases import FILE_KEYS, Case, Suite, harmless_tools, suite_of
+from .cases import FILE_KEYS, Suite, harmless_tools, suite_of
 from .staging import Stage
 
 Cases = str | os.PathLike[str] | Sequence[Mapping[str, Any]] | Mapping[str, Any]
 
 
 class OwnAgent:
-    def __init__(self, agent: Agent, real: bool, approve: bool) -> None:
-        self._agent, self._real, self._approve = agent, real, approve
+    def __init__(self, agent: Agent, real: bool) -> None:
+        self._agent, self._real = agent, real
         self._harmless = [tool.function for tool in harmless_tools().values()]
         self._first: dict[str, Tool] = {}  # The agent has these tools at its first step.
 
@@ -36,11 +36,11 @@ class OwnAgent:
         # With no `tools` at all, a file would get the built-in ones.
         suite = suite_of(root, {"tools": yamlfile.from_value([], "tools")} | top, list(self._first.values()))
         if any(case.system is not None for case in suite.cases):
-            raise ConfigError("The Agent has its own system prompt. Remove `system` from the cases.")
+            raise ConfigError("The Agent has its own system prompt. Remove `system`, or move it under `agent`.")
         return suite
 
-    def agent_for(self, case: Case, model: Provider) -> Agent:
-        stage = Stage(case, self._real, self._approve)
+    def agent_for(self, stage: Stage, model: Provider) -> Agent:
+        case = stage.case
 
         def staged(tool: Tool, ctx: Context) -> Tool | None:
             if case.limits_tools and tool.name not in case.tools:
@@ -56,7 +56,7 @@ class OwnAgent:
 
         async def after_tool(call: Call, result: ToolResult, ctx: Context) -> Any:
             """The agent's own hook sees a canned result as it would a real one."""
-            canned, hook = stage.canned(call, result, ctx), self._agent.arguments["after_tool"]
+            canned, hook = await stage.canned(call, result, ctx), self._agent.arguments["after_tool"]
             changed = await threads.call(hook, call, canned or result, ctx) if hook else None
             return canned if changed is None else changed
 

@@ -15,20 +15,23 @@ from ..entries import Charge
 from ..entries.pending import PendingCall
 from ..errors import ConfigError, ProviderError
 from ..events import Emit
-from ..messages import Reply
+from ..messages import Reply, Text
 from ..providers.base import Provider
 from ..result import WAITS, Result
+from ..run_arguments import Asked
 from ..session import Session
 from ..stores import Store
 from ..toolbox import aupload
 from .cases import Case, Suite
 from .grading import calls_in, grade, mix_ups
-from .staging import Stage, result_for
+from .history import session_with
+from .staging import Stage
 
 MOST_ERRORS_IN_A_ROW = 3  # Then the model is given up: a wrong key fails every run alike.
+USUAL_STEPS = 10
 GRADED = ("passed", "failed")
 
-AgentFor = Callable[[Case, Provider], Agent]  # Gives the agent of one run.
+AgentFor = Callable[[Stage, Provider], Agent]  # Gives the agent of one run.
 
 
 @dataclass
@@ -46,11 +49,12 @@ class Outcome:
     session: str | None = None
 
 
-def agent_for(case: Case, model: Any, real: bool = False, yes: bool = False, **settings: Any) -> Agent:
+def agent_for(stage: Stage, model: Any, **settings: Any) -> Agent:
     """An agent with nothing but what the case gives it."""
-    stage = Stage(case, real, yes)
+    case = stage.case
+    settings = {"max_steps": USUAL_STEPS} | case.stand_in | ({"system": case.system} if case.system else {}) | settings
     tools = map(stage.staged, case.tools.values())
-    return Agent(model, tools=tools, system=case.system, after_tool=stage.canned, **settings)
+    return Agent(model, tools=tools, after_tool=stage.canned, **settings)
 
 
 def plan(suite: Suite, only: str, repeat: int, models: Sequence[Provider]) -> list[tuple[Case, Provider, Outcome]]:
@@ -69,17 +73,13 @@ def usual_jobs(models: Sequence[Provider]) -> int:
 
 
 async def session_for(case: Case) -> Session:
-    session = Session()
+    session = await session_with(case.history)
     for path, content in case.files.items():
         try:
             await aupload(session, path, content)
         except ConfigError as error:
             raise ConfigError(f"{case.name}, under `files`: {error}") from None
     return session
-
-
-async def _say_yes(asked: PendingCall) -> bool | None:
-    return None if asked.repeat else True
 
 
 @dataclass
@@ -92,7 +92,8 @@ class Trial:
     emit: Emit | None = None
     context: Any = None
     how_to_approve: str = "Add --yes."
-    approve: bool = False  # For the calls of child agents. The gates of the agent's own tools are simply taken off.
+    real: bool = False
+    approve: bool = False
     out_of_money: bool = False
 
     async def run_all(self, work: list[tuple[Case, Provider, Outcome]], jobs: int, done: Callable[..., None]) -> None:
@@ -110,40 +111,46 @@ class Trial:
         await run_together([worker() for _ in range(jobs)])
 
     async def _run(self, case: Case, model: Provider, outcome: Outcome) -> None:
-        session = await session_for(case)
+        session, stage = await session_for(case), Stage(case, self.real, self.approve)
+        start = len(session.entries)  # The history is neither graded nor paid for.
         try:
-            result = await self._take_turn(self.agent_for(case, model), case, session)
+            result = await self._take_turn(self.agent_for(stage, model), stage, session)
         except ProviderError as error:
             outcome.status, outcome.reasons = "error", [str(error)]
             return
         finally:  # An interrupted run's cost counts too.
-            outcome.cost = total([cost_of(entry) for entry in session.entries if isinstance(entry, Charge)])
+            entries = list(session.entries)[start:]
+            outcome.cost = total([cost_of(entry) for entry in entries if isinstance(entry, Charge)])
         if result.stop == "max_cost":
             self.out_of_money = True
-        elif result.stop in WAITS:
-            outcome.status, outcome.reasons = "error", self._why_waiting(result.pending)
+        elif result.stop in WAITS and (stuck := [call for call in result.pending if not stage.waits_by_rule(call)]):
+            outcome.status, outcome.reasons = "error", self._why_waiting(stuck)
         else:
-            calls = calls_in(session.entries)
-            reasons = grade(case, calls, result.text, session.files, result.stop)
+            calls = calls_in(entries)
+            reasons = grade(case, calls, result.text, session.files, "done" if result.stop in WAITS else result.stop)
             if reasons and self.store is not None:
                 outcome.session = (await session.acopy_to(self.store)).id
             outcome.reasons, outcome.mix_ups = reasons, mix_ups(case, calls)
-            outcome.steps = sum(isinstance(entry, Reply) for entry in session.entries)
+            outcome.steps = sum(isinstance(entry, Reply) for entry in entries)
             outcome.status = "failed" if reasons else "passed"
 
-    async def _take_turn(self, agent: Agent, case: Case, session: Session) -> Result:
+    async def _take_turn(self, agent: Agent, stage: Stage, session: Session) -> Result:
         """Go on for as long as the case has results for the calls that are deferred."""
-        result = await self._until_stop(agent, case.prompt, session)
-        while result.stop == "waiting" and (known := [call for call in result.pending if call.name in case.results]):
+        case = stage.case
+        result = await self._until_stop(agent, [case.prompt, *case.attachments], stage, session)
+        while result.stop in WAITS:
+            deferred = [call for call in result.pending if call.kind == "result" and call.name in case.results]
+            if not (known := [call for call in deferred if not stage.waits_by_rule(call)]):
+                break
             for call in known:
-                canned = result_for(case, call)
-                await session.aanswer(call.id, canned.text, is_error=canned.is_error)
-            result = await self._until_stop(agent, None, session)
+                canned = stage.result_for(call.call_id, call)
+                value = [part.text if isinstance(part, Text) else part for part in canned.parts]
+                await session.aanswer(call.id, value[0] if len(value) == 1 else value, is_error=canned.is_error)
+            result = await self._until_stop(agent, None, stage, session)
         return result
 
-    async def _until_stop(self, agent: Agent, prompt: str | None, session: Session) -> Result:
-        approver = _say_yes if self.approve else None
-        stream = agent.astream(prompt, session=session, context=self.context, budget=self.budget, approver=approver)
+    async def _until_stop(self, agent: Agent, prompt: Asked, stage: Stage, session: Session) -> Result:
+        stream = agent.astream(prompt, session=session, context=self.context, budget=self.budget, approver=stage.decide)
         async with contextlib.aclosing(stream):
             async for event in stream:
                 if self.emit and not isinstance(event, Result):
@@ -153,5 +160,5 @@ class Trial:
 
     def _why_waiting(self, pending: list[PendingCall]) -> list[str]:
         if asking := next((call for call in pending if call.kind == "approval"), None):
-            return [f"{asking.name} needs approval. {self.how_to_approve}"]
+            return [f"{asking.name} needs approval. {asking.note or self.how_to_approve}"]
         return [f"{pending[0].name} waits for a result from outside. Give it one under `results`."]

@@ -11,9 +11,10 @@ import yaml
 from .._util import jsontext
 from ..errors import ConfigError
 
-MOST_BYTES = 2_000_000  # An alias counts each time that it is used.
+MOST_BYTES, MOST_VALUES = 100_000_000, 1_000_000  # An alias counts each time that it is used.
 NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")
 HASH = re.compile(r" +#\w")  # As in `prompt: Close issue #42`.
+LONGEST_REPEATED = 2000  # Characters.
 YES_NO = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 LITERALS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
@@ -51,6 +52,10 @@ class Node(NamedTuple):
     def is_map(self) -> bool:
         return isinstance(self.raw, yaml.MappingNode)
 
+    @property
+    def is_quoted(self) -> bool:
+        return isinstance(self.raw, yaml.ScalarNode) and bool(self.raw.style)
+
     def items(self) -> list["Node"]:
         """A list's. Any other value is a list of one, and an empty one of none."""
         if isinstance(self.raw, yaml.SequenceNode):
@@ -61,11 +66,15 @@ class Node(NamedTuple):
         if not self.is_map and self.raw.value != "":
             self.fail(f"this must be `{what}: value` pairs, with a space after each colon.")
         found: dict[str, Node] = {}
+        merges: list[Node] = []
         for key, value in ((self._inner(key), self._inner(value, f"[{key.value!r}]")) for key, value in self.raw.value):
             if key.text() in found:
                 key.fail(f"{key.text()!r:.80} is given twice. Remove one, or begin a new list item with `- `.")
-            found[key.text() if known is None or key.text() == "<<" else key.one_of(known, what)] = value
-        for merged in found.pop("<<").items() if "<<" in found else ():
+            if key.text() == "<<" and not key.is_quoted:
+                merges += value.items()
+            else:
+                found[key.text() if known is None else key.one_of(known, what)] = value
+        for merged in merges:
             found = merged.fields(known, what) | found
         return found
 
@@ -80,14 +89,53 @@ class Node(NamedTuple):
         return text if NUMBER.fullmatch(text := self.text()) else jsontext.dumps(LITERALS.get(text.lower(), text))
 
 
-def _size(path: Path, raw: yaml.Node, sizes: dict[yaml.Node, int], depth: int = 0) -> int:
-    """About its bytes with every alias written out, found without writing one out."""
+def _size(node: Node, sizes: dict[yaml.Node, tuple[int, int]], depth: int = 0) -> tuple[int, int]:
+    """Its characters and its values with every alias written out, found without writing one out."""
+    raw = node.raw
     if raw not in sizes and depth <= jsontext.MAX_DEPTH:
         inner = [one for pair in raw.value for one in pair] if isinstance(raw, yaml.MappingNode) else raw.value
-        sizes[raw] = len(inner) + sum(_size(path, one, sizes, depth + 1) for one in inner if not isinstance(one, str))
-    if raw not in sizes or sizes[raw] > MOST_BYTES:
-        Node(path, raw).fail(f"this is over {MOST_BYTES:,} bytes or {jsontext.MAX_DEPTH} levels. Check its aliases.")
+        each = (
+            [(len(inner), 0)]
+            if isinstance(inner, str)
+            else [_size(node._replace(raw=one), sizes, depth + 1) for one in inner]
+        )
+        sizes[raw] = sum(characters for characters, _ in each), 1 + sum(values for _, values in each)
+    if raw not in sizes or sizes[raw][0] > MOST_BYTES or sizes[raw][1] > MOST_VALUES:
+        limits = f"{MOST_BYTES:,} bytes, {MOST_VALUES:,} values or {jsontext.MAX_DEPTH} levels"
+        node.fail(f"this is over {limits}. Check its aliases.")
     return sizes[raw]
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return not (isinstance(data, str) and len(data) > LONGEST_REPEATED)
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        # `Node.json` reads more spellings as numbers and literals than YAML does.
+        is_ambiguous = NUMBER.fullmatch(text) or text.lower() in LITERALS
+        style = "|" if "\n" in text else "'" if is_ambiguous else None
+        needs_escapes = not text.replace("\n", "").isprintable()
+        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if needs_escapes else style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def written(value: object) -> str:
+    """YAML that `read` reads back to the letter. A long text that comes again is written once, with an alias."""
+    texts: dict[str, str] = {}
+
+    def shared(one: object) -> object:
+        if isinstance(one, dict):
+            return {key: shared(inner) for key, inner in one.items()}
+        if isinstance(one, list):
+            return [shared(inner) for inner in one]
+        return texts.setdefault(one, one) if isinstance(one, str) else one
+
+    _size(from_value(value, "The file of cases"), {})
+    text = yaml.dump(shared(value), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+    # YAML lets invisible signs stand, such as those that reverse a line. All of them are within double quotes.
+    return text.translate({ord(sign): f"\\U{ord(sign):08x}" for sign in set(text) - {"\n"} if not sign.isprintable()})
 
 
 def from_value(value: object, place: str) -> Node:
@@ -127,5 +175,5 @@ def read(path: Path) -> Node:
         raise ConfigError(f"{path} is nested more than {jsontext.MAX_DEPTH} deep. Flatten it.") from None
     if raw is None:
         raise ConfigError(f"{path} is empty. Begin with `cases:`.")
-    _size(path, raw, {})
+    _size(Node(path, raw), {})
     return Node(path, raw)
