@@ -53,7 +53,7 @@ async def session_with(turns: Sequence[Turn]) -> Session:
     calls = [call for message in messages if isinstance(message, Reply) for call in message.calls]
     if loaded := [call.arguments.get("name") for call in calls if call.name == "get_tool_help"]:
         # Only a journal can say that a tool on demand is loaded.
-        rows = [dumps({"kind": "tool_loaded", "name": str(name)}) for name in loaded]
+        rows = [dumps({"kind": "ToolLoaded", "name": str(name)}) for name in loaded]
         return await Session().aload("\n".join([session.export("journal").strip(), *rows]))
     return session
 
