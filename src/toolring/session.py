@@ -2,32 +2,37 @@
 
 import copy
 import os
-from collections.abc import AsyncGenerator, Generator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
+from datetime import date
+from typing import TYPE_CHECKING, Any, Literal
 
 from ._util import jsontext
 from ._util.blocking import iterate
 from ._util.jsontext import Json
 from ._util.loops import wait_for
-from .entries import Entry, Forked, Remembered
+from .entries import Entry, Forked, Labelled, Remembered, labels_in
 from .entries.pending import Decision, PendingCall
 from .entries.undo import Undo
 from .errors import ConfigError
 from .journal import inbox, search
 from .journal.answers import answer
+from .journal.costs import CostGroup, costs
 from .journal.decisions import audit_trail, decide
 from .journal.following import Entries, follow
 from .journal.journal import Journal
-from .journal.stores import aopen_store
+from .journal.labels import add_labels, checked
+from .journal.stores import aopen_store, open_store
 from .journal.stores.base import Listing, Store
+from .journal.stores.queries import Wanted
 from .journal.undo import redo_turn, undo_turn, wipe_session
-from .messages import Message
+from .messages import Message, Price
 from .values import drained, parts_of
 
 if TYPE_CHECKING:
     from .billing.bill import Bill
 
 StoreLike = str | os.PathLike[str] | Store
+Labels = Mapping[str, str]
 Saved = list[Any] | dict[str, Any] | str | bytes
 
 
@@ -38,29 +43,116 @@ class Session:
         self._journal = Journal()
 
     @classmethod
-    def open(cls, store: StoreLike, id: str | None = None) -> "Session":
-        """The session `id` in a SQLite file or at a postgresql:// URL. A new one begins with its first entry."""
-        return wait_for(cls.aopen(store, id))
+    def open(cls, store: StoreLike, id: str | None = None, *, labels: Labels | None = None) -> "Session":
+        """The session `id` in a SQLite file or at a postgresql:// URL. A new one begins with its first entry.
+
+        Args:
+            store: A path, a URL or a store object.
+            id: Left out, the session is a new one with a random id.
+            labels: Short texts by which to find, bill and delete it, such as {"user": "ann"}. They are stored at
+                once, unless it has them already. Each replaces the label of its key, and other labels stay.
+        """
+        return wait_for(cls.aopen(store, id, labels=labels))
 
     @classmethod
-    async def aopen(cls, store: StoreLike, id: str | None = None) -> "Session":
+    async def aopen(cls, store: StoreLike, id: str | None = None, *, labels: Labels | None = None) -> "Session":
         """Like `open`."""
-        session = cls()
+        session, labels = cls(), checked(labels)
         session._journal = Journal(await aopen_store(store), id)
         await session._journal.catch_up()
+        await add_labels(session._journal, labels)
         return session
 
     @staticmethod
-    def find(store: StoreLike, *, prefix: str = "", text: str = "", limit: int = 100, offset: int = 0) -> list[Listing]:
-        """Sessions by the start of their id, and by words in their prompts. The one written last comes first."""
-        return wait_for(Session.afind(store, prefix=prefix, text=text, limit=limit, offset=offset))
+    def find(
+        store: StoreLike,
+        *,
+        prefix: str = "",
+        text: str = "",
+        ids: Sequence[str] | None = None,
+        labels: Labels | None = None,
+        before: float | None = None,
+        after: float | None = None,
+        failed: str | None = None,
+        order: Literal["updated", "cost"] = "updated",
+        limit: int = 100,
+        offset: int = 0,
+    ) -> list[Listing]:
+        """A page of the sessions that meet every condition given.
+
+        Args:
+            store: As for `open`.
+            prefix: The start of the id.
+            text: Words that its prompts hold, in any letter case.
+            ids: It is one of these, of which there may be 500.
+            labels: It has all of these.
+            before: It was last written before this Unix time.
+            after: It was last written after this Unix time.
+            failed: A call of the tool of this name failed in it.
+            order: The one written last comes first or, with "cost", the dearest.
+            limit: The most rows, up to 10,000.
+            offset: How many rows to pass over.
+        """
+        wanted = Wanted(
+            prefix, search.words_of(text), limit, offset, ids, checked(labels), before, after, failed, order
+        )
+        return wait_for(search.find(open_store(store), wanted))
 
     @staticmethod
     async def afind(
-        store: StoreLike, *, prefix: str = "", text: str = "", limit: int = 100, offset: int = 0
+        store: StoreLike,
+        *,
+        prefix: str = "",
+        text: str = "",
+        ids: Sequence[str] | None = None,
+        labels: Labels | None = None,
+        before: float | None = None,
+        after: float | None = None,
+        failed: str | None = None,
+        order: Literal["updated", "cost"] = "updated",
+        limit: int = 100,
+        offset: int = 0,
     ) -> list[Listing]:
         """Like `find`."""
-        return await search.find(await aopen_store(store), prefix, text, limit, offset)
+        wanted = Wanted(
+            prefix, search.words_of(text), limit, offset, ids, checked(labels), before, after, failed, order
+        )
+        return await search.find(await aopen_store(store), wanted)
+
+    @staticmethod
+    def costs(
+        store: StoreLike,
+        *,
+        by: str = "day",
+        since: date | None = None,
+        before: date | None = None,
+        labels: Labels | None = None,
+        price: Price | None = None,
+    ) -> list[CostGroup]:
+        """What a store's sessions have cost, the dearest group first. Undone turns count, and a fork's copy does not.
+
+        Args:
+            store: As for `open`.
+            by: "day", "model", "tool", "session" or "label:KEY". Days are those of the local time zone.
+            since: The first day whose requests count.
+            before: The first day whose requests no longer count.
+            labels: Count only the sessions that have all of these.
+            price: For the requests whose price is unknown. If there are any, every journal is read.
+        """
+        return wait_for(Session.acosts(store, by=by, since=since, before=before, labels=labels, price=price))
+
+    @staticmethod
+    async def acosts(
+        store: StoreLike,
+        *,
+        by: str = "day",
+        since: date | None = None,
+        before: date | None = None,
+        labels: Labels | None = None,
+        price: Price | None = None,
+    ) -> list[CostGroup]:
+        """Like `costs`."""
+        return await costs(await aopen_store(store), by, since, before, labels, price)
 
     @property
     def id(self) -> str:
@@ -105,6 +197,11 @@ class Session:
         """What was last given to `remember`. Undo and wipe leave it, a fork has it, and `load` leaves it out."""
         entries = reversed(self._journal.entries)
         return copy.deepcopy(next((entry.settings for entry in entries if isinstance(entry, Remembered)), {}))
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """Those given to `open`. Undo and wipe leave them, a fork and a copy have them, and `load` brings none."""
+        return labels_in(self._journal.root.entries)
 
     @property
     def can_redo(self) -> bool:
@@ -269,7 +366,9 @@ class Session:
         entries = await branch.store.read(self.id)
         if type(at) is not int or not 0 <= at <= len(entries):
             raise ConfigError(f"at is a position in the journal, from 0 to {len(entries)}, not {at!r}.")
-        await branch.begin([*entries[:at], Forked(self.id)])
+        labels = labels_in(entries)  # The latest, even if they were given after the point of the fork.
+        relabelled = [Labelled(labels)] if labels != labels_in(entries[:at]) else []
+        await branch.begin([*entries[:at], *relabelled, Forked(self.id)])
         return session_of(branch)
 
     def copy_to(self, store: StoreLike) -> "Session":
@@ -291,7 +390,7 @@ class Session:
         from .transcripts.loading import entries_to_load
 
         if entries := await entries_to_load(messages):
-            await self._journal.begin(entries)
+            await self._journal.begin(entries, may_have_labels=True)
         return self
 
     def delete(self) -> None:

@@ -9,7 +9,7 @@ import pytest
 from postgres_server import postgres  # noqa: F401
 from store_driver import address, from_fixture, python, query, version_of  # noqa: F401
 
-from toolring import Call, SessionError
+from toolring import Call, Session, SessionError
 from toolring.entries import ApprovalAsked, Decided
 from toolring.journal.stores import open_store
 from toolring.journal.stores.memory import MemoryStore
@@ -106,9 +106,9 @@ def test_format_1_is_searched_as_it_is_after_migration(address, monkeypatch):  #
     query(address, f"UPDATE {{sessions}} SET length = {asked + 1} WHERE id = 'old'")
 
     async def answers(store):
-        searches = [("", [], 9, 0), ("r", [], 9, 0), ("", ["note", "kee"], 9, 0), ("", ["e"], 1, 1), ("%", [], 9, 0)]
+        searches = [{}, {"prefix": "r"}, {"text": "note kee"}, {"text": "e", "limit": 1, "offset": 1}, {"prefix": "%"}]
         inbox = [await store.read_inbox("old"), await store.cancels(), await store.is_claimed("old")]
-        return [await store.sessions(), inbox, *[await store.find(*search) for search in searches]]
+        return [await Session.afind(store), inbox, *[await Session.afind(store, **search) for search in searches]]
 
     with monkeypatch.context() as patch:
         if "://" in str(address):

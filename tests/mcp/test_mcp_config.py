@@ -48,8 +48,15 @@ def test_an_editors_file(read, tmp_path, monkeypatch):
     monkeypatch.setenv("MODE", "fast")
     (tmp_path / ".env").write_text("A=b\n")
     web, own = read(EDITOR, ".vscode/mcp.json")
-    assert (web._options.target.url, web._options.target.headers, web._options.target.sse) == ("https://example.com//a", {"X-Key": "key"}, True)
-    assert (own._options.target.command, own._options.target.env) == (["node", f"{tmp_path}/a.js", "fast", "x, ]"], {"A": "b"})
+    assert (web._options.target.url, web._options.target.headers, web._options.target.sse) == (
+        "https://example.com//a",
+        {"X-Key": "key"},
+        True,
+    )
+    assert (own._options.target.command, own._options.target.env) == (
+        ["node", f"{tmp_path}/a.js", "fast", "x, ]"],
+        {"A": "b"},
+    )
 
 
 def test_one_bad_entry_does_not_cost_the_others(read, caplog):

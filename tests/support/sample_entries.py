@@ -49,6 +49,7 @@ SAMPLES = [
     entries.Submitted(ODD, "w", Prompt((Text(ODD), Image(BYTES, "image/gif")))),
     entries.Failed("ProviderError", ODD, 401),
     entries.Remembered({"folder": ODD, "tools": []}),
+    entries.Labelled({"user": "ann", "équipe": "漢 = 🙂"}),
     entries.Wiped(),
     entries.ByHand("uploaded a.txt"),
     entries.Undone(),

@@ -6,12 +6,11 @@ begins a new segment.
 """
 
 import bisect
-import itertools
 from dataclasses import dataclass, field
 
 from ..journal.conversation import Conversation
 from ..messages import Message, Note, Price, Reply, Results
-from ..messages.sizes import message_size, parts_size, text_size, tool_size
+from ..messages.sizes import message_size, parts_size, share_out, text_size, tool_size
 from .prices import bands
 
 
@@ -86,9 +85,10 @@ class Segment:
         if reply.usage is None:
             return None
         fresh = self._pieces[len(self._ends) - 1 :]
-        _share_out(reply.usage.input_tokens - self._ends[-1], fresh)
-        for piece in fresh:
-            self._ends.append(self._ends[-1] + (piece.tokens or 0))
+        shares = share_out(reply.usage.input_tokens - self._ends[-1], [(one.size, one.written) for one in fresh])
+        for piece, tokens in zip(fresh, shares, strict=True):
+            piece.tokens = tokens
+            self._ends.append(self._ends[-1] + tokens)
         if price:
             start = 0
             for tokens, rate in bands(reply.usage, price):
@@ -167,21 +167,3 @@ class Segment:
             index = self._indexes[first]
             runs = self._runs[bisect.bisect_left(self._runs, index, key=lambda run: run[1]) :]
             account.carried_by += [(max(start, index), end) for start, end in runs]
-
-
-def _share_out(tokens: int, pieces: list[Piece]) -> None:
-    """Divide `tokens` among `pieces` in proportion to their sizes.
-
-    A reply gets its output count instead, unless that leaves too few for the rest, as when its thinking is not resent.
-    """
-    replies = [piece for piece in pieces if piece.written is not None]
-    rest = [piece for piece in pieces if piece.written is None]
-    left = tokens - sum(piece.written or 0 for piece in replies)
-    if rest and left >= sum(piece.size for piece in rest) * 0.7:
-        for piece in replies:
-            piece.tokens = piece.written
-        tokens, pieces = left, rest
-    whole = sum(piece.size for piece in pieces) or 1
-    marks = [round(tokens * size / whole) for size in itertools.accumulate((p.size for p in pieces), initial=0)]
-    for piece, (start, end) in zip(pieces, itertools.pairwise(marks), strict=True):
-        piece.tokens = end - start  # Rounding the boundaries, and not the shares, loses no token.

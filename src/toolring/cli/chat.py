@@ -15,6 +15,7 @@ from ..messages import Prompt
 from ..session import Session
 from . import INTERRUPTED, keyboard
 from .cost import show_bill
+from .filters import label_option
 from .inputs import piped_lines
 from .open_calls import open_step
 from .questions import Questions, describe
@@ -44,9 +45,10 @@ ESCAPE = "To begin a prompt with a slash, type two."
 @click.command()
 @agent_options
 @turn_options
-def chat(session_id: str | None, store: str, yes: bool, by: str | None, **flags: Any) -> None:
+@label_option("Label the session, to find, bill and delete it by.")
+def chat(session_id: str | None, labels: dict[str, str], store: str, yes: bool, by: str | None, **flags: Any) -> None:
     """Talk with the agent, turn after turn."""
-    session = Session.open(store, session_id)
+    session = Session.open(store, session_id, labels=labels)
     settings = settle(flags, session.remembered)
     tools = tools_for(settings, store)
     agent, questions = agent_for(without_limits(settings), tools), Questions(session, yes, by)

@@ -19,6 +19,7 @@ from ..session import Session
 from ..stores import shown_store
 from . import leave_interrupted
 from .answer_flags import Answers, answer_options
+from .filters import label_option
 from .inputs import piped_text
 from .outcome import Outcome
 from .questions import Questions, describe
@@ -47,6 +48,7 @@ STOPPED_EARLY = 3
 @click.argument("words", metavar="[PROMPT]", nargs=-1)
 @agent_options
 @turn_options
+@label_option("Label the session, to find, bill and delete it by.")
 @click.option("--image", "images", type=click.Path(exists=True, dir_okay=False), multiple=True, help="Show it this.")
 @click.option("--document", "documents", type=click.Path(exists=True, dir_okay=False), multiple=True, help="A PDF.")
 @answer_options
@@ -57,6 +59,7 @@ STOPPED_EARLY = 3
 def run(
     words: tuple[str, ...],
     session_id: str | None,
+    labels: dict[str, str],
     images: tuple[str, ...],
     documents: tuple[str, ...],
     store: str,
@@ -87,7 +90,7 @@ def run(
             "--approve, --edit, --deny and --answer need --session." if answers else "Give a prompt, or --session ID."
         )
         raise click.UsageError(need)
-    session = Session.open(store, session_id)
+    session = Session.open(store, session_id, labels=labels)
     if temporal is None:
         turn = partial(take_turn, *_agent_and_limits(session, prompt, store, flags))
     else:

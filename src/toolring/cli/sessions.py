@@ -1,26 +1,31 @@
 """The commands that work on stored sessions."""
 
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import click
 
 from .._util.home import default_store
-from .._util.jsontext import shorten
+from .._util.jsontext import counted, shorten
 from .._util.loops import wait_for
+from ..billing.bill import money
 from ..entries.undo import Undo
-from ..errors import ConfigError, SessionError
+from ..errors import ConfigError, SessionBusy, SessionError
 from ..session import Session
-from ..stores import MemoryStore, Store, open_store, shown_store
+from ..stores import Listing, MemoryStore, Store, open_store, shown_store
 from ..transcripts.export import FORMATS
 from . import terminal
+from .filters import label_option, time_option
 from .settings import json_option, store_option
 from .terminal import say, show_json
 from .transcript import spelt
 
 MOST_ROWS = 10_000  # What `Session.find` gives at once.
+IDS_AT_ONCE = 500  # And how many ids it takes.
 
 
 def existing_store(store: str) -> Store:
@@ -57,18 +62,27 @@ def _no_such(id: str) -> ConfigError:
     return ConfigError(f"There is no session {id}. `toolring sessions` lists them.")
 
 
+def _find_all(store: Store, **which: Any) -> list[Listing]:
+    found: list[Listing] = []
+    while len(page := Session.find(store, limit=MOST_ROWS, offset=len(found), **which)) == MOST_ROWS:
+        found += page
+    return list({one.id: one for one in found + page}.values())  # One that is written meanwhile shifts the pages.
+
+
 @click.command()
 @click.argument("words", metavar="[TEXT]", nargs=-1)
-@click.option("--limit", type=click.IntRange(1, MOST_ROWS), metavar="N", help="List only the latest N.")
+@label_option("Only those with this label.")
+@time_option("--before", "Only those last written before this day or time.")
+@time_option("--after", "Only those last written after this time, or on this day or later.")
+@click.option("--failed", metavar="TOOL", help="Only those in which a call of this tool failed.")
+@click.option("--order", type=click.Choice(["updated", "cost"]), default="updated", help="cost: the dearest first.")
+@click.option("--limit", type=click.IntRange(1, MOST_ROWS), metavar="N", help="List only the first N.")
 @store_option
 @json_option
-def sessions(words: tuple[str, ...], limit: int | None, store: str, as_json: bool) -> None:
+def sessions(words: tuple[str, ...], limit: int | None, store: str, as_json: bool, **which: Any) -> None:
     """List the sessions, the latest first: all, or those whose prompts hold every word of TEXT."""
-    opened, text = existing_store(store), " ".join(words)
-    found = page = Session.find(opened, text=text, limit=limit or MOST_ROWS)
-    while limit is None and len(page) == MOST_ROWS:
-        page = Session.find(opened, text=text, limit=MOST_ROWS, offset=len(found))
-        found = found + page
+    opened, which = existing_store(store), which | {"text": " ".join(words)}
+    found = Session.find(opened, limit=limit, **which) if limit else _find_all(opened, **which)
     rows = [(one, datetime.fromtimestamp(one.updated).astimezone()) for one in found]
     if as_json:
         show_json([asdict(one) | {"updated": at.isoformat(timespec="seconds")} for one, at in rows])
@@ -77,8 +91,14 @@ def sessions(words: tuple[str, ...], limit: int | None, store: str, as_json: boo
     for one, at in rows:
         mark = "[waits] " if one.waiting else ""
         mark += f"[fork of {one.parent}] " if one.parent else ""
-        terminal.show(f"{one.id:<{width}}  {at:%Y-%m-%d %H:%M}  {mark}{shorten(one.title, 70)}")
-    if not found:
+        mark += "".join(f"[{key}={value}] " for key, value in one.labels.items())
+        cost = f"{money(one.dollars):>9}  " if which["order"] == "cost" else ""
+        terminal.show(f"{one.id:<{width}}  {at:%Y-%m-%d %H:%M}  {cost}{mark}{shorten(one.title, 70)}")
+    if found:
+        return
+    if any(which[name] for name in ("labels", "before", "after", "failed")):
+        say("No session matches.")
+    else:
         say("No session's prompts hold those words." if words else "There are no sessions yet.")
 
 
@@ -181,18 +201,71 @@ def copy(ctx: click.Context, ids: tuple[str, ...], everything: bool, store: str,
 
 
 @click.command()
-@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@label_option("Delete the sessions with this label.")
+@time_option("--before", "Delete the sessions last written before this day or time.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 @store_option
-def delete(ids: tuple[str, ...], store: str) -> None:
-    """Delete sessions for good."""
-    opened, ids = existing_store(store), tuple(dict.fromkeys(ids))
-    _require(opened, ids)
+@click.pass_context
+def delete(
+    ctx: click.Context, ids: tuple[str, ...], labels: dict[str, str], before: float | None, yes: bool, store: str
+) -> None:
+    """Delete sessions for good: those named, or those that meet every --label and --before."""
+    if bool(ids) == (bool(labels) or before is not None):
+        raise click.UsageError("Either name the sessions to delete, or give --label or --before.")
+    opened = existing_store(store)
+    if ids:
+        _require(opened, ids := tuple(dict.fromkeys(ids)))
+        wait_for(_delete_named(opened, ids))
+        say(f"Deleted {', '.join(ids)}.")
+        return
+    if not (matching := [one.id for one in _find_all(opened, labels=labels, before=before)]):
+        say("No session matches, so 0 were deleted.")
+        return
+    if not (yes or _confirmed(f"Delete {counted(len(matching), 'session')} for good?")):
+        say("Nothing was deleted. With --yes it does not ask.")
+        ctx.exit(1)
+    deleted, busy = wait_for(_delete_matching(opened, matching, labels, before))
+    say(f"Deleted {counted(deleted, 'session')}.")
+    if busy:
+        names = shorten(", ".join(busy), 200)
+        raise SessionBusy(f"Left {counted(len(busy), 'session')} in use by a run: {names}. Delete again later.")
 
-    async def remove() -> None:  # Without opening them, so that a damaged session can go too.
+
+def _confirmed(question: str) -> bool:
+    try:
+        return click.confirm(question, err=True)
+    except click.Abort:  # Ctrl-C, or there is nobody to answer.
+        say("")
+        return False
+
+
+# Sessions are deleted without opening them, so that a damaged one can go too.
+
+
+async def _delete_named(store: Store, ids: Sequence[str]) -> None:
+    async with AsyncExitStack() as claims:
+        for id in ids:
+            await claims.enter_async_context(store.claim(id))
+        await store.delete(*ids)
+
+
+async def _delete_matching(
+    store: Store, ids: Sequence[str], labels: dict[str, str], before: float | None
+) -> tuple[int, list[str]]:
+    """Returns how many were deleted, and the ids of those that were left because they are in use."""
+    deleted, busy = 0, []
+    for start in range(0, len(ids), IDS_AT_ONCE):
         async with AsyncExitStack() as claims:
-            for id in ids:
-                await claims.enter_async_context(opened.claim(id))
-            await opened.delete(*ids)
-
-    wait_for(remove())
-    say(f"Deleted {', '.join(ids)}.")
+            held = []
+            for id in ids[start : start + IDS_AT_ONCE]:
+                try:
+                    await claims.enter_async_context(store.claim(id))
+                    held.append(id)
+                except SessionBusy:
+                    busy.append(id)
+            # One may have gone on, or been given another label, while the user was being asked.
+            still = await Session.afind(store, ids=held, labels=labels, before=before, limit=IDS_AT_ONCE)
+            await store.delete(*(one.id for one in still))
+            deleted += len(still)
+    return deleted, busy

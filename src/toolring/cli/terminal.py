@@ -37,8 +37,9 @@ def show(text: str = "", style: str | None = None) -> None:
     click.echo(styled(text, style))
 
 
-def show_json(value: object) -> None:
-    text = json.dumps(value, indent=2, ensure_ascii=False)
+def show_json(value: object, compact: bool = False) -> None:
+    """`compact` is for long lists, which take ten times as long to indent."""
+    text = json.dumps(value, indent=None if compact else 2, ensure_ascii=False)
     click.echo(UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 

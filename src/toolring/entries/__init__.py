@@ -5,6 +5,7 @@ Their fields are the stored format, which docs/journal.md describes. journal/for
 
 import copy
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from .._util.jsontext import Json
@@ -264,6 +265,13 @@ class Remembered:
 
 
 @dataclass(frozen=True, slots=True)
+class Labelled:
+    """All of the session's labels from here on. Undo and wipe leave them."""
+
+    labels: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
 class Wiped:
     """The conversation and the virtual files start afresh. For undo, this is a turn of its own."""
 
@@ -337,6 +345,7 @@ Entry = (
     | Submitted
     | Failed
     | Remembered
+    | Labelled
     | Wiped
     | ByHand
     | Undone
@@ -345,6 +354,10 @@ Entry = (
     | ChildEntry
 )
 Charge = Reply | Spent  # A request that was paid for.
+
+
+def labels_in(entries: Sequence[Entry]) -> dict[str, str]:
+    return dict(next((entry.labels for entry in reversed(entries) if isinstance(entry, Labelled)), {}))
 
 
 def unwrapped(entry: Entry) -> Entry:

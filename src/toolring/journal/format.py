@@ -39,6 +39,7 @@ KINDS: dict[str, Any] = {
     "Submitted": entries.Submitted,
     "Failed": entries.Failed,
     "Remembered": entries.Remembered,
+    "Labelled": entries.Labelled,
     "Wiped": entries.Wiped,
     "ByHand": entries.ByHand,
     "Undone": entries.Undone,

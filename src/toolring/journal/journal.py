@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .._util.cancellation import TIDY_SECONDS, WRITE_GRACE_SECONDS, uninterrupted
 from .._util.forks import fork_safe_lock
-from ..entries import Answered, Entry, Forked, Redone, Remembered, Undone, Wiped, unwrapped
+from ..entries import Answered, Entry, Forked, Labelled, Redone, Remembered, Undone, Wiped, unwrapped
 from ..errors import ConfigError, SessionBusy, SessionError
 from ..messages import Reply
 from .conversation import Conversation
@@ -98,7 +98,7 @@ class Journal:
                 ]
             else:
                 self.live.append(entry)
-                if self.undone and not isinstance(entry, Remembered):
+                if self.undone and not isinstance(entry, Remembered | Labelled):
                     self.undone = []
             if isinstance(reply := unwrapped(entry), Reply):
                 self.call_ids.update(call.id for call in reply.calls)
@@ -182,10 +182,10 @@ class Journal:
         async with self.writing():
             await self.append(*entries)
 
-    async def begin(self, entries: Sequence[Entry]) -> None:
+    async def begin(self, entries: Sequence[Entry], *, may_have_labels: bool = False) -> None:
         """Write the first entries of a session. One that already has some is left alone."""
         async with self.writing():
-            if self.entries:
+            if not all(may_have_labels and isinstance(entry, Labelled) for entry in self.entries):
                 raise ConfigError(f"There is already a session called {self.id}.")
             if entries:
                 await self.append(*entries)

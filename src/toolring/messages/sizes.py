@@ -1,6 +1,7 @@
 """Sizes in tokens, estimated at four bytes each, for what no provider has counted yet."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Sequence
 
 from .._util import jsontext
 from . import Call, Document, Message, Part, Reply, Results, Text, Thinking, ToolSpec
@@ -38,3 +39,22 @@ def message_size(message: Message) -> int:
 
 def tool_size(tool: ToolSpec) -> int:
     return text_size(jsontext.dumps({"name": tool.name, "description": tool.description, "input_schema": tool.schema}))
+
+
+def share_out(tokens: int, pieces: Sequence[tuple[int, int | None]]) -> list[int]:
+    """Divide `tokens` among pieces in proportion to their sizes. Each is a size and, for a reply, its output count.
+
+    A reply gets its output count instead, unless that leaves too few for the rest, as when its thinking is not resent.
+    """
+    rest = [size for size, written in pieces if written is None]
+    left = tokens - sum(written or 0 for _, written in pieces)
+    if not (rest and left >= sum(rest) * 0.7):
+        return _in_proportion(tokens, [size for size, _ in pieces])
+    shares = iter(_in_proportion(left, rest))
+    return [next(shares) if written is None else written for _, written in pieces]
+
+
+def _in_proportion(tokens: int, sizes: Sequence[int]) -> list[int]:
+    whole = sum(sizes) or 1
+    marks = [round(tokens * size / whole) for size in itertools.accumulate(sizes, initial=0)]
+    return [end - start for start, end in itertools.pairwise(marks)]  # Rounding the boundaries loses no token.

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._util import jsonfile
 from .._util.jsontext import shorten
-from ..entries import CallStarted, ChildEntry, Entry, Forked, Remembered, StepClosed, Undone, unwrapped
+from ..entries import CallStarted, ChildEntry, Entry, Forked, Labelled, Remembered, StepClosed, Undone, unwrapped
 from ..entries.changes import DiskChanged, DiskMoved
 from ..errors import ConfigError, SessionError
 from ..journal import format as stored
@@ -89,7 +89,7 @@ def _without_reach(entries: list[Entry]) -> list[Entry]:
     """Drop the entries that could act on this machine, since anyone may have written the loaded text.
 
     Undo would write to any path that a real folder's change names. The command line would run the programs
-    that remembered settings name, and send a key to their address.
+    that remembered settings name, and send a key to their address. Labels would make it another user's session.
     """
     kept: list[Entry] = []
     latest: int | None = None  # Where the call that is running was started.
@@ -100,9 +100,9 @@ def _without_reach(entries: list[Entry]) -> list[Entry]:
             latest = None
         if isinstance(entry, Undone):
             kept.append(replace(entry, files=entry.files and ()))
-        elif not isinstance(entry, DiskChanged | DiskMoved | Remembered):
+        elif not isinstance(entry, DiskChanged | DiskMoved | Remembered | Labelled):
             kept.append(entry)
-        elif latest is not None and not isinstance(entry, Remembered):
+        elif latest is not None and isinstance(entry, DiskChanged | DiskMoved):
             kept[latest] = _uncontained(kept[latest])
     return kept
 

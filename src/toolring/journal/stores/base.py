@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol, runtime_checkable
 
 from ..._util.jsontext import clean
@@ -23,6 +23,8 @@ class Listing:
     title: str  # The start of its first prompt that was not undone. A fork's own prompts come first.
     waiting: bool = False  # A call waits for a decision or a result.
     parent: str = ""  # The session that it is a fork of.
+    labels: dict[str, str] = field(default_factory=dict, hash=False)
+    dollars: float | None = None  # What its own requests cost. None: that is unknown.
 
 
 @dataclass(frozen=True)

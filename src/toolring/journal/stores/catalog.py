@@ -15,10 +15,12 @@ from ...entries import (
     Decided,
     Entry,
     Forked,
+    Labelled,
     Redone,
     StepClosed,
     Undone,
     Wiped,
+    labels_in,
 )
 from ...errors import SessionError
 from ...messages import Prompt, Reply, ToolResult
@@ -49,6 +51,11 @@ def prompt_rows(entries: Sequence[Entry], start: int) -> Iterator[PromptRow]:
     for position, entry in enumerate(entries, start):
         if isinstance(entry, Prompt):
             yield PromptRow(position, title_of([entry]) or "", " ".join(distinct_words(entry.text)))
+
+
+def new_labels(entries: Sequence[Entry]) -> dict[str, str] | None:
+    """The session's labels after these entries. None: they stay as they are."""
+    return labels_in(entries) if any(isinstance(entry, Labelled) for entry in entries) else None
 
 
 def mentions(entries: Iterable[Entry], words: Sequence[str]) -> bool:

@@ -5,13 +5,14 @@ migration never changes.
 """
 
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import psycopg
 from psycopg import sql
 
 from ... import format
-from .. import catalog, headings
+from .. import catalog, headings, sums
 from ..address import shown_store
 from .pool import explained, settings_of
 from .tables import DECIDING_HEADING, heading_values
@@ -40,7 +41,20 @@ FORMAT_2 = """
     CREATE TABLE toolring_inbox (number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, session text NOT NULL,
         at timestamptz NOT NULL, kind text NOT NULL CHECK (kind IN ('text', 'cancel')), text bytea NOT NULL);
     CREATE INDEX toolring_inbox_by_session ON toolring_inbox (session, number)"""
+# `tally` keeps no default for the same reason: a writer of format 2 would append entries that no sum counts. Its
+# deletions do no harm, since labels and sums go with their session's row.
 FORMAT_3 = """
+    ALTER TABLE toolring_sessions ADD tally text NOT NULL DEFAULT '';
+    ALTER TABLE toolring_sessions ALTER tally DROP DEFAULT;
+    CREATE TABLE toolring_labels (session text REFERENCES toolring_sessions ON DELETE CASCADE, key text,
+        value text NOT NULL, PRIMARY KEY (session, key));
+    CREATE INDEX toolring_labels_by_value ON toolring_labels (key, value);
+    CREATE TABLE toolring_sums (session text REFERENCES toolring_sessions ON DELETE CASCADE, kind text, name text,
+        quarter integer, requests bigint NOT NULL, unknown bigint NOT NULL, dollars double precision NOT NULL,
+        calls bigint NOT NULL, failures bigint NOT NULL, input_tokens bigint NOT NULL, output_tokens bigint NOT NULL,
+        cache_read_tokens bigint NOT NULL, cache_write_tokens bigint NOT NULL,
+        long_cache_write_tokens bigint NOT NULL, PRIMARY KEY (session, kind, name, quarter));
+    CREATE INDEX toolring_sums_by_failure ON toolring_sums (name) WHERE failures > 0;
     ALTER TABLE toolring_inbox DROP CONSTRAINT toolring_inbox_kind_check,
         ADD CONSTRAINT toolring_inbox_kind_check CHECK (kind IN ('text', 'cancel', 'answer'))"""
 # A query of the catalog, unlike to_regclass, always sees a table that another process has just made.
@@ -51,6 +65,12 @@ SCHEMA = """
 SET_HEADING = """
     UPDATE toolring_sessions SET title = %(title)s, inherited_title = %(inherited)s, parent = %(parent)s
     WHERE id = %(session)s"""
+JOURNALS = """
+    SELECT id, length, position, entry, checksum FROM toolring_sessions LEFT JOIN toolring_entries ON session = id
+    ORDER BY id, position"""
+SET_TALLIES = """
+    UPDATE toolring_sessions SET tally = new.tally FROM unnest(%s::text[], %s::text[]) AS new (session, tally)
+    WHERE id = session"""
 GRANTS = """
     SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
     FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE oid = 'toolring_entries'::regclass"""
@@ -141,3 +161,20 @@ def _fill_prompts(db: Connection) -> None:
 
 def _to_format_3(db: Connection) -> None:
     db.execute(FORMAT_3)
+    _share(db, "toolring_labels", "toolring_sums")
+    summed = _summed_journals(db)
+    while batch := list(itertools.islice(summed, BATCH)):
+        db.execute(SET_TALLIES, [[id for id, _, _ in batch], [tally.as_text() for _, tally, _ in batch]], prepare=False)
+        with db.cursor().copy("COPY toolring_sums FROM STDIN") as copy:
+            for id, _, added in batch:
+                for account, one in added.items():
+                    copy.write_row((id, *account, *one))
+    db.execute("ANALYZE toolring_sessions, toolring_sums")
+
+
+def _summed_journals(db: Connection) -> Iterator[tuple[str, sums.Tally, dict[sums.Account, sums.Sums]]]:
+    with db.cursor("journals") as stored:
+        stored.execute(JOURNALS)
+        for (id, length), rows in itertools.groupby(stored, lambda row: row[:2]):
+            entries = catalog.readable(id, (row[2:] for row in rows if row[3] is not None))
+            yield id, *sums.sums_of_stored(list(entries), length)

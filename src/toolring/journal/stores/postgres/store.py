@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import json
 import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -16,10 +17,11 @@ from ...._util.threads import Job, announce, in_pool, once_at_a_time
 from ....entries import Entry
 from ....errors import SessionError
 from ... import format
-from .. import catalog, headings
+from .. import catalog, headings, sums
 from ..address import shown_store
 from ..base import MOST_ROWS, InboxKind, InboxMessage, Listing, busy, inherited, stale
-from . import search
+from ..queries import Group, Grouping, Wanted
+from . import costs, search
 from .migrations import prepare
 from .pool import Pool
 from .tables import heading_values
@@ -47,20 +49,21 @@ RENEW = """
         SELECT session FROM toolring_claims WHERE session = ANY(%(sessions)s) AND writer = %(writer)s
         FOR UPDATE SKIP LOCKED)"""
 RELEASE = "DELETE FROM toolring_claims WHERE session = %(session)s AND token = %(token)s"
+SUMS_ADDED = ", ".join(f"{column} = old.{column} + excluded.{column}" for column in sums.Sums._fields)
 # The claim's row stays locked until the entries are in, so it cannot change hands in between.
-APPEND = """
+APPEND = f"""
     WITH held AS (
         UPDATE toolring_claims SET renewed = now() WHERE session = %(session)s AND token = %(token)s RETURNING session
     ), grown AS (
         INSERT INTO toolring_sessions AS old
         SELECT session, %(length)s, now(), %(title)s, %(append)s, coalesce(%(waiting)s::boolean, false),
-            %(inherited)s, %(parent)s FROM held
+            %(inherited)s, %(parent)s, coalesce(%(tally)s::text, '') FROM held
         WHERE %(position)s = 0 OR EXISTS (SELECT FROM toolring_sessions WHERE id = session)
         ON CONFLICT (id) DO UPDATE SET length = excluded.length, updated = now(),
             title = CASE WHEN %(retitled)s THEN excluded.title ELSE coalesce(old.title, excluded.title) END,
             inherited_title = CASE WHEN %(retitled)s THEN excluded.inherited_title ELSE old.inherited_title END,
             parent = CASE WHEN %(retitled)s THEN excluded.parent ELSE old.parent END,
-            last_append = excluded.last_append,
+            last_append = excluded.last_append, tally = coalesce(%(tally)s::text, old.tally),
             waiting = coalesce(%(waiting)s::boolean, old.waiting)
         WHERE old.length = %(position)s RETURNING id
     ), added AS (
@@ -69,7 +72,15 @@ APPEND = """
     ), prompts AS (
         INSERT INTO toolring_prompts SELECT id, position, words FROM grown,
             unnest(%(prompts)s::integer[], %(words)b::text[]) AS new (position, words)
+    ), summed AS (
+        INSERT INTO toolring_sums AS old
+        SELECT new.* FROM grown, json_populate_recordset(NULL::toolring_sums, %(sums)s::json) AS new
+        ON CONFLICT (session, kind, name, quarter) DO UPDATE SET {SUMS_ADDED}
+    ), labelled AS (
+        INSERT INTO toolring_labels SELECT id, key, value FROM grown, json_each_text(%(labels)s::json)
+        ON CONFLICT (session, key) DO UPDATE SET value = excluded.value
     ) SELECT id FROM grown"""
+TALLY = "SELECT tally FROM toolring_sessions WHERE id = %(session)s"
 APPENDED = "SELECT id FROM toolring_sessions WHERE id = %(session)s AND last_append = %(append)s"
 READ = """
     SELECT length, entry, checksum
@@ -98,6 +109,7 @@ class _Claim:
     token: str
     process: object
     may_be_waiting: bool = True  # False once an append has shown that no call waits for approval.
+    tally: str | None = None  # As it is stored. None: it has not been read under this claim.
     failure: SessionError | None = None  # After one append has failed, later ones fail at once with its error.
 
 
@@ -187,6 +199,9 @@ class PostgresStore:
             "prompts": [row.position for row in prompts],
             "words": [row.words for row in prompts],
             "waiting": None,  # None leaves the stored value as it is.
+            "tally": None,  # Likewise.
+            "sums": "[]",
+            "labels": json.dumps(catalog.new_labels(entries) or {}),  # A label is replaced, but never removed.
             "texts": texts,
             "checksums": [format.checksum(session, at, text) for at, text in enumerate(texts, position)],
         }
@@ -196,6 +211,8 @@ class PostgresStore:
             values |= heading_values(headings.heading_of([*earlier, *enumerate(entries, position)]))
             if catalog.may_change_waiting(claim.may_be_waiting, entries):
                 values["waiting"] = await self._waits_after(session, position, entries)
+            if sums.changes_tally(entries):
+                values |= await self._summed(session, entries, claim.tally if position else "")
             # An earlier try may have got through, and only its answer been lost.
             added = await pool.run(APPEND, **values) or await pool.run(APPENDED, **values)
         except SessionError as error:
@@ -205,6 +222,14 @@ class PostgresStore:
             raise stale(session)
         if values["waiting"] is not None:
             claim.may_be_waiting = values["waiting"]
+        claim.tally = values["tally"] or claim.tally
+
+    async def _summed(self, session: str, entries: Sequence[Entry], stored: str | None) -> dict[str, str]:
+        if stored is None:
+            stored = "".join(text for (text,) in await self._writer.pool.run(TALLY, session=session))
+        added = (tally := sums.Tally.from_text(stored)).add(entries)
+        rows = [{"session": session, **account._asdict(), **one._asdict()} for account, one in added.items()]
+        return {"tally": tally.as_text(), "sums": json.dumps(rows)}
 
     async def _waits_after(self, session: str, position: int, entries: Sequence[Entry]) -> bool:
         waiting, start, look_back = catalog.is_waiting(reversed(entries)), position, FIRST_LOOK_BACK
@@ -227,9 +252,14 @@ class PostgresStore:
     async def find(self, prefix: str, words: Sequence[str], limit: int, offset: int) -> list[Listing]:
         if not prefix.isprintable():
             return []
-        find = search.find_in_format_1 if self._version == 1 else search.find
-        wanted = catalog.distinct_words(" ".join(words))
-        return await find(self._writer.pool, prefix, wanted, min(limit, MOST_ROWS), min(offset, MOST_ROWS))
+        find = {1: search.find_in_format_1, 2: search.find_in_format_2}.get(self._version, search.find)
+        return await find(self._writer.pool, Wanted(prefix, catalog.distinct_words(" ".join(words)), limit, offset))
+
+    async def select(self, wanted: Wanted) -> list[Listing] | None:
+        return await search.find(self._writer.pool, wanted) if self._version == format.VERSION else None
+
+    async def sums(self, grouping: Grouping) -> list[Group] | None:
+        return await costs.sums(self._writer.pool, grouping) if self._version == format.VERSION else None
 
     async def is_claimed(self, session: str) -> bool:
         pool = self._writer.pool

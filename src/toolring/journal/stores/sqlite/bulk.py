@@ -10,14 +10,18 @@ from typing import Any, NamedTuple
 
 from ....entries import Entry
 from ... import format
-from .. import catalog, headings
+from .. import catalog, headings, sums
 from ..base import InboxMessage, stale
 from . import tables
 
-ROWS_IN_A_STATEMENT = 150  # An old SQLite takes no more than 999 values.
+VALUES_IN_A_STATEMENT = 999  # An old SQLite takes no more.
 
 LENGTHS = "SELECT id, length FROM sessions WHERE id IN (VALUES {})"
-STATES = "SELECT id, length, waiting FROM sessions WHERE id IN (VALUES {})"
+STATES = "SELECT id, length, waiting, tally FROM sessions LEFT JOIN tallies ON session = id WHERE id IN (VALUES {})"
+SET_TALLIES = "INSERT INTO tallies VALUES {} ON CONFLICT (session) DO UPDATE SET tally = excluded.tally"
+ADD_SUMS = "INSERT INTO sums VALUES {} ON CONFLICT (session, kind, name, quarter) DO UPDATE SET " + ", ".join(
+    f"{column} = {column} + excluded.{column}" for column in sums.Sums._fields
+)
 GROW = (
     "INSERT INTO sessions VALUES {} ON CONFLICT (id)"
     " DO UPDATE SET length = excluded.length, updated = excluded.updated, waiting = excluded.waiting"
@@ -44,7 +48,8 @@ def _execute(db: sqlite3.Connection, statement: str, rows: Iterable[Sequence[obj
     """Run a statement with these rows in place of its braces."""
     found: list[Any] = []
     left = iter(rows)
-    while some := list(itertools.islice(left, ROWS_IN_A_STATEMENT)):
+    for first in left:
+        some = [first, *itertools.islice(left, VALUES_IN_A_STATEMENT // len(first) - 1)]
         marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
         found += db.execute(statement.format(marks), [value for row in some for value in row])
     return found
@@ -54,11 +59,13 @@ def append(db: sqlite3.Connection, appends: Sequence[Append]) -> list[None]:
     stored = {id: rest for id, *rest in _execute(db, STATES, {(one.session,) for one in appends})}
     entry_rows: list[Sequence[object]] = []
     prompt_rows: list[Sequence[object]] = []
+    tally_rows: list[Sequence[object]] = []
+    sum_rows: list[Sequence[object]] = []
     session_rows: dict[str, Sequence[object]] = {}
     for session, position, entries in appends:
         if session in session_rows:
             break  # It must see the session's first append, so it is left for the next transaction.
-        length, waiting = stored.get(session, (0, False))
+        length, waiting, tally_text = stored.get(session, (0, False, None))
         if length != position:
             raise stale(session)
         if catalog.may_change_waiting(waiting, entries):
@@ -66,13 +73,21 @@ def append(db: sqlite3.Connection, appends: Sequence[Append]) -> list[None]:
         now, texts = time.time(), enumerate(map(format.as_text, entries), position)
         entry_rows += ((session, at, now, text, format.checksum(session, at, text)) for at, text in texts)
         prompt_rows += ((session, *row) for row in catalog.prompt_rows(entries, position))
+        if sums.changes_tally(entries):
+            tally = sums.Tally.from_text(tally_text)
+            sum_rows += ((session, *account, *added) for account, added in tally.add(entries).items())
+            tally_rows.append((session, tally.as_text()))
         session_rows[session] = (session, position + len(entries), now, waiting)
     _execute(db, "INSERT INTO entries VALUES {}", entry_rows)
     _execute(db, "INSERT INTO prompts VALUES {}", prompt_rows)
+    _execute(db, SET_TALLIES, tally_rows)
+    _execute(db, ADD_SUMS, sum_rows)
     _execute(db, GROW, session_rows.values())
     for session, _, entries in appends[: len(session_rows)]:
         if headings.may_change(entries):
             tables.update_heading(db, session)
+        if (labels := catalog.new_labels(entries)) is not None:
+            tables.set_labels(db, session, labels)
     return [None] * len(session_rows)
 
 

@@ -8,7 +8,7 @@ import sqlite3
 from pathlib import Path
 
 from ... import format
-from .. import catalog, headings
+from .. import catalog, headings, sums
 from . import tables
 
 TABLES_OF_FORMAT_1 = (
@@ -34,6 +34,16 @@ TABLES_OF_FORMAT_3 = (
     "CREATE TABLE inbox (number INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT NOT NULL, at REAL NOT NULL,"
     " kind TEXT NOT NULL CHECK (kind IN ('text', 'cancel', 'answer')), text TEXT NOT NULL)",
     "CREATE INDEX inbox_by_session ON inbox (session)",
+    "CREATE TABLE labels (session TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, digest INTEGER NOT NULL)",
+    "CREATE INDEX labels_by_session ON labels (session)",
+    "CREATE INDEX labels_by_digest ON labels (digest)",
+    "CREATE TABLE tallies (session TEXT PRIMARY KEY, tally TEXT NOT NULL)",
+    "CREATE TABLE sums (session TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, quarter INTEGER NOT NULL,"
+    " requests INTEGER NOT NULL, unknown INTEGER NOT NULL, dollars REAL NOT NULL, calls INTEGER NOT NULL,"
+    " failures INTEGER NOT NULL, input_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL,"
+    " cache_read_tokens INTEGER NOT NULL, cache_write_tokens INTEGER NOT NULL,"
+    " long_cache_write_tokens INTEGER NOT NULL, PRIMARY KEY (session, kind, name, quarter)) WITHOUT ROWID",
+    "CREATE INDEX sums_by_failure ON sums (name) WHERE failures > 0",
 )
 
 
@@ -79,7 +89,7 @@ def _to_format_2(db: sqlite3.Connection) -> None:
 
 
 def _to_format_3(db: sqlite3.Connection) -> None:
-    """SQLite cannot change a CHECK, so the inbox is made anew."""
+    """SQLite cannot change a CHECK, so the inbox is made anew. Every journal is read once, for its sums."""
     _execute(
         db,
         "DROP INDEX inbox_by_session",
@@ -91,3 +101,8 @@ def _to_format_3(db: sqlite3.Connection) -> None:
         "INSERT INTO inbox SELECT * FROM inbox_2 ORDER BY number",
         "DROP TABLE inbox_2",
     )
+    for session, length in db.execute("SELECT id, length FROM sessions"):
+        tally, added = sums.sums_of_stored(list(tables.latest_first(db, session))[::-1], length)
+        db.execute("INSERT INTO tallies VALUES (?, ?)", (session, tally.as_text()))
+        rows = [(session, *account, *one) for account, one in added.items()]
+        db.executemany("INSERT INTO sums VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)

@@ -16,7 +16,8 @@ from ....errors import SessionError
 from ... import format
 from .. import catalog
 from ..base import MOST_ROWS, InboxKind, InboxMessage, Listing, inherited
-from . import bulk, migrations, search, tables
+from ..queries import Group, Grouping, Wanted
+from . import bulk, costs, migrations, search, tables
 from .file import SqliteFile, may_write
 from .locks import is_locked, locked
 from .worker import Worker
@@ -130,11 +131,20 @@ class SqliteStore:
         def work(db: sqlite3.Connection) -> list[Listing]:
             if not self._version or not prefix.isprintable():
                 return []
-            find = search.find_in_format_1 if self._version == 1 else search.find
-            wanted = catalog.distinct_words(" ".join(words))
-            return find(db, prefix, wanted, min(limit, MOST_ROWS), min(offset, MOST_ROWS))
+            find = {1: search.find_in_format_1, 2: search.find_in_format_2}.get(self._version, search.find)
+            distinct = catalog.distinct_words(" ".join(words))
+            return find(db, Wanted(prefix, distinct, min(limit, MOST_ROWS), min(offset, MOST_ROWS)))
 
         return await self._worker.together(self._read, work)
+
+    async def select(self, wanted: Wanted) -> list[Listing] | None:
+        return await self._read_if_current(lambda db: search.find(db, wanted))
+
+    async def sums(self, grouping: Grouping) -> list[Group] | None:
+        return await self._read_if_current(lambda db: costs.sums(db, grouping))
+
+    async def _read_if_current(self, work: Callable[[sqlite3.Connection], T]) -> T | None:
+        return await self._worker.together(self._read, lambda db: work(db) if self._version == format.VERSION else None)
 
     async def is_claimed(self, session: str) -> bool:
         with _explained(self.path):

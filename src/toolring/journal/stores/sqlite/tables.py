@@ -6,7 +6,8 @@ is only ever added at the end, or blanked. Its text then lies in one place, and 
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ....entries import Entry
@@ -23,6 +24,7 @@ REWRITE_SHARE = 0.25  # Of the file. Once so much has been erased, the file is r
 BLANKING = {
     "entries": ("length(CAST(entry AS BLOB))", "position = -rowid, at = 0, entry = '', checksum = 0"),
     "prompts": ("length(title) + length(words)", "position = 0, title = '', words = ''"),
+    "labels": ("length(key) + length(value)", "key = '', value = '', digest = 0"),
     "inbox": ("length(text)", "at = 0, text = ''"),
 }
 
@@ -77,6 +79,17 @@ def _blank(db: sqlite3.Connection, table: str, condition: str, values: Sequence[
     db.executemany(f"UPDATE {table} SET session = '', {blank} WHERE {condition}", values)
 
 
+def label_digest(key: str, value: str) -> int:
+    """Labels are indexed by this, since the rows of an index move, and would leave copies of a label's text."""
+    return zlib.crc32(f"{key}={value}".encode())
+
+
+def set_labels(db: sqlite3.Connection, session: str, labels: Mapping[str, str]) -> None:
+    _blank(db, "labels", "session = ?", [(session,)])
+    rows = [(session, key, value, label_digest(key, value)) for key, value in labels.items()]
+    db.executemany("INSERT INTO labels VALUES (?, ?, ?, ?)", rows)
+
+
 def erase_messages(db: sqlite3.Connection, messages: Sequence[InboxMessage]) -> None:
     _blank(db, "inbox", "number = ? AND session = ?", [(message.number, message.session) for message in messages])
 
@@ -84,7 +97,8 @@ def erase_messages(db: sqlite3.Connection, messages: Sequence[InboxMessage]) -> 
 def erase(db: sqlite3.Connection, sessions: Sequence[str]) -> bool:
     """Blank all that these sessions hold. Returns whether the file must now be rewritten."""
     db.executemany("DELETE FROM sessions WHERE id = ?", zip(sessions))
-    db.executemany("DELETE FROM headings WHERE session = ?", zip(sessions))
+    for table in ("headings", "tallies", "sums"):
+        db.executemany(f"DELETE FROM {table} WHERE session = ?", zip(sessions))
     for table in BLANKING:
         _blank(db, table, "session = ?", list(zip(sessions)))
     (file_bytes,) = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()

@@ -1,0 +1,96 @@
+"""What all the sessions of a store have cost."""
+
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime, time
+
+from ..entries import labels_in
+from ..errors import ConfigError
+from ..messages import Price, Usage
+from .labels import checked, checked_key
+from .search import journals
+from .stores.base import Store
+from .stores.queries import Group, Grouping, Summing
+from .stores.sums import LATEST_TIME, QUARTER, Account, Sums, Tally, whole_dollars
+
+
+@dataclass(frozen=True, slots=True)
+class CostGroup:
+    """What one day, model, tool, session or value of a label has cost.
+
+    A tool's dollars are an estimate: its results' share of the requests that carried them, and its own requests if it
+    is an agent.
+    """
+
+    key: str | None  # A day is YYYY-MM-DD. None: the sessions that lack the label.
+    dollars: float | None  # None: some part is unknown.
+    requests: int
+    known_dollars: float  # The part of `dollars` that is known, even if the whole is not.
+    usage: Usage
+    calls: int | None = None  # Only a tool has these two.
+    failures: int | None = None
+
+
+async def costs(
+    store: Store,
+    by: str,
+    since: date | None,
+    before: date | None,
+    labels: Mapping[str, str] | None,
+    price: Price | None,
+) -> list[CostGroup]:
+    grouping = _grouping(by, since, before, labels)
+    if not isinstance(price, Price | None):
+        raise ConfigError(f"price is a Price, such as Price(input=2, output=10), not {price!r:.80}.")
+    groups = await store.sums(grouping) if isinstance(store, Summing) else None
+    if groups is None or (price and any(sums.unknown for _, sums in groups)):
+        groups = [group async for group in _by_reading(store, grouping, price)]
+    merged: dict[str | None, Sums] = {}
+    for key, sums in groups:
+        name = date.fromtimestamp(key * QUARTER).isoformat() if by == "day" else key
+        merged[name] = merged[name].plus(sums) if name in merged else sums
+    found = [_cost_group(key, sums, by == "tool") for key, sums in merged.items()]
+    return sorted(found, key=lambda one: (-one.known_dollars, -one.usage.input_tokens, one.key or ""))
+
+
+def _grouping(by: str, since: date | None, before: date | None, labels: Mapping[str, str] | None) -> Grouping:
+    if isinstance(by, str) and by.startswith("label:"):
+        by, key = "label", checked_key(by.removeprefix("label:"))
+    elif by in ("day", "model", "tool", "session"):
+        key = ""
+    else:
+        raise ConfigError(f"Costs are grouped by day, model, tool, session or label:KEY, not by {by!r:.80}.")
+    quarters = _quarter("since", since or date.min), _quarter("before", before or date.max)
+    return Grouping(by, key, checked(labels), quarters if since or before else None)
+
+
+def _quarter(name: str, day: date) -> int:
+    """The one with which a local day begins."""
+    if not isinstance(day, date) or isinstance(day, datetime):
+        raise ConfigError(f"Costs are kept by the day, so {name} is a date such as date(2026, 12, 1), not {day!r:.80}.")
+    if not 1970 < day.year < 3000:  # Some systems have no local time outside these years.
+        return 0 if day.year <= 1970 else LATEST_TIME // QUARTER
+    return int(datetime.combine(day, time()).timestamp() // QUARTER)
+
+
+async def _by_reading(store: Store, grouping: Grouping, price: Price | None) -> AsyncIterator[Group]:
+    async for listing, entries in journals(store, await store.sessions()):
+        labels = labels_in(entries or ())
+        if not grouping.labels.items() <= labels.items():
+            continue
+        if entries is None:
+            added = {Account("model", "", int(listing.updated // QUARTER)): Sums(unknown=1)}
+        else:
+            added = Tally().add(entries, price)
+        if grouping.by == "session" and not grouping.quarters:
+            yield listing.id, Sums()
+        for (kind, name, quarter), sums in added.items():
+            if kind == grouping.kind and (not grouping.quarters or quarter in range(*grouping.quarters)):
+                keys = {"day": quarter, "session": listing.id, "label": labels.get(grouping.label_key)}
+                yield keys.get(grouping.by, name), sums
+
+
+def _cost_group(key: str | None, sums: Sums, is_tool: bool) -> CostGroup:
+    requests, unknown, known, calls, failures, *tokens = sums
+    counts = (calls, failures) if is_tool else ()
+    return CostGroup(key, whole_dollars(known, unknown), requests, round(known, 12), Usage(*map(int, tokens)), *counts)

@@ -1,0 +1,30 @@
+"""Adding up the sums that a PostgreSQL store keeps."""
+
+from ..queries import Group, Grouping
+from ..sums import Sums
+from . import search
+from .pool import Pool
+
+# The sum of bigints is a numeric, which would come back as a Decimal.
+TOTALS = ", ".join(f"sum({column})" + "::bigint" * (column != "dollars") for column in Sums._fields)
+KEYS = {"day": "quarter", "model": "name", "tool": "name", "session": "sums.session", "label": "value"}
+WITH_LABEL = "LEFT JOIN toolring_labels AS labels ON labels.session = sums.session AND key = %(key)s"
+# The sessions that have spent nothing.
+IDLE = """
+    SELECT id FROM toolring_sessions
+    WHERE NOT EXISTS (SELECT FROM toolring_sums WHERE session = id AND kind = 'model') {}"""
+
+
+async def sums(pool: Pool, grouping: Grouping) -> list[Group]:
+    labelled, values = search.has_labels("sums.session", grouping.labels)
+    first, end = grouping.quarters or (None, None)
+    period = "AND quarter >= %(first)s AND quarter < %(end)s" if grouping.quarters else ""
+    query = f"""
+        SELECT {KEYS[grouping.by]}, {TOTALS} FROM toolring_sums AS sums {WITH_LABEL if grouping.by == "label" else ""}
+        WHERE kind = %(kind)s {period} {labelled} GROUP BY 1"""
+    rows = await pool.run(query, kind=grouping.kind, key=grouping.label_key, first=first, end=end, **values)
+    groups = [(row[0], Sums._make(row[1:])) for row in rows]
+    if grouping.by == "session" and not grouping.quarters:
+        labelled, values = search.has_labels("id", grouping.labels)
+        groups += [(id, Sums()) for (id,) in await pool.run(IDLE.format(labelled), **values)]
+    return groups

@@ -1,0 +1,48 @@
+"""What toolring's own databases can answer without reading a journal."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from .base import MOST_ROWS, Listing
+from .sums import Sums
+
+Group = tuple[Any, Sums]  # Its key is a name, an id, a label's value or None, or for "day" the number of a quarter.
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A page of sessions. `Session.find` describes the fields."""
+
+    prefix: str = ""
+    words: Sequence[str] = ()
+    limit: int = MOST_ROWS
+    offset: int = 0
+    ids: Sequence[str] | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    before: float | None = None
+    after: float | None = None
+    failed: str | None = None
+    order: Literal["updated", "cost"] = "updated"
+
+
+@dataclass(frozen=True)
+class Grouping:
+    by: str  # "day", "model", "tool", "session" or "label".
+    label_key: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    quarters: tuple[int, int] | None = None  # The first that counts, and the first that no longer does.
+
+    @property
+    def kind(self) -> str:
+        return "tool" if self.by == "tool" else "model"
+
+
+@runtime_checkable
+class Summing(Protocol):
+    """Each method returns None while the store is in an older format, which keeps neither labels nor sums."""
+
+    async def select(self, wanted: Wanted) -> list[Listing] | None: ...
+
+    async def sums(self, grouping: Grouping) -> list[Group] | None:
+        """By session and with no `quarters`, sessions that have spent nothing are there too."""

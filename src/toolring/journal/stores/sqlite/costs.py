@@ -1,0 +1,26 @@
+"""Adding up the sums that a SQLite store keeps."""
+
+import sqlite3
+
+from ..queries import Group, Grouping
+from ..sums import Sums
+from . import search
+
+TOTALS = ", ".join(f"coalesce(sum({column}), 0)" for column in Sums._fields)
+KEYS = {"day": "quarter", "model": "name", "tool": "name", "session": "sums.session", "label": "value"}
+WITH_LABEL = "LEFT JOIN labels INDEXED BY labels_by_session ON labels.session = sums.session AND key = ?"
+# The sessions that have spent nothing.
+IDLE = "SELECT id FROM sessions WHERE NOT EXISTS (SELECT 1 FROM sums WHERE session = id AND kind = 'model') AND {}"
+
+
+def sums(db: sqlite3.Connection, grouping: Grouping) -> list[Group]:
+    labelled, label_values = search.has_labels("sums.session", grouping.labels)
+    join, join_values = (WITH_LABEL, [grouping.label_key]) if grouping.by == "label" else ("", [])
+    period, key = "quarter >= ? AND quarter < ?" if grouping.quarters else "1", KEYS[grouping.by]
+    query = f"SELECT {key}, {TOTALS} FROM sums {join} WHERE kind = ? AND {period} AND {labelled} GROUP BY {key}"
+    rows = db.execute(query, (*join_values, grouping.kind, *(grouping.quarters or ()), *label_values))
+    groups = [(row[0], Sums._make(row[1:])) for row in rows]
+    if grouping.by == "session" and not grouping.quarters:
+        labelled, label_values = search.has_labels("id", grouping.labels)
+        groups += [(id, Sums()) for (id,) in db.execute(IDLE.format(labelled), label_values)]
+    return groups
