@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import chart
+import shared_cache
 from lineup import CLIENTS, HERE, TO_BEAT
 from trials import REPEATABLE, TRIALS, WORKLOADS
 
@@ -148,6 +149,9 @@ def tables(results: dict) -> Iterator[str]:
         yield table(["Client", *(title for title, _, _ in columns)], rows)
     if "clearing" in results:
         yield clearing_table(results["clearing"])
+    if "shared_cache" in results:
+        head = ["100 short conversations", "Before: no shared mark or key", "After: toolring", "Ratio"]
+        yield table(head, shared_cache.rows(results["shared_cache"]))
     if "crowd" in results:
         cells = "{alone_s:.2f} s|{together_s:.2f} s|{cpu_s:.2f} s|{server_cpu_s:.2f} s|{megabytes:.0f} MB|{wrong}"
         rows = [[CLIENTS[name].label, *cells.format(**found).split("|")] for name, found in results["crowd"].items()]

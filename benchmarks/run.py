@@ -45,7 +45,7 @@ def arguments() -> argparse.Namespace:
 
 
 def takes_part(peer: str, trial: str) -> bool:
-    return trial in BILLED if peer == TO_BEAT else trial not in ("clearing", "long")
+    return trial in BILLED if peer == TO_BEAT else trial not in ("clearing", "shared_cache", "long")
 
 
 def python_for(peer: str, args: argparse.Namespace) -> str:

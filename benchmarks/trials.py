@@ -14,6 +14,7 @@ from lineup import CLIENTS, TO_BEAT
 from referee import case
 from referee.contender import CLEAR_AT, Child, Contender
 from scripted import Server
+from shared_cache import shared_cache
 
 Pythons = dict[str, str]
 Figures = dict[str, dict]
@@ -151,6 +152,6 @@ def long(pythons: Pythons, referee: Server) -> Figures:
     return medians(samples())
 
 
-TRIALS = {trial.__name__: trial for trial in (faults, bills, clearing, start, steps, crowd, stored, long)}
+TRIALS = {trial.__name__: trial for trial in (faults, bills, clearing, shared_cache, start, steps, crowd, stored, long)}
 BILLED = ("bills", "clearing")
-REPEATABLE = ("faults", *BILLED)  # These give the same figures on any machine.
+REPEATABLE = ("faults", "shared_cache", *BILLED)  # These give the same figures on any machine.

@@ -13,8 +13,10 @@ Kind = Literal[
     "no_format",  # The answer's schema is asked for in words alone. The subject says which schema.
     "no_container",  # The subject is a container of Anthropic's that has expired.
     "guided",  # The tools are described in the prompt.
+    "calls_as_text",  # Earlier calls and their results are told in words. The subject says which.
+    "no_tools_for_none",  # A request whose tool choice is "none" has no tools, and no choice.
+    "refused_field",  # The subject is an optional field, which is left out.
     # The rest are for Chat Completions, and each stands for a field of `ChatQuirks`.
-    "refused_field",
     "needs_reasoning",
     "role_order",
     "no_system",

@@ -1,9 +1,10 @@
-"""A simulated bill: four bytes a token, with Anthropic's prefix cache and claude-opus-5 prices."""
+"""A simulated bill: four bytes a token, at claude-opus-5 prices. caching.py has the caches that are not Claude's."""
 
 import hashlib
 import json
 from dataclasses import dataclass, field
 
+from .caching import Cache, cache_for, marked_parts
 from .rules import require
 
 INPUT, OUTPUT = 5e-6, 25e-6  # Dollars a token.
@@ -42,18 +43,26 @@ class Bill:
             size += len(raw)
             prefixes.append((digest.digest(), size // 4))
 
-        marks = {i for i, block in enumerate(blocks) if block.get("cache_control")}
-        implicit = getattr(request.form, "CACHE", None)  # "writes" if they are billed, else "free".
-        if implicit or request.body.get("cache_control"):
-            marks.add(len(blocks) - 1)
-        require(len(marks) <= BREAKPOINTS, f"at most {BREAKPOINTS} blocks may carry cache_control")
-        reachable = [prefixes[i] for mark in marks for i in range(max(0, mark - LOOKBACK + 1), mark + 1)]
+        if cache := cache_for(request, blocks):
+            reachable = prefixes = [(cache.key.encode() + key, tokens) for key, tokens in prefixes]
+        else:
+            cache = _cache_like_claudes(request, blocks)
+            reachable = [prefixes[i] for mark in cache.marks for i in range(max(0, mark - LOOKBACK + 1), mark + 1)]
         read = max((tokens for key, tokens in reachable if key in self.cached), default=0)
-        stored = [prefixes[mark] for mark in marks if prefixes[mark][1] >= SMALLEST]
+        stored = [prefixes[mark] for mark in cache.marks if prefixes[mark][1] >= cache.smallest]
         self.cached.update(key for key, _ in stored)
-        written = max((tokens for _, tokens in stored), default=read) - read if implicit != "free" else 0
+        written = max([read, *(tokens for _, tokens in stored)]) - read if cache.bills_writes else 0
 
         fresh = size // 4 - read - written
         self.dollars += INPUT * (fresh + WRITE * written + READ * read) + OUTPUT * output
         self.charges.append(Tokens(fresh, written, read, output))
         return self.charges[-1]
+
+
+def _cache_like_claudes(request, blocks):
+    marks = {i for i, block in enumerate(blocks) if block.get("cache_control")} | marked_parts(blocks, "cache_control")
+    implicit = getattr(request.form, "CACHE", None)  # "writes" if they are billed, else "free".
+    if implicit or request.body.get("cache_control"):
+        marks.add(len(blocks) - 1)
+    require(len(marks) <= BREAKPOINTS, f"at most {BREAKPOINTS} blocks may carry cache_control")
+    return Cache(marks, SMALLEST, implicit != "free")

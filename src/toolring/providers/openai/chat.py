@@ -8,7 +8,7 @@ from ...errors import ProviderError
 from ...events import Emit
 from ...messages import Reply
 from ...wires.failures import MODELS_SLIP, words_of
-from ...wires.openai_chat.encode import ChatCodec
+from ...wires.openai_chat.encode import KEY_HEADER, ChatCodec
 from ...wires.openai_chat.quirks import ChatQuirks, quirks_at
 from ...wires.reasoning import OPENS_ITSELF
 from ...wires.small_models import is_small, needs_guidance
@@ -29,6 +29,8 @@ class OpenAIChat(OpenAIServer):
     def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
         quirks = self.quirks or quirks_at(self.endpoint.base.host or "")
+        if KEY_HEADER in self.endpoint.headers:  # The user has chosen the key.
+            quirks = replace(quirks, cache_key=None)
         self.codec.quirks = replace(quirks, needs_reasoning=True) if "deepseek" in model.lower() else quirks
         self._opens_thinking = bool(OPENS_ITSELF.search(model))
         self.guided = guided_setting(self.settings)

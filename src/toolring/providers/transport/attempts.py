@@ -8,6 +8,7 @@ from ...events import Emit
 from ...messages import Reply
 from ...wires.codec import Codec
 from ...wires.failures import Rejection
+from ...wires.past_calls import as_accepted
 from ...wires.workarounds import Correction, Workaround
 from ..base import Attempts, Request
 from .key_function import begin_attempt
@@ -64,7 +65,7 @@ class RemoteAttempts(Attempts):
         workarounds = self._server.workarounds.union(of_session, *(trial.workarounds for trial in self._corrections))
         if workarounds != self._request.workarounds:
             self._request = replace(self._request, workarounds=workarounds)
-        return await self._server.attempt(self._request, self._emit)
+        return await self._server.attempt(as_accepted(self._request, self._server.codec.source), self._emit)
 
     def _keep_corrections(self) -> None:
         """This is the one place where a refusal changes what other sessions send."""

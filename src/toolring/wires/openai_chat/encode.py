@@ -7,13 +7,14 @@ from ...errors import ProviderError
 from ...events import Emit
 from ...messages import ToolSpec
 from ..bodies import body
+from ..caching import BREAKPOINT, EXPLICIT, KEY, cache_key, take_breakpoint_setting
 from ..codec import Codec, Encoded
 from ..failures import is_bad_request, words_of
 from ..request import Request
 from ..small_models import MAX_TOKENS
 from ..text_calls import HeldText
 from ..tool_choice import MODES
-from ..workarounds import BAD_FORMAT, Correction, for_host, without_format
+from ..workarounds import BAD_FORMAT, Correction, Workaround, for_host, for_session, without_format
 from .forms import function_form
 from .history import ChatHistory
 from .quirks import ChatQuirks, with_workarounds
@@ -21,6 +22,8 @@ from .refusals import Sent, corrections_for
 from .reply import ChatReader
 
 SLIP_NOTE = "The server rejected your last reply, and nothing ran: {}\nTry again."
+CLAUDES_MARK = {"cache_control": {"type": "ephemeral"}}
+KEY_HEADER = "x-grok-conv-id"
 SMALL_DEFAULTS = {"temperature": 0, "max_tokens": MAX_TOKENS, "chat_template_kwargs": {"enable_thinking": False}}
 
 
@@ -28,6 +31,10 @@ class ChatCodec(Codec):
     quirks = ChatQuirks()
     sees = True  # False if the model is known to take no images.
     is_small = False  # Only llama.cpp is sent SMALL_DEFAULTS, since other servers may refuse them.
+
+    def __init__(self, model: str, settings: Json) -> None:
+        super().__init__(model, settings)
+        self._sets_breakpoint = take_breakpoint_setting(model, settings)
 
     @property
     def max_output_tokens(self) -> int | None:
@@ -53,7 +60,9 @@ class ChatCodec(Codec):
             head["tool_choice"] = choice if choice in MODES else {"type": "function", "function": {"name": choice}}
         history, slip = self._history(request, quirks), request.memo.get((self, "slip", len(request.messages)))
         messages = history.with_note(SLIP_NOTE.format(slip)) if slip else history.encoded
-        return Encoded("chat/completions", body(request, head, self.encoded_tools(request), "messages", messages))
+        headers = {KEY_HEADER: cache_key(request)} if quirks.cache_key == "header" and KEY not in self.settings else {}
+        pieces = body(request, head, self.encoded_tools(request), "messages", messages)
+        return Encoded("chat/completions", pieces, headers)
 
     def note_slip(self, request: Request, reason: str) -> None:
         """Tell the model, when this request is sent again, why the server rejected its reply."""
@@ -76,17 +85,20 @@ class ChatCodec(Codec):
     def corrections(self, request: Request, error: ProviderError) -> Iterator[Correction]:
         quirks = with_workarounds(self.quirks, request.workarounds)
         history = self._history(request, quirks)
-        sent = Sent(self._optional_members(request, quirks).keys(), history.optional_fields, history.has_documents)
+        mark = self._system_mark(request, quirks)
+        sent = Sent({*self._optional_members(request, quirks), *mark}, history.optional_fields, history.has_documents)
         yield from super().corrections(request, error)
         for correction in corrections_for(error, sent):
             if with_workarounds(quirks, correction.workarounds) != quirks:
                 yield correction
+        if BREAKPOINT in mark and is_bad_request(error):  # A gateway that cannot read it need not say so.
+            yield for_session(Workaround("refused_field", BREAKPOINT))
 
     def is_about_attachments(self, request: Request, error: ProviderError) -> bool:
         return False  # A refused document has a workaround, which leaves the images alone.
 
     def _history(self, request: Request, quirks: ChatQuirks) -> ChatHistory:
-        made_for = request.system, self.source, quirks, self.sees
+        made_for = request.system, self.source, quirks, self.sees, self._system_mark(request, quirks)
         if request.memo.get(self, (None,))[0] != made_for:
             request.memo[self] = made_for, ChatHistory(*made_for)
         history: ChatHistory = request.memo[self][1]
@@ -97,9 +109,19 @@ class ChatCodec(Codec):
         """Return the members of the body that toolring adds unasked, and can do without."""
         members: Json = {"stream_options": {"include_usage": True}} if self.streams else {}
         if quirks.marks_claude_cache and "claude" in self.model:
-            members["cache_control"] = {"type": "ephemeral"}
+            members |= CLAUDES_MARK
+        if quirks.cache_key == "body" or self._sets_breakpoint:
+            members[KEY] = cache_key(request)
+        return self._allowed(members, quirks)
+
+    def _system_mark(self, request: Request, quirks: ChatQuirks) -> Json:
+        """Return the fields that cache the tools and the system prompt for all of an agent's conversations."""
+        claudes = CLAUDES_MARK if quirks.marks_claude_cache and "claude" in self.model else {}
+        return self._allowed(EXPLICIT if self._sets_breakpoint else claudes, quirks) if request.system else {}
+
+    def _allowed(self, fields: Json, quirks: ChatQuirks) -> Json:
         left_out = quirks.refused_fields | self.settings.keys()
-        return {name: value for name, value in members.items() if name not in left_out}
+        return {name: value for name, value in fields.items() if name not in left_out}
 
 
 def _response_format(name: str, schema: Json) -> Json:

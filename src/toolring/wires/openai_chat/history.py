@@ -18,9 +18,12 @@ AFTER_REPLY = {"role": "user", "content": "Go on."}
 
 
 class ChatHistory:
-    """`encoded` holds the system prompt and the messages so far, as members of a JSON list."""
+    """`encoded` holds the system prompt and the messages so far, as members of a JSON list.
 
-    def __init__(self, system: str | None, source: str, quirks: ChatQuirks, sees: bool) -> None:
+    `mark` has the fields, if any, that make the system prompt a cache breakpoint.
+    """
+
+    def __init__(self, system: str | None, source: str, quirks: ChatQuirks, sees: bool, mark: Json) -> None:
         self.encoded: list[bytes] = []
         self.optional_fields: set[str] = set()  # These fields of replies and calls are sent, but could be left out.
         self.has_documents = False
@@ -29,6 +32,8 @@ class ChatHistory:
         self._last: Json = {"role": None}
         self._own_ids: set[str] = set()
         for form in system_forms(system):
+            if mark:
+                form["content"] = [{"type": "text", "text": system, **mark}]
             self._append(form if quirks.takes_system else form | {"role": "user"})
 
     def catch_up(self, messages: Sequence[Message]) -> None:

@@ -25,6 +25,8 @@ class ChatQuirks:
     # When `response_format` may hold the answer's schema. On many servers its grammar leaves no way to call a tool.
     output_schema: Literal["never", "without_tools", "always"] = "without_tools"
     marks_claude_cache: bool = False  # Claude's prompts are cached only if the request has `cache_control`.
+    # Where the host wants the key by which it sends requests with a shared prefix to the same machine.
+    cache_key: Literal["body", "header"] | None = None
 
 
 OPENAI = ChatQuirks(call_ids="short", output_schema="always")
@@ -36,8 +38,9 @@ MISTRAL = ChatQuirks(
     role_order="after_results",
     call_ids="nine",
     documents="document_url",
+    cache_key="body",
 )
-XAI = ChatQuirks(documents=None, output_schema="always")
+XAI = ChatQuirks(documents=None, output_schema="always", cache_key="header")
 TOGETHER = ChatQuirks(documents=None)
 
 # Each domain also stands for its subdomains.

@@ -19,6 +19,10 @@ ALTERNATING = re.compile(
 NO_SYSTEM = re.compile(r"system (role|messages?) (is |are )?not supported", re.IGNORECASE)
 NINE_CHARACTERS = re.compile(r"call.ids?\b.{0,200}length (of )?9\b", re.IGNORECASE)
 LONG_ID = re.compile(r"(call.id|tool_calls\W+\d+\W+id)\b.{0,200}(too long|length|at most)", re.IGNORECASE)
+# Behind a gateway, Claude, Bedrock and OpenAI's Responses API each refuse some characters in an id.
+ODD_ID = re.compile(
+    r"(tool.?use.?id|call.id|input\[\d+\]\.id)\b.{0,200}(pattern|letters, numbers)|invalid.tool.call.id", re.IGNORECASE
+)
 NO_FILES = re.compile(r"unsupported content\W*type|unsupported.{0,20}(type|part)\W+file", re.IGNORECASE)
 MISSING_REASONING = re.compile(
     r"missing\W+reasoning_content|reasoning_content.{0,40}(is missing|must be passed|is required)", re.IGNORECASE
@@ -66,6 +70,8 @@ def _from_template(words: str) -> Iterator[Correction]:
         yield for_host(Workaround("call_ids", "nine"))
     elif LONG_ID.search(words):
         yield for_host(Workaround("call_ids", "short"))
+    if ODD_ID.search(words):
+        yield for_session(Workaround("call_ids", "nine"))  # Every host takes this form.
 
 
 def _from_validation(words: str, sent: Sent) -> Iterator[Correction]:

@@ -1,12 +1,11 @@
 """Our requests in the form that OpenAI's Responses API takes."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import assert_never
 
-from ..._util import jsontext
 from ..._util.jsontext import Json
-from ...errors import ConfigError
+from ...errors import ConfigError, ProviderError
 from ...events import Emit
 from ...messages import (
     Document,
@@ -23,11 +22,14 @@ from ...messages import (
 )
 from ...schema import strict
 from ..bodies import body, encoded_across_cuts, members, with_tool_changes
+from ..caching import BREAKPOINT, EXPLICIT, KEY, cache_key, take_breakpoint_setting
 from ..calls import wire_id
 from ..codec import Codec, Encoded
+from ..failures import is_bad_request, words_of
 from ..request import Request
 from ..settings import take_number
 from ..tool_choice import MODES
+from ..workarounds import Correction, Workaround, for_host, for_session
 from .reply import ResponseReader, call_item
 
 # OpenAI's hosted models can call tools under an output format, through a cloud or a gateway too.
@@ -42,6 +44,7 @@ class ResponsesCodec(Codec):
             raise ConfigError('text must be like {"verbosity": "low"}.')
         self._has_own_format = "format" in text or "text" in settings.get("extra_body", {})
         self.formats_beside_tools = bool(FORMAT_MODELS.search(model))
+        self._sets_breakpoint = take_breakpoint_setting(model, settings)
 
     def reader(self, emit: Emit) -> ResponseReader:
         return ResponseReader(emit)
@@ -55,19 +58,35 @@ class ResponsesCodec(Codec):
         return {"type": "function", **form, "strict": False}
 
     def encode(self, request: Request) -> Encoded:
-        # Conversations with the same system prompt and tools share a cache key, in any process.
-        key = jsontext.fingerprint([request.system, [tool.name for tool in request.tools]])
+        caching = self._cache_fields(request)
+        key = cache_key(request) if KEY in caching else None
         settings = self.settings_for(request)
-        head = {"model": self.model, "store": False, "prompt_cache_key": key, **settings, "stream": self.streams}
+        head = {"model": self.model, "store": False, KEY: key, **settings, "stream": self.streams}
         if (choice := request.tool_choice) and self.encoded_tools(request):
             head["tool_choice"] = choice if choice in MODES else {"type": "function", "name": choice}
         if form := self.output_format(request):
             head["text"] = (self.settings.get("text") or {}) | {"format": form}
         items = encoded_across_cuts(request, self, lambda message: _items(message, self.source))
         # The system prompt is sent as a message, since the newest models put `instructions` last, out of the cache.
-        system = members([_message("system", request.system)] if request.system else [])
+        marked = [{"type": "input_text", "text": request.system, **EXPLICIT}] if BREAKPOINT in caching else None
+        system = members([_message("system", marked or request.system)] if request.system else [])
         items = [system, *with_tool_changes(request, items, self._change_items)]
         return Encoded("responses", body(request, head, self.encoded_tools(request), "input", items))
+
+    def corrections(self, request: Request, error: ProviderError) -> Iterator[Correction]:
+        sent = self._cache_fields(request) if is_bad_request(error) else []
+        if named := [name for name in sent if name in words_of(error)]:
+            yield for_host(*(Workaround("refused_field", name) for name in named))
+        yield from super().corrections(request, error)
+        if BREAKPOINT in sent:  # A gateway that cannot read it need not say so.
+            yield for_session(Workaround("refused_field", BREAKPOINT))
+
+    def _cache_fields(self, request: Request) -> list[str]:
+        """Return the fields that toolring adds unasked for the cache, without those that the host has refused."""
+        wanted = {KEY: KEY not in self.settings, BREAKPOINT: self._sets_breakpoint and request.system}
+        return [
+            name for name in wanted if wanted[name] and Workaround("refused_field", name) not in request.workarounds
+        ]
 
     def _change_items(self, request: Request, change: ToolsChanged, declared: Container[str]) -> list[Json]:
         """Convert a tool change to items.
