@@ -274,6 +274,16 @@ def test_a_tool_that_an_earlier_turn_loaded_can_be_called(session, captured):
     evaluate(agent.replace(model=ScriptedModel.from_session(session)), captured()).assert_ok()
 
 
+def test_a_conversation_that_was_loaded_with_no_list_of_tools(session, captured, serve, monkeypatch):
+    asked = {"id": "a:1", "type": "function", "function": {"name": "status", "arguments": '{"order": "A"}'}}
+    said = [("user", {"content": "Where is A?"}), ("assistant", {"tool_calls": [asked]})]
+    said += [("tool", {"tool_call_id": "a:1", "content": "Packed."}), ("assistant", {"content": "Packed."})]
+    session.load([{"role": role, **rest} for role, rest in said])
+    model = serve([Reply(calls=[Call("status", {"order": "A"})]), Reply("Packed.")])
+    assert toolring("eval", captured(), *flags_for(model, monkeypatch)).status == 0
+    assert model.requests[1].results[0].text == "Packed."
+
+
 def test_the_file_runs_on_an_agent_named_on_the_command_line(session, captured, monkeypatch):
     agent, _ = shop(call("status", order="A"), "Soon.", "Bye.")
     agent.run("Where is A?", session=session)

@@ -163,9 +163,13 @@ def _tools(live: Sequence[Entry]) -> dict[str, ToolSpec]:
     specs = {spec.name: spec for entry in live if isinstance(entry, Setup) for spec in entry.tools}
     specs |= {spec.name: spec for entry in live if isinstance(entry, ToolsChanged) for spec in entry.added}
     for record in _records(live).values():
-        if record.valid and record.name not in specs:  # A loaded conversation may have calls, and no list of tools.
-            spec = specs.pop(record.written.name, ToolSpec("", "", {"type": "object", "additionalProperties": True}))
-            specs[record.name] = ToolSpec(record.name, spec.description, spec.schema)
+        if not record.valid:
+            continue
+        # A loaded conversation may have calls and no list of tools, and a tool may since have lost a parameter.
+        spec = specs.get(record.name) or specs.pop(record.written.name, ToolSpec("", "", {"type": "object"}))
+        is_known = {*_as_asked(record)[1], *_as_run(record)[1]} <= spec.schema.get("properties", {}).keys()
+        schema = spec.schema if is_known else spec.schema | {"additionalProperties": True}
+        specs[record.name] = ToolSpec(record.name, spec.description, schema)
     specs.pop(RESULT_READER, None)
     return specs
 
