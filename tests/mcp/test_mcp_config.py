@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import astuple
 
 import pytest
 
@@ -79,6 +80,9 @@ def test_one_bad_entry_does_not_cost_the_others(read, caplog):
         ({"mcpServers": {"a": {"url": "example.com"}}}, "must begin with http"),
         ({"mcpServers": {"a": {"type": "ws", "url": "ws://example.com"}}}, "must be stdio, http or sse"),
         ({"mcpServers": {"a": {"command": "a", "envFile": "none"}}}, "is missing"),
+        ({"a": {"command": "${command:pick.it}"}}, "Only its own client"),
+        ({"a": {"url": "http://a", "oauth": {"callbackPort": "x"}}}, "number of a port"),
+        ({"name": "a", "repository": {"url": "https://example.com"}}, 'no "mcpServers"'),
     ],
 )
 def test_a_bad_file(read, content, message):
@@ -93,3 +97,82 @@ def test_a_file_that_is_missing_or_of_another_kind(read):
         read(DESKTOP, encoding="utf-16")
     with pytest.raises(ConfigError, match="name its program"):
         read("import mcp", "server.py")
+
+
+URL = "https://example.com/mcp"
+RUN = {"command": "run", "args": ["-x"], "env": {"A": "b"}}
+CODEX = '[mcp_servers.a]\ncommand = "run"\nargs = ["-x"]\nenv_vars = ["A", "UNSET"]\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (".mcp.json", {"a": RUN}),
+        (".claude-plugin/plugin.json", {"name": "p", "mcpServers": {"a": RUN}}),
+        (".claude-plugin/plugin.json", {"name": "p", "mcpServers": ["${CLAUDE_PLUGIN_ROOT}/.mcp.json"]}),
+        (".codex-plugin/plugin.json", {"name": "p", "mcpServers": "./.mcp.json"}),
+        (".claude-plugin/plugin.json", {"name": "p", "author": {"name": "p", "url": URL}}),
+        (".vscode/settings.json", {"editor.tabSize": 2, "mcp": {"servers": {"a": RUN}}}),
+        (".gemini/settings.json", {"mcp": {"excluded": ["b"]}, "mcpServers": {"a": RUN | {"env": {"A": "$A"}}, "b": RUN}}),
+        (".codex/config.toml", CODEX),
+        (".zed/settings.json", {"context_servers": {"a": RUN | {"source": "custom"}}}),
+        (".zed/settings.json", {"context_servers": {"a": {"command": {"path": "run", "args": ["-x"], "env": {"A": "b"}}}}}),
+        ("opencode.json", {"mcp": {"a": {"type": "local", "command": ["run", "-x"], "environment": {"A": "{env:A}"}}}}),
+        ("mcp-config.json", {"mcpServers": {"a": RUN | {"type": "local", "tools": ["*"]}}}),
+        ("list.json", {"mcpServers": [RUN | {"name": "a"}]}),
+        (
+            "manifest.json",
+            {
+                "name": "a",
+                "server": {"type": "node", "mcp_config": RUN | {"env": {"A": "${user_config.letter}"}}},
+                "user_config": {"letter": {"default": "b"}},
+            },
+        ),
+    ],
+)
+def test_each_clients_shape_gives_the_same_server(read, tmp_path, monkeypatch, name, content):
+    monkeypatch.setenv("A", "b")
+    (tmp_path / ".mcp.json").write_text(json.dumps({"a": RUN}))
+    [server] = read(content, name)
+    options = server._options
+    assert (server.name, options.target.command, options.target.env) == ("a", ["run", "-x"], {"A": "b"})
+    assert options.only is None
+
+
+def test_a_plugins_root_and_a_dollar_that_is_text(read, tmp_path):
+    entry = {"command": "run", "args": ["${CLAUDE_PLUGIN_ROOT}/a", "pa$HOME"], "cwd": "."}
+    [server] = read({"mcpServers": {"a": entry}}, ".claude-plugin/plugin.json")
+    target = server._options.target
+    assert (target.command, target.cwd) == (["run", f"{tmp_path}/a", "pa$HOME"], str(tmp_path))
+
+
+def test_claude_codes_servers_for_this_project_only(read, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    projects = {str(tmp_path): {"mcpServers": {"here": RUN}}, "/other": {"mcpServers": {"there": RUN}}}
+    servers = read({"mcpServers": {"always": RUN}, "projects": projects}, ".claude.json")
+    assert [server.name for server in servers] == ["always", "here"]
+
+
+def test_codexs_remote_server(read, monkeypatch):
+    monkeypatch.setenv("PAT", "abc")
+    settings = 'bearer_token_env_var = "PAT"\nenv_http_headers = {X-A = "PAT", X-B = "UNSET"}\nenabled_tools = ["one"]'
+    [server] = read(f'[mcp_servers.a]\nurl = "{URL}"\ntool_timeout_sec = 900\n{settings}', "config.toml", "utf-8-sig")
+    options = server._options
+    assert options.target.headers == {"Authorization": "Bearer abc", "X-A": "abc"}
+    assert (options.only, options.timeout, server._accounts.login.can_prompt) == ({"one"}, 900, False)
+    with pytest.raises(ConfigError, match="line 1"):
+        read("[mcp_servers", "config.toml")
+
+
+@pytest.mark.parametrize(
+    ("given", "settings"),
+    [
+        ({"headers": {"Authorization": "${UNSET:-}"}}, (None, None, None, None)),
+        ({"oauth": {"clientId": "c", "callbackPort": 3118}}, ("c", None, "http://localhost:3118/callback", None)),
+        ({"auth": {"CLIENT_ID": "c", "CLIENT_SECRET": "s", "scopes": ["a", "b"]}}, ("c", "s", None, ("a", "b"))),
+        ({"oauth": {"scope": "a b", "redirectUri": "http://localhost:7/x"}}, (None, None, "http://localhost:7/x", ("a", "b"))),
+    ],
+)
+def test_the_settings_of_a_login(read, given, settings):
+    [server] = read({"a": {"url": URL, **given}})
+    assert astuple(server._accounts.login._settings)[:4] == settings

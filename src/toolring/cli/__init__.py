@@ -35,6 +35,8 @@ COMMANDS = {
     "eval": "eval",
     "lint": "lint",
     "mcp": "mcp",
+    "login": "login",
+    "logout": "login",
     "worker": "worker",
 }
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from .._util.loops import wait_for
+from ..mcp.client import noting_failures
 from ..session import Session
 from ..stores import open_store
 from ..web.harness import Base, Harness
@@ -38,9 +39,11 @@ def harness_for(flags: dict[str, Any], store: str, first: str | None = None, yes
     @functools.cache
     def base_for(settings: Settings, web_asks: bool) -> Base:
         # Every tool is on the page, and those that the flags leave out begin switched off.
-        tools = tools_for(replace(settings, web=True, without=()), store, web_asks)
-        everything = listed(tools)
-        require_known(settings.without, everything)
+        with noting_failures() as failures:  # A server that wants a login gets a button on the page.
+            tools = tools_for(replace(settings, web=True, without=()), store, web_asks)
+            everything = listed(tools)
+        if not any(failure.can_log_in for failure in failures):  # Otherwise some names are not known yet.
+            require_known(settings.without, everything)
         return Base(agent_for(settings, tools), switched_off(settings, everything), settings.folder, yes)
 
     def base(session: Session) -> Base:

@@ -1,49 +1,52 @@
-"""What `--mcp` takes: a command, a URL, or the JSON file of another MCP client."""
+"""What `--mcp` takes: a command, a URL, or a file of another MCP client. file_entry.py reads one server of a file."""
 
 import json
 import logging
 import os
 import re
 import shutil
+import tomllib
 from pathlib import Path
 from typing import Any
 
 from .._util.jsontext import Json
 from ..errors import ConfigError
 from .client import MCPServer
-from .targets import URL
+from .file_entry import URL_KEYS, Place, folded, server_for
+from .targets import URL, target_of
 
 log = logging.getLogger("toolring")
 
 # Editors allow comments and trailing commas. Strings are matched first, so that they are kept.
 COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 TRAILING_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*")|,(?=\s*[\]}])')
-VARIABLE = re.compile(r"\$\{(?:(env|input):)?([\w/-]+)(?::-([^}]*))?\}")
-KINDS = {"args": list, "env": dict, "headers": dict, "includetools": list, "excludetools": list, "disabledtools": list}
+SUFFIXES = (".json", ".jsonc", ".toml")
 
 
 def servers_from(x: str, *, approval: bool = False) -> list[MCPServer]:
-    """The servers that a command, a URL or an `mcpServers` file names. None is started yet."""
-    if not URL.match(x):
-        path, is_json = Path(x.strip()).expanduser(), x.strip().lower().endswith((".json", ".jsonc"))
-        if os.path.isfile(path) and (is_json or not shutil.which(path.absolute())):  # noqa: PTH113 - It never raises.
-            return _from_file(path, approval)
-        if is_json and not any(shutil.which(word.strip("\"'")) for word in x.split()[:-1]):
-            raise ConfigError(f"There is no file {path}.")
+    """The servers that a command, a URL or another client's MCP file names. None is started yet.
+
+    A URL that has no Authorization header gets `auth="oauth"`.
+    """
+    if URL.match(x):
+        has_password = target_of(x, {}, {}, None, None).has_authorization
+        return [MCPServer(x, auth=None if has_password else "oauth", approval=approval)]
+    path, has_suffix = Path(x.strip()).expanduser(), x.strip().lower().endswith(SUFFIXES)
+    if os.path.isfile(path) and (has_suffix or not shutil.which(path.absolute())):  # noqa: PTH113 - It never raises.
+        return _from_file(path, approval)
+    if has_suffix and not any(shutil.which(word.strip("\"'")) for word in x.split()[:-1]):
+        raise ConfigError(f"There is no file {path}.")
     return [MCPServer(x, approval=approval)]
 
 
 def _from_file(path: Path, approval: bool) -> list[MCPServer]:
-    top = _folded(_read(path))
-    entries = top.get("mcpservers", top.get("servers", _folded(top.get("mcp")).get("servers")))
-    if not isinstance(entries, dict):
-        raise ConfigError(f'{path} has no "mcpServers" or "servers" object.')
+    whole = _read(path)
+    place = Place(path.absolute(), folded(whole))
     servers, problems = [], []
-    for name, given in entries.items():
-        entry = _folded(given)
-        if str(entry.get("disabled")).lower() != "true" and str(entry.get("enabled")).lower() != "false":
+    for name, given in _entries(whole, path, place).items():
+        if _is_on(name, entry := folded(given), folded(place.top.get("mcp"))):
             try:
-                servers.append(_server(name, entry, path.absolute().parent, approval))
+                servers.append(server_for(name, entry, place, approval))
             except ConfigError as error:
                 problems.append(f"{path}: the MCP server {name!r} cannot be used. {error}")
     if problems and not servers:
@@ -53,9 +56,57 @@ def _from_file(path: Path, approval: bool) -> list[MCPServer]:
     return servers
 
 
+def _entries(whole: Any, path: Path, place: Place) -> Json:
+    """A plugin's manifest may name other files in place of its servers, and by default has them in .mcp.json."""
+    listed = _servers_in(whole)
+    if listed is None and path.name == "plugin.json":
+        listed = ".mcp.json"
+    entries: Json = {}
+    for part in listed if isinstance(listed, list) else [listed]:
+        found = _servers_in(_read(place.root / place.text(part))) if isinstance(part, str) else part
+        if not isinstance(found, dict):
+            raise ConfigError(f'{path} has no "mcpServers" or "servers" object.')
+        entries |= {str(found.get("name", path.stem)): found} if _is_server(found) else found
+    return entries
+
+
+def _servers_in(whole: Any) -> Any:
+    top = folded(whole)
+    # Claude Code keeps the servers of each project in the user's one file.
+    if own := folded(folded(top.get("projects"), str).get(str(Path.cwd()))).get("mcpservers"):
+        return folded(top.get("mcpservers"), str) | folded(own, str)
+    for key in ("mcpservers", "servers", "contextservers"):
+        if key in top:
+            return top[key]
+    if "servers" in (mcp := folded(top.get("mcp"))):  # VS Code's settings.
+        return mcp["servers"]
+    if bundled := folded(top.get("server")).get("mcpconfig"):  # An extension of Claude Desktop.
+        return {str(top.get("name", "extension")): bundled}
+    # OpenCode lists them under "mcp", and many a plugin under no key at all.
+    bare = folded(top.get("mcp", whole), str)
+    bare.pop("$schema", None)
+    are_servers = all(isinstance(entry, dict) for entry in bare.values()) and any(map(_is_server, bare.values()))
+    return bare if are_servers else None
+
+
+def _is_server(given: object) -> bool:
+    return any(isinstance(folded(given).get(key), str | list) for key in ("command", *URL_KEYS))
+
+
+def _is_on(name: str, entry: Json, settings: Json) -> bool:
+    """`settings` are Gemini CLI's, which turn servers off by name."""
+    allowed, excluded = settings.get("allowed"), settings.get("excluded")
+    if (isinstance(allowed, list) and name not in allowed) or (isinstance(excluded, list) and name in excluded):
+        return False
+    return str(entry.get("disabled")).lower() != "true" and str(entry.get("enabled")).lower() != "false"
+
+
 def _read(path: Path) -> Any:
     try:
-        text = COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), path.read_text("utf-8-sig"))
+        text = path.read_text("utf-8-sig")
+        if path.suffix.lower() == ".toml":
+            return tomllib.loads(text)
+        text = COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
         return json.loads(TRAILING_COMMA.sub(r"\1", text))
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
@@ -66,57 +117,5 @@ def _read(path: Path) -> Any:
     except json.JSONDecodeError as error:
         hint = "" if "json" in path.suffix.lower() else f' To run it, name its program, as in "python {path}".'
         raise ConfigError(f"{path}, line {error.lineno}: it is not JSON ({error.msg}).{hint}") from None
-
-
-def _folded(value: object) -> Json:
-    return {key.lower(): item for key, item in value.items() if item is not None} if isinstance(value, dict) else {}
-
-
-def _server(name: str, entry: Json, folder: Path, approval: bool) -> MCPServer:
-    workspace = folder.parent if folder.name in (".vscode", ".cursor") else folder
-    known = {"workspaceFolder": str(workspace), "workspaceFolderBasename": workspace.name, "userHome": str(Path.home())}
-    known |= {"pathSeparator": os.sep, "/": os.sep, **os.environ}
-
-    def look_up(found: re.Match[str]) -> str:
-        variable = found[2].upper().replace("-", "_") if found[1] == "input" else found[2]
-        if variable not in known and found[3] is None:
-            raise ConfigError(f"Set the environment variable {variable}.")
-        return known.get(variable) or found[3] or ""
-
-    def text(value: object) -> str:
-        return VARIABLE.sub(look_up, value) if isinstance(value, str) else json.dumps(value)
-
-    def table(key: str) -> dict[str, str]:
-        return {name: text(value) for name, value in entry.get(key, {}).items() if value is not None}
-
-    for key, kind in KINDS.items():
-        if not isinstance(entry.get(key, kind()), kind):
-            raise ConfigError(f'Its "{key}" must be {"a list" if kind is list else "an object"}.')
-    without = [*entry.get("excludetools", ()), *entry.get("disabledtools", ())]
-    options: Json = {"name": name, "approval": approval, "only": entry.get("includetools"), "without": without}
-    transport = re.sub("[-_ ]", "", str(entry.get("type", ""))).lower()
-    if transport not in ("", "stdio", "http", "streamablehttp", "sse"):
-        raise ConfigError('Its "type" must be stdio, http or sse.')
-    if url := entry.get("url") or entry.get("serverurl") or entry.get("httpurl"):
-        if not URL.match(url := text(url)):
-            raise ConfigError('Its "url" must begin with http:// or https://.')
-        return MCPServer(url, headers=table("headers"), sse=transport == "sse" if transport else None, **options)
-    if not isinstance(entry.get("command"), str):
-        raise ConfigError('It needs a "command" or a "url", as text.')
-    env = table("env")
-    if "envfile" in entry:
-        env = _env_file(workspace / text(entry["envfile"])) | env
-    command, args = text(entry["command"]).strip(), [text(word) for word in entry.get("args", ())]
-    whole_line = not args and not shutil.which(command)
-    cwd = workspace / Path(text(entry["cwd"])).expanduser() if entry.get("cwd") else None
-    return MCPServer(command if whole_line else [command, *args], env=env, cwd=cwd, **options)
-
-
-def _env_file(path: Path) -> dict[str, str]:
-    import dotenv
-
-    try:
-        with path.open(encoding="utf-8-sig") as stream:
-            return {name: value or "" for name, value in dotenv.dotenv_values(stream=stream).items()}
-    except (OSError, UnicodeError):
-        raise ConfigError(f'Its "envFile", {path}, is missing or is not saved as UTF-8.') from None
+    except ValueError as error:  # TOML's errors say where they are. Also a NUL in a path, or a number too long.
+        raise ConfigError(f"{path} cannot be read: {error}.") from None

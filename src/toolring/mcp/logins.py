@@ -51,7 +51,7 @@ class SavedLogin(Login):
     @property
     def advice(self) -> str:
         headers = "Check its headers, or log" if self.target.headers else "Log"
-        return f"{headers} in with: toolring login {shlex.quote(self._settings.file or self.target.url)}"
+        return f"{headers} in with: toolring login {shlex.join(self._settings.named_by or [self.target.url])}"
 
     async def http_auth(self) -> Any:
         from .oauth import saved_auth

@@ -2,10 +2,7 @@
 
 import asyncio
 import logging
-import threading
-import webbrowser
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 
 from mcp.client.oauth import (
@@ -25,6 +22,7 @@ from mcp.client.oauth import (
     authorize_in_browser,
 )
 
+from .._util.browser import open_in_browser
 from .._util.home import home
 from .._util.keys import mask_logins, note_key
 from .failures import Refused
@@ -35,6 +33,7 @@ __all__ = ["OAuthError", "OAuthUnavailableError", "UserAuth"]
 log = logging.getLogger("toolring")
 
 LOGIN_SECONDS = 300
+NO_BROWSER_SECONDS = 0.5  # On a machine that has none, this is enough to find out, and no address is offered in vain.
 # For these, the SDK's own words are meant for a programmer who calls it.
 REASONS = {
     "no_tokens": "you are not logged in",
@@ -100,24 +99,19 @@ async def log_in(
     async def show(address: str) -> None:
         if open_url:
             open_url(address)
-        elif not await opened_in_browser(address, f"To log in to {target.name}"):
+            return
+        opened = asyncio.wrap_future(open_in_browser(address))
+        await asyncio.wait([opened], timeout=NO_BROWSER_SECONDS)
+        # A later `toolring login` would not know of a further scope, so for that the user must open this address.
+        needs_scope = challenge and challenge.insufficient_scope
+        if needs_scope or not opened.done() or opened.result():
+            log.warning("To log in to %s, go on in the browser, or open\n%s", target.name, address)
+        if not await opened and not needs_scope:
             raise OAuthError("no browser could be opened here")
 
     auth = await saved_auth(target.url, given, logging_in=True)
     with _as_refusal():
         await authorize_in_browser(auth, challenge, open_url=show, timeout=LOGIN_SECONDS)
-
-
-async def opened_in_browser(address: str, purpose: str) -> bool:
-    """Some browsers block until they are closed, so this uses a thread that cannot hold up an exit."""
-    opened = Future[bool]()
-    opened.set_running_or_notify_cancel()
-    threading.Thread(target=lambda: opened.set_result(webbrowser.open(address)), daemon=True).start()
-    waiting = asyncio.wrap_future(opened)
-    await asyncio.wait([waiting], timeout=0.5)
-    if not waiting.done() or waiting.result() is not False:
-        log.warning("%s, go on in the browser, or open %s", purpose, address)
-    return await waiting is not False
 
 
 async def log_out(url: str) -> bool | None:

@@ -45,7 +45,7 @@ class OAuth:
     client_secret: str | None = None
     redirect_uri: str | None = None
     scopes: tuple[str, ...] | None = None
-    file: str | None = None  # Where these settings are, which `toolring login` then has to be given.
+    named_by: tuple[str, ...] = ()  # The file that has these settings and the server's name, for `toolring login`.
 
 
 def target_of(given: Any, headers: Mapping[str, str], env: Mapping[str, str], cwd: Any, sse: bool | None) -> Target:

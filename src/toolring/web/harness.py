@@ -169,6 +169,9 @@ class Harness:
         self.limits = self.limits | changes
         self._settings_changed("limits")
 
+    def note_login(self) -> None:
+        self._settings_changed("tools")
+
     def switch_tool(self, name: str, on: bool) -> None:
         self.switches[name] = on
         self._settings_changed("tools")

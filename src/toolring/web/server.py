@@ -14,7 +14,7 @@ from aiohttp import web
 from .._util.keys import mask
 from .._util.threads import in_thread
 from ..errors import ConfigError, SessionError, ToolringError
-from . import inspection, reading, waiting
+from . import inspection, logins, reading, waiting
 from .api import HARNESS, routes
 from .harness import Harness
 
@@ -82,7 +82,8 @@ def make_app(harness: Harness, token: str) -> web.Application:
     app = web.Application(middlewares=[guard], client_max_size=MOST_BYTES)
     app[HARNESS] = harness
     app.on_response_prepare.append(add_headers)
-    app.add_routes([*routes, *inspection.routes, *reading.routes, *waiting.routes, web.get("/{name:[^/]*}", page)])
+    app[logins.UNDER_WAY] = {}
+    app.add_routes([*routes, *inspection.routes, *logins.routes, *reading.routes, *waiting.routes, web.get("/{name:[^/]*}", page)])
     return app
 
 

@@ -5,6 +5,7 @@ import "./comparison.js";
 import "./controls.js";
 import { $, closeDialog, fill } from "./dom.js";
 import "./layout.js";
+import "./logins.js";
 import { openNewSession } from "./sessions.js";
 import "./transcript.js";
 import "./watching.js";

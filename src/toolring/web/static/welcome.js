@@ -47,7 +47,7 @@ on("agent", ({ tools, failed_servers, watching_since }) =>
   watching_since ||
   fill(
     $("welcome"),
-    failed_servers.map(({ name }) => el("p.error", {}, `The MCP server ${name} failed. `, el("button.link", { onclick: () => announce("inspect", "Tools") }, "See why"))),
+    failed_servers.filter(({ login }) => !login).map(({ name }) => el("p.error", {}, `The MCP server ${name} failed. `, el("button.link", { onclick: () => announce("inspect", "Tools") }, "See why"))),
     el("h2", {}, "A model never runs anything. It asks."),
     el("ol.stations", {}, STATIONS.map((name, index) => el("li", {}, el("strong", {}, name), el("span", {}, EXPLAINED[index])))),
     tools.some(({ name }) => name === "write_file") && [
