@@ -113,10 +113,16 @@ CODEX = '[mcp_servers.a]\ncommand = "run"\nargs = ["-x"]\nenv_vars = ["A", "UNSE
         (".codex-plugin/plugin.json", {"name": "p", "mcpServers": "./.mcp.json"}),
         (".claude-plugin/plugin.json", {"name": "p", "author": {"name": "p", "url": URL}}),
         (".vscode/settings.json", {"editor.tabSize": 2, "mcp": {"servers": {"a": RUN}}}),
-        (".gemini/settings.json", {"mcp": {"excluded": ["b"]}, "mcpServers": {"a": RUN | {"env": {"A": "$A"}}, "b": RUN}}),
+        (
+            ".gemini/settings.json",
+            {"mcp": {"excluded": ["b"]}, "mcpServers": {"a": RUN | {"env": {"A": "$A"}}, "b": RUN}},
+        ),
         (".codex/config.toml", CODEX),
         (".zed/settings.json", {"context_servers": {"a": RUN | {"source": "custom"}}}),
-        (".zed/settings.json", {"context_servers": {"a": {"command": {"path": "run", "args": ["-x"], "env": {"A": "b"}}}}}),
+        (
+            ".zed/settings.json",
+            {"context_servers": {"a": {"command": {"path": "run", "args": ["-x"], "env": {"A": "b"}}}}},
+        ),
         ("opencode.json", {"mcp": {"a": {"type": "local", "command": ["run", "-x"], "environment": {"A": "{env:A}"}}}}),
         ("mcp-config.json", {"mcpServers": {"a": RUN | {"type": "local", "tools": ["*"]}}}),
         ("list.json", {"mcpServers": [RUN | {"name": "a"}]}),
@@ -160,7 +166,7 @@ def test_codexs_remote_server(read, monkeypatch):
     options = server._options
     assert options.target.headers == {"Authorization": "Bearer abc", "X-A": "abc"}
     assert (options.only, options.timeout, server._accounts.login.can_prompt) == ({"one"}, 900, False)
-    with pytest.raises(ConfigError, match="line 1"):
+    with pytest.raises(ConfigError, match="config.toml cannot be read: Expected"):
         read("[mcp_servers", "config.toml")
 
 
@@ -170,7 +176,10 @@ def test_codexs_remote_server(read, monkeypatch):
         ({"headers": {"Authorization": "${UNSET:-}"}}, (None, None, None, None)),
         ({"oauth": {"clientId": "c", "callbackPort": 3118}}, ("c", None, "http://localhost:3118/callback", None)),
         ({"auth": {"CLIENT_ID": "c", "CLIENT_SECRET": "s", "scopes": ["a", "b"]}}, ("c", "s", None, ("a", "b"))),
-        ({"oauth": {"scope": "a b", "redirectUri": "http://localhost:7/x"}}, (None, None, "http://localhost:7/x", ("a", "b"))),
+        (
+            {"oauth": {"scope": "a b", "redirectUri": "http://localhost:7/x"}},
+            (None, None, "http://localhost:7/x", ("a", "b")),
+        ),
     ],
 )
 def test_the_settings_of_a_login(read, given, settings):

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from mcp.client.oauth import InMemoryOAuthStore, OAuthApp, authorize_in_browser
 from mcp_driver import until
-from mcp_oauth_server import browser as browser
+from mcp_oauth_server import system_browser as system_browser
 from mcp_oauth_server import tracker as tracker
 
 from toolring import Agent, ConfigError, LoginRequired, MCPServer
@@ -53,11 +53,11 @@ def test_a_user_with_no_valid_token_is_refused_alone(tracker, token, why):
         assert agent.call("my_issues", {}, context="ann").text == "Issue 7 is open for ann."
 
 
-def test_the_function_may_give_the_sdks_auth_for_a_user(tracker, browser):
+def test_the_function_may_give_the_sdks_auth_for_a_user(tracker, system_browser):
     app = OAuthApp("shop", store=InMemoryOAuthStore())
 
     async def show(address):
-        await asyncio.to_thread(browser.open, address)
+        await asyncio.to_thread(system_browser.open, address)
 
     with MCPServer(tracker.url, auth=lambda ctx: app.auth(tracker.url, user_id=ctx.context)) as server:
         agent = agent_with(server)

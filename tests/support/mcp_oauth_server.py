@@ -3,6 +3,7 @@
 Whoever logs in types a name and no password. Refresh tokens rotate, and each works once.
 """
 
+import asyncio
 import contextlib
 import logging
 import secrets
@@ -39,6 +40,8 @@ class Authority:
         self.issued = []  # Every token, of both kinds.
         self.logins = self.refreshes = 0
         self.seconds = 3600
+        self.rejected = 0
+        self.rejected_before_refresh = 0  # A refresh waits until so many requests were rejected, to make them race.
 
     def token_for(self, user, client_id="tests", scopes=("read",)):
         self.issued.append(token := f"at-{secrets.token_hex(12)}")
@@ -103,9 +106,12 @@ class Authority:
 
     async def exchange_refresh_token(self, client, token, scopes):
         self.refreshes += 1
+        while self.rejected < self.rejected_before_refresh:
+            await asyncio.sleep(0.01)
         return self._pair(client, token.subject, scopes)
 
     async def load_access_token(self, token):
+        self.rejected += token not in self.access
         return self.access.get(token)
 
     async def revoke_token(self, token):
@@ -224,7 +230,7 @@ class Browser:
 
 
 @pytest.fixture
-def browser(monkeypatch):
+def system_browser(monkeypatch):
     monkeypatch.setattr(webbrowser, "open", (made := Browser()).open)
     return made
 

@@ -56,7 +56,7 @@ class SavedLogin(Login):
     async def http_auth(self) -> Any:
         from .oauth import saved_auth
 
-        return await saved_auth(self.target.url, self._settings)
+        return saved_auth(self.target.url, self._settings)
 
     async def prompt(self, refusal: Refused | None, open_url: Callable[[str], object] | None) -> None:
         from .oauth import log_in
@@ -66,7 +66,7 @@ class SavedLogin(Login):
     async def forget(self) -> bool | None:
         from .oauth import log_out
 
-        return await log_out(self.target.url)
+        return await log_out(self.target.url, self._settings)
 
 
 class SdkLogin(Login):

@@ -4,8 +4,10 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from mcp.client.oauth import (
+    AuthContext,
     AuthorizationRequiredError,
     BrowserAuth,
     Challenge,
@@ -67,30 +69,30 @@ def _noted(key: StoreKey, value: str | None) -> str | None:
     return value
 
 
-def _user_auth(url: str, settings: ServerSettings) -> UserAuth:
+def saved_auth(url: str, given: OAuth, issuer: str | None = None) -> UserAuth:
     """It never opens a browser by itself, since the deadline of a request would run meanwhile."""
-    return OAuthApp("toolring", store=_SavedTokens(), server_settings={url: settings}).auth(url, user_id="local")
+    try:
+        is_fixed = given.redirect_uri is not None
+        settings = ServerSettings(
+            scopes=given.scopes, redirect_uri=given.redirect_uri, allow_fixed_redirect_uri=is_fixed
+        )
+    except ValueError as error:
+        raise Refused(f"its OAuth settings cannot be used ({error})") from None
+    note_key(given.client_secret or "")
 
+    async def with_client(_: AuthContext) -> ServerSettings:
+        # No file names the issuer. Once there are tokens, the client's secret goes only to the one that gave them.
+        tokens = await saved_auth(url, OAuth()).get_tokens()
+        if not (known := tokens.authorization_server.issuer if tokens else issuer):
+            return settings
+        client = RegisteredClient(issuer=known, client_id=given.client_id or "", client_secret=given.client_secret)
+        return replace(settings, client=client)
 
-async def saved_auth(url: str, given: OAuth, logging_in: bool = False) -> UserAuth:
+    app = OAuthApp(
+        "toolring", store=_SavedTokens(), server_settings=with_client if given.client_id else {url: settings}
+    )
     with _as_refusal():
-        client, plain = None, _user_auth(url, ServerSettings())
-        if given.client_id and (logging_in or await plain.get_tokens()):
-            note_key(given.client_secret or "")
-            # No client's file names the issuer. Once there are tokens, the secret goes only to the one that gave them.
-            tokens = await plain.get_tokens()
-            issuer = (tokens or await plain.discover()).authorization_server.issuer
-            client = RegisteredClient(issuer=issuer, client_id=given.client_id, client_secret=given.client_secret)
-        try:
-            settings = ServerSettings(
-                client=client,
-                scopes=given.scopes,
-                redirect_uri=given.redirect_uri,
-                allow_fixed_redirect_uri=given.redirect_uri is not None,
-            )
-        except ValueError as error:
-            raise Refused(f"its OAuth settings cannot be used ({error})") from None
-        return _user_auth(url, settings)
+        return app.auth(url, user_id="local")
 
 
 async def log_in(
@@ -109,14 +111,16 @@ async def log_in(
         if not await opened and not needs_scope:
             raise OAuthError("no browser could be opened here")
 
-    auth = await saved_auth(target.url, given, logging_in=True)
+    auth = saved_auth(target.url, given)
     with _as_refusal():
+        if given.client_id:
+            auth = saved_auth(target.url, given, (await auth.discover()).authorization_server.issuer)
         await authorize_in_browser(auth, challenge, open_url=show, timeout=LOGIN_SECONDS)
 
 
-async def log_out(url: str) -> bool | None:
+async def log_out(url: str, given: OAuth) -> bool | None:
     with _as_refusal():
-        auth = _user_auth(url, ServerSettings())
+        auth = saved_auth(url, given)
         return await auth.delete_tokens() if await auth.get_tokens() else None
 
 

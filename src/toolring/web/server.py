@@ -83,7 +83,9 @@ def make_app(harness: Harness, token: str) -> web.Application:
     app[HARNESS] = harness
     app.on_response_prepare.append(add_headers)
     app[logins.UNDER_WAY] = {}
-    app.add_routes([*routes, *inspection.routes, *logins.routes, *reading.routes, *waiting.routes, web.get("/{name:[^/]*}", page)])
+    app.add_routes(
+        [*routes, *inspection.routes, *logins.routes, *reading.routes, *waiting.routes, web.get("/{name:[^/]*}", page)]
+    )
     return app
 
 
