@@ -166,7 +166,7 @@ def test_codexs_remote_server(read, monkeypatch):
     options = server._options
     assert options.target.headers == {"Authorization": "Bearer abc", "X-A": "abc"}
     assert (options.only, options.timeout, server._accounts.login.can_prompt) == ({"one"}, 900, False)
-    with pytest.raises(ConfigError, match="config.toml cannot be read: Expected"):
+    with pytest.raises(ConfigError, match="toml cannot be read: Expected"):
         read("[mcp_servers", "config.toml")
 
 

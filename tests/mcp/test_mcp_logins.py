@@ -13,7 +13,8 @@ from mcp_driver import call, tools_of
 from mcp_oauth_server import SERVICE_SECRET, consent
 from mcp_oauth_server import system_browser as system_browser
 from mcp_oauth_server import tracker as tracker
-from scripted import KEY, Call, Reply
+from scripted import Call, Reply
+from scripted.model import KEY
 
 from toolring import LoginRequired, MCPServer, Session
 from toolring._util.home import home

@@ -15,6 +15,8 @@ RESULT = ToolResult("c1", "pay", (Text(ODD), Image(BYTES, "image/png")), True, T
 SAMPLES = [
     entries.RequestSeen("system", "system, character 3", True),
     entries.Redone(),
+    entries.CallRefused("c1"),
+    entries.ServerFailed("tracker", ODD),
     entries.Cleared({"c1": "A stub."}),
     entries.TurnLimits(4, 0.25),
     entries.Steered(Prompt((Text("Be brief."),)), "1@2.5"),

@@ -176,6 +176,21 @@ class CallStarted:
 
 
 @dataclass(frozen=True, slots=True)
+class CallRefused:
+    """Its server wanted a login and did not run it. The call is as it was before it started, and keeps its approval."""
+
+    call_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class ServerFailed:
+    """An MCP server could not be reached in this run. A `Note` tells the model."""
+
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
 class CallDeferred:
     """The tool has done its part and never runs again. The call waits for a result from outside."""
 
@@ -334,6 +349,8 @@ Entry = (
     | ApprovalAsked
     | Decided
     | CallStarted
+    | CallRefused
+    | ServerFailed
     | CallDeferred
     | Answered
     | LateResult

@@ -29,6 +29,8 @@ KINDS: dict[str, Any] = {
     "ApprovalAsked": entries.ApprovalAsked,
     "Decided": entries.Decided,
     "CallStarted": entries.CallStarted,
+    "CallRefused": entries.CallRefused,
+    "ServerFailed": entries.ServerFailed,
     "CallDeferred": entries.CallDeferred,
     "Answered": entries.Answered,
     "LateResult": entries.LateResult,

@@ -1,6 +1,7 @@
 """Logging in to an MCP server from the page. The page opens the address in a tab, and then waits for the end."""
 
 import asyncio
+from typing import Any
 
 import pydantic
 from aiohttp import web
@@ -34,9 +35,15 @@ async def begin(request: web.Request) -> web.Response:
     if earlier := request.app[UNDER_WAY].get(name):  # Its tab may have been closed, and it may hold the port.
         earlier.cancel()
     login = asyncio.create_task(server.alogin(lambda url: loop.call_soon_threadsafe(address.set_result, url)))
-    login.add_done_callback(lambda task: task.cancelled() or task.exception() or harness.note_login())
+
+    def tell_every_tab(ended: asyncio.Task[None]) -> None:
+        if not (ended.cancelled() or ended.exception()):
+            harness.note_login()
+
+    login.add_done_callback(tell_every_tab)
     request.app[UNDER_WAY][name] = login
-    await asyncio.wait([address, login], return_when=asyncio.FIRST_COMPLETED)
+    either: list[asyncio.Future[Any]] = [address, login]
+    await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
     if not address.done():
         await _ended(login)
     return web.json_response({"address": address.result() if address.done() else None})
