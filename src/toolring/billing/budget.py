@@ -5,7 +5,7 @@ import contextlib
 import threading
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ..entries import Charge, Spent
@@ -16,7 +16,7 @@ from ..messages.sizes import message_size
 from .price_list import FASTER_TIERS, listed_price
 from .prices import HOW_TO_GIVE, quote
 
-CACHE_SECONDS = 300
+LONG_CACHE_SECONDS = 3600  # Writing to a cache that lasts so long costs more.
 FIRST_REPLY_TOKENS = 200
 LONGEST_REPLY_TOKENS = 16_000  # For a model whose cap is not known.
 
@@ -51,6 +51,14 @@ class Estimate:
     source: str = ""
     terms: Terms = STANDARD
     writes_long: bool = False  # What it writes to the cache lasts an hour or more, and so costs more.
+    shortest_reply: int = 0
+
+    def for_retry(self, failed: Usage | None) -> "Estimate":
+        """The provider's count for an attempt that failed is better than ours, and what it cached is there now."""
+        if failed is None:
+            return self
+        cached = min(failed.cache_read_tokens + failed.cache_write_tokens, failed.input_tokens)
+        return replace(self, tokens=failed.input_tokens, cached=cached, shortest_reply=failed.output_tokens)
 
     def dollars(self, output_tokens: int) -> float:
         written = self.tokens - self.cached
@@ -120,26 +128,15 @@ class Budget:
             return True
         with self._lock:
             output = sum(self._outputs) // len(self._outputs) if self._outputs else FIRST_REPLY_TOKENS
-        amount = request.dollars(output)
+        amount = request.dollars(max(output, request.shortest_reply))
         return all(amount <= limit.left + 1e-12 for limit in self.limits)  # Sums of floats are not exact.
 
-    @contextlib.asynccontextmanager
-    async def reserving(self, request: Estimate) -> AsyncIterator[bool]:
-        """Hold money for a request, and yield whether it may be sent. Count its charge before leaving.
+    def release(self, amount: float) -> None:
+        with self._lock:
+            for limit in self.limits:
+                limit.release(amount)
 
-        Requests overlap only while each limit covers the longest reply to all of them, so only one can overshoot.
-        """
-        worst = request.dollars(request.longest_reply or LONGEST_REPLY_TOKENS) if self.limits else 0
-        while released := self._reserve(worst):
-            await released.wait()
-        try:
-            yield self.allows(request)
-        finally:
-            with self._lock:
-                for limit in self.limits:
-                    limit.release(worst)
-
-    def _reserve(self, amount: float) -> asyncio.Event | None:
+    def reserve(self, amount: float) -> asyncio.Event | None:
         """Hold the amount in every limit, or in none and return the event after which to try again."""
         with self._lock:
             if full := next((limit for limit in self.limits if limit.must_wait(amount)), None):
@@ -148,6 +145,32 @@ class Budget:
             for limit in self.limits:
                 limit.reserved.append(amount)
             return None
+
+
+class Reservation:
+    """Money that is held for a request. Count its charges before closing this.
+
+    Requests overlap only while each limit covers the longest reply to all of them, so only one can overshoot.
+    """
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._held: float | None = None
+
+    async def take(self, request: Estimate) -> bool:
+        """Whether the request may be sent. After an attempt that was billed, take it anew for the next."""
+        self.close()
+        if self._budget.bounded:
+            worst = request.dollars(request.longest_reply or LONGEST_REPLY_TOKENS)
+            while released := self._budget.reserve(worst):
+                await released.wait()
+            self._held = worst
+        return self._budget.allows(request)
+
+    def close(self) -> None:
+        if self._held is not None:
+            self._budget.release(self._held)
+        self._held = None
 
 
 class SharedBudget:
@@ -174,10 +197,10 @@ def drawing_on(shared: object) -> Budget | None:
     return shared._whole if shared else None  # noqa: SLF001
 
 
-def expected_hit(conversation: Conversation, model: str) -> int:
+def expected_hit(conversation: Conversation, model: str, cache_seconds: float) -> int:
     """How much of the next prompt the provider probably still has."""
     last = conversation.tokens.measured_by
-    if not (last and last.usage and last.model == model and time.time() - last.at < CACHE_SECONDS):
+    if not (last and last.usage and last.model == model and time.time() - last.at < cache_seconds):
         return 0
     return last.usage.input_tokens if last.usage.cache_read_tokens or last.usage.cache_write_tokens else 0
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from ..journal.conversation import Conversation
 from ..messages import Price, Reply
+from ..wires.cache_life import cache_life
 from .attribution import Account
-from .budget import CACHE_SECONDS
 from .prices import bands, dollars
 
 
@@ -13,6 +13,7 @@ class ClearingSaving:
     def __init__(self) -> None:
         self._dollars = 0.0
         self._unknown = False
+        self._wrote_long = False
         self._previous: Reply | None = None
         self._cleared_size = 0  # At the previous request.
         self._read_back: list[str] = []  # The ids of the calls that opened a cleared result.
@@ -21,6 +22,7 @@ class ClearingSaving:
         """`conversation` is as the request had it."""
         previous, newly_cleared = self._previous, conversation.cleared.size - self._cleared_size
         self._previous, self._cleared_size = reply, conversation.cleared.size
+        self._wrote_long |= bool(reply.usage and reply.usage.long_cache_write_tokens)
         if not conversation.cleared.size:
             return
         if not (price and (usage := reply.usage) and usage.input_tokens):
@@ -32,7 +34,7 @@ class ClearingSaving:
         # From our estimates to the provider's count. Where that is higher, it is mostly the messages' framing.
         scale = min(usage.input_tokens / max(conversation.tokens.size, 1), 1)
         if newly_cleared > 0 and previous and previous.usage and conversation.tokens.has_used_cache:
-            if reply.at - previous.at < CACHE_SECONDS and price.cache_read is not None:
+            if reply.at - previous.at < cache_life(reply.model, self._wrote_long) and price.cache_read is not None:
                 resend = price.cache_read / 1e6
             kept = min(previous.usage.input_tokens - newly_cleared * scale, usage.input_tokens)
             self._dollars -= max(kept - usage.cache_read_tokens, 0) * (fresh - resend)

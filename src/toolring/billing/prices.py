@@ -56,7 +56,9 @@ def quote(charge: Charge, fallback: Price | None = None) -> Quote:
         shape = listed.price if listed and dollars(usage, listed.price) else USUAL_SHAPE
         return Quote(usage, scaled(shape, charge.cost / (dollars(usage, shape) or 1)))
     if listed:
-        return Quote(usage, listed.price, listed.is_exact, *_fees(charge))
+        # Sources differ on OpenAI's 12-hour write, which costs 2 or 2.5 times the input price.
+        is_disputed = usage and usage.long_cache_write_tokens and "gpt-" in charge.model
+        return Quote(usage, listed.price, listed.is_exact and not is_disputed, *_fees(charge))
     return _at_own_price(charge, fallback) if fallback else Quote(usage, None, False, *_fees(charge))
 
 

@@ -31,16 +31,21 @@ async def compact_if_nearly_full(run: Run) -> None:
     tokens, window = run.conversation.tokens.next_request, run.window
     if window is None and tokens > LOOK_UP_WINDOW_FROM:
         window = run.provider.window = await in_pool(lambda: listed_window(run.provider.name))
-    if window and tokens > window * NEARLY_FULL:
-        await _compact(run, window / tokens, WORTHWHILE, may_summarise=not run.summary_failed)
+    if window and tokens > (usable := _usable(run, window)) * NEARLY_FULL:
+        await _compact(run, usable / tokens, WORTHWHILE, may_summarise=not run.summary_failed)
 
 
 async def compact_after_overflow(run: Run, error: ProviderError, tries: int) -> bool:
     """Whether anything could be given up. Our estimate was too low, so each further try cuts deeper."""
     if stated := stated_window(error):
         run.journal.windows[run.provider.name] = stated
-    fits = min((run.window or float("inf")) / run.conversation.tokens.next_request, 1)
+    fits = min(_usable(run, run.window) / run.conversation.tokens.next_request, 1) if run.window else 1
     return await _compact(run, fits / 2**tries, 0, may_summarise=True)
+
+
+def _usable(run: Run, window: int) -> float:
+    """The window, or a smaller one that is nearly full when only the room for the reply is left."""
+    return min(window, (window - run.provider.room_for_reply(window)) / NEARLY_FULL)
 
 
 async def _compact(run: Run, fits: float, worthwhile: float, may_summarise: bool) -> bool:

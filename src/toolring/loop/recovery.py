@@ -15,11 +15,12 @@ from ..events import Emit, Retrying
 from ..journal.journal import Journal
 from ..messages import Reply
 from ..providers.base import Attempts, Provider, Request
-from ..wires.failures import is_bad_request
+from ..wires.failures import Discarded, is_bad_request
 from .models import Models
 
 T = TypeVar("T")
 State = TypeVar("State")
+Send = Callable[[], Awaitable[Reply]]
 
 
 class Sending(NamedTuple):
@@ -38,6 +39,11 @@ class Step:
     compact: Callable[[ProviderError, int], Awaitable[bool]]  # This is told how often it has been tried.
     has_cut_thinking: bool = False
     compactions: int = 0
+
+
+async def drop_format(sending: Sending, error: ProviderError) -> bool:
+    """The host wrote a reply that did not fit the output format, and threw it away. Each such try is billed."""
+    return isinstance(error, Discarded) and sending.attempts.change_form(error) and await _after(0, sending, error)
 
 
 async def change_form(sending: Sending, error: ProviderError) -> bool:
@@ -103,8 +109,9 @@ class Recoveries(NamedTuple):
 
 
 RECOVERIES = Recoveries(
-    # These send the same conversation to the same model, so to the budget and in a trace it is all one request.
+    # These send the same conversation to the same model, so in a trace it is all one request.
     of_request=(
+        drop_format,
         change_form,
         renew_key,
         wait_for_rate_limit,
@@ -121,11 +128,13 @@ RECOVERIES = Recoveries(
 )
 
 
-async def reply_to(request: Request, provider: Provider, emit: Emit) -> Reply:
-    """Get a reply to this very request from this very model."""
+async def reply_to(
+    request: Request, provider: Provider, emit: Emit, paying: Callable[[Send], Awaitable[Reply]]
+) -> Reply:
+    """Get a reply to this very request from this very model. Each attempt is made through `paying`."""
     with closing(await provider.attempts(request, emit)) as attempts:
         try:
-            return await _recovering(attempts.send, RECOVERIES.of_request, Sending(attempts, emit))
+            return await _recovering(lambda: paying(attempts.send), RECOVERIES.of_request, Sending(attempts, emit))
         except ProviderError as error:
             failed = attempts.explained(error)
     raise failed  # Out here it has no link to the server's own words, which may hold a key.

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..events import Emit, Event, Retrying, TextDelta, ThinkingDelta
+from ..events import Emit, Event, TextDelta, ThinkingDelta
 from ..messages import Call, Reply, Text, Usage
 from ..messages.sizes import text_size
 from ..providers.base import Request
@@ -21,17 +21,20 @@ def with_unique_ids(reply: Reply, request: Request) -> Reply:
 
 
 class PartialReply:
-    """Passes a request's events on, and keeps what has come so far, in case the request is cancelled."""
+    """Passes a request's events on, and keeps what has come of its latest attempt, in case that does not finish.
 
-    def __init__(self, emit: Emit, held: bool) -> None:
+    With no `emit`, as for a summary, the reply is no part of the conversation, and only its size is kept.
+    """
+
+    def __init__(self, emit: Emit | None, held: bool = False) -> None:
         self._emit, self._held = emit, held
-        self._clear()
+        self.clear()
 
-    def _clear(self) -> None:
+    def clear(self) -> None:
         self.has_begun = False
+        self.unfinished: Reply | None = None
         self._text: list[str] = []
         self._thinking: list[str] = []
-        self._counted: Usage | None = None
 
     def emit(self, event: Event) -> None:
         if isinstance(event, TextDelta):
@@ -40,19 +43,17 @@ class PartialReply:
         elif isinstance(event, ThinkingDelta):
             self.has_begun = True
             self._thinking.append(event.thinking)
-        elif isinstance(event, Retrying):
-            self._clear()
-        if not (self._held and isinstance(event, TextDelta | ThinkingDelta)):
+        if self._emit and not (self._held and isinstance(event, TextDelta | ThinkingDelta)):
             self._emit(event)
 
-    def note_usage(self, usage: Usage | None) -> None:
-        """The provider is answering, and this is its count so far, if it has given one."""
-        self.has_begun, self._counted = True, usage
+    def note_unfinished(self, reply: Reply) -> None:
+        """The provider bills this attempt, and `reply` has its count so far, if it has given one."""
+        self.has_begun, self.unfinished = True, reply
 
     def reply(self, model: str, estimated_prompt: Usage) -> Reply:
         """Providers count the output only at the end of a stream, and most of them the prompt too."""
-        text = "".join(self._text)
-        usage = self._counted or estimated_prompt
-        written = max(usage.output_tokens, text_size(text + "".join(self._thinking)))
-        parts = (Text(text),) if text.strip() else ()
-        return Reply(parts, "cut_off", replace(usage, output_tokens=written), model, interrupted=True, held=self._held)
+        text, known = "".join(self._text), self.unfinished or Reply(())
+        usage = known.usage or estimated_prompt
+        usage = replace(usage, output_tokens=max(usage.output_tokens, text_size(text + "".join(self._thinking))))
+        parts = (Text(text),) if text.strip() and self._emit else ()
+        return Reply(parts, "cut_off", usage, model, known.source, interrupted=True, held=self._held, terms=known.terms)

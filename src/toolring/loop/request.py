@@ -1,15 +1,15 @@
 """Station 2: get a reply. recovery.py has what is tried when a request fails."""
 
-import asyncio
 import functools
 from dataclasses import replace
 
-from ..entries import Cut, Spent
+from ..entries import Cut
 from ..errors import ProviderError
 from ..journal.tool_choice import with_choice
-from ..messages import RESULT_READER, Note, Reply, Usage
+from ..messages import RESULT_READER, Note, Reply
 from ..providers.base import Request
 from .compaction import compact_after_overflow
+from .paying import OverBudget, paid_reply
 from .recovery import Step, appends_tools, reply_for
 from .replies import PartialReply
 from .run import Run
@@ -19,16 +19,12 @@ MOST_COMPACTIONS = 4
 GO_ON = Note("Go on from where you stopped.")
 
 
-class _OverBudget(Exception):
-    """The conversation is too long to send, and the budget does not cover a summary."""
-
-
 async def ask(run: Run) -> Reply | None:
     """From the first model that works, which then keeps the run. None: the budget does not cover that model."""
     step = Step(run.journal, run.models, functools.partial(_compact, run))
     try:
         return await reply_for(step, functools.partial(_ask_this_model, run))
-    except _OverBudget:
+    except OverBudget:
         return None
 
 
@@ -36,7 +32,7 @@ async def _compact(run: Run, error: ProviderError, tries: int) -> bool:
     if tries < MOST_COMPACTIONS and await compact_after_overflow(run, error, tries):
         return True
     if run.summary_over_budget:
-        raise _OverBudget
+        raise OverBudget
     return False
 
 
@@ -50,22 +46,13 @@ async def _ask_this_model(run: Run) -> Reply | None:
 
 
 async def _send(run: Run) -> Reply | None:
-    """A reply that is cancelled half way is still paid for, so it is journalled as far as it came."""
     held = run.config.check_output is not None
-    partial, estimate = PartialReply(run.emit, held), run.estimate()
-    try:
-        request = with_choice(_request(run, partial), run.conversation, run.executor.tools.offered)
-        reply = await run.send(request, partial.emit, estimate)
-    except asyncio.CancelledError:
-        if partial.has_begun:
-            reply = replace(partial.reply(estimate.model, Usage(estimate.tokens, 0, estimate.cached)), price=run.price)
-            run.budget.add(reply, estimate.tokens)
-            await run.journal.append(reply if reply.parts else Spent.of("cancelled", reply))
-        raise
+    request = with_choice(_request(run), run.conversation, run.executor.tools.offered)
+    reply = await paid_reply(run, request, run.estimate(), PartialReply(run.emit, held))
     return reply and held_to_choice(run, replace(reply, held=True) if held else reply)
 
 
-def _request(run: Run, partial: PartialReply) -> Request:
+def _request(run: Run) -> Request:
     conversation, output = run.conversation, run.config.output
     request = Request(
         conversation.setup.system,
@@ -78,6 +65,5 @@ def _request(run: Run, partial: PartialReply) -> Request:
         stable_prefixes=conversation.cleared.stable_prefixes,
         writing_tools=run.executor.tools.writing,
         result_reader=RESULT_READER,
-        on_interrupt=partial.note_usage,
     )
     return replace(request, output=output.schema, is_output=output.accepts) if output else request

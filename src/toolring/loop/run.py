@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from .._util.threads import in_pool
-from ..billing.budget import Budget, Estimate, expected_hit, expected_terms
+from ..billing.budget import LONG_CACHE_SECONDS, Budget, Estimate, expected_hit, expected_terms
 from ..entries import DEFAULT_MAX_STEPS, LateResult, TurnLimits
 from ..errors import ConfigError
 from ..events import Emit
@@ -13,7 +13,7 @@ from ..journal import inbox
 from ..journal.answers import deliver_answers
 from ..journal.conversation import Conversation
 from ..messages import Price, Prompt, Reply, Stop, ToolResult
-from ..providers.base import Provider, Request
+from ..providers.base import Provider
 from ..session import Session, journal_of
 from ..tools.executor import Executor
 from ..tools.outside import marked_late
@@ -21,8 +21,6 @@ from ..tools.policy import Policy
 from ..transcripts.trimming import Limits, trim
 from .config import NO_BUDGET, Config, RunOptions
 from .models import Models
-from .recovery import reply_to
-from .replies import with_unique_ids
 from .stuck import Repeats
 
 
@@ -161,23 +159,7 @@ class Run:
         provider, cached = self.provider, 0
         if tokens is None:
             tokens = self.conversation.tokens.next_request
-            cached = min(expected_hit(self.conversation, provider.name), tokens)
+            cached = min(expected_hit(self.conversation, provider.name, provider.cache_promise), tokens)
         terms, longest = expected_terms(self.conversation, provider.name, provider.terms), provider.max_output_tokens
-        return Estimate(provider.name, self.price, tokens, cached, longest, provider.source, terms)
-
-    async def send(self, request: Request, emit: Emit, estimate: Estimate) -> Reply | None:
-        """Ask the current model, and count the reply against the budget. None: the budget has no room for it."""
-
-        async def ask() -> Reply:
-            reply = with_unique_ids(await reply_to(request, self.provider, emit), request)
-            self.journal.call_ids.update(call.id for call in reply.calls)  # Before a sibling agent can use one.
-            return replace(reply, price=estimate.price) if estimate.price else reply
-
-        if not self.budget.bounded:
-            return await self.executor.tracer.request(self.provider.name, request, ask())
-        async with self.budget.reserving(estimate) as allowed:
-            if not allowed:
-                return None
-            reply = await self.executor.tracer.request(self.provider.name, request, ask())
-            self.budget.add(reply, estimate.tokens)
-            return reply
+        writes_long = provider.cache_promise >= LONG_CACHE_SECONDS
+        return Estimate(provider.name, self.price, tokens, cached, longest, provider.source, terms, writes_long)

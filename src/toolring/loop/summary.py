@@ -13,6 +13,8 @@ from ..messages import Message, Note, Part, Prompt, Reply, Results, Text, text_o
 from ..messages.sizes import parts_size, text_size
 from ..providers.base import Request
 from ..transcripts.previews import SUMMARY_HEADING
+from .paying import paid_reply
+from .replies import PartialReply
 from .run import Run
 
 log = logging.getLogger("toolring")
@@ -62,7 +64,8 @@ async def _ask_for_notes(run: Run, earlier: str, story: list[Part], words: int, 
     before = [Text(EARLIER.format(notes=earlier))] if earlier else []
     for tries in range(TRIES):
         parts = _joined([*before, *story, Text(f"\n{SUMMARISE.format(words=words // 2**tries)}")])
-        reply = await run.send(Request(None, (), [Prompt(parts)]), lambda event: None, run.estimate(parts_size(parts)))
+        request, estimate = Request(None, (), [Prompt(parts)]), run.estimate(parts_size(parts))
+        reply = await paid_reply(run, request, estimate, PartialReply(None))
         run.summary_over_budget = reply is None
         if reply is None:
             return None

@@ -3,12 +3,14 @@
 import os
 
 from .._util.jsontext import Json
+from ..errors import ProviderError
 from ..wires.anthropic.encode import AnthropicCodec
 from ..wires.codec import Encoded
 from .base import ApiKey
 from .transport.remote import Remote
 
 VERSION = "2026-10-21"
+WORKSPACE_HEADER = "anthropic-workspace-id"
 
 
 class Anthropic(Remote):
@@ -22,7 +24,17 @@ class Anthropic(Remote):
 
     def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
-        self.cache_seconds = self.codec.cache_seconds
+        self.cache_seconds = self.cache_promise = self.codec.cache_seconds
+
+    def room_for_reply(self, window: int) -> int:
+        """A window that is small beside our default cap is a user's own limit, and not the model's."""
+        is_own_limit = self.codec.has_default_cap and self.codec.default_cap > window // 3
+        return 0 if is_own_limit else super().room_for_reply(window)
+
+    def advice(self, error: ProviderError) -> str:
+        if error.status in (400, 401, 403) and WORKSPACE_HEADER in str(error):
+            return f'Give headers={{"{WORKSPACE_HEADER}": "wrkspc_..."}}, or use a key that belongs to one workspace.'
+        return super().advice(error)
 
     def headers(self, key: str) -> dict[str, str]:
         if key and key != os.environ.get("ANTHROPIC_AUTH_TOKEN", "").strip():

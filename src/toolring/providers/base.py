@@ -65,12 +65,17 @@ class Provider(ABC):
     appends_tools: bool = False  # True if tools can be added in mid-conversation without rewriting the history.
     source: str = ""  # Marks this provider's replies, so that their native form goes back to it and to no other.
     cache_seconds: float = 1800  # After so long a pause, the provider has probably forgotten the prompt.
+    cache_promise: float = 300  # For so many seconds, it can be counted on to keep a prompt that it has cached.
     needs_loading: bool = False  # True if `load` has slow work to do, such as a download.
 
     @property
     def max_output_tokens(self) -> int | None:
         """The cap on a reply's tokens that is sent with each request, or None if none is sent."""
         return None
+
+    def room_for_reply(self, window: int) -> int:
+        """How many of the window's tokens a prompt must leave free."""
+        return min(self.max_output_tokens or 0, window * 3 // 4)
 
     @property
     def terms(self) -> Terms:

@@ -18,7 +18,16 @@ from .base import R, T, Tracer
 
 CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 LONGEST_RESULT = 30_000  # Characters.
-PROVIDERS = {"openai-chat": "openai", "gemini": "gcp.gemini"}
+# The conventions' names for providers, where they differ from ours.
+PROVIDERS = {
+    "openai-chat": "openai",
+    "gemini": "gcp.gemini",
+    "vertex": "gcp.vertex_ai",
+    "bedrock": "aws.bedrock",
+    "azure": "azure.ai.openai",
+    "mistral": "mistral_ai",
+    "xai": "x_ai",
+}
 FINISHES = {"complete": "stop", "cut_off": "length", "refused": "content_filter"}
 
 

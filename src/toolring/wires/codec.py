@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from ..errors import ConfigError, ProviderError
 from ..events import Emit
 from ..messages import Prompt, Reply, Results, Text, ToolSpec
 from ..schema.portable import loosened, portable
-from .failures import is_bad_request, reading_reply, words_of
+from .failures import Discarded, Rejection, is_bad_request, reading_reply, words_of
 from .reader import Reader
 from .request import Request
 from .terms import asked_terms
@@ -60,6 +61,8 @@ class Codec(ABC):
             raise ConfigError('server_tools must be a list in the provider\'s form, such as [{"type": "web_search"}].')
         self._latest_tools: tuple[object, bytes] = None, b""
         self._formats: dict[str, Json | None] = {}  # Each key is a schema's fingerprint.
+        if (settings | settings.get("extra_body", {})).get("background"):
+            raise ConfigError("background is not supported: it starts a job, and toolring polls none. Leave it out.")
         self.terms = asked_terms(settings | settings.get("extra_body", {}))
 
     # A transport uses these.
@@ -73,7 +76,7 @@ class Codec(ABC):
         """Return a reader, to be fed with the events of one response and then given to `reply`."""
 
     def reply(self, reader: Reader, request: Request) -> Reply:
-        with reading_reply():
+        with self.billing_failure(reader, request), reading_reply():
             reply = reader.reply(request)
             # A reply that cannot be encoded must fail now, and not in every later request.
             jsontext.dumps(reply.native)
@@ -82,10 +85,26 @@ class Codec(ABC):
     def whole_reply(self, response: Any, request: Request) -> Reply:
         """Read a response that was not streamed, given as its parsed JSON."""
         reader = self.reader(lambda event: None)
-        with reading_reply():
-            reader.feed(response)
-        reader.require_whole()
+        with self.billing_failure(reader, request):
+            with reading_reply():
+                reader.feed(response)
+            reader.require_whole()
         return self.reply(reader, request)
+
+    def unfinished(self, reader: Reader) -> Reply:
+        """Return what sets the cost of a reply, with none of its content."""
+        terms = reader.terms.or_asked(self.terms)
+        return Reply((), "cut_off", reader.usage_so_far(), source=self.source, cost=reader.cost, terms=terms)
+
+    @contextmanager
+    def billing_failure(self, reader: Reader, request: Request) -> Iterator[None]:
+        """Tell the request of a failure that is billed. A server's own error is not, if the model did no work."""
+        try:
+            yield
+        except ProviderError as error:
+            if reader.usage or reader.has_content or (reader.has_begun and not isinstance(error, Rejection)):
+                request.on_unfinished(self.unfinished(reader))
+            raise
 
     def corrections(self, request: Request, error: ProviderError) -> Iterator[Correction]:
         """Yield the forms in which a refused request may get through, the likeliest first."""
@@ -123,7 +142,9 @@ class Codec(ABC):
         return self._formats[key]
 
     def format_corrections(self, request: Request, error: ProviderError) -> Iterator[Correction]:
-        if (is_bad_request(error) or error.status == 501) and self.output_format(request):
+        if isinstance(error, Discarded) and self.output_format(request):
+            yield for_session(without_format(request.output, request.has_tools))
+        elif (is_bad_request(error) or error.status == 501) and self.output_format(request):
             # A rejection need not name its cause, so the request is tried without the format either way.
             scope = for_host if BAD_FORMAT.search(words_of(error)) else for_session
             yield scope(without_format(request.output, request.has_tools))

@@ -91,6 +91,10 @@ class Rejection(ProviderError):
     corrections: Sequence[Correction] = ()  # The request may get through with one of these. The likeliest is first.
 
 
+class Discarded(Rejection):
+    """The server threw its reply away, because that did not fit a schema."""
+
+
 def is_bad_request(error: ProviderError) -> bool:
     """Whether the server found fault with the request, in a way that has no cure of its own kind."""
     return error.kind == "final" and error.status in (400, 415, 422) and not OUT_OF_MONEY.search(words_of(error))

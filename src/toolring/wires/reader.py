@@ -24,6 +24,7 @@ class Reader(ABC):
         self.has_content = False  # A part of the reply has come, and may have been shown.
         self.finished = False  # The stream's last event has come.
         self.usage: Usage | None = None
+        self.cost: float | None = None  # The dollars that the host itself reported.
         self.terms = UNSAID  # A reader's own reply has these only once they are joined to those that were asked for.
 
     @abstractmethod
@@ -32,6 +33,10 @@ class Reader(ABC):
     @abstractmethod
     def reply(self, request: Request) -> Reply:
         """Return the finished reply, with its native form in the shape that the API accepts back."""
+
+    def usage_so_far(self) -> Usage | None:
+        """What is billed for a reply that did not finish."""
+        return self.usage
 
     def is_whole(self) -> bool:
         return self.finished

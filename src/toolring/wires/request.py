@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._util.jsontext import Json
-from ..messages import Message, ToolsChanged, ToolSpec, Usage
+from ..messages import Message, Reply, ToolsChanged, ToolSpec
 from .workarounds import Workaround
 
 
@@ -25,8 +25,8 @@ class Request:
     lasting_memo: dict[object, Any] = field(default_factory=dict)
     # Each key is the index of the message that the changes precede. It is filled only if `appends_tools` is true.
     tool_changes: Mapping[int, Sequence[ToolsChanged]] = field(default_factory=dict)
-    # This is called with the usage so far if the request is cancelled after the server has begun to answer.
-    on_interrupt: Callable[[Usage | None], None] = lambda usage: None
+    # This is called if the request is billed, but fails or is cancelled. The reply has no parts, and the usage so far.
+    on_unfinished: Callable[[Reply], None] = lambda reply: None
     # The indexes of messages that end a prefix which outlasts the clearing of old results, and so is worth caching.
     stable_prefixes: Sequence[int] = ()
     writing_tools: Container[str] = ()  # The names of the tools that are declared with `writes`.

@@ -46,6 +46,7 @@ async def guided_reply(request: Request, emit: Emit, send: Send, settings: Json)
     if request.may_force and not request.tool_choice:  # The server gets no tools, so it cannot obey such a setting.
         request = replace(request, tool_choice=forced_by(settings))
     inner = Request(system_prompt(request), (), conversation(with_demand(request)), workarounds=request.workarounds)
+    inner = replace(inner, on_unfinished=request.on_unfinished)
     output = grammar_schema(simplify(request.output)) if request.output else None
     if not request.tools:
         return replace(await send(replace(inner, grammar=output), HeldText(emit)), native=None)

@@ -32,7 +32,7 @@ class Responses(OpenAIServer):
         try:
             await self.stream(request, self.codec.encode(request), reader)
         except Refusal as refusal:
-            return refused(Reply((), "refused", reader.usage, self.name, self.source), self.describe(refusal))
+            return refused(replace(self.codec.unfinished(reader), model=self.name), self.describe(refusal))
         reply = self.reply_of(reader, request)
         is_cut = reply.finish == "complete" and reply.usage and self._is_at_limit(reply.usage)
         return replace(reply, finish="cut_off") if is_cut else reply

@@ -3,6 +3,7 @@
 import os
 
 from ..._util.jsontext import Json
+from ...wires.cache_life import cache_life
 from ..base import ApiKey
 from ..transport.probes import Served, is_private
 from ..transport.remote import Remote
@@ -19,6 +20,9 @@ class OpenAIServer(Remote):
         super().__init__(model, base_url, api_key, settings)
         self.source += f"/{model}"  # One host may serve the models of many vendors, whose replies differ.
         self.served: Served | None = None
+        options = (self.settings | self.settings.get("extra_body", {})).get("prompt_cache_options")
+        self.cache_promise = cache_life(model, isinstance(options, dict) and options.get("ttl") == "12h")
+        self.cache_seconds = max(self.cache_seconds, self.cache_promise)
 
     def headers(self, key: str) -> dict[str, str]:
         account = {name: os.environ.get(variable, "").strip() for name, variable in ACCOUNT_HEADERS.items()}

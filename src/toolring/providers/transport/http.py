@@ -152,6 +152,7 @@ class Endpoint:
             if not reader.finished:
                 # The cause is left out, because aiohttp's errors can hold the request's headers.
                 silent = isinstance(error, TimeoutError)
+                reader.has_begun |= silent  # The model may have been at work all that time.
                 what = f"was silent for {self._timeout.sock_read:g} s" if silent else "dropped the connection"
                 raise ProviderError(f"{self.address} {what}", kind="transient") from None
         reader.require_whole()

@@ -17,7 +17,7 @@ from ...errors import ConfigError, ProviderError
 from ...events import Emit
 from ...messages import Reply, Terms
 from ...wires.codec import Codec, Encoded
-from ...wires.failures import MODELS_SLIP, OVER_ALLOWANCE, Rejection
+from ...wires.failures import MODELS_SLIP, OVER_ALLOWANCE, Discarded, Rejection
 from ...wires.reader import Reader
 from ...wires.request import is_forcing
 from ...wires.settings import take_number
@@ -176,15 +176,16 @@ class Remote(Provider):
     async def stream(self, request: Request, encoded: Encoded, reader: Reader) -> None:
         path, body, headers = await self.addressed(encoded)
         try:
-            await self.endpoint.stream(path, body, reader, headers)
+            with self.codec.billing_failure(reader, request):
+                await self.endpoint.stream(path, body, reader, headers)
         except Rejection as rejection:
             # Once a part of the reply has been shown, only a retry that is announced may replace it.
-            if not (reader.has_content or MODELS_SLIP.search(rejection.body)):
+            if isinstance(rejection, Discarded) or not (reader.has_content or MODELS_SLIP.search(rejection.body)):
                 rejection.corrections = list(self.corrections(request, rejection))
             raise
         except CancelledError:
-            if reader.has_begun:
-                request.on_interrupt(reader.usage)
+            if reader.has_begun or not self.codec.streams:  # With no stream, nothing comes until the reply is written.
+                request.on_unfinished(self.codec.unfinished(reader))
             raise
 
     def corrections(self, request: Request, error: ProviderError) -> Iterator[Correction]:

@@ -31,7 +31,9 @@ from ..request import Request
 from ..workarounds import Correction, Workaround, for_session
 from .reply import MessageReader, call_fields, without_open_server_calls
 
-MAX_TOKENS = 16_000
+# The API requires a cap on the reply, and thinking counts against it. Claude takes the longer one from 4.5 on.
+MAX_TOKENS, LONG_MAX_TOKENS = 16_000, 64_000
+LONG_REPLY_MODELS = re.compile(r"claude-[a-z]+-(4[-.][5-9]|[5-9])\b")
 ARGUMENT_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 THINKING = ("thinking", "redacted_thinking")
 CACHE_MARK = {"type": "ephemeral"}
@@ -57,10 +59,12 @@ class AnthropicCodec(Codec):
             raise ConfigError('output_config must be like {"effort": "low"}.')
         self._has_own_format = "format" in config or "output_config" in settings.get("extra_body", {})
         self.formats_beside_tools = bool(FORMAT_MODELS.search(model))
+        self.default_cap = LONG_MAX_TOKENS if LONG_REPLY_MODELS.search(model) else MAX_TOKENS
+        self.has_default_cap = super().max_output_tokens is None
 
     @property
     def max_output_tokens(self) -> int:
-        return super().max_output_tokens or MAX_TOKENS
+        return super().max_output_tokens or self.default_cap
 
     def reader(self, emit: Emit) -> MessageReader:
         return MessageReader(emit)
@@ -101,7 +105,7 @@ class AnthropicCodec(Codec):
 
     def _body(self, request: Request, more: Json) -> list[bytes]:
         settings = self.settings_for(request)
-        head = {"model": self.model, "max_tokens": MAX_TOKENS, **settings, **more, "stream": self.streams}
+        head = {"model": self.model, "max_tokens": self.default_cap, **settings, **more, "stream": self.streams}
         tools = self.encoded_tools(request)
         if tools and request.tool_choice:
             head["tool_choice"] = self._choice_form(request.tool_choice)

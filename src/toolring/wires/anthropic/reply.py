@@ -1,15 +1,16 @@
 """Read one reply of Anthropic's Messages API."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from ..._util import jsontext
 from ..._util.jsontext import Json, clean
 from ...events import Emit
-from ...messages import Call, Finish, Reply, Text, Thinking
+from ...messages import Call, Finish, Reply, Text, Thinking, Usage
 from ...messages.sizes import text_size
 from ..calls import CallReader, wire_id, wire_name
-from ..failures import failure
+from ..failures import Discarded, failure
 from ..openai_chat.usage import cost_in
 from ..reader import Parts, refused, usage_of
 from ..replies import TextReader, estimated_size
@@ -21,6 +22,7 @@ FINISHES: dict[str | None, Finish] = {
     **dict.fromkeys(("pause_turn", "compaction"), "paused"),
     "refusal": "refused",
 }
+DISCARDED = "schema_enforcement_failed"
 # This maps each kind of delta to the field of the content block that it extends.
 DELTA_FIELDS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 # These iterations are billed, but the top-level counts leave them out.
@@ -59,7 +61,6 @@ class MessageReader(TextReader):
         self._counts: dict[str, int] = {}
         self._iterations: list[Json] = []
         self._first_input = 0  # A stream's first count comes before the server has run any tool of its own.
-        self._cost: float | None = None
         self._container: str | None = None
 
     def feed(self, event: Any) -> None:
@@ -118,7 +119,7 @@ class MessageReader(TextReader):
         self.terms = terms_in(usage, known=self.terms)
         self._iterations = usage.get("iterations") or self._iterations
         if (cost := cost_in(usage)) is not None:
-            self._cost = cost
+            self.cost = cost
         if any(step.get("type") == "compaction" for step in usage.get("iterations") or ()):
             self._counts = {}  # The earlier counts were those of the compaction.
         # The counts are running totals. Some gateways fill in zero for those that they do not repeat.
@@ -146,8 +147,20 @@ class MessageReader(TextReader):
             size = _input_tokens(self._counts)
         return size if 0 < size < self.usage.input_tokens else None
 
+    def usage_so_far(self) -> Usage | None:
+        if self._ending or not self.usage:
+            return self.usage
+        # The output is counted only at the end of the stream.
+        written = text_size("".join(piece for pieces in self._pieces.values() for piece in pieces))
+        return replace(self.usage, output_tokens=max(self.usage.output_tokens, written))
+
     def is_whole(self) -> bool:
-        return self.finished and self._ending.get("stop_reason") != "schema_enforcement_failed"
+        return self.finished and self._ending.get("stop_reason") != DISCARDED
+
+    def require_whole(self) -> None:
+        if self._ending.get("stop_reason") == DISCARDED:
+            raise Discarded(f"the reply did not fit its schema, and was discarded ({DISCARDED})", kind="transient")
+        super().require_whole()
 
     def reply(self, request: Request) -> Reply:
         for (place, name), pieces in self._pieces.items():
@@ -157,7 +170,7 @@ class MessageReader(TextReader):
         parts, blocks = self._repaired(CallReader(request), finish)
         native = {"content": blocks, **({"container": self._container} if self._container else {})}
         size = self._context_tokens(request)
-        reply = Reply(self.separated(parts), finish, self.usage, native=native, cost=self._cost, context_tokens=size)
+        reply = Reply(self.separated(parts), finish, self.usage, native=native, cost=self.cost, context_tokens=size)
         details = self._ending.get("stop_details") or {}
         return refused(reply, details.get("explanation")) if finish == "refused" else reply
 

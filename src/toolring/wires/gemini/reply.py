@@ -102,6 +102,7 @@ class InteractionReader(TextReader):
         self.terms = terms_in(interaction, usage, known=self.terms)
         self.terms = with_uses(self.terms, earlier + Counter(dict(self.terms.tool_uses)))  # Of all the responses.
         self._costs.append(cost_in(usage))
+        self.cost = None if None in self._costs else sum(filter(None, self._costs))
         if self._status in ("failed", "cancelled"):
             raise failure(interaction.get("errors") or "the model failed in the middle of its reply")
         self.finished = True
@@ -134,8 +135,7 @@ class InteractionReader(TextReader):
         native = {"steps": steps if any(step["type"] != "thought" for step in steps) else []}
         finish: Finish = "cut_off" if self._status in CUT_OFF else "complete"
         size = self._first_input if self.usage and 0 < self._first_input < self.usage.input_tokens else None
-        cost = sum(filter(None, self._costs)) if self._costs and None not in self._costs else None
-        return Reply(self.separated(parts), finish, self.usage, native=native, cost=cost, context_tokens=size)
+        return Reply(self.separated(parts), finish, self.usage, native=native, cost=self.cost, context_tokens=size)
 
 
 def _text(step: Json, field: str) -> str:

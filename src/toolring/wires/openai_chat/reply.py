@@ -36,7 +36,6 @@ class ChatReader(Reader):
         self._details: list[list[Json]] = []  # Each inner list holds the fragments of one block of `reasoning_details`.
         self._thoughts: list[str] = []
         self._reasons: set[str] = set()
-        self._cost: float | None = None
         self._began = False  # True once a chunk with a choice has arrived.
 
     def feed(self, chunk: Any) -> None:
@@ -46,11 +45,11 @@ class ChatReader(Reader):
             for item in chunk:
                 self.feed(item)
         elif isinstance(chunk, dict):
-            if chunk.get("error") or chunk.get("object") == "error":
-                raise failure(chunk)
             if chunk.get("usage") or not self._began:  # Each chunk repeats the tier.
                 self.terms = terms_in(chunk, chunk.get("usage"), known=self.terms)
             self._count(chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage"))
+            if chunk.get("error") or chunk.get("object") == "error":
+                raise failure(chunk)
             for choice in chunk.get("choices") or []:
                 if not choice.get("index"):
                     self._choose(choice)
@@ -58,7 +57,7 @@ class ChatReader(Reader):
     def _count(self, usage: Json | None) -> None:
         if usage:
             self.usage = tokens_in(usage) or self.usage
-            self._cost = self._cost if (cost := cost_in(usage)) is None else cost
+            self.cost = self.cost if (cost := cost_in(usage)) is None else cost
 
     def _choose(self, choice: Json) -> None:
         self._count(choice.get("usage"))  # Moonshot reports it here.
@@ -147,7 +146,7 @@ class ChatReader(Reader):
             native["tool_calls"] = [call_form(*pair) for pair in zip(calls, received, strict=True)]
         thinking = clean("".join(self._thoughts)) or thinking
         parts: Parts = [*[Thinking(thinking)] * bool(thinking), *[Text(text)] * bool(text), *calls]
-        return Reply(tuple(parts), finish, self.usage, native=native, cost=self._cost)
+        return Reply(tuple(parts), finish, self.usage, native=native, cost=self.cost)
 
     def _fields(self) -> Json:
         fields = dict(self._others)

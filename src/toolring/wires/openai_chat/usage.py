@@ -21,7 +21,9 @@ def tokens_in(usage: Json) -> Usage | None:
 
     prompt, output = count("prompt_tokens", "input_tokens"), count("completion_tokens", "output_tokens")
     # Some servers count reasoning in the total only, and bill it as output.
-    return usage_of(prompt, max(output, count("total_tokens") - prompt), count(*CACHE_READS), count(*CACHE_WRITES))
+    output = max(output, count("total_tokens") - prompt)
+    long = (places[0].get("cache_write_tokens_details") or {}).get("ttl_12h_tokens")
+    return usage_of(prompt, output, count(*CACHE_READS), count(*CACHE_WRITES), long)
 
 
 def cost_in(usage: Json) -> float | None:

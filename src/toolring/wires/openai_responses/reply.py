@@ -110,6 +110,7 @@ class ResponseReader(TextReader):
         long = (cache.get("cache_write_tokens_details") or {}).get("ttl_12h_tokens")
         cached = cache.get("cached_tokens"), cache.get("cache_write_tokens"), long
         self.usage = usage_of(usage.get("input_tokens"), usage.get("output_tokens"), *cached)
+        self.cost = cost_in(usage)
         if response.get("error") or response.get("status") in ("failed", "cancelled"):
             raise failure({"error": response.get("error") or "the model failed in the middle of its reply"})
         self.finished = True
@@ -128,8 +129,7 @@ class ResponseReader(TextReader):
         while items and _says_nothing(items[-1]):  # The API rejects reasoning that nothing follows.
             items.pop()
         native = {"output": items} if all(map(_can_go_back, items)) else None
-        cost = cost_in(self._response.get("usage") or {})
-        reply = Reply(parts, usage=self.usage, native=native, cost=cost, context_tokens=size)
+        reply = Reply(parts, usage=self.usage, native=native, cost=self.cost, context_tokens=size)
         if reason == "content_filter" or any(part.get("type") == "refusal" for part in content):
             return refused(reply, None)
         return replace(reply, finish="cut_off") if self._response.get("status") == "incomplete" else reply
