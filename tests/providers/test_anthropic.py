@@ -72,7 +72,7 @@ def test_defaults_and_settings(serve):
     model.agent(max_tokens=50, thinking={"type": "adaptive"}, **own).run("Go.")
     plain, tuned = model.requests
     assert plain.body.keys() == {"model", "max_tokens", "stream", "messages"}
-    assert (plain.body["max_tokens"], plain.headers["x-api-key"]) == (16_000, model.key)
+    assert (plain.body["max_tokens"], plain.headers["x-api-key"]) == (64_000, model.key)
     assert tuned.body == plain.body | {"max_tokens": 50, "thinking": {"type": "adaptive"}}
     assert tuned.headers["anthropic-beta"] == "x"
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..events import Emit, Event, TextDelta, ThinkingDelta
+from ..events import Emit, Event, Retrying, TextDelta, ThinkingDelta
 from ..messages import Call, Reply, Text, Usage
 from ..messages.sizes import text_size
 from ..providers.base import Request
@@ -43,6 +43,8 @@ class PartialReply:
         elif isinstance(event, ThinkingDelta):
             self.has_begun = True
             self._thinking.append(event.thinking)
+        elif isinstance(event, Retrying):  # A user's own model may retry within one attempt.
+            self.clear()
         if self._emit and not (self._held and isinstance(event, TextDelta | ThinkingDelta)):
             self._emit(event)
 

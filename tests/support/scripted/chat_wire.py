@@ -105,7 +105,9 @@ def render(reply, request, tokens, serial, issued):
 
 
 def _chunk(body, delta, finish=None):
-    head = {k: body[k] for k in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
+    head = {k: body[k] for k in ("id", "created", "model", "service_tier") if k in body} | {
+        "object": "chat.completion.chunk"
+    }
     return head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
 
 

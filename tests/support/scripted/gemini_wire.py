@@ -127,7 +127,8 @@ def events(reply, body):
 def ending(body):
     if "errors" in body:
         return [{"event_type": "error", "error": body["errors"][0]}]
-    return [{"event_type": "interaction.completed", "interaction": {k: v for k, v in body.items() if k != "steps"}}]
+    whole = {k: v for k, v in body.items() if k not in ("steps", "service_tier")}  # A stream does not name the tier.
+    return [{"event_type": "interaction.completed", "interaction": whole}]
 
 
 def error_body(failure):

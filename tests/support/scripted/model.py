@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import count
 
 from . import anthropic_wire, chat_wire, gemini_wire, ollama_wire, responses_wire, rules
-from .billing import Bill
+from .billing import Bill, Tokens
 from .script import NOT_FOUND, Failure, Raw, Request, raw_args, sse
 
 WIRES = {"anthropic": anthropic_wire, "openai-chat": chat_wire}  # For tests that read `body["messages"]`.
@@ -100,7 +100,9 @@ class Model:
         reply = replace(answer, calls=[self._with_id(call) for call in answer.calls])
         output = (len(reply.text) + sum(80 + len(raw_args(call)) for call in reply.calls)) // 4 + 1
         with self._lock:
-            body = self.form.render(reply, request, self.charge(request, output), next(serials), self._issued)
+            tokens = Tokens(reply.tokens[0], 0, 0, reply.tokens[1]) if reply.tokens else self.charge(request, output)
+            body = self.form.render(reply, request, tokens, next(serials), self._issued)
+            _add_terms(body, reply, request)
             self.replies.append(body)
         if reply.quirk == "error-event" and not request.body.get("stream"):
             return self._encode(OVERLOADED, request)
@@ -116,3 +118,14 @@ class Model:
 
     def _with_id(self, call):
         return replace(call, id=f"{self.form.CALL_PREFIX}_{next(serials):08d}") if call.id is None else call
+
+
+def _add_terms(body, reply, request):
+    """Anthropic reports the tier and the region in its usage, and the others report the tier beside it."""
+    asked = {name: request.body[name] for name in ("speed", "inference_geo") if name in request.body}
+    if request.wire == "anthropic" and (asked or reply.tier):
+        body["usage"] |= {"service_tier": reply.tier or "standard", **asked}
+    elif tier := reply.tier or request.body.get("service_tier"):
+        body["service_tier"] = tier
+    if reply.usage:
+        body["usage"] |= reply.usage

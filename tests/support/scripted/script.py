@@ -26,6 +26,9 @@ class Reply:
     # For chat also "no-index", "same-index" and "repeat-id".
     quirk: str = ""
     delay: float = 0
+    tokens: tuple[int, int] | None = None  # The input and the output to report, in place of the simulated bill's.
+    usage: dict = field(default_factory=dict)  # More fields of the wire's usage.
+    tier: str | None = None  # The tier that is served, in the wire's own word. None: the one that was asked for.
 
 
 @dataclass
