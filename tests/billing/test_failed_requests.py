@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from pytest import approx
 from scripted import Call, Failure, Reply
 
-from toolring import Agent, Model, Price, ProviderError, Session, SharedBudget
+from toolring import Agent, ConfigError, Model, Price, ProviderError, Session, SharedBudget
 from toolring.events import Retrying
 
 PRICE = Price(2, 0)
@@ -88,3 +88,10 @@ def test_a_discarded_answer_is_asked_for_again_without_the_format(serve):
     assert result.output == Place(city="Oslo")
     agent.run("And in another session?")
     assert ["output_config" in request.body for request in model.requests] == [True, False, True]
+
+
+@pytest.mark.parametrize("wire", ["openai", "gemini"])
+@pytest.mark.parametrize("settings", [{"background": True, "stream": False}, {"extra_body": {"background": True}}])
+def test_no_job_is_started_that_nobody_would_read(serve, wire, settings):
+    with pytest.raises(ConfigError, match="background is not supported"):
+        serve([], wire).agent(**settings)

@@ -294,3 +294,36 @@ def test_a_later_signature_replaces_an_earlier_one(serve):
     signatures = [delta(0, type="signature_delta", signature=signature) for signature in ("Zmlyc3Q=", "c2lnMQ==")]
     result = serve([stream(start(0, **SIGNED), *signatures, start(1, type="text", text="Hi."))]).agent().run("Go.")
     assert result.session.export("anthropic")["messages"][1]["content"][0] == SIGNED
+
+
+@pytest.mark.parametrize(("name", "cap"), [("claude-haiku-4-5", 64_000), ("claude-opus-4-1", 16_000), ("qwen", 16_000)])
+def test_the_default_cap_is_one_that_the_model_takes(serve, name, cap):
+    model = serve([Reply("Hi.")], model=name)
+    model.agent().run("Go.")
+    assert model.requests[0].body["max_tokens"] == cap
+
+
+@pytest.mark.parametrize(
+    ("settings", "used", "compacts"),
+    [
+        ({"window": 200_000}, 130_000, False),
+        ({"window": 200_000}, 140_000, True),
+        ({"window": 200_000, "max_tokens": 8000}, 140_000, False),
+        ({"window": 20_000, "max_tokens": 12_000}, 9000, True),
+        ({"window": 100_000}, 70_000, False),
+    ],
+)
+def test_a_prompt_leaves_room_in_the_window_for_the_reply(serve, settings, used, compacts):
+    def read(page: int) -> str:
+        return f"Page {page}. " + "Some words. " * 200
+
+    steps = [Reply(calls=[Call("read", {"page": n})], tokens=(used * n // 6, 10)) for n in range(1, 7)]
+    model = serve([*steps, Reply("Done.")])
+    session = model.agent(tools=[read], clearing=False, **settings).run("Go.").session
+    assert any(type(entry).__name__ == "Compacted" for entry in session.entries) == compacts
+
+
+def test_a_key_with_no_workspace_is_told_to_name_one(serve):
+    said = "anthropic-workspace-id is required when authenticating with an identity-linked API key"
+    with pytest.raises(ProviderError, match='Give headers={"anthropic-workspace-id": '):
+        serve([Failure(400, "invalid_request_error", said)]).agent().run("Go.")

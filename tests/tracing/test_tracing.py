@@ -113,3 +113,19 @@ def test_the_command_line_sends_spans_to_the_collector_that_the_environment_name
     received = [(one.path, one.body) for one in canned.received]
     assert {path for path, _ in received} == {"/v1/traces"}
     assert any(b"invoke_agent" in body for _, body in received)
+
+
+def test_a_requests_span_counts_the_attempts_that_failed(spans, serve, waits):
+    script = [Reply("Half", tokens=(1000, 0), quirk="unfinished"), Reply("Whole.", tokens=(1000, 0))]
+    serve(script).agent(price=Price(2, 0)).run("Go.")
+    chat = spans()[1].attributes
+    assert (chat["gen_ai.usage.input_tokens"], chat["toolring.cost"]) == (2000, 0.004)
+
+
+@pytest.mark.parametrize("prefix", ["bedrock", "vertex", "azure", "mistral", "xai", "gemini", "groq", "deepseek"])
+def test_a_provider_has_the_conventions_name(spans, prefix):
+    model = ScriptedModel(["Hi."])
+    model.name = f"{prefix}:some-model"
+    Agent(model).run("Go.")
+    names = {name.value for name in gen_ai_attributes.GenAiProviderNameValues}
+    assert {span.attributes["gen_ai.provider.name"] in names for span in spans()} == {True}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from .._util.jsontext import counted
 from ..billing.bill import money
-from ..billing.prices import cost_of, total
+from ..billing.prices import quote, total
 from ..entries import Charge, Entry
 from ..messages import Reply, Stop, Usage
 from ..result import Result
@@ -19,6 +19,7 @@ class Outcome:
     steps: int
     usage: Usage
     cost: float | None
+    known_cost: float = 0  # The part of the cost that is known, even if the whole is not.
 
     @classmethod
     def of(cls, result: Result) -> "Outcome":
@@ -30,7 +31,9 @@ class Outcome:
         charges = [entry for entry in written if isinstance(entry, Charge)]
         usage = sum((charge.usage for charge in charges if charge.usage), Usage())
         steps = sum(isinstance(charge, Reply) for charge in charges)
-        return cls(text, stop, reason, steps, usage, total(list(map(cost_of, charges))))
+        quotes = list(map(quote, charges))
+        cost, known = total([one.dollars for one in quotes]), sum(one.at_least for one in quotes)
+        return cls(text, stop, reason, steps, usage, cost, known)
 
     @classmethod
     def interrupted(cls, written: Sequence[Entry]) -> "Outcome":
@@ -42,4 +45,5 @@ class Outcome:
     def summary(self) -> str:
         usage = self.usage
         tokens = f", {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage.input_tokens else ""
-        return f"{counted(self.steps, 'step')}{tokens}, {'cost unknown' if self.cost is None else money(self.cost)}"
+        cost = money(self.cost, self.known_cost).replace("unknown", "cost unknown")
+        return f"{counted(self.steps, 'step')}{tokens}, {cost}"

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from ..billing.budget import Estimate, Reservation
-from ..entries import Spent
+from ..entries import Charge, Spent
 from ..errors import ProviderError
 from ..messages import Reply, Usage
 from ..providers.base import Request
@@ -33,7 +33,7 @@ async def paid_reply(run: Run, request: Request, estimate: Estimate, partial: Pa
             return reply
 
         try:
-            return await run.executor.tracer.request(run.provider.name, request, ask())
+            return await run.executor.tracer.request(run.provider.name, request, ask(), payment.charges)
         except OverBudget:
             return None
 
@@ -42,6 +42,7 @@ class _Payment:
     def __init__(self, run: Run, reservation: Reservation, estimate: Estimate, partial: PartialReply) -> None:
         self._run, self._reservation, self._estimate, self._partial = run, reservation, estimate, partial
         self._has_paid = False  # For an attempt that failed, since the reservation was last taken.
+        self.charges: list[Charge] = []
 
     async def attempt(self, send: Callable[[], Awaitable[Reply]]) -> Reply:
         if self._has_paid and not await self._reservation.take(self._estimate):
@@ -61,12 +62,16 @@ class _Payment:
 
     def _counted(self, reply: Reply) -> Reply:
         reply = replace(reply, price=self._estimate.price) if self._estimate.price else reply
-        self._run.budget.add(reply, self._estimate.tokens)
+        self._pay(reply)
         return reply
+
+    def _pay(self, charge: Charge) -> None:
+        self._run.budget.add(charge, self._estimate.tokens)
+        self.charges.append(charge)
 
     async def _record_failure(self, unfinished: Reply) -> None:
         spent = Spent.of("failed", replace(unfinished, model=self._estimate.model, price=self._estimate.price))
-        self._run.budget.add(spent, self._estimate.tokens)
+        self._pay(spent)
         self._has_paid, self._estimate = True, self._estimate.for_retry(spent.usage)
         await self._run.journal.append(spent)
 

@@ -1,8 +1,9 @@
 """The places where a run can be traced."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from typing import Protocol, TypeVar
 
+from ..entries import Charge
 from ..messages import Call, Reply, Usage
 from ..providers.base import Request
 
@@ -30,7 +31,10 @@ class Tracer:
     def run(self, model: str, work: Awaitable[R]) -> Awaitable[R]:
         return work
 
-    def request(self, model: str, request: Request, work: Awaitable[Reply]) -> Awaitable[Reply]:
+    def request(
+        self, model: str, request: Request, work: Awaitable[Reply], charges: Sequence[Charge]
+    ) -> Awaitable[Reply]:
+        """`work` adds to `charges` each attempt that is billed."""
         return work
 
     def call(self, call: Call, is_known: bool, work: Awaitable[T]) -> Awaitable[T]:

@@ -1,7 +1,7 @@
 """Spans under OpenTelemetry's GenAI conventions, with the names of version 1.41."""
 
 import os
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager
 
 from opentelemetry import trace
@@ -10,8 +10,8 @@ from .._util import jsontext
 from .._util.jsontext import Json
 from .._util.keys import mask
 from .._util.threads import in_pool
-from ..billing.prices import cost_of
-from ..entries import CallRevised
+from ..billing.prices import cost_of, total
+from ..entries import CallRevised, Charge
 from ..messages import Attachment, Call, Image, Message, Reply, Results, Text, Thinking, ToolResult, Usage
 from ..providers.base import Request
 from .base import R, T, Tracer
@@ -45,19 +45,23 @@ class Spans(Tracer):
                 span.set_attributes(_spending(result.usage, await in_pool(lambda: result.cost)))
             return result
 
-    async def request(self, model: str, request: Request, work: Awaitable[Reply]) -> Reply:
+    async def request(self, model: str, request: Request, work: Awaitable[Reply], charges: Sequence[Charge]) -> Reply:
         about = _model(model)
         with self._span("chat", about["gen_ai.request.model"], about, trace.SpanKind.CLIENT) as span:
             if self._with_content:
                 messages = list(map(_message, request.messages))
                 self._show(span, "gen_ai.input.messages", messages)
                 self._show(span, "gen_ai.system_instructions", request.system and [_part(Text(request.system))])
-            reply = await work
+            try:
+                reply = await work
+            finally:
+                if (counts := [one.usage for one in charges if one.usage]) and span.is_recording():
+                    # On a thread, since the price list is slow to load.
+                    cost = await in_pool(lambda: total(list(map(cost_of, charges))))
+                    span.set_attributes(_spending(sum(counts, Usage()), cost))
             finish = "tool_call" if reply.calls and reply.finish == "complete" else FINISHES.get(reply.finish, "paused")
             span.set_attribute("gen_ai.response.finish_reasons", [finish])
             self._show(span, "gen_ai.output.messages", [_message(reply) | {"finish_reason": finish}])
-            if reply.usage and span.is_recording():  # On a thread, since the price list is slow to load.
-                span.set_attributes(_spending(reply.usage, await in_pool(lambda: cost_of(reply))))
             return reply
 
     async def call(self, call: Call, is_known: bool, work: Awaitable[T]) -> T:

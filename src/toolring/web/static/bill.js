@@ -45,12 +45,14 @@ const atLeast = (dollars, known) => (dollars == null && known ? `≥ ${money(kno
 
 /** What the known sum leaves out. */
 function missing({ requests }) {
-  const unpriced = requests.filter(({ usage, dollars }) => usage && dollars == null);
+  const unpriced = requests.filter(({ usage, dollars, known_dollars }) => usage && dollars == null && !known_dollars);
+  const partly = requests.filter(({ usage, dollars, known_dollars }) => usage && dollars == null && known_dollars);
   const uncounted = requests.filter(({ usage, dollars }) => !usage && dollars == null);
   const models = [...new Set(unpriced.map(({ model }) => model))].join(", ");
   const tokens = unpriced.reduce((sum, { usage }) => sum + usage.input_tokens + usage.output_tokens, 0);
   return [
     unpriced.length > 0 && `Not included: ${count(unpriced.length, "request")} (${count(tokens, "token")}) to ${models}, whose price is unknown. A price can be given with --price.`,
+    partly.length > 0 && `Not included: a premium or a fee that is not listed, on ${count(partly.length, "request")}.`,
     uncounted.length > 0 && `Not included: ${count(uncounted.length, "request")} for which the provider reported no usage.`,
   ].map((text) => text && el("p.hint.warning", {}, text));
 }
