@@ -325,5 +325,5 @@ def test_a_prompt_leaves_room_in_the_window_for_the_reply(serve, settings, used,
 
 def test_a_key_with_no_workspace_is_told_to_name_one(serve):
     said = "anthropic-workspace-id is required when authenticating with an identity-linked API key"
-    with pytest.raises(ProviderError, match='Give headers={"anthropic-workspace-id": '):
+    with pytest.raises(ProviderError, match=r'Give headers=\{"anthropic-workspace-id": '):
         serve([Failure(400, "invalid_request_error", said)]).agent().run("Go.")
