@@ -1,6 +1,6 @@
 """`toolring watch` beside a direct connection. See docs/watch.md.
 
-python benchmarks/watch.py [--turns 40] [--streams 200] [--requests 10000]
+python benchmarks/watch.py [--turns 40] [--streams 200] [--requests 10000] [--slides 2400]
 
 The client, the proxy and the server are three processes on loopback. Memory is read from /proc, so it needs Linux.
 """
@@ -27,6 +27,10 @@ MODEL = "claude-sonnet-4-5"
 WORDS, WORD_SECONDS = 20, 0.1  # Of a slow reply.
 ANSWER = {"role": "assistant", "content": [{"type": "text", "text": "word " * WORDS}]}
 TURNS_EACH = 10  # In each conversation of the memory run.
+WINDOW, SLIDES_A_ROW = (
+    11,
+    40,
+)  # The messages that the sliding run sends, and the requests that one figure is the mean of.
 
 
 def event(kind, **fields):
@@ -61,7 +65,7 @@ class Watch:
         command = [sys.executable, "-m", "toolring", "watch", "--to", to, "--no-open", "--store", f"{folder}/s.db"]
         self.process = await asyncio.create_subprocess_exec(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         self.url = (await self.process.stdout.readline()).decode().strip()
-        self.sent = self.recorded = 0
+        self.sent = self.recorded = self.sessions = 0
         await self.process.stderr.readline()  # The advice that follows the addresses.
 
     async def caught_up(self, requests):
@@ -72,10 +76,16 @@ class Watch:
             if not line or "not recorded" in line or "no reply" in line:
                 raise SystemExit(f"A request was not recorded: {line}")
             self.recorded += MODEL in line
+            self.sessions += "(new)" in line
 
     def forwarding_ms(self):
         """The CPU time of the proxy's thread so far. Unlike a delay, it hardly depends on the machine's load."""
         return int(Path(f"/proc/{self.process.pid}/schedstat").read_text().split()[0]) / 1e6
+
+    def cpu_ms(self):
+        """The CPU time of all its threads so far."""
+        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+        return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e6
 
     def megabytes(self):
         return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
@@ -142,6 +152,23 @@ async def memory(client, watch, requests):
             print(f"| {done:,} | {watch.megabytes():.1f} MB | {os.getloadavg()[0]:.1f} |", flush=True)
 
 
+async def sliding_window(client, watch, requests):
+    """One long conversation, of which each request holds only the end."""
+    print(f"\n| Requests of the last {WINDOW} messages | CPU a request, mean | Load |\n|---|---|---|")
+    messages = []
+    for done in range(SLIDES_A_ROW, requests + 1, SLIDES_A_ROW):
+        before = watch.cpu_ms()
+        for turn in range(SLIDES_A_ROW):
+            messages = [*messages, prompt(f"{done} {turn} " + "x" * 2000)][-WINDOW:]
+            await ask(client, watch.url, messages)
+            messages.append(ANSWER)
+            await watch.caught_up(1)
+        if done in (2 * SLIDES_A_ROW, 240, requests):  # The first requests also pay for loading the prices.
+            each = (watch.cpu_ms() - before) / SLIDES_A_ROW
+            print(f"| {done - SLIDES_A_ROW + 1:,} to {done:,} | {each:.1f} ms | {os.getloadavg()[0]:.1f} |", flush=True)
+    assert watch.sessions == 1, f"The conversation was stored as {watch.sessions} sessions."
+
+
 @contextlib.asynccontextmanager
 async def watching(to):
     watch = Watch()
@@ -164,6 +191,9 @@ async def measure(direct, options):
         if options.requests:
             async with watching(direct) as watch:
                 await memory(client, watch, options.requests)
+        if options.slides:
+            async with watching(direct) as watch:
+                await sliding_window(client, watch, options.slides)
 
 
 def main():
@@ -171,6 +201,7 @@ def main():
     parser.add_argument("--turns", type=int, default=40, help="0 leaves the timings out")
     parser.add_argument("--streams", type=int, default=200)
     parser.add_argument("--requests", type=int, default=10_000, help="0 leaves the memory run out")
+    parser.add_argument("--slides", type=int, default=2400, help="0 leaves the sliding window out")
     options = parser.parse_args()
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
         multiprocessing.Process(target=serve, args=(listener,), daemon=True).start()

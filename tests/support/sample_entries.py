@@ -32,6 +32,7 @@ SAMPLES = [
     Note(ODD),
     Reply((Thinking(ODD), Text("x"), CALL, Call("c2", "deep", DEEP, ODD)), "paused", Usage(2**70, 1), "m", "s", DEEP),
     Reply(()),
+    Reply((), miss_reason="tools_changed"),
     entries.ApprovalAsked(CALL, ODD, True),
     entries.Decided("c1", False, ODD),
     entries.CallStarted(CALL, "f", True),

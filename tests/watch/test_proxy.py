@@ -136,6 +136,7 @@ async def test_a_redirect_and_a_cookie_are_left_to_the_client():
         ("GET /", [], "page.example", 403),
         ("GET http://{own}/", [], "127.0.0.1", 400),
         ("CONNECT {own}", [], "127.0.0.1", 400),
+        ("GET /responses", ["Connection: Upgrade", "Upgrade: websocket"], "127.0.0.1", 426),
         ("GET /%2e%2e/admin", [], "127.0.0.1", 400),
         ("GET /", [f"x-api-key {KEY}"], "127.0.0.1", 400),
     ],
@@ -148,6 +149,21 @@ async def test_a_refused_request_reaches_no_server_and_no_log(line, headers, hos
         assert int((await client.readline()).split()[1]) == status
         assert bench.connections.empty()
     assert KEY not in caplog.text
+
+
+@on_a_loop
+async def test_a_request_that_was_sent_is_kept_though_the_client_gives_up_and_one_that_was_not_is_not():
+    async with proxied() as bench:
+        _, own = await bench.send("POST /", "Content-Length: 5", body=b"asked")
+        _, reader, _ = await bench.receive()
+        await reader.readexactly(5)
+        own.close()
+        exchange = (await bench.kept.get()).exchange()
+        bench.server.close()
+        await bench.send("POST /", "Content-Length: 5", body=b"asked")
+        with pytest.raises(Unreadable, match="cannot reach"):
+            (await bench.kept.get()).exchange()
+    assert (exchange.request, exchange.status) == (b"asked", None)
 
 
 @on_a_loop

@@ -177,6 +177,12 @@ def test_a_broken_store_fails_no_request(serve):
     assert watch.log.count("not recorded") == 2
 
 
+@pytest.mark.parametrize("prices", [["2"], ["m=two,ten"], ["m="], ["2,10", "3,10"], ["m=-1,2"]])
+def test_a_bad_price_is_refused(prices):
+    ended = toolring("watch", "--to", "http://127.0.0.1:1", *(f"--price={one}" for one in prices))
+    assert (ended.status != 0, ended.out, "price" in ended.err) == (True, "", True)
+
+
 @pytest.mark.parametrize("to", ["api.example", "ftp://api.example", "http://[", "http://me:hunter2@api.example"])
 def test_a_bad_address_is_refused_without_being_repeated(to):
     ended = toolring("watch", "--to", to)

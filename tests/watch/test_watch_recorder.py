@@ -8,10 +8,11 @@ import time
 import pytest
 from scripted import Call, Failure, Reply
 
-from toolring import Session, check
+from toolring import Price, Session, check
 from toolring.entries import Failed, RequestSeen
 from toolring.journal.stores.memory import MemoryStore
 from toolring.watch import index
+from toolring.watch.capture import Body, Capture
 from toolring.watch.exchange import Exchange
 from toolring.watch.recorder import Recorder
 
@@ -136,6 +137,85 @@ async def test_examples_in_a_prompt_join_nothing_and_are_not_billed(watch):
     for word in "good", "bad":
         await watch.ask([user("great"), said("OK"), user(word)])
     assert [len(one.bill().requests) for one in (await watch.sessions()).values()] == [1, 1]
+
+
+CANNED = "I cannot help with that. Please write to our support team."
+
+
+async def test_users_who_get_the_same_reply_stay_apart_in_sliding_windows(watch):
+    histories, ids = {"ann": [], "bob": []}, {"ann": set(), "bob": set()}
+    for turn in range(6):
+        for name in sorted(histories, reverse=turn % 3 == 0):
+            prompt, reply = ("Thanks", CANNED) if turn % 2 else (f"{name} asks {turn}", f"For {name}: {turn}")
+            histories[name].append(user(prompt))
+            ids[name].add((await watch.ask(histories[name][-5:], reply)).session_id)
+            histories[name].append(said(reply))
+    assert (len(ids["ann"]), len(ids["bob"]), len(await watch.sessions())) == (1, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("ann", "bob"),
+    [
+        ([user("Ann's")], [user("Bob's"), said(CANNED), user("Why?")]),
+        ([user("Ann's"), said("A"), user("Pay")], [user("Bob's"), said("B"), user("Pay"), said(CANNED), user("Why?")]),
+        ([user("Example"), said(CANNED), user("Ann's")], [user("Example"), said(CANNED), user("Bob's")]),
+        ([said(CANNED), user("Ann's")], [said(CANNED), user("Bob's")]),
+    ],
+)
+async def test_a_canned_reply_that_never_passed_for_this_user_joins_nobody(watch, ann, bob):
+    await watch.ask(ann, CANNED)
+    assert (await watch.ask(bob)).is_new
+
+
+async def test_a_shared_greeting_and_a_canned_reply_join_nobody(watch):
+    await watch.ask([user("Hi")], "Hello")
+    await watch.ask([user("Hi"), said("Hello"), user("Ann's")], CANNED)
+    assert (await watch.ask([user("Hi"), said("Hello"), user("Bob's"), said(CANNED), user("Why?")])).is_new
+
+
+async def test_users_whose_prompts_lose_their_context_each_keep_their_session(watch):
+    ids = {name: (await watch.ask([user(f"Notes. {name} asks")], CANNED)).session_id for name in ("Ann", "Bob")}
+    for name in "Bob", "Ann":
+        assert (await watch.ask([user(f"{name} asks"), said(CANNED), user("Notes. Why?")])).session_id == ids[name]
+
+
+async def test_a_sliding_window_is_stored_once_and_its_dropped_past_is_not_read_again(watch, monkeypatch):
+    sizes, read, history = [], watch.store.read, [user("Go")]
+
+    async def counting(*given):
+        sizes.append(len(entries := await read(*given)))
+        return entries
+
+    monkeypatch.setattr(watch.store, "read", counting)
+    for step in range(30):
+        await watch.ask([history[0], *history[1:][-4:]], use(f"call_{step}"), system=f"Step {step}")
+        history += [said(use(f"call_{step}")), result(f"call_{step}", f"Rain {step}.")]
+    assert len(sizes) == 29 and max(sizes) < 10
+    session = await watch.only()
+    assert texts(session) == ["Go", "", "Rain 27.", "", "Rain 28.", ""]
+    assert session.export("journal").count('"text":"Rain 5."') == 1
+
+
+async def test_a_request_that_the_client_gave_up_on_makes_the_total_unknown(watch):
+    await watch.ask([user("Go")], use("a"))
+    body = {"model": "claude-sonnet-5-6", "system": "Be brief.", "messages": PAST[:3]}
+    sent = Body()
+    sent.add(json.dumps(body).encode())
+    gave_up = await watch.recorder.record(Capture("POST", "llm.example", "/v1/messages", (), sent).exchange())
+    assert "hung up" in gave_up.problem
+    await watch.ask(PAST[:3])
+    watch.billed = 0
+    bill = (await watch.only()).bill()
+    assert [one.dollars is None for one in bill.requests] == [False, True, False]
+    assert (bill.total, bill.known_total > 0) == (None, True)
+
+
+async def test_a_given_price_is_for_its_model_and_a_bare_one_for_the_rest(watch):
+    watch.recorder = Recorder(watch.store, {"claude-sonnet-5-6": Price(1e6, 0), None: Price(0, 1e6)})
+    named, other = await watch.ask([user("Hi")]), await watch.ask([user("Ho")], model="my-own")
+    sessions = await watch.sessions()
+    assert sessions[named.session_id].bill().total == named.reply.usage.input_tokens
+    assert sessions[other.session_id].bill().total == 5
 
 
 async def test_retries_stay_in_their_session(watch):

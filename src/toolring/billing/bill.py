@@ -8,7 +8,6 @@ from typing import Any
 from ..messages import Usage
 from .prices import total
 
-RUNS_A_DAY = 1000
 SMALLEST_SHOWN = 0.00005  # Less would be rounded to $0.0000.
 
 
@@ -19,6 +18,22 @@ class CacheMiss:
     cause: str  # Such as "tools", "system" or "expired". docs/cost.md lists them all.
     place: str  # In words.
     dollars: float | None  # Beyond what a hit would have cost.
+    cure: str = ""
+    tokens: int = 0  # Those that the request before had sent, and that were not read from the cache.
+    provider_reason: str | None = None  # The provider's own word, such as "tools_changed". None: we inferred the cause.
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One thing that the money went on. What cache misses added to its cost is theirs, and is not in its own."""
+
+    kind: str  # "cache_miss", or the name of a part of the bill, such as "results" or "tools".
+    what: str  # In words, such as "The tool list".
+    place: str  # Where to look: the spot that changed, a tool and its call, or the part.
+    cure: str
+    tokens: int
+    dollars: float | None
+    known_dollars: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -86,6 +101,7 @@ class Bill:
     known_total: float = 0.0  # The sum of the requests whose cost is known.
     could_save: dict[str, float | None] = field(default_factory=dict)  # By "caching", "trimming" and "clearing".
     is_estimate: bool = False  # It was made from a file that has no usage, so even its total is our estimate.
+    causes: list[Cause] = field(default_factory=list)  # The most expensive first. They add up to the total.
 
     def __str__(self) -> str:
         tokens = f"{self.usage.input_tokens:,} tokens in, {self.usage.output_tokens:,} out"
@@ -144,28 +160,3 @@ def by_tool(costs: Iterable[ToolCost]) -> list[ToolCost]:
         for name, own in groups.items()
     ]
     return sorted(summed, key=lambda cost: (-cost.known_dollars, -cost.billed_tokens))
-
-
-def advise(results: list[ResultCost], parts: dict[str, Share]) -> str | None:
-    """One line on the worst offender: one tool's results or, if it cost more than twice as much, the tool list."""
-    ranked = by_tool(ToolCost(one.tool, 1, one.billed_tokens, one.dollars, one.known_dollars) for one in results)
-    worst, tools = ranked[0] if ranked else None, parts["tools"]
-    weight = (worst.known_dollars, worst.billed_tokens) if worst else (0, 0)
-    if tools.tokens and (tools.known_dollars / 2, tools.tokens / 2) > weight:
-        what, share = "The tool list", tools
-        advice = "Offer fewer tools, or shorten their descriptions."
-    elif worst and worst.billed_tokens:
-        what = f"The {worst.results} results of {worst.tool}, billed as {worst.billed_tokens:,} tokens,"
-        share, advice = Share(worst.billed_tokens, worst.dollars), f"Make {worst.tool} return only what is needed."
-        costliest = next(one for one in results if one.tool == worst.tool)
-        if costliest.billed_tokens > worst.billed_tokens / 2:  # This one is most of it.
-            sent = f"{costliest.resends + 1} times" if costliest.resends else "once"
-            what = f"The result of {worst.tool} ({costliest.call_id}), {costliest.tokens:,} tokens sent {sent},"
-            share = Share(costliest.billed_tokens, costliest.dollars)
-    else:
-        return None
-    if share.dollars:
-        each, daily = money(share.dollars), money(share.dollars * RUNS_A_DAY)
-    else:
-        each, daily = f"{share.tokens:,} tokens", f"{share.tokens * RUNS_A_DAY:,} tokens"
-    return f"{what} cost about {each}: {daily} a day at {RUNS_A_DAY:,} runs. {advice}"

@@ -1,15 +1,16 @@
 """Why a request missed the prompt cache, and what that cost.
 
-The provider's counts say whether it missed. The journal says what had changed since the request before.
+The provider's counts say whether it missed. If it also says why, that is the cause. Otherwise the cause is inferred
+from what the journal shows to have changed since the request before.
 """
 
 import itertools
 import re
+from dataclasses import replace
 
 from .._util.jsontext import shorten
-from ..entries import Cleared, Compacted, Cut, Entry, Redone, RequestSeen, Setup, Undone, Wiped
+from ..entries import Cleared, Compacted, Cut, Entry, Forked, Redone, RequestSeen, Setup, Undone, Wiped
 from ..entries.changes import shared_ends
-from ..journal.conversation import Conversation
 from ..messages import Call, Price, Reply, Usage
 from .bill import CacheMiss
 from .prices import bands
@@ -30,6 +31,24 @@ EDITS = {
     Redone: "a turn was redone",
     Wiped: "the conversation was wiped",
 }
+# The causes that the providers' own reasons stand for. Each other reason names a setting, or the model.
+REPORTED = {
+    "tools_changed": "tools",
+    "system_changed": "system",
+    **dict.fromkeys(("messages_changed", "input_changed", "context_compacted"), "messages"),
+}
+CURES = {
+    "tools": "Send the same tools, in the same order, with every request.",
+    "system": "Keep the system prompt the same, and put what changes into the latest message.",
+    "messages": "Only add to the history. If it must be cut, cut seldom and deeply.",
+    "settings": "Keep the model and its settings the same within a conversation.",
+    "no_marks": "Put a cache_control mark at the end of each request.",
+    "lookback": "Put another cache_control mark where the request before ended.",
+    "too_short": "None is needed: the cache begins to work once the prompt is longer.",
+    "expired": "Ask for a longer cache lifetime, or pause for less time.",
+    "retry": "Wait longer before sending a request again.",
+    "provider": "If the provider takes a cache key, such as prompt_cache_key, send one.",
+}
 
 
 class CacheWatcher:
@@ -39,6 +58,7 @@ class CacheWatcher:
         self._edit = ""
         self._seen: RequestSeen | None = None
         self._had_no_marks = False  # Of the request before.
+        self._has_cached = False  # Some request has read from a cache or written to one.
         self._life = SHORT_LIFE
         self.marks_premium = 0.0  # What writing to the cache would have added to the requests that had no marks.
 
@@ -47,30 +67,38 @@ class CacheWatcher:
             self._seen = entry
         elif isinstance(entry, Wiped):
             self._previous = None  # Nothing of the old conversation was meant to be reused.
+        elif isinstance(entry, Forked):
+            self.marks_premium = 0.0  # A fork owes nothing for its past, though it may reuse that past's cache.
         elif edit := EDITS.get(type(entry)):
             self._edit = self._edit or edit
 
-    def miss_of(self, reply: Reply, price: Price | None, conversation: Conversation) -> CacheMiss | None:
-        """`conversation` is as the request had it."""
+    def miss_of(self, reply: Reply, price: Price | None, setup: Setup) -> CacheMiss | None:
+        """`setup` is as the request had it."""
         previous, usage, miss = self._previous, reply.usage, None
+        self._has_cached |= bool(usage and (usage.cache_read_tokens or usage.cache_write_tokens))
         if usage and previous and previous.usage and not reply.interrupted:
-            reusable = min(previous.context_tokens or previous.usage.input_tokens, usage.input_tokens)
+            reusable = min(previous.context_tokens or previous.usage.input_tokens, _own_usage(reply).input_tokens)
             missed = reusable - usage.cache_read_tokens
             can_cache = reusable >= SMALLEST_CACHED and not (price and price.cache_read is None)
-            if can_cache and missed > SLACK and (why := self._why(previous, reply, reusable, conversation)):
-                miss = CacheMiss(why[0], why[1], _extra_dollars(usage, reusable, price) if price else None)
+            if can_cache and missed > SLACK and (why := self._why(previous, reply, reusable, setup)):
+                extra = round(sum(n * rate for n, rate in extra_rates(reply, missed, price)), 12) if price else None
+                miss = CacheMiss(*why, extra, self._cure(*why), missed, reply.miss_reason or None)
                 if miss.cause == "no_marks" and price and price.cache_write:
                     self.marks_premium += (usage.input_tokens - reusable) * (price.cache_write - price.input) / 1e6
+        elif reply.miss_reason:  # The request before is not known, so neither is what a hit would have saved.
+            why = _as_reported(reply.miss_reason, None)
+            miss = CacheMiss(*why, None, self._cure(*why), 0, reply.miss_reason)
         if usage and usage.long_cache_write_tokens:
             self._life = LONG_LIFE
         self._had_no_marks = bool(self._seen and self._seen.has_marks is False)
-        self._previous, self._setup, self._edit, self._seen = reply, conversation.setup, "", None
+        self._previous, self._setup, self._edit, self._seen = reply, setup, "", None
         return miss
 
-    def _why(self, previous: Reply, reply: Reply, reusable: int, conversation: Conversation) -> tuple[str, str] | None:
-        change, seen = self._change(previous, reply, conversation.setup), self._seen
-        usage = reply.usage or Usage()
-        has_cached = conversation.tokens.has_used_cache or usage.cache_read_tokens or usage.cache_write_tokens
+    def _why(self, previous: Reply, reply: Reply, reusable: int, setup: Setup) -> tuple[str, str] | None:
+        change, seen = self._change(previous, reply, setup), self._seen
+        if reply.miss_reason:
+            return _as_reported(reply.miss_reason, change)
+        usage, has_cached = reply.usage or Usage(), self._has_cached
         needs_marks = reply.source.startswith("anthropic@")
         if (seen.has_marks is False) if seen else (needs_marks and not has_cached and reusable >= SURELY_CACHED):
             also = f" With them, it would still miss at: {change[1]}" if change else ""
@@ -95,6 +123,15 @@ class CacheWatcher:
             return "no_marks", f"No mark follows the first {usage.cache_read_tokens:,} tokens."
         return "provider", "Nothing had changed. The provider may have dropped the entry, or used another machine."
 
+    def _cure(self, cause: str, place: str) -> str:
+        if cause == "no_marks" and self._seen and self._seen.cause:  # Marks alone would only add the cost of writing.
+            return f"{self._cure(self._seen.cause, place)} {CURES[cause]}"
+        if cause == "system" and (volatile := _volatile(place)):
+            return f"Move the {volatile} out of the system prompt, into the latest message."
+        if cause == "messages" and not self._seen and self._edit in (EDITS[Cleared], EDITS[Compacted]):
+            return "Keep results short, so that the history needs to be cut less often."  # The cut itself was meant.
+        return CURES.get(cause, "")
+
     def _change(self, previous: Reply, reply: Reply, setup: Setup) -> tuple[str, str] | None:
         if reply.model != previous.model:
             return "settings", f"The model changed from {previous.model} to {reply.model}."
@@ -111,6 +148,14 @@ class CacheWatcher:
         return ("messages", f"{self._edit.capitalize()}.") if self._edit else None
 
 
+def _as_reported(reason: str, change: tuple[str, str] | None) -> tuple[str, str]:
+    """The provider names no spot, so ours is added where we saw a change of the same kind."""
+    cause, said = REPORTED.get(reason, "settings"), f"The provider says {reason}"
+    if change and change[0] == "system" and reason == "input_changed":  # For OpenAI, the system prompt is input too.
+        cause = "system"
+    return cause, f"{said}: {change[1]}" if change and change[0] == cause else f"{said}."
+
+
 def _blocks_in_step(reply: Reply) -> int:
     """A reply's blocks and its results. A run of calls, or of results, counts as one block, except on Bedrock."""
     if "bedrock" in reply.source:
@@ -119,16 +164,26 @@ def _blocks_in_step(reply: Reply) -> int:
     return 1 + sum(1 if are_calls else len(list(parts)) for are_calls, parts in runs)
 
 
+def _volatile(place: str) -> str | None:
+    return "clock" if CLOCK.search(place) else "random id" if RANDOM_ID.search(place) else None
+
+
 def _with_hint(place: str) -> str:
-    if CLOCK.search(place):
-        return f"{place}. That looks like a clock: move it into the latest message."
-    return f"{place}. That looks like a random id." if RANDOM_ID.search(place) else place
+    return f"{place}. That looks like a {volatile}." if (volatile := _volatile(place)) else place
 
 
-def _extra_dollars(usage: Usage, reusable: int, price: Price) -> float:
-    """What the first `reusable` tokens cost beyond the price of reading them from the cache."""
-    extra = 0.0
-    for tokens, rate in bands(usage, price):
-        extra += min(tokens, reusable) * (rate - (price.cache_read or 0) / 1e6)
-        reusable -= min(tokens, reusable)
-    return round(extra, 12)
+def _own_usage(reply: Reply) -> Usage:
+    """Without the rounds that the provider's own tools took."""
+    usage = reply.usage or Usage()
+    return replace(usage, input_tokens=min(reply.context_tokens or usage.input_tokens, usage.input_tokens))
+
+
+def extra_rates(reply: Reply, missed: int, price: Price | None) -> list[tuple[int, float]]:
+    """The `missed` tokens after those that were read, as runs, with what each token cost beyond a read."""
+    if price is None:
+        return [(missed, 0.0)]
+    usage, runs = _own_usage(reply), []
+    for tokens, rate in bands(usage, price)[bool(usage.cache_read_tokens) :]:
+        runs.append((min(tokens, missed), rate - (price.cache_read or 0) / 1e6))
+        missed -= min(tokens, missed)
+    return runs

@@ -23,8 +23,9 @@ from ..entries import (
 from ..journal.conversation import Conversation
 from ..messages import Note, Price, Prompt, Reply, ToolResult, ToolsChanged, Usage
 from .attribution import Account, Segment
-from .bill import Bill, RequestCost, ResultCost, Share, Summary, ToolCost, advise, by_tool, known_sum
+from .bill import Bill, RequestCost, ResultCost, Share, Summary, ToolCost, by_tool, known_sum
 from .cache_misses import CacheWatcher
+from .causes import advice_on, causes_of
 from .clearing import ClearingSaving
 from .could_save import could_save
 from .prices import Quote, bands, dollars, quote, total
@@ -46,12 +47,13 @@ def summary_of(entries: Sequence[Entry], price: Price | None = None) -> Summary:
 
 
 def _replay(entries: Sequence[Entry], price: Price | None) -> "Ledger":
-    history, ledger = _History(), Ledger({})
+    history, ledger = _History(), Ledger({}, CacheWatcher())
     for entry in entries:
         if isinstance(entry, Charge) and entry.source != SUPPLIED:
             ledger.charge(entry, quote(entry, price), history.conversation)
         elif isinstance(entry, Forked):  # A fork owes nothing so far, but its messages are not new.
-            ledger = Ledger({key: Account(one.part, one.call_id, one.tool) for key, one in ledger.accounts.items()})
+            accounts = {key: Account(one.part, one.call_id, one.tool) for key, one in ledger.accounts.items()}
+            ledger = Ledger(accounts, ledger.cache)
         ledger.cache.note(entry)
         if isinstance(entry, Undone):
             history.undo()
@@ -93,14 +95,14 @@ class _History:
 
 
 class Ledger:
-    def __init__(self, accounts: dict[object, Account]) -> None:
+    def __init__(self, accounts: dict[object, Account], cache: CacheWatcher) -> None:
         self.accounts = accounts
         self._others: list[Account] = []  # Output tokens, and requests that are not shared among messages.
         self._requests: list[RequestCost] = []
         self._prices: list[Price | None] = []  # The price of each request.
         self._segment: Segment | None = None
         self._clearing = ClearingSaving()
-        self.cache = CacheWatcher()
+        self.cache = cache
 
     def charge(self, charge: Charge, quoted: Quote, conversation: Conversation) -> None:
         usage, price, cost = charge.usage, quoted.price, quoted.for_tokens
@@ -114,7 +116,7 @@ class Ledger:
             if quoted.fees or not quoted.fees_are_exact:
                 self._others.append(Account("server_tools", dollars=quoted.fees, unknown=not quoted.fees_are_exact))
             charge = self._without_server_tools(charge, quoted)
-            miss = self.cache.miss_of(charge, price, conversation)
+            miss = self.cache.miss_of(charge, price, conversation.setup)
             self._clearing.add_request(charge, price, conversation)
             segment = self._segment_for(charge, conversation)
             purpose, new = "step", segment.add_request(len(self._requests), charge, conversation, price, cost)
@@ -180,6 +182,7 @@ class Ledger:
             own = [account for account in accounts if account.part == part]
             tokens = sum(account.tokens for account in own)
             parts[part] = Share(tokens, total(list(map(_dollars, own))), known_sum(map(_known, own)))
+        causes = causes_of(self._requests, accounts)
         return Bill(
             summary.total,
             summary.usage,
@@ -189,10 +192,11 @@ class Ledger:
             parts,
             total(list(map(_saved_by_caching, self._requests, self._prices))),
             total([None if account.unknown else account.saved for account in accounts if account.trimmed]),
-            advise(results, parts),
+            advice_on(causes),
             self._clearing.net(self.accounts),
             summary.known_total,
             could_save(self._requests, results, self.cache.marks_premium),
+            causes=causes,
         )
 
 

@@ -8,7 +8,7 @@ import click
 
 from .._util.jsontext import counted, shorten
 from .._util.loops import wait_for
-from ..billing.bill import Bill, RequestCost, ToolCost, by_tool, known_sum, money
+from ..billing.bill import Bill, Cause, RequestCost, ToolCost, by_tool, known_sum, money
 from ..billing.ledger import bill_of, summary_of
 from ..billing.prices import HOW_TO_GIVE, total
 from ..entries import Entry
@@ -25,6 +25,7 @@ BAR_WIDTH = 24
 READ_AT_ONCE = 50  # Sessions. Reads that arrive together share the store's thread and its queries.
 MOST_ROWS = 10
 MOST_REQUESTS = 40
+MOST_CAUSES = 5
 
 
 @click.command()
@@ -94,8 +95,21 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
     _cache_misses(bill.requests, every_row)
     if worth := [f"{name} {money(amount)}" for name, amount in bill.could_save.items() if (amount or 0) >= 0.0001]:
         show(f"Estimate of what each could still save: {', '.join(worth)}.")
+    _causes(bill.causes, bill.total, every_row)
     if bill.advice:
-        show(bill.advice if bill.total else f"\n{bill.advice}", "yellow")
+        show(f"\n{bill.advice}", "yellow")
+
+
+def _causes(causes: list[Cause], whole: float | None, every_row: bool) -> None:
+    shown = causes if every_row else causes[:MOST_CAUSES]
+    if shown:
+        show("\nCauses, the dearest first (estimated)", "bold")
+    for cause in shown:
+        amount = money(cause.dollars, cause.known_dollars) if cause.known_dollars else f"{cause.tokens:,} tokens"
+        share = f"{cause.known_dollars / whole:.0%}" if whole else ""
+        show(f"{amount:>9} {share:>4}  {cause.what.removesuffix(',')}. {cause.cure}")
+    if len(shown) < len(causes):
+        show(f"… and {len(causes) - len(shown):,} more; --all shows each.", "dim")
 
 
 def _cache_misses(requests: list[RequestCost], every_row: bool) -> None:

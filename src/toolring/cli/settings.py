@@ -58,12 +58,16 @@ class Settings:
     provider_settings: tuple[str, ...] = ()  # Each is KEY=VALUE, as given to --set.
 
 
-def _rates(ctx: click.Context, option: click.Parameter, given: str | None) -> tuple[float, ...] | None:
+def rates_in(given: str) -> tuple[float, ...]:
     try:
-        rates = tuple(float(rate.strip(" $")) for rate in given.split(",")) if given else None
-        return rates if rates and Price(*rates) else None
+        Price(*(rates := tuple(float(rate.strip(" $")) for rate in given.split(","))))
+        return rates
     except (TypeError, ValueError):
         raise click.BadParameter("write input,output[,cache read,cache write], such as 2,10 or 2,10,0.1,2.5") from None
+
+
+def _rates(ctx: click.Context, option: click.Parameter, given: str | None) -> tuple[float, ...] | None:
+    return rates_in(given) if given else None
 
 
 price_option = click.option(

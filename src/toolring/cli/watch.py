@@ -15,19 +15,18 @@ from yarl import URL
 
 from .._util.keys import mask
 from .._util.loops import Background, wait_for
-from ..billing.bill import CacheMiss, money
+from ..billing.bill import money
 from ..billing.prices import cost_of
 from ..errors import ToolringError
-from ..messages import Reply
+from ..messages import Price, Reply
 from ..values import describe_error
 from ..watch.backlog import Backlog
 from ..watch.capture import Capture
-from ..watch.misses import Misses
 from ..watch.proxy import listening, target_of
 from ..watch.recorder import Recorded, Recorder
 from ..web.harness import Harness
 from ..web.server import listen
-from .settings import store_option
+from .settings import rates_in, store_option
 from .terminal import say, show
 from .web import harness_for
 
@@ -39,12 +38,31 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 Line = tuple[str, str | None]  # A text and its style.
 
 
+def _prices(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str | None, Price]:
+    prices: dict[str | None, Price] = {}
+    for one in given:
+        model, _, rates = (piece.strip() for piece in one.rpartition("="))
+        if (model or None) in prices:
+            raise click.BadParameter(f"{model or 'every model'} has two prices. Write MODEL=IN,OUT once for each model")
+        prices[model or None] = Price(*rates_in(rates))
+    return prices
+
+
 @click.command()
 @click.option("--to", "address", metavar="URL", required=True, help="The base URL that the program uses now.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="The proxy's. 0, the default, is any free one.")
+@click.option(
+    "--price",
+    "prices",
+    metavar="[MODEL=]IN,OUT",
+    multiple=True,
+    callback=_prices,
+    help="Dollars a million tokens, in place of the list price; cache read and write may follow. Without MODEL, it is "
+    "for every model that has no --price of its own.",
+)
 @store_option
 @click.option("--no-open", is_flag=True, help="Do not open a browser.")
-def watch(address: str, port: int, store: str, no_open: bool) -> None:
+def watch(address: str, port: int, prices: dict[str | None, Price], store: str, no_open: bool) -> None:
     """Show the bill of any program, by passing its requests on.
 
     The first line of output is the base URL to give the program. The second is the page's address.
@@ -53,7 +71,7 @@ def watch(address: str, port: int, store: str, no_open: bool) -> None:
     harness = harness_for({"max_steps": None, "max_cost": None}, store)
     harness.watching_since = time.time()
     wait_for(harness.store.read("none"))  # So that a store which cannot be used shows now.
-    backlog = Backlog(functools.partial(_record, Recorder(harness.store), Misses(harness.store)), _report_dropped)
+    backlog = Backlog(functools.partial(_record, Recorder(harness.store, prices)), _report_dropped)
     sys.setswitchinterval(SWITCH_SECONDS)
     try:
         asyncio.run(_serve(target, port, backlog, harness, not no_open))
@@ -84,12 +102,12 @@ async def _serve(target: URL, port: int, backlog: Backlog, harness: Harness, ope
             await stopped.wait()
 
 
-def _record(recorder: Recorder, misses: Misses, capture: Capture) -> None:
+def _record(recorder: Recorder, capture: Capture) -> None:
     request = f"{capture.method} {capture.path} {capture.status or 'failed'}"
     lines: list[Line]
     try:
         if recorded := wait_for(recorder.record(capture.exchange())):
-            lines = _lines(capture, recorded, wait_for(misses.of(recorded)))
+            lines = _lines(capture, recorded)
         else:
             lines = [(f"{request}, passed on", "dim")]
     except Exception as error:  # Whatever went wrong with this request, the next one is still recorded.
@@ -100,13 +118,15 @@ def _record(recorder: Recorder, misses: Misses, capture: Capture) -> None:
         _tell(mask(text, capture.secrets), style)
 
 
-def _lines(capture: Capture, recorded: Recorded, miss: CacheMiss | None) -> list[Line]:
+def _lines(capture: Capture, recorded: Recorded) -> list[Line]:
     name = f"{recorded.session_id}{' (new)' if recorded.is_new else ''}"
-    outcome = _summary(recorded.reply) if recorded.reply else f"no reply, status {capture.status}"
+    no_reply = f"no reply, status {capture.status}" if capture.status else "no reply, unknown cost"
+    outcome = _summary(recorded.reply) if recorded.reply else no_reply
     lines: list[Line] = [(f"{name}  {outcome}", None)]
-    if miss:
-        lines.append((f"  cache miss ({miss.cause}, {money(miss.dollars)}): {miss.place}", "yellow"))
-    elif recorded.miss:  # The change lost no cache this time.
+    if miss := recorded.cache_miss:
+        where = miss.place.removesuffix(".")
+        lines.append((f"  cache miss ({miss.cause}, {money(miss.dollars)}): {where}. {miss.cure}", "yellow"))
+    elif recorded.miss:
         lines.append((f"  changed: {recorded.miss}", "dim"))
     if recorded.problem:
         lines.append((f"  {recorded.problem}", "red"))

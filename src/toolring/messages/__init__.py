@@ -163,6 +163,7 @@ class Reply:
     context_tokens: int | None = None
     held: bool = False  # Its agent has `check_output`, so people see its text only once that has accepted it.
     terms: Terms = STANDARD
+    miss_reason: str = ""  # Why the provider says that the request missed its cache, such as "tools_changed".
 
     @property
     def text(self) -> str:

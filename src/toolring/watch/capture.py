@@ -86,7 +86,17 @@ class Capture:
         return self.request.size + self.response.size
 
     def exchange(self) -> Exchange:
+        """A request that reached the provider may be billed, so it is recorded whatever became of its response."""
+        response, problem = b"", None
         if self.status is None:
-            raise Unreadable(self.failure or "the client hung up before the response began")
-        request, response = self.request.decoded(), self.response.decoded()
-        return Exchange(self.path, request, self.status, response, self.at, self.host, self.is_whole, self.secrets)
+            problem = self.failure or "the client hung up before the response began"
+            if not self.request.size:  # A body is copied only as it is sent.
+                raise Unreadable(problem)
+        try:
+            response = self.response.decoded()
+        except Unreadable as error:
+            problem = str(error)
+        request = self.request.decoded()
+        return Exchange(
+            self.path, request, self.status, response, self.at, self.host, self.is_whole, self.secrets, problem
+        )

@@ -24,12 +24,13 @@ class Head:
     tools: int
     system: int
     settings: tuple[tuple[str, int, str], ...]  # Each one's name, its digest, and the start of its value.
+    attribution: int
 
     @classmethod
     def of(cls, asked: Asked) -> "Head":
         values = {name: jsontext.dumps(value) for name, value in asked.settings.items()}
         settings = tuple((name, hash(value), shorten(value, LONGEST_SETTING)) for name, value in values.items())
-        return cls(asked.model, hash(repr(asked.tools)), hash(asked.system), settings)
+        return cls(asked.model, hash(repr(asked.tools)), hash(asked.system), settings, hash(asked.attribution))
 
 
 def first_difference(
@@ -51,6 +52,9 @@ def first_difference(
         if earlier != block:
             words = _in_messages(place, before.messages if before else (), messages)
             return RequestSeen("messages", words, asked.has_marks)
+    if head.attribution != now.attribution:  # It comes last, since a gateway may pass it on to Anthropic.
+        place = "system, the block that Claude Code puts first, which CLAUDE_CODE_ATTRIBUTION_HEADER=0 leaves out"
+        return RequestSeen("system", place, asked.has_marks)
     return RequestSeen(None, "", asked.has_marks)
 
 

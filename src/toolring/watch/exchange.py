@@ -11,9 +11,10 @@ class Exchange:
 
     path: str  # As the provider got it, without the query.
     request: bytes = field(repr=False)
-    status: int
+    status: int | None  # None: the request was sent, but no response began.
     response: bytes = field(repr=False)
     at: float  # When the response ended, in seconds since the epoch.
     host: str  # The provider's host name, without the port.
     is_whole: bool  # False if either side hung up before the response ended.
     secrets: tuple[str, ...] = field(repr=False)  # The keys in the headers and the query, for masking only.
+    problem: str | None = None  # Why the response is missing, or cannot be read.

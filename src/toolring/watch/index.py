@@ -10,10 +10,13 @@ import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ..transcripts.recording import Checkpoint
 from ..transcripts.steps import Pen
 from .differences import Head
+from .misses import Misses
 
 MOST_CONVERSATIONS = 10_000
+MOST_RIVALS = 16  # A reply that more conversations have got tells nothing about any of them.
 TABLES = """
 PRAGMA cache_size = -512;  -- KiB
 PRAGMA temp_store = FILE;
@@ -21,10 +24,12 @@ CREATE TABLE threads (used INTEGER PRIMARY KEY, id UNIQUE, request, is_answered,
 CREATE INDEX threads_by_request ON threads (request);
 CREATE INDEX threads_by_setup ON threads (setup) WHERE quote != '';
 CREATE TABLE states (id PRIMARY KEY, state);
+CREATE TABLE checkpoints (id PRIMARY KEY, state);
 CREATE TABLE points (key, id, length, head, state, UNIQUE (key, id));
 CREATE INDEX points_by_thread ON points (id);
 CREATE TRIGGER forget AFTER DELETE ON threads BEGIN
     DELETE FROM states WHERE id = old.id;
+    DELETE FROM checkpoints WHERE id = old.id;
     DELETE FROM points WHERE id = old.id;
 END;
 """
@@ -45,6 +50,8 @@ class Thread:
     tip: "Point | None" = None  # The reply that it has come to.
     is_answered: bool = False  # Whether its latest request got a reply that a program would keep.
     quote: str = ""  # A part of that reply, if it could be a summary.
+    last_prompt: str = ""  # Of the request that this reply answered, without its white space.
+    misses: Misses = field(default_factory=Misses)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -81,6 +88,15 @@ class Index:
             ORDER BY length = tip DESC, head = ? DESC, points.rowid"""
         return self._point(query, key, hash(head))
 
+    def points_at(self, key: Key, head: Head) -> list[Point]:
+        """The replies with this key, those with this head first. There are none if there are too many."""
+        query = "SELECT id, state, head FROM points WHERE key = ? LIMIT ?"
+        rows = self._db.execute(query, [key, MOST_RIVALS + 1]).fetchall()
+        rows = sorted(rows, key=lambda row: row[2] != hash(head)) if len(rows) <= MOST_RIVALS else []
+        return [
+            Point(thread, *pickle.loads(state)) for id, state, _ in rows if (thread := self._thread("SELECT ?", id))
+        ]
+
     def unanswered(self, request: int, head: Head) -> Thread | None:
         """A thread whose latest request was this one and got no reply, if possible with the same setup."""
         query = "SELECT id FROM threads WHERE request = ? AND NOT is_answered ORDER BY setup IS ? DESC, used"
@@ -95,9 +111,17 @@ class Index:
         return self._thread(query, request, is_reply, message)
 
     def quoted_in(self, text: str, head: Head) -> Thread | None:
-        """The latest thread with this setup whose last reply the text quotes."""
-        query = "SELECT id FROM threads WHERE setup = ? AND quote != '' AND instr(?, quote) ORDER BY used DESC"
-        return self._thread(query, hash((head.tools, head.system)), text)
+        """The thread with this setup whose last reply the text quotes, if there is only one."""
+        query = "SELECT id FROM threads WHERE setup = ? AND quote != '' AND instr(?, quote) LIMIT 2"
+        rows = self._db.execute(query, [hash((head.tools, head.system)), text]).fetchall()
+        return self._thread("SELECT ?", rows[0][0]) if len(rows) == 1 else None
+
+    def checkpoint(self, id: str) -> Checkpoint:
+        row = self._db.execute("SELECT state FROM checkpoints WHERE id = ?", [id]).fetchone()
+        return pickle.loads(row[0]) if row else Checkpoint(0, [])
+
+    def set_checkpoint(self, id: str, checkpoint: Checkpoint) -> None:
+        self._db.execute("REPLACE INTO checkpoints VALUES (?, ?)", [id, pickle.dumps(checkpoint)])
 
     def add(self, point: Point, keys: Iterable[Key]) -> None:
         state = pickle.dumps((point.length, point.reply, point.head, point.blocks))

@@ -1,38 +1,34 @@
 """The cache miss of the request that was just recorded, for the terminal."""
 
-from .._util.threads import in_thread
-from ..billing.bill import CacheMiss
-from ..billing.ledger import bill_of
-from ..stores import Store
-from .recorder import Recorded
+from collections.abc import Iterable
 
-MOST_SESSIONS = 2000  # Of a session that has been idle for longer, the terminal may overlook one miss.
-FEWEST_CACHED = 1024  # Tokens. A shorter request is not worth a look.
+from ..billing.bill import CacheMiss
+from ..billing.cache_misses import CacheWatcher
+from ..billing.prices import quote
+from ..entries import SUPPLIED, Entry, Setup
+from ..messages import Reply
 
 
 class Misses:
-    """Only the bill knows every cause, and making one reads the whole session.
+    """Follows one session's entries as its bill does, so that no request needs the whole journal to be read."""
 
-    So it is made when a request differs from the one before, and when a run of requests begins to miss. While that
-    run lasts, as it does for a program that sets no cache marks, it is made again only if the requests double in size.
-    """
+    def __init__(self) -> None:
+        self._watcher = CacheWatcher()
+        self._told: CacheMiss | None = None  # The latest that was told, while the requests go on missing.
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        # By session: the tokens of its last request, and those at which it was last billed in this run of misses.
-        self._sizes: dict[str, tuple[int, int]] = {}
+    def after(self, entries: Iterable[Entry]) -> CacheMiss | None:
+        """The miss of the last reply among these entries."""
+        miss = None
+        for entry in entries:
+            if isinstance(entry, Reply) and entry.source != SUPPLIED:
+                # The `RequestSeen` before each reply says what changed, so the setup is not needed.
+                miss = self._watcher.miss_of(entry, quote(entry).price, Setup())
+            self._watcher.note(entry)
+        return miss
 
-    async def of(self, recorded: Recorded) -> CacheMiss | None:
-        if not (recorded.reply and (usage := recorded.reply.usage)):
+    def if_new(self, miss: CacheMiss | None) -> CacheMiss | None:
+        """A lasting cause, such as no cache marks, is told again only when twice as many tokens miss."""
+        if miss and (told := self._told) and miss.place == told.place and miss.tokens < 2 * told.tokens:
             return None
-        before, billed_at = self._sizes.pop(recorded.session_id, (0, 0))
-        has_missed = before >= FEWEST_CACHED and usage.cache_read_tokens < before / 2
-        is_due = has_missed and before >= 2 * billed_at
-        self._sizes[recorded.session_id] = usage.input_tokens, before if is_due else billed_at if has_missed else 0
-        if len(self._sizes) > MOST_SESSIONS:
-            del self._sizes[next(iter(self._sizes))]
-        if not (is_due or recorded.miss):
-            return None
-        entries = await self._store.read(recorded.session_id)
-        requests = (await in_thread(lambda: bill_of(entries))).requests
-        return requests[-1].cache_miss if requests else None
+        self._told = miss
+        return miss

@@ -73,6 +73,9 @@ def _refusal(request: web.Request) -> web.Response | None:
         return _error(400, "give this address as the client's base URL, not as its HTTP proxy.")
     if ".." in re.split(r"[/\\]", unquote(request.raw_path.partition("?")[0])):
         return _error(400, "a path cannot hold `..`, which could lead out of --to.")
+    if request.headers.get("Upgrade", "").lower() == "websocket":
+        # On this status Codex turns to HTTP at once. On any other it tries again for seven seconds.
+        return _error(426, "a WebSocket cannot be watched. Use HTTP.")
     return None
 
 

@@ -3,16 +3,17 @@
 import asyncio
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from .._util import jsontext
 from .._util.keys import mask
 from .._util.threads import in_thread
+from ..billing.bill import CacheMiss
 from ..entries import Entry, Forked, RequestSeen, Stopped
 from ..errors import SessionBusy
-from ..messages import Message, Reply
+from ..messages import Message, Price, Reply
 from ..stores import Store
 from ..transcripts.recording import Past, Recording
 from ..transcripts.steps import Pen
@@ -36,13 +37,16 @@ class Recorded:
     reply: Reply | None
     miss: str | None  # Where the request first differed from the one before. None: it only grew.
     problem: str | None  # Why there is no reply.
+    cache_miss: CacheMiss | None  # It is left out if the request before had the same.
 
 
 class Recorder:
     """Keeps no journal in memory. It appends to the store, and reads a session back only if its past has changed."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, prices: Mapping[str | None, Price] | None = None) -> None:
+        """`prices` are the user's own, by the model's name. The one under None is for every other model."""
         self._recording = Recording(store)
+        self._prices = prices or {}
         self._index = Index()
         self._order = asyncio.Lock()  # A request can be joined only after the one that it follows.
 
@@ -56,7 +60,9 @@ class Recorder:
             await self._resolve_references(asked)
             point = self._index.named(asked.follows) if asked.follows else None
             kept = (await self._recording.read(point.thread.id, point.length)).messages if point else []
-            history, answer = await in_thread(lambda: _decode(asked, exchange, kept))
+            names = (f"{asked.form.wire}:{asked.model}", asked.model, None)
+            price = next((self._prices[name] for name in names if name in self._prices), None)
+            history, answer = await in_thread(lambda: _decode(asked, exchange, kept, price))
             if asked.follows:
                 start = point.thread if point and point.is_tip else point
             else:
@@ -87,8 +93,8 @@ class Recorder:
         if isinstance(start, Thread):
             thread = start
             if not _only_grows(thread, history) or thread.setup != (head.tools, head.system):
-                before = await self._recording.read(thread.id)
-                if len(before.entries) != thread.length:
+                before = await self._recording.read_from(thread.id, self._index.checkpoint(thread.id))
+                if before.length != thread.length:
                     raise SessionBusy(f"Session {thread.id} was changed by another writer.")
         elif start and (past := await self._recording.read(start.thread.id, start.length)).entries:
             entries, before, thread = [*past.entries, Forked(start.thread.id)], past, _branch(start, past)
@@ -118,21 +124,27 @@ class Recorder:
         thread.length, thread.pen = thread.length + len(entries), pen
         thread.setup = (head.tools, head.system) if is_taken else thread.setup
         thread.digests = list(history.digests) if has_messages else thread.digests
+        if before and not copied:  # A program that edits its history may well do so in each request.
+            self._index.set_checkpoint(thread.id, before.checkpoint)
+        miss = thread.misses.after(entries)
+        miss = thread.misses.if_new(miss) if reply else None
         if copied and thread.tip:  # A branch whose request fails is found again where it began.
             self._index_start(thread.tip, history)
         self._advance(thread, asked, history, answer)
-        return Recorded(thread.id, is_new, reply, seen.place or None, answer.failed.message if answer.failed else None)
+        problem = answer.failed.message if answer.failed else None
+        return Recorded(thread.id, is_new, reply, seen.place or None, problem, miss)
 
     def _index_start(self, point: Point, history: History) -> None:
         for at, message in enumerate(history.messages):
             if isinstance(message, Reply) and history.digests[at] == point.reply:
-                self._index.add(point, history.keys(at, message))
+                self._index.add(point, history.keys(at, message)[:1])
 
     def _advance(self, thread: Thread, asked: Asked, history: History, answer: Answer) -> None:
         reply = answer.reply
         thread.is_answered = bool(reply and (reply.calls or reply.text.strip()))
         if reply:
             thread.quote = quote_of(reply) if thread.tip else ""  # A first reply has nothing to summarise.
+            thread.last_prompt = history.last_prompt
             thread.digests.append(digest(reply))
             thread.blocks = [] if asked.follows else [block for _, block in asked.blocks]
             thread.tip = Point(thread, thread.length, digest(reply), Head.of(asked), len(thread.blocks))
@@ -141,9 +153,9 @@ class Recorder:
         self._index.remember(thread, history.prefixes[-1])
 
 
-def _decode(asked: Asked, exchange: Exchange, kept: Sequence[Message]) -> tuple[History, Answer]:
+def _decode(asked: Asked, exchange: Exchange, kept: Sequence[Message], price: Price | None) -> tuple[History, Answer]:
     steps = steps_of(asked, kept)
-    return History(steps.messages, not steps.breaks), read_response(asked, exchange, steps, bool(kept))
+    return History(steps.messages, not steps.breaks), read_response(asked, exchange, steps, bool(kept), price)
 
 
 def _read(form: str, model: str, exchange: Exchange) -> Asked | None:
@@ -152,7 +164,7 @@ def _read(form: str, model: str, exchange: Exchange) -> Asked | None:
         body = jsontext.loads(mask(exchange.request.decode("utf-8-sig", "replace"), {*exchange.secrets, *escaped}))
     except ValueError:
         return None
-    return read_request(form, model, body)
+    return read_request(form, model, body, exchange.host)
 
 
 def _only_grows(thread: Thread, history: History) -> bool:

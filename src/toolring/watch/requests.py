@@ -25,6 +25,9 @@ CACHED_SETTINGS = (
     *("chat_template_kwargs", "documents", "mm_processor_kwargs", "lora", "lora_path", "cache_salt"),  # Self-hosted.
 )
 CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
+# Claude Code begins its system prompt with such a block, which changes within a conversation. Anthropic takes it out.
+ATTRIBUTION = "x-anthropic-billing-header:"
+ANTHROPIC_HOST = "api.anthropic.com"
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Asked(Transcript):
     """One request."""
 
     model: str
+    attribution: str = ""  # Claude Code's block, if the host may have left it in the prompt.
 
     @cached_property
     def tools(self) -> list[Json]:
@@ -69,14 +73,17 @@ def form_at(path: str) -> tuple[str, str] | None:
     return None
 
 
-def read_request(name: str, model: str, body: Any) -> Asked | None:
+def read_request(name: str, model: str, body: Any, host: str) -> Asked | None:
     """None: the body holds no conversation. Nothing else is refused, since the provider is the judge."""
     form = FORMS[name]
     if not (isinstance(body, dict) and (isinstance(body.get(form.key), list | str | dict) or form.kept_history(body))):
         return None
     messages = short_for(form.key, body.get(form.key)) or blocks_of(body.get(form.key))
     items = [form.decode(Record(at, f"{form.key}[{at}]", message)) for at, message in enumerate(messages)]
-    return Asked(form, body, items, as_text(body.get("model") or body.get("agent") or model))
+    attribution, system = "", blocks_of(body.get("system"))
+    if len(system) > 1 and as_text(system[0].get("text")).startswith(ATTRIBUTION):
+        attribution, body = "" if host == ANTHROPIC_HOST else system[0]["text"], body | {"system": system[1:]}
+    return Asked(form, body, items, as_text(body.get("model") or body.get("agent") or model), attribution)
 
 
 def unmarked(block: Json) -> Json:

@@ -12,13 +12,11 @@ from .._util.keys import mask
 from ..entries import Failed, Spent
 from ..errors import ConfigError, ProviderError
 from ..events import Emit, Event
-from ..messages import Call, Reply
+from ..messages import Price, Reply, Thinking
 from ..providers.base import Request
 from ..transcripts.check import check
-from ..transcripts.steps import call_of
 from ..wires.anthropic.reply import MessageReader
 from ..wires.failures import failure, reading_reply
-from ..wires.forms import Record, SeenCall
 from ..wires.gemini.generate_reply import GenerateReader
 from ..wires.gemini.reply import InteractionReader
 from ..wires.openai_chat.reply import ChatReader
@@ -29,7 +27,7 @@ from ..wires.terms import asked_terms
 from ..wires.text_calls import HeldText
 from .exchange import Exchange
 from .requests import Asked
-from .steps import Steps
+from .steps import Steps, reply_in
 
 MOST_BREAKS = 3  # Named in one problem.
 
@@ -42,23 +40,20 @@ class Answer:
     ids: set[str] = field(default_factory=set)  # Those by which a later request may refer to the reply.
 
 
-def read_response(asked: Asked, exchange: Exchange, steps: Steps, has_kept: bool) -> Answer:
-    """`has_kept` says whether `steps` begins with a history that the provider keeps."""
-    if not 200 <= exchange.status < 300:
+def read_response(asked: Asked, exchange: Exchange, steps: Steps, has_kept: bool, price: Price | None) -> Answer:
+    """`has_kept` says whether `steps` begins with a history that the provider keeps. `price` is the user's own."""
+    if exchange.status and not 200 <= exchange.status < 300:
         return Answer(failed=_failed(_refusal(asked, exchange, steps, has_kept), exchange))
     answer, reader = Answer(), READERS[asked.form.name](_ignore)
-    wire = asked.form.wire
-    custom_calls: dict[str, Call] = {}  # toolring offers no custom tools, so its reader passes over their calls.
-    model, source = f"{wire}:{asked.model}", f"{wire}@{exchange.host}"
-    terms = asked_terms(asked.body)
+    output: dict[object, Json] = {}  # The items of a reply of the Responses API, by their index.
+    model, source = f"{asked.form.wire}:{asked.model}", f"{asked.form.wire}@{exchange.host}"
+    asked_for = asked_terms(asked.body)
 
     def feed(event: Any) -> None:
-        for item in _items_in(event) if asked.form.key == "input" else ():
-            if isinstance(item.get("id"), str):
-                answer.ids.add(item["id"])
-            if item.get("type") == "custom_tool_call":
-                calls = asked.form.decode(Record(0, "", item)).parts
-                custom_calls.update({call.id: call_of(call) for call in calls if isinstance(call, SeenCall)})
+        if asked.form.key == "input":
+            answer.ids.update(item["id"] for item in _items_in(event) if isinstance(item.get("id"), str))
+        if isinstance(reader, ResponseReader):
+            _collect(event, output)
         reader.feed(event)
 
     try:
@@ -71,20 +66,37 @@ def read_response(asked: Asked, exchange: Exchange, steps: Steps, has_kept: bool
             if reader.is_whole():
                 # With no tools in the request, the reader takes no text for a call. The program did not either.
                 reply = reader.reply(Request(asked.system or None, (), steps.messages))
-                reply = replace(
-                    reply, parts=(*reply.parts, *custom_calls.values()), model=model, source=source, at=exchange.at
-                )
-                answer.reply = _masked(replace(reply, terms=reader.terms.or_asked(terms)), exchange.secrets)
+                if output:
+                    reply = _as_resent(reply, reply_in(asked.form, list(output.values())))
+                terms = reader.terms.or_asked(asked_for)
+                reply = replace(reply, model=model, source=source, at=exchange.at, price=price, terms=terms)
+                answer.reply = _masked(reply, exchange.secrets)
                 return answer
-        answer.failed = _failed("The reply broke off before its end.", exchange)
+        why = f"There is no reply: {exchange.problem}." if exchange.problem else "The reply broke off before its end."
+        answer.failed = _failed(why, exchange)
     except ProviderError as error:
         answer.failed = _failed(f"The reply failed: {error}", exchange)
-        if not reader.usage:
+        if not reader.usage and exchange.is_whole:
             return answer
-    answer.spent = Spent(
-        "cancelled", model, reader.usage, at=exchange.at, source=source, terms=reader.terms.or_asked(terms)
-    )
+    terms = reader.terms.or_asked(asked_for)
+    answer.spent = Spent("cancelled", model, reader.usage, price, at=exchange.at, source=source, terms=terms)
     return answer
+
+
+def _collect(event: Any, output: dict[object, Json]) -> None:
+    """The items are copied, since the reader repairs them in place and the program got them as they are."""
+    match event:
+        case {"type": "response.output_item.done", "item": dict(item)}:
+            output[event.get("output_index", len(output))] = dict(item)
+        case {"response": {"output": list(items)}} | {"output": list(items)} if len(items) > len(output):
+            output.clear()
+            output.update(enumerate(map(dict, items)))
+
+
+def _as_resent(reply: Reply, resent: Reply) -> Reply:
+    """Our reader passes over custom tools' calls, and takes some commentary for thinking. A program keeps both."""
+    thinking = [part for part in reply.parts if isinstance(part, Thinking) and part.thinking not in resent.text]
+    return replace(reply, parts=(*thinking, *resent.parts))
 
 
 def _ignore(event: Event) -> None:
@@ -122,7 +134,7 @@ def _masked(value: Any, secrets: tuple[str, ...]) -> Any:
 
 
 def _failed(message: str, exchange: Exchange) -> Failed:
-    status = None if 200 <= exchange.status < 300 else exchange.status
+    status = None if exchange.status and 200 <= exchange.status < 300 else exchange.status
     return Failed(ProviderError.__name__, mask(message, exchange.secrets), status)
 
 

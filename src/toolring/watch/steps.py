@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._util.jsontext import fingerprint
+from .._util.jsontext import Json, fingerprint
 from ..entries import SUPPLIED
 from ..messages import Call, Message, Part, Reply, Results, Text
 from ..transcripts.steps import as_part, messages_of
-from ..wires.forms import Content, Item, Opaque, Record, SeenCall, SeenResult
+from ..wires.forms import Content, Form, Item, Opaque, Record, SeenCall, SeenResult
 from ..wires.reasoning import split_thinking
 from .requests import Asked, unmarked
 
@@ -33,6 +33,13 @@ def steps_of(asked: Asked, kept: Sequence[Message]) -> Steps:
         _supplied(one) if isinstance(one, Reply) else one for one in sent if not isinstance(one, Reply) or one.parts
     ]
     return Steps([*kept, *messages], list(_breaks(items)))
+
+
+def reply_in(form: Form, output: Sequence[Json]) -> Reply:
+    """The text and calls of a reply that comes as items, read as they will be when the program sends them back."""
+    items = [form.decode(Record(at, "", item)) for at, item in enumerate(output)]
+    messages = messages_of(form, [item for item in items if item.speaker == "assistant"], _unmarked_part)
+    return next((_supplied(message) for message, _ in messages if isinstance(message, Reply)), Reply(()))
 
 
 def as_seen(parts: Iterable[object], record: Record) -> list[Content | SeenCall | SeenResult]:
