@@ -1,99 +1,94 @@
-"""A support assistant with a chat page, and refunds that need approval. Any number of processes can serve it.
+"""A support assistant for customers, staff and a courier. Any number of processes can serve it.
 
     python3 dev.py service
 
-SUPPORT_MODEL names the model, such as anthropic:claude-sonnet-5-6. Without it, a script stands in for one.
-SUPPORT_STORE is a SQLite file or a postgresql:// URL.
+It has no table of its own: chats, open questions and decisions are all in the sessions. docs/service.md is its tour.
 """
 
+import contextlib
 import os
-from dataclasses import dataclass
+from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+from assistant import ORDERS, TRACKER_URL, agent, login_of, oauth
 from fastapi import Body, Cookie, Depends, FastAPI, Header, HTTPException, Request
-from fastapi.responses import FileResponse, JSONResponse, StreamingResponse
-from stand_in import stand_in
+from fastapi.responses import FileResponse, JSONResponse, RedirectResponse, StreamingResponse
+from mcp.client.oauth import OAuthError
 
-from toolring import Agent, ConfigError, Context, Session, SessionBusy, ToolError, agui, tool
+from toolring import ConfigError, LoginRequired, Session, SessionBusy, agui
 
 STORE = os.environ.get("SUPPORT_STORE", "support.db")
-
-
-@dataclass(frozen=True)
-class Customer:
-    name: str
-    orders: dict[str, float]
-
-
-CUSTOMERS = {"ann": Customer("Ann", {"A-1001": 49.0, "A-1002": 15.5}), "bob": Customer("Bob", {"B-2001": 120.0})}
-
-
-@tool(idempotent=True)
-async def list_orders(ctx: Context[Customer]) -> dict[str, float]:
-    """List the customer's orders, each with its price in dollars."""
-    return ctx.context.orders
-
-
-@tool(approval=True)
-def refund(ctx: Context[Customer], order: str) -> str:
-    """Pay one of the customer's orders back in full."""
-    if order not in ctx.context.orders:
-        raise ToolError(f"This customer has no order {order}.")
-    with Path("refunds.log").open("a") as payments:  # Stands for your payment service.
-        payments.write(f"{order} {ctx.context.orders[order]:.2f}\n")
-    return f"Refunded ${ctx.context.orders[order]:.2f} for {order}."
-
-
-def instructions(ctx: Context[Customer]) -> str:
-    return f"You are a shop's support assistant. You help {ctx.context.name}. Be brief."
-
-
-agent: Agent[Customer, str] = Agent(
-    os.environ.get("SUPPORT_MODEL") or stand_in(), tools=[list_orders, refund], system=instructions, hide_errors=True
-)
 app = FastAPI()
 
 
-async def logged_in(user: Annotated[str, Cookie()] = "ann") -> str:
-    """Stands for your login: this one believes a cookie."""
-    if user not in CUSTOMERS:
-        raise HTTPException(401)
-    return user
+def one_of(*names: str) -> Any:
+    """Stands for your logins, and for the check of a webhook's signature. This one believes a cookie."""
+
+    async def logged_in(user: Annotated[str, Cookie()] = names[0]) -> str:
+        if user not in names:
+            raise HTTPException(403)
+        return user
+
+    return Depends(logged_in)
 
 
-User = Annotated[str, Depends(logged_in)]
-
-
-async def open_chat(user: User, chat_id: str) -> Session:
-    return await Session.aopen(STORE, f"{user}/{chat_id}")  # With the user in the id, nobody reaches another's chat.
-
-
-Chat = Annotated[Session, Depends(open_chat)]
+Customer = Annotated[str, one_of(*ORDERS)]
+Staff = Annotated[str, one_of("sam")]
+Courier = Annotated[str, one_of("courier")]
 LastEventId = Annotated[str | None, Header()]
+Field = Body(embed=True)
 
 
 @app.exception_handler(ConfigError)
+@app.exception_handler(LoginRequired)
+@app.exception_handler(OAuthError)
 @app.exception_handler(SessionBusy)
 async def refuse(request: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"detail": str(error)}, 409 if isinstance(error, SessionBusy) else 400)
 
 
 @app.get("/")
-async def page() -> FileResponse:
-    return FileResponse(Path(__file__).with_name("index.html"))
+@app.get("/staff")
+async def page(request: Request) -> FileResponse:
+    return FileResponse(Path(__file__).with_name("index.html" if request.url.path == "/" else "staff.html"))
 
 
-@app.get("/chats")
-async def chats(user: User) -> list[dict[str, str]]:
-    found = await Session.afind(STORE, prefix=f"{user}/", limit=20)
-    return [{"id": row.id.removeprefix(f"{user}/"), "title": row.title} for row in found]
+# A customer's chats. With the customer in a chat's id, nobody reaches another's.
+
+
+async def open_chat(user: Customer, chat_id: str, request: Request) -> Session:
+    labels = {"user": user} if request.method == "POST" else None  # A page that only looks stores nothing.
+    return await Session.aopen(STORE, f"{user}/{chat_id}", labels=labels)
+
+
+Chat = Annotated[Session, Depends(open_chat)]
+
+
+@app.get("/me")
+async def me(user: Customer) -> dict[str, Any]:
+    found = await Session.afind(STORE, labels={"user": user}, limit=20)
+    chats = [{"id": row.id.removeprefix(f"{user}/"), "title": row.title} for row in found if row.title]
+    return {"chats": chats, "tracker": (await login_of(user).status()).state if TRACKER_URL else None}
+
+
+@app.delete("/me")
+async def delete_my_data(user: Customer) -> None:
+    while found := await Session.afind(STORE, labels={"user": user}):
+        for row in found:
+            chat = await Session.aopen(STORE, row.id)
+            await chat.acancel()
+            async for _ in chat.afollow():  # It ends when the run has.
+                pass
+            await chat.adelete()
+    if TRACKER_URL:
+        await login_of(user).delete_tokens()
 
 
 @app.post("/chats/{chat_id}")
-async def run(request: Request, user: User, chat: Chat, last_event_id: LastEventId = None) -> StreamingResponse:
+async def run(request: Request, user: Customer, chat: Chat, last_event_id: LastEventId = None) -> StreamingResponse:
     events = await agui.respond(
-        agent, await request.body(), session=chat, context=CUSTOMERS[user], last_event_id=last_event_id, max_steps=10
+        agent, await request.body(), session=chat, context=user, last_event_id=last_event_id, may_approve=False, by=user
     )
     return StreamingResponse(events, headers=agui.HEADERS)
 
@@ -104,10 +99,93 @@ async def follow(chat: Chat, last_event_id: LastEventId = None) -> StreamingResp
 
 
 @app.post("/chats/{chat_id}/steer")
-async def steer(chat: Chat, text: Annotated[str, Body(embed=True)]) -> dict[str, bool]:
+async def steer(chat: Chat, text: Annotated[str, Field]) -> dict[str, bool]:
     return {"running": await chat.asend(text)}
 
 
 @app.post("/chats/{chat_id}/cancel")
 async def cancel(chat: Chat) -> dict[str, bool]:
     return {"running": await chat.acancel()}
+
+
+# A customer's login to the tracker. With real logins, `session_id` is that of the browser's session.
+
+
+@app.post("/oauth")
+async def start_login(user: Customer, chat: Annotated[str, Field]) -> dict[str, str]:
+    return {"url": (await login_of(user).start_authorization(session_id=user, data={"chat": chat})).url}
+
+
+@app.get("/oauth/{issuer_hash}/callback")
+async def finish_login(request: Request, user: Customer) -> RedirectResponse:
+    done = await oauth.finish_authorization(str(request.url), user_id=user, session_id=user)
+    return RedirectResponse(f"/#{done.data['chat']}")
+
+
+# The courier and the staff answer calls that wait, at any time and in any process.
+
+
+async def go_on(chat: Session) -> None:
+    with contextlib.suppress(SessionBusy):  # The run that is going on takes the answer.
+        await agent.astart(session=chat, context=chat.labels["user"])
+
+
+@app.post("/courier")
+async def webhook(
+    _: Courier, chat: Annotated[str, Field], call: Annotated[str, Field], where: Annotated[str, Field]
+) -> dict[str, bool]:
+    session = await Session.aopen(STORE, chat)
+    try:
+        await session.aanswer(call, where)
+    except ConfigError:  # It came twice, or the chat was deleted. An error would only make the courier try again.
+        return {"taken": False}
+    await go_on(session)
+    return {"taken": True}
+
+
+async def all_chats(only_waiting: bool = False) -> AsyncIterator[Session]:
+    offset = 0
+    while found := await Session.afind(STORE, offset=offset):
+        offset += len(found)
+        for row in found:
+            if row.waiting or not only_waiting:
+                yield await Session.aopen(STORE, row.id)
+
+
+@app.get("/staff/refunds")
+async def refunds(_: Staff) -> list[dict[str, Any]]:
+    return [
+        call.arguments | {"chat": chat.id, "id": call.id, "customer": chat.labels["user"]}
+        async for chat in all_chats(only_waiting=True)
+        for call in chat.pending
+        if call.name == "refund"
+    ]
+
+
+@app.post("/staff/refunds")
+async def decide(
+    staff: Staff, chat: Annotated[str, Field], id: Annotated[str, Field], dollars: Annotated[float, Field]
+) -> None:
+    """Staff may lower the amount. Nothing at all is a refusal."""
+    session = await Session.aopen(STORE, chat)
+    asked = next((call.arguments for call in session.pending if call.id == id and call.name == "refund"), None)
+    if not (asked and 0 <= dollars <= asked["dollars"]):
+        raise HTTPException(400, "That refund no longer waits, or the amount is not between 0 and what was asked.")
+    if dollars:
+        lowered = asked | {"dollars": dollars} if dollars < asked["dollars"] else None
+        await session.aapprove(id, arguments=lowered, by=staff)
+    else:
+        await session.adeny(id, "Staff refused it.", by=staff)
+    await go_on(session)
+
+
+@app.get("/staff/audit")
+async def audit(_: Staff) -> list[dict[str, Any]]:
+    return [
+        row.call.arguments
+        | {"at": row.at, "customer": chat.labels["user"], "by": row.by}
+        | {"granted": row.arguments["dollars"] if row.approved else 0}
+        async for chat in all_chats()
+        for row in chat.decisions
+        if row.call and row.call.name == "refund" and row.arguments
+    ]

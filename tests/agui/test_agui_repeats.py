@@ -172,7 +172,7 @@ async def test_an_empty_reply_is_reported_in_the_stream_and_on_a_reload():
 
 def test_every_stop_has_its_words():
     stops = set(get_args(Result.__annotations__["stop"]))
-    assert {*OUTCOMES, *MESSAGES} == stops | {"unfinished", "failed"}
+    assert {*OUTCOMES, *MESSAGES} == stops | {"unfinished", "failed", "login_required"}
     assert {*REASONS, *WAITS} == stops  # The command line and the page show these.
 
 

@@ -13,11 +13,14 @@ import urllib.request
 import pytest
 from agui_client import Client, answers, body, frames
 from calling import calls
+from mcp_oauth_server import tracker as tracker
 from paths import ROOT
 from playwright.sync_api import expect, sync_playwright
 from postgres_server import postgres  # noqa: F401
 from real_servers import free_port, program
 from scripted import Reply
+
+from toolring import Session
 
 pytestmark = pytest.mark.slow
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -26,11 +29,20 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 class Service:
     def __init__(self, folder, env):
-        port = free_port()
-        self.url = f"http://127.0.0.1:{port}"
-        command = [sys.executable, "-m", "uvicorn", "--app-dir", ROOT / "examples/service", "--port", str(port)]
+        self.folder, self.port = folder, free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("SUPPORT_")}
-        self.process = subprocess.Popen([*command, "app:app"], cwd=folder, env=inherited | env)
+        self.env = inherited | env | {"SUPPORT_URL": self.url}
+        self.launch()
+
+    def launch(self):
+        command = [sys.executable, "-m", "uvicorn", "--app-dir", ROOT / "examples/service", "--port", str(self.port)]
+        self.process = subprocess.Popen([*command, "app:app"], cwd=self.folder, env=self.env)
+
+    def kill_and_replace(self):
+        self.kill()
+        self.launch()
+        self.wait_until_ready()
 
     def wait_until_ready(self):
         while True:
@@ -43,10 +55,10 @@ class Service:
         self.process.kill()
         self.process.wait()
 
-    def open(self, path, sent=None, user="ann", last_id=None):
+    def open(self, path, sent=None, user="ann", last_id=None, method=None):
         headers = {"Cookie": f"user={user}", "Content-Type": "application/json", "Last-Event-ID": last_id or ""}
         data = None if sent is None else json.dumps(sent).encode()
-        return DIRECT.open(urllib.request.Request(self.url + path, data, headers), timeout=30)
+        return DIRECT.open(urllib.request.Request(self.url + path, data, headers, method=method), timeout=30)
 
     def json(self, *args, **options):
         with self.open(*args, **options) as response:
@@ -77,6 +89,11 @@ def read(response, client, until=None):
     return client
 
 
+def logged(folder, service):
+    log = folder / f"{service}.log"
+    return list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
+
+
 @pytest.fixture
 def start(tmp_path):
     services = []
@@ -100,7 +117,7 @@ def test_two_processes_on_postgresql(start, serve, postgres, tmp_path):  # noqa:
         if "Only A-1002" in str(request.body["messages"]):
             return Reply("A-1002 cost $15.50.")
         if request.prompt == "Refund A-1001.":
-            return calls(("refund", {"order": "A-1001"}))
+            return calls(("refund", {"order": "A-1001", "dollars": 49}))
         if request.results and request.results[0].text.startswith("Refunded"):
             return Reply(request.results[0].text)
         if request.prompt == "What did I order?":
@@ -146,40 +163,110 @@ def test_two_processes_on_postgresql(start, serve, postgres, tmp_path):  # noqa:
     assert second.read("/chats/killed").last["code"] == "unfinished"
     may_answer.release(2)
     assert second.read("/chats/killed", body()).said == [("user", "Take your time."), ("assistant", "Two things.")]
-    assert second.status("/chats/refund", approval, user="bob") == 400
-    assert not (tmp_path / "refunds.log").exists()
-    for _ in range(2):
-        assert second.read("/chats/refund", approval).said[-1] == ("assistant", "Refunded $49.00 for A-1001.")
-    assert (tmp_path / "refunds.log").read_text() == "A-1001 49.00\n"
-    assert len(second.json("/chats")) == 5 and second.json("/chats", user="bob") == []
+    assert second.status("/chats/refund", approval) == second.status("/chats/refund", approval, user="bob") == 400
+    [waiting] = second.json("/staff/refunds", user="sam")
+    assert second.status("/staff/refunds", waiting) == 403
+    assert second.status("/staff/refunds", waiting | {"dollars": 50}, user="sam") == 400
+    assert logged(tmp_path, "payments") == []
+    second.json("/staff/refunds", waiting, user="sam")
+    assert second.read("/chats/refund").said[-1] == ("assistant", "Refunded $49.00 for A-1001.")
+    assert second.status("/staff/refunds", waiting, user="sam") == 400
+    assert logged(tmp_path, "payments") == [{"order": "A-1001", "dollars": 49}]
+    assert len(second.json("/me")["chats"]) == 5 and second.json("/me", user="bob")["chats"] == []
+
+    # A customer's data is deleted while one of their chats is running.
+    with second.open("/chats/running", body("Take your time.")):
+        assert asked.acquire(timeout=30)
+        second.json("/me", method="DELETE")
+    may_answer.release()
+    assert second.json("/me")["chats"] == second.json("/staff/audit", user="sam") == []
 
 
-def test_the_page_with_no_key_on_sqlite(start, tmp_path):
-    [service], errors = start(1, {}), []
+def test_the_pages_with_no_key_and_a_process_killed_between_each_question_and_its_answer(start, tracker, tmp_path):
+    [service], errors = start(1, {"SUPPORT_TRACKER": tracker.url}), []
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET).new_page()
-        page.set_viewport_size({"width": 800, "height": 640})
-        page.on("pageerror", lambda error: errors.append(error))
+        chromium = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
+        page, staff = (chromium.new_page(viewport={"width": 800, "height": 760}) for _ in range(2))
+        for one in (page, staff):
+            one.on("pageerror", lambda error: errors.append(error))
         page.goto(service.url)
+
+        def press(name):
+            page.get_by_role("button", name=name).click()
 
         def say(text):
             expect(page.get_by_role("button", name="Stop")).to_be_hidden(timeout=20_000)
             page.get_by_label("Message").fill(text)
             page.keyboard.press("Enter")
-            expect(page.locator(".user").last).to_have_text(text, timeout=20_000)
+
+        def hear(text):
+            expect(page.locator(".assistant").last).to_contain_text(text, timeout=20_000)
+
+        def see(text):
+            expect(page.get_by_role("status")).to_contain_text(text, timeout=20_000)
+
+        def open_login(button):
+            press(button)
+            page.get_by_role("link", name="Log in to the tracker").click()
+            page.get_by_label("Name").fill("ann")
 
         say("What did I <b>order</b>?")
+        expect(page.locator(".user")).to_have_text("What did I <b>order</b>?", timeout=20_000)
         page.reload()
-        expect(page.locator(".assistant").last).to_contain_text("A-1002", timeout=20_000)
+        press("Regenerate")
+        page.get_by_role("button", name="Regenerate").wait_for()  # It is hidden while a run goes on.
+        expect(page.locator(".assistant")).to_have_count(2)
+
+        # A login, which is Ann's alone.
+        open_login("Connect tracker")
+        service.kill_and_replace()
+        press("Allow")
+        hear("A-1002")
+        say("My issues?")
+        hear("Issue 7 is open for ann.")
+        assert service.read("/chats/b", body("My issues?"), user="bob").said[-1][1] == "Connect the tracker first."
+
+        # A result by webhook, which comes twice, and after the login was revoked.
+        say("Where is A-1001?")
+        see("Waiting for the courier.")
+        tracker.authority.revoke("ann")
+        service.kill_and_replace()
+        [news] = (job | {"where": "It is in Oslo."} for job in logged(tmp_path, "courier"))
+        assert service.status("/courier", news) == 403
+        assert [service.json("/courier", news, user="courier")["taken"] for _ in range(2)] == [True, False]
+        see("needs your login")
+        page.screenshot(path=tmp_path / "login.png")
+        open_login("Log in")
+        press("Allow")
+        press("Go on")
+        hear("It is in Oslo.")
+
+        # A question, and then a refund that staff lower.
         say("Refund A-1001.")
-        page.get_by_role("button", name="Approve").wait_for()
-        page.reload()
-        page.get_by_role("button", name="Approve").wait_for()
-        page.screenshot(path=tmp_path / "approval.png")
-        page.get_by_role("button", name="Approve").click()
-        expect(page.locator(".assistant").last).to_have_text("Refunded $49.00 for A-1001.", timeout=20_000)
-        expect(page.locator(".assistant")).to_have_count(4)
+        see("What is wrong with it?")
+        page.screenshot(path=tmp_path / "question.png")
+        service.kill_and_replace()
+        say("The lid is cracked.")
+        see("Our staff will look at this.")
+        staff.goto(f"{service.url}/staff")
+        staff.get_by_label("Dollars").fill("20")
+        staff.screenshot(path=tmp_path / "queue.png")
+        service.kill_and_replace()
+        staff.get_by_role("button", name="Approve").click()
+        hear("Refunded $20.00 for A-1001.")
+        expect(staff.locator("td + td")).to_have_text(["ann", "A-1001", "$49.00", "$20.00", "sam"])
+        staff.screenshot(path=tmp_path / "audit.png")
+        press("Regenerate")
+        see("cannot be taken back (refund)")
+        page.screenshot(path=tmp_path / "refunded.png")
+
         say("Anything else?")
-        page.get_by_role("button", name="Stop").click()
-        expect(page.get_by_role("status")).to_have_text("Stopped.", timeout=20_000)
-    assert errors == [] and (tmp_path / "refunds.log").read_text() == "A-1001 49.00\n"
+        press("Stop")
+        see("Stopped.")
+
+        Session.open(tmp_path / "support.db", news["chat"]).fork()
+        page.once("dialog", lambda dialog: dialog.accept())
+        press("Delete my data")
+        page.get_by_role("button", name="Connect tracker").wait_for()
+    assert [row.id for row in Session.find(tmp_path / "support.db")] == ["bob/b"] and tracker.authority.refresh == {}
+    assert errors == [] and logged(tmp_path, "payments") == [{"order": "A-1001", "dollars": 20}]

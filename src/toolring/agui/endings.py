@@ -4,12 +4,13 @@ from typing import Literal
 
 from .._util.jsontext import Json
 from ..entries import Accepted, CallStarted, Decided, Failed, StepClosed, Stopped, Wiped, unwrapped
+from ..errors import LoginRequired
 from ..messages import Prompt, Reply, Stop, ToolResult
 from ..session import Session
 from .client_tools import open_client_calls
 from .interrupts import interrupts, open_interrupts
 
-Ending = Stop | Literal["failed", "unfinished"]
+Ending = Stop | Literal["failed", "login_required", "unfinished"]
 
 # Each ending is in one of these two tables, which a test holds to.
 OUTCOMES: dict[Ending, str] = {
@@ -26,8 +27,14 @@ MESSAGES: dict[Ending, str] = {
     "empty": "The assistant gave no answer. Try again.",
     "refused": "The model declined to answer.",
     "unfinished": "The run stopped half way. It can go on from there.",
+    "login_required": "The assistant needs your login to another service. Log in, and then go on.",
     "failed": "The assistant failed. Try again.",
 }
+
+
+def failure_ending(error: str) -> Ending:
+    """By the name of the error's class. A login is the one failure that the user can mend."""
+    return "login_required" if error == LoginRequired.__name__ else "failed"
 
 
 def ending_of(session: Session) -> Ending:
@@ -36,7 +43,7 @@ def ending_of(session: Session) -> Ending:
     for entry in reversed(session.live_entries):
         match entry:
             case Failed():
-                return "failed"
+                return failure_ending(entry.error)
             case Stopped("waiting") if not asks:
                 return "waiting" if _is_held_up(session) else "unfinished"
             case Stopped() if entry.stop != "approval" and not asks:

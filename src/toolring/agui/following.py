@@ -16,7 +16,7 @@ from ..handle import Handle
 from ..result import Result
 from ..session import Session
 from .encoder import Encoder
-from .endings import Ending, ending_of
+from .endings import Ending, ending_of, failure_ending
 
 log = logging.getLogger("toolring")
 
@@ -107,8 +107,8 @@ async def _encode_events(run: LocalRun, encoder: Encoder, news: asyncio.Event) -
         while True:
             try:
                 event = await anext(events)
-            except Exception:  # The run's own error, which `watch` logs.
-                return "failed"
+            except Exception as error:  # The run's own, which `watch` logs.
+                return failure_ending(type(error).__name__)
             if isinstance(event, Result):
                 return "waiting" if event.stop == "waiting" else ending_of(run.session)
             entries = run.session.entries

@@ -61,6 +61,7 @@ async def respond(
     Raises:
         ConfigError: The request is malformed, or does not fit the session. Answer 400.
         SessionBusy: The session has a run going on. Answer 409.
+        LoginRequired: The agent's tools had to be listed first, and an MCP server wants this user's login.
     """
     options = RunArguments[Any](session=session, context=context, max_steps=max_steps, max_cost=max_cost)
     post = _Post(agent, read_input(body), session, options, last_event_id, client_tools, may_approve, by)
