@@ -54,8 +54,9 @@ def test_the_text_of_a_broken_stream_counts_as_output(serve):
 
 
 @pytest.mark.parametrize("wire", ["openai", "openai-chat", "gemini"])
-def test_a_stream_that_broke_before_its_count_makes_a_lower_bound(serve, wire):
-    result = serve([BROKEN, DONE], wire).agent(price=PRICE).run("Go.")
+@pytest.mark.parametrize("failed", [BROKEN, Reply(calls=[Call("ping")], quirk="error-event")])
+def test_a_stream_that_broke_before_its_count_makes_a_lower_bound(serve, wire, failed):
+    result = serve([failed, DONE], wire).agent(price=PRICE).run("Go.")
     assert (result.cost, result.session.bill().known_total) == (None, 0.25)
 
 
@@ -95,3 +96,18 @@ def test_a_discarded_answer_is_asked_for_again_without_the_format(serve):
 def test_no_job_is_started_that_nobody_would_read(serve, wire, settings):
     with pytest.raises(ConfigError, match="background is not supported"):
         serve([], wire).agent(**settings)
+
+
+def test_a_summary_pays_for_its_failed_attempts_too(serve):
+    def script(request):
+        yield Reply("Some words. " * 900, tokens=(100, 2700))
+        yield Reply("More words. " * 900, tokens=(2800, 2700))
+        yield Reply("Half", tokens=(1000, 1), quirk="unfinished")
+        while True:
+            yield Reply("Notes.", tokens=(1000, 1))
+
+    agent, session = serve(script).agent(price=PRICE, window=6000), Session()
+    results = [agent.run(prompt, session=session) for prompt in ("One.", "Two.", "Three.")]
+    purposes = [request.purpose for request in session.bill().requests]
+    assert purposes[2:4] == ["failed", "summary"]
+    assert results[-1].cost == approx(0.002 * len(purposes[2:]))

@@ -13,7 +13,7 @@ from ..errors import ConfigError, ProviderError
 from ..events import Emit
 from ..messages import Prompt, Reply, Results, Text, ToolSpec
 from ..schema.portable import loosened, portable
-from .failures import Discarded, Rejection, is_bad_request, reading_reply, words_of
+from .failures import MODELS_SLIP, Discarded, Rejection, is_bad_request, reading_reply, words_of
 from .reader import Reader
 from .request import Request
 from .terms import asked_terms
@@ -102,7 +102,8 @@ class Codec(ABC):
         try:
             yield
         except ProviderError as error:
-            if reader.usage or reader.has_content or (reader.has_begun and not isinstance(error, Rejection)):
+            has_worked = reader.usage or reader.has_content or reader.has_output or MODELS_SLIP.search(words_of(error))
+            if has_worked or (reader.has_begun and not isinstance(error, Rejection)):
                 request.on_unfinished(self.unfinished(reader))
             raise
 

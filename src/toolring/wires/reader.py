@@ -22,6 +22,7 @@ class Reader(ABC):
         self.emit = emit
         self.has_begun = False  # The server has taken the request, so it will be billed.
         self.has_content = False  # A part of the reply has come, and may have been shown.
+        self.has_output = False  # The model has written something, even if it is only a call or hidden reasoning.
         self.finished = False  # The stream's last event has come.
         self.usage: Usage | None = None
         self.cost: float | None = None  # The dollars that the host itself reported.

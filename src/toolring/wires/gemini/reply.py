@@ -64,6 +64,7 @@ class InteractionReader(TextReader):
     def _start(self, index: int, step: Json) -> None:
         self._open[index] = step
         if step["type"] != "user_input":  # An unstreamed response may begin by repeating our input.
+            self.has_output = True
             self._steps.append(step)
             for field, kind in ("content", "text"), ("summary", "thinking"):
                 self.show(kind, _text(step, field))

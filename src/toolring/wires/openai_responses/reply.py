@@ -73,6 +73,7 @@ class ResponseReader(TextReader):
             return
         match event.get("type"):
             case "response.output_item.added":
+                self.has_output = True
                 self._in_commentary = event["item"].get("phase") == "commentary"
                 if kind := _kind_of_commentary_before(event["item"]):
                     self._release(kind)
