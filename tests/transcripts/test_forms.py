@@ -144,12 +144,14 @@ async def test_a_custom_tools_call_and_its_output_are_a_step():
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("Pydantic AI", {"kind": "request", "parts": [{"part_kind": "user-prompt", "content": "Go"}]}),
-        ("LangChain", {"type": "human", "data": {"content": "Go"}}),
-        ("LangChain", {"lc": 1, "type": "constructor", "id": ["HumanMessage"], "kwargs": {"content": "Go"}}),
-        ("Vercel", {"role": "user", "parts": [{"type": "text", "text": "Go"}]}),
-        ("Vercel", {"role": "assistant", "content": [{"type": "tool-call", "toolCallId": "a"}]}),
-        ("Vercel", {"role": "assistant", "content": "", "toolInvocations": [{"state": "call"}]}),
+        ("pi", {"role": "assistant", "content": [{"type": "toolCall", "id": "a", "name": "read"}]}),
+        ("AG-UI", {"id": "1", "role": "assistant", "content": "Wait", "toolCalls": [{"id": "a"}]}),
+        ("LlamaIndex", {"role": "user", "blocks": [{"block_type": "text", "text": "Go"}]}),
+        ("AutoGen", {"type": "TextMessage", "source": "user", "content": "Go"}),
+        ("Gemini CLI", {"type": "gemini", "content": "Wait", "toolCalls": []}),
+        ("OpenTelemetry", {"role": "assistant", "parts": [{"type": "tool_call", "id": "a", "name": "read"}]}),
+        ("codex exec", {"type": "thread.started", "thread_id": "a"}),
+        ("'tool_invocation'", {"role": "assistant", "content": [{"type": "tool_invocation", "id": "a"}]}),
         ("Converse", {"role": "assistant", "content": [{"toolUse": {"toolUseId": "a"}}]}),
     ],
 )

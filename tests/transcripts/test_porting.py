@@ -94,7 +94,6 @@ def test_the_chat_form_with_an_id_that_is_used_again():
 @pytest.mark.parametrize(
     ("history", "complaint"),
     [
-        ([{"role": "system", "content": "Be brief."}, user("Hi")], r"Agent\(system="),
         ([user([{"type": "document", "source": {}}])], "type document cannot be loaded"),
         ([user("Hi"), {"content": "Hi"}], r"messages\[1\]: a message needs a role"),
         ({"input": HISTORY}, "mix of forms"),
@@ -105,6 +104,14 @@ def test_what_cannot_be_loaded_is_refused_whole(history, complaint):
     with pytest.raises(ConfigError, match=complaint):
         session.load(history)
     assert session.load([]).messages == []
+
+
+def test_a_leading_system_message_is_the_system_prompt_and_a_later_one_a_note():
+    session = Session().load(
+        [{"role": "system", "content": "Be brief."}, user("Hi"), {"role": "system", "content": "Go"}]
+    )
+    assert session.export()["system"] == "Be brief."
+    assert [(type(one).__name__, one.text) for one in session.messages] == [("Prompt", "Hi"), ("Note", "Go")]
 
 
 def test_a_history_is_never_loaded_twice():

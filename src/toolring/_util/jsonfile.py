@@ -1,19 +1,29 @@
 """A file of JSON or JSON Lines, as people and Windows save it."""
 
+import codecs
 import json
 from typing import Any
 
 from ..errors import ConfigError
 
 
-def decode(data: bytes) -> str:
+class BrokenLine(dict[str, Any]):
+    """An empty record in the place of a line that is not JSON."""
+
+    def __init__(self, text: str, complaint: str) -> None:
+        self.text, self.complaint = text, complaint
+
+
+def decode(data: bytes, *, may_be_cut: bool = False) -> str:
+    """With `may_be_cut`, a last character that is not whole is left out."""
     try:
-        return data.decode(json.detect_encoding(data))
+        decoder = codecs.getincrementaldecoder(json.detect_encoding(data))()
+        return decoder.decode(data, final=not may_be_cut)
     except UnicodeDecodeError as error:
         raise ConfigError(f"Byte {error.start} is not {error.encoding} text. Save the file as UTF-8.") from None
 
 
-def parse(text: str) -> tuple[Any, list[int] | None]:
+def parse(text: str, *, keep_broken: bool = False) -> tuple[Any, list[int] | None]:
     """The value and, for JSON Lines, each entry's line number."""
     # Only these three end a line: a JSON string may hold U+2028, at which str.splitlines would cut.
     text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -23,7 +33,14 @@ def parse(text: str) -> tuple[Any, list[int] | None]:
     if not (more and _is_json(first)):
         return _value(text, 1), None
     rows = {number: row for number, row in enumerate(text.split("\n"), 1) if row.strip()}
-    return [_value(row, number) for number, row in rows.items()], list(rows)
+    return [(_value_or_broken if keep_broken else _value)(row, number) for number, row in rows.items()], list(rows)
+
+
+def _value_or_broken(row: str, line: int) -> Any:
+    try:
+        return _value(row, line)
+    except ConfigError as error:
+        return BrokenLine(row, str(error))
 
 
 def _is_json(row: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from .._util.jsontext import Json
 from ..errors import ConfigError
 from ..wires.forms import Record
+from .log import Log, SavedForm
 from .transcript import Transcript
 
 MAX_NESTING = 200
@@ -27,6 +28,7 @@ class Document(Transcript):
     key: str | None  # Where the body has the list. None: there is no body, or it has bare text in place of a list.
     records: list[Record]  # The messages, and a log's other records.
     broken: list[Record]  # Those that held half of a surrogate pair, which the copy has lost.
+    log: Log  # `items` are those of its items that no rewind has taken back.
     dropped: set[Record] = field(default_factory=set)
     followers: dict[Record, list[Record]] = field(default_factory=lambda: defaultdict(list))  # Put after each.
 
@@ -34,9 +36,13 @@ class Document(Transcript):
     def messages(self) -> list[Record]:
         return [item.record for item in self.items]
 
+    @property
+    def is_log(self) -> bool:
+        return isinstance(self.form, SavedForm) and self.form.is_log
+
     def require_messages(self) -> None:
         """Only an API that can keep the history takes a request with none."""
-        require(self.items or self.form.types, "the conversation", "it holds no message")
+        require(self.items or self.form.types or self.is_log, "the conversation", "it holds no message")
 
     def add_after(self, place: Record, like: Record, message: Json) -> None:
         """Add a new message, wrapped as `like` is."""

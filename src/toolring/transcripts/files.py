@@ -21,7 +21,11 @@ class File:
         if conversation == self.conversation:
             return self.text
         if self.lines:
-            return "".join(json.dumps(entry, ensure_ascii=False) + "\n" for entry in conversation)
+            rows = (
+                one.text if isinstance(one, jsonfile.BrokenLine) else json.dumps(one, ensure_ascii=False)
+                for one in conversation
+            )
+            return "".join(f"{row}\n" for row in rows)
         return json.dumps(conversation, ensure_ascii=False, indent=2 if "\n" in self.text.strip() else None) + "\n"
 
 
@@ -29,8 +33,11 @@ def read(stream: IO[bytes]) -> File:
     data = stream.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise ConfigError(f"The file is larger than the limit of {MAX_BYTES // 2**20} MiB.")
-    text = jsonfile.decode(data)
-    value, lines = jsonfile.parse(text)
+    return parse(jsonfile.decode(data, may_be_cut=True))
+
+
+def parse(text: str) -> File:
+    value, lines = jsonfile.parse(text, keep_broken=True)
     if isinstance(value, dict) and not list_key(value) and "\n" not in text.strip():  # A log of one line.
         value, lines = [value], [text.partition("{")[0].count("\n") + 1]
     return File(text, value, lines)

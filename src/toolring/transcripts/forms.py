@@ -3,6 +3,7 @@
 A form is a decoder, and the rules by which `check` judges and repairs its messages.
 """
 
+import re
 from collections.abc import Callable
 
 from .._util.jsontext import Json
@@ -16,6 +17,8 @@ from .check.anthropic import Anthropic
 from .check.gemini import Generate, Interactions
 from .check.openai import Chat, Responses
 from .check.rules import Rules
+from .log import SavedForm
+from .programs import claude_code, codex, langchain, pydantic_ai, vercel
 
 # Where nothing shows the form, the first with the body's key is taken. Without tool calls, the APIs' rules differ
 # only on empty text, and Anthropic's are the strictest.
@@ -25,34 +28,47 @@ RULES: dict[Form, type[Rules]] = {
     ResponsesForm(): Responses,
     InteractionsForm(): Interactions,
     GenerateForm(): Generate,
+    claude_code.ClaudeCodeForm(): claude_code.ClaudeCode,
+    codex.CodexForm(): codex.Codex,
+    pydantic_ai.PydanticAIForm(): pydantic_ai.PydanticAI,
+    langchain.LangChainForm(): langchain.LangChain,
+    vercel.UIForm(): vercel.UI,
+    vercel.ModelForm(): vercel.Model,
 }
-FORMS = {form.name: form for form in RULES}
+FORMS = {form.name: form for form in RULES if not isinstance(form, SavedForm)}  # Those of the APIs.
+SAVED_FORMS = [form for form in RULES if isinstance(form, SavedForm)]
 LIST_KEYS = tuple(dict.fromkeys(form.key for form in RULES))
+KNOWN = (
+    "toolring reads the messages of Anthropic, OpenAI, Gemini, Pydantic AI, LangChain and the Vercel AI SDK, "
+    "and the logs of Claude Code and Codex"
+)
+TOOL_WORDS = re.compile(r"(tool|function)[-_]?(call|use|result|response|invocation)", re.IGNORECASE)
 
 
-def _is_vercel(message: Json) -> bool:
-    kinds = {str(part["type"]) for part in blocks_of(message.get("parts")) if "type" in part}
-    if "content" in message:  # An older message has its text in both places, and reads well if it has no calls.
-        kinds -= {"text", "step-start"}
-    has_calls = message.get("toolInvocations") or types_in([message]) & {"tool-call", "tool-result"}
-    return "role" in message and bool(kinds or has_calls)
-
-
-def _is_langchain(message: Json) -> bool:
-    is_typed = "role" not in message and message.get("type") in ("human", "ai")
-    return (is_typed and ("data" in message or "content" in message)) or ("lc" in message and "kwargs" in message)
+def _has(message: Json, key: str, *fields: str) -> bool:
+    """Whether any of the blocks under `key` has one of these fields."""
+    blocks = message[key] if isinstance(message.get(key), list) else []
+    return any(isinstance(block, dict) and not block.keys().isdisjoint(fields) for block in blocks)
 
 
 def _is_converse(message: Json) -> bool:
-    blocks = message["content"] if isinstance(message.get("content"), list) else []
-    return any("toolUse" in block or "toolResult" in block for block in blocks_of(blocks))
+    has_bare_text = _has(message, "content", "text") and not _has(message, "content", "type")
+    return _has(message, "content", "toolUse", "toolResult") or (has_bare_text and "role" in message)
 
 
 UNREAD: dict[str, Callable[[Json], bool]] = {
-    "Pydantic AI": lambda message: message.get("kind") in ("request", "response") and "parts" in message,
-    "LangChain": _is_langchain,
-    "the Vercel AI SDK": _is_vercel,
     "Bedrock's Converse API": _is_converse,
+    "Gemini CLI": lambda message: message.get("type") == "gemini" or "projectHash" in message,
+    "`codex exec --json`": lambda message: message.get("type") in ("thread.started", "turn.completed"),
+    "pi": lambda message: message.get("role") == "toolResult" or "toolCall" in types_in([message]),
+    "AG-UI": lambda message: "role" in message and ("toolCalls" in message or "toolCallId" in message),
+    "LlamaIndex": lambda message: _has(message, "blocks", "block_type"),
+    "AutoGen": lambda message: "source" in message and str(message.get("type")).endswith(("Message", "Event")),
+    "Semantic Kernel": lambda message: _has(message, "items", "content_type") or _has(message, "Items", "$type"),
+    "OpenTelemetry's GenAI conventions": lambda message: any(
+        part.get("type") in ("tool_call", "tool_call_response") or (part.get("type") == "text" and "content" in part)
+        for part in blocks_of(message.get("parts"))
+    ),
 }
 
 

@@ -20,12 +20,9 @@ def entries_of(saved: object, lines: list[int] | None = None) -> list[Entry]:
     if (given := read(saved, lines)).records:
         given.require_messages()
     document = read(cure(given)[1])
-    # A body's system prompt is recorded, until the next agent to run replaces it with its own.
-    items = document.items[document.start :] if document.body else document.items
-    if system := next((item for item in items if item.speaker == "system"), None):
-        raise ConfigError(
-            f"A {system.record.role} message cannot be loaded. Give a system prompt to Agent(system=...)."
-        )
+    # The system prompt is recorded, until the next agent to run replaces it with its own. A later one becomes a note.
+    leading = set(document.items[: document.start])
+    items = [item for item in document.log.current if item not in leading and not item.tools]
     entries: list[Entry] = [Setup(document.system)] if document.system.strip() else []
     pen = Pen()
     for message, _ in messages_of(document.form, items, _sendable):

@@ -14,7 +14,7 @@ from ..journal.conversation import Conversation
 from ..journal.journal import Journal
 from ..messages import Prompt, Reply
 from . import history
-from .forms import unread_form
+from .programs.pydantic_ai import PydanticAIForm
 
 
 async def entries_to_load(saved: object) -> list[Entry]:
@@ -25,8 +25,9 @@ async def entries_to_load(saved: object) -> list[Entry]:
     value, lines = _parsed(saved) if isinstance(saved, str | bytes) else (saved, None)
     rows = value if isinstance(value, list) else [value]
     first = rows[0] if rows and isinstance(rows[0], dict) else {}
-    if "kind" not in first or "role" in first or unread_form(first):
-        entries = history.entries_of(value, lines)
+    if "kind" not in first or "role" in first or PydanticAIForm().shows_in(first):
+        is_one_line = isinstance(value, dict) and first.keys() >= {"type", "message"}  # Of a log.
+        entries = history.entries_of(rows if is_one_line else value, lines)
         return [*entries, Forked("")] if entries else []
     journal = await _replayed(dict(zip(lines or range(1, len(rows) + 1), rows, strict=True)))
     return [*_without_reach(journal.entries), Forked("")]
@@ -34,7 +35,7 @@ async def entries_to_load(saved: object) -> list[Entry]:
 
 def _parsed(saved: str | bytes) -> tuple[Any, list[int] | None]:
     """Parse saved text. Return the value and, for JSON Lines, the line number of each row."""
-    text = (jsonfile.decode(saved) if isinstance(saved, bytes) else saved).removeprefix("\ufeff")
+    text = (jsonfile.decode(saved, may_be_cut=True) if isinstance(saved, bytes) else saved).removeprefix("\ufeff")
     start = text.lstrip()[:80]
     if not start:  # The journal of a session in which nothing has happened.
         return [], None
@@ -42,7 +43,7 @@ def _parsed(saved: str | bytes) -> tuple[Any, list[int] | None]:
         raise ConfigError('Markdown is for reading, and cannot be loaded. Export the session as "journal".')
     if not start.startswith(("{", "[", '"')):
         raise ConfigError("This text is not JSON or a journal. To load a file, give its content and not its name.")
-    value, lines = jsonfile.parse(text)
+    value, lines = jsonfile.parse(text, keep_broken=True)
     # `toolring show --json` prints a journal as one JSON string.
     return _parsed(value) if isinstance(value, str) else (value, lines)
 
@@ -62,6 +63,8 @@ async def _replayed(rows: dict[int, Any]) -> Journal:
 
 
 def _entry(row: Any, line: int) -> Entry:
+    if isinstance(row, jsonfile.BrokenLine):
+        raise ConfigError(row.complaint)
     if not (isinstance(row, dict) and isinstance(kind := row.get("kind"), str)):
         raise _damaged(line, "an entry is a JSON object with a kind")
     if kind not in stored.KINDS:

@@ -15,13 +15,16 @@ def pieces_of(form: Form, items: Sequence[Item]) -> tuple[list[Piece], list[Piec
     calls: list[Piece] = []
     results: list[Piece] = []
     reply, in_reply, is_awaited = 0, False, False
+    receipt = None
     for item in items:
         pieces = [part for part in item.parts if isinstance(part, Piece)]
         if item.speaker == "assistant":
-            if not (in_reply and (form.splits_replies or form.joins_users)):
+            goes_on = in_reply and (form.splits_replies or form.joins_users)
+            if not (goes_on or (item.receipt and item.receipt is receipt)):
                 reply, is_awaited = reply + 1, False
             asked = [piece for piece in pieces if isinstance(piece, SeenCall)]
             calls += asked
+            receipt = item.receipt
             in_reply, is_awaited = True, is_awaited or bool(asked)
         elif item.speaker == "user" or not form.joins_users:
             in_reply, is_awaited = False, is_awaited and (bool(pieces) or item.speaker == "other")

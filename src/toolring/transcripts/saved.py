@@ -3,52 +3,137 @@
 Unlike a history that is loaded, it is never sent, so only its sizes and its usage matter.
 """
 
+import sys
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from .._util.jsontext import dumps
-from ..entries import Entry
+from ..billing.unlogged import PartialSetup
+from ..entries import SUPPLIED, Compacted, Entry, Spent, Undone
 from ..journal.conversation import Conversation
-from ..messages import Image, Part, Reply, Results, Text, Usage
+from ..messages import Image, Message, Part, Prompt, Reply, Results, Text, Usage
 from ..messages.sizes import message_size
-from ..wires.forms import Content, Item, Opaque
+from ..wires.forms import Content, Item, Opaque, Receipt
+from ..wires.terms import terms_in
+from .document import Document
 from .reader import read
-from .steps import Pen, as_part, messages_of
+from .steps import Pen, as_part, messages_of, text_in
+
+SUB_AGENTS = "sub-agents"  # They have this name among the tools.
 
 
 def entries_for_bill(saved: object, lines: list[int] | None = None) -> tuple[list[Entry], bool]:
-    """The entries, and whether the usage of any request had to be estimated."""
-    document = read(saved, lines)
+    document = read(saved, lines, copy=False)
     document.require_messages()
-    wire = document.form.wire
-    caches = wire != "anthropic" or '"cache_control"' in dumps(saved)  # Only Anthropic's cache must be asked for.
-    entries: list[Entry] = [document.setup]
-    conversation, pen, estimated = Conversation(), Pen(), False
-    conversation.apply(entries[0])
-    sent = 0  # The tokens of the request before.
-    messages = list(messages_of(document.form, document.items[document.start :], _sized, join_replies=True))
-    if messages and isinstance(last := messages[-1][0], Results) and all(one.unknown for one in last.results):
-        messages.pop()  # The calls of the last reply may still be running.
-    for message, items in messages:
-        if isinstance(message, Results):  # A result that is missing was never sent.
-            message = Results(tuple(replace(one, parts=()) if one.unknown else one for one in message.results))
-        elif isinstance(message, Reply):
-            model = items[-1].record.message.get("model") or document.body.get("model") or "unknown"
-            message = replace(message, parts=(*message.parts, *_server_work(items)), model=f"{wire}:{model}")
-            if not (usage := next((item.usage for item in reversed(items) if item.usage), None)):
-                tokens, estimated = conversation.tokens.next_request, True
-                cached = min(sent, tokens) if caches else 0
-                usage = Usage(
-                    tokens, message_size(message), cached, tokens - cached if caches and wire == "anthropic" else 0
-                )
-            message, sent = replace(message, usage=usage), usage.input_tokens
-        for entry in pen.write(message):
-            entries.append(entry)
-            conversation.apply(entry)
-    return entries, estimated
+    return entries_of(document)
+
+
+def entries_of(document: Document, others: Sequence[Spent] = (), at: float | None = None) -> tuple[list[Entry], bool]:
+    """The entries, and whether the usage of any request had to be estimated.
+
+    `others` are requests from other files that belong on this bill. `at` is the time of the requests that have none.
+    """
+    at, log, wire = at or time.time(), document.log, document.form.wire
+    setup = document.setup
+    if document.is_log or not setup.tools:
+        setup = PartialSetup(setup.system, setup.tools, folder=log.folder)
+    # A log that counts its requests leaves out only those that broke off, and what they cost is unknown.
+    is_counted = document.is_log and any(receipt.usage for receipt in log.receipts)
+    estimator = None if is_counted else _Estimator(document)
+    side = [spent(one, wire, at) for one in log.side_requests if one.is_billed]
+    waiting = deque(sorted([*side, *others], key=lambda one: one.at))
+    entries: list[Entry] = []
+    pen = Pen()
+    for entry, items in [(setup, []), *_history(document)]:
+        if isinstance(entry, Results):  # A result that is missing was never sent.
+            entry = Results(tuple(replace(one, parts=()) if one.unknown else one for one in entry.results))
+        elif isinstance(entry, Reply):
+            receipt = items[0].receipt or _receipt_of(items, document)
+            paid = spent(receipt, wire, at)
+            entry = Reply(
+                (*entry.parts, *_server_work(items)),
+                usage=paid.usage,
+                model=paid.model,
+                source="" if receipt.is_billed else SUPPLIED,
+                at=paid.at,
+                context_tokens=receipt.context_tokens,
+                terms=paid.terms,
+            )
+            entry = estimator.counted(entry) if estimator and receipt.is_billed else entry
+            while waiting and waiting[0].at < entry.at:
+                entries.append(waiting.popleft())
+        for one in pen.write(entry) if isinstance(entry, Message) else [entry]:
+            entries.append(one)
+            if estimator:
+                estimator.conversation.apply(one)
+    return [*entries, *waiting], bool(estimator and estimator.has_guessed)
+
+
+def spent(receipt: Receipt, wire: str, at: float, agent: str = "") -> Spent:
+    """The charge for a request. One that a sub-agent made goes under that agent's name."""
+    model = f"{receipt.provider or wire}:{receipt.model or 'unknown'}"
+    agent = receipt.agent or agent if receipt.purpose == "step" else ""
+    purpose = SUB_AGENTS if agent else receipt.purpose
+    return Spent(purpose, model, receipt.usage, call_id=agent or None, at=receipt.at or at, terms=receipt.terms)
+
+
+def _history(document: Document) -> Iterator[tuple[Entry | Results, list[Item]]]:
+    """The messages in the order in which they were sent, with an undo for each turn that a rewind took back."""
+    log = document.log
+    items = log.items[document.start :]
+    places = {item: index for index, item in enumerate(log.items)}
+    cuts = deque(item for item in items if item in log.rewinds or item in log.compactions)
+    turns: list[int] = []  # The index of each prompt that stands.
+    for message, run in messages_of(document.form, items, _sized, join_replies=True):
+        while cuts and places[cuts[0]] <= places[run[0]]:
+            cut = cuts.popleft()
+            while turns and turns[-1] > log.rewinds.get(cut, sys.maxsize):
+                turns.pop()
+                yield Undone(), []
+            if cut in log.compactions:
+                kept = text_in(part for item in log.compactions[cut] or () for part in _sizable(item))
+                yield Compacted({}, kept or None, dropped=sys.maxsize), []
+        if isinstance(message, Prompt):
+            turns.append(places[run[0]])
+        yield message, run
+
+
+def _receipt_of(items: list[Item], document: Document) -> Receipt:
+    """For a message of an API's form, with which a program may have saved the response's fields."""
+    message = items[-1].record.message
+    usage = next((item.usage for item in reversed(items) if item.usage), None)
+    model = message.get("model") or document.body.get("model") or ""
+    return Receipt(str(model), usage, terms=terms_in(message, message.get("usage")))
+
+
+class _Estimator:
+    """Gives usage to the replies that have none, as if the cache always hit."""
+
+    def __init__(self, document: Document) -> None:
+        self.conversation, self.has_guessed = Conversation(), False
+        # Only Anthropic's cache must be asked for, and charges for writing.
+        self._is_anthropic = document.form.wire == "anthropic"
+        self._caches = not self._is_anthropic or '"cache_control"' in dumps(document.rebuilt())
+        self._sent = 0  # The tokens of the request before.
+
+    def counted(self, reply: Reply) -> Reply:
+        if not (usage := reply.usage):
+            tokens, self.has_guessed = self.conversation.tokens.next_request, True
+            cached = min(self._sent, tokens) if self._caches else 0
+            written = tokens - cached if self._caches and self._is_anthropic else 0
+            usage = Usage(tokens, message_size(reply), cached, written)
+        self._sent = usage.input_tokens
+        return replace(reply, usage=usage)
 
 
 def _sized(content: Content) -> Part:
     return Image(b"") if isinstance(content, Opaque) and content.is_picture else as_part(content)
+
+
+def _sizable(item: Item) -> Iterable[Text]:
+    return (one for part in item.parts for one in getattr(part, "content", [part]) if isinstance(one, Text))
 
 
 def _server_work(items: list[Item]) -> list[Text]:

@@ -58,12 +58,17 @@ def _runs(items: Sequence[Item], join_replies: bool) -> list[list[Item]]:
     """The items of each reply together, and each other item alone."""
     runs: list[list[Item]] = []
     has_calls = False  # No new reply can begin before their results.
+    latest: list[Item] = []  # The latest reply that has a receipt. Other items may stand between its own.
     for item in items:
-        if runs and runs[-1][-1].speaker == item.speaker == "assistant" and (join_replies or has_calls):
+        if item.receipt and latest and item.receipt is latest[0].receipt:
+            latest.append(item)
+            continue
+        follows_reply = runs and runs[-1][-1].speaker == item.speaker == "assistant"
+        if follows_reply and not item.receipt and (join_replies or has_calls):
             runs[-1].append(item)
         else:
             runs.append([item])
-            has_calls = False
+            has_calls, latest = False, runs[-1] if item.receipt else latest
         has_calls |= any(isinstance(part, SeenCall) for part in item.parts)
     return runs
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .._util.jsontext import Json
-from ..messages import Part, Usage
+from ..messages import STANDARD, Part, Terms, Usage
 
 Speaker = Literal["system", "user", "assistant", "other"]
 SPEAKERS: dict[str, Speaker] = {"system": "system", "developer": "system", "assistant": "assistant"}
@@ -80,6 +80,25 @@ class SeenResult(Piece):
 
 
 @dataclass(eq=False, slots=True)
+class Receipt:
+    """What a file says of one request. All the items of one reply share it."""
+
+    model: str = ""
+    usage: Usage | None = None
+    at: float | None = None
+    id: str = ""  # The provider's id of the reply, by which a copy in another file is known.
+    totals: str = ""  # The session's running totals after it, by which a copy that has no id is known.
+    provider: str = ""
+    terms: Terms = STANDARD
+    purpose: str = "step"
+    agent: str = ""  # The sub-agent that made it.
+    context_tokens: int | None = None  # As in `Reply`.
+    extras: list["Receipt"] = field(default_factory=list)  # What the provider billed beside it, such as an advisor.
+    lacks_output: bool = False  # The file has only the count with which the reply began.
+    is_billed: bool = True  # False: another receipt covers it.
+
+
+@dataclass(eq=False, slots=True)
 class Item:
     """What one message says. Thinking is left out: many programs drop it, and its signature suits no other request."""
 
@@ -89,6 +108,7 @@ class Item:
     usage: Usage | None = None
     reference: str | None = None  # The id of an item that the provider keeps, for which this one stands.
     tools: Sequence[Json] = ()  # The definitions of the tools that this item declares.
+    receipt: Receipt | None = None  # In a form that shows which request brought each reply.
 
 
 class Form(ABC):

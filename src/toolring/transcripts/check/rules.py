@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from itertools import count
 
 from ..._util import jsontext
+from ..._util.jsonfile import BrokenLine
 from ..._util.jsontext import Json, shorten
 from ...wires.content import as_text
 from ...wires.forms import Piece, Record
@@ -35,6 +36,7 @@ def as_arguments(value: object) -> Json:
 
 
 class Rules(ABC):
+    api = ""  # The form whose API's words apply, if that is another.
     call_key = "id"
     result_key: str
     output_key = "content"
@@ -71,6 +73,9 @@ class Rules(ABC):
     def apply(self) -> list[Finding]:
         for record in self.document.broken:
             self.report("broken-text", record, "The text holds half of a surrogate pair.", "Replace it with U+FFFD.")
+        for record in self.document.records:
+            if isinstance(record.value, BrokenLine):
+                self.report("broken-line", record, "The line is no whole record.", "Remove it.", warning=True)
         self.scan()
         pair(self.calls, self.results)
         for result in self.results:
@@ -83,7 +88,7 @@ class Rules(ABC):
         self, rule: str, at: Record | Piece, message: str, cure: str, *, api: str | None = None, warning: bool = False
     ) -> None:
         record, position, call_id = (at.record, at.position, at.id) if isinstance(at, Piece) else (at, at.place, "")
-        wording = API_ERRORS.get(self.document.form.name, {}).get(api or rule)
+        wording = API_ERRORS.get(self.api or self.document.form.name, {}).get(api or rule)
         api_error = wording and wording.format(id=shorten(call_id, 100))
         self.findings.append(
             Finding(rule, "warning" if warning else "error", record.index, position, message, api_error, cure)
