@@ -59,6 +59,40 @@ def test_a_miss_with_no_change_of_ours(serve, pause, seen, cause):
     assert bill_of([*before, *seen, cold]).requests[1].cache_miss.cause == cause
 
 
+def says(wire, reason):
+    """The fields of a reply in which the provider says why its cache missed."""
+    if wire == "anthropic":
+        return {"diagnostics": {"cache_miss_reason": {"type": reason, "cache_missed_input_tokens": 9}}}
+    return {"prompt_cache_diagnostics": {"type": "cache_miss", "reason": reason, "cache_missed_tokens": 9}}
+
+
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize(
+    ("wire", "reason", "cause", "place"),
+    [
+        ("anthropic", "tools_changed", "tools", "The provider says tools_changed."),
+        ("anthropic", "system_changed", "system", "The provider says system_changed: system, character 0"),
+        ("anthropic", "previous_message_not_found", "system", "system, character 0"),
+        ("openai", "service_tier_changed", "settings", "The provider says service_tier_changed."),
+        ("openai", "input_changed", "system", "The provider says input_changed: system, character 0"),
+    ],
+)
+def test_the_providers_own_reason_wins_over_our_inference(serve, wire, reason, cause, place, stream):
+    script, name = [Reply("Fine."), Reply("Fine.", extra=says(wire, reason))], {"openai": "gpt-6.2-sol"}.get(wire)
+    model, session = serve(script, wire, model=name), Session()
+    for first in "AB":
+        model.agent(system=first + RULES, stream=stream).run("Hi.", session=session)
+    miss = session.bill().requests[1].cache_miss
+    assert (miss.cause, miss.place.startswith(place), miss.dollars > 0) == (cause, True, True)
+    assert miss.provider_reason == (reason if "provider says" in place else None)
+
+
+def test_a_reported_miss_with_no_request_before_it_has_an_unknown_cost(serve):
+    model = serve([Reply("Fine.", extra=says("anthropic", "model_changed"))])
+    bill = model.agent(system=RULES).run("Hi.").session.bill()
+    assert (bill.requests[0].cache_miss.cause, bill.requests[0].cache_miss.dollars) == ("settings", None)
+
+
 def miss_after(first, second, marks=(True, True), parts=None, source="anthropic@api.anthropic.com"):
     """The miss of the second of two watched requests. Each is given as its tokens: sent, read and written."""
     entries = [messages.Prompt((messages.Text("Hi."),))]

@@ -33,6 +33,7 @@ SAMPLES = [
     Reply((Thinking(ODD), Text("x"), CALL, Call("c2", "deep", DEEP, ODD)), "paused", Usage(2**70, 1), "m", "s", DEEP),
     Reply(()),
     Reply((), miss_reason="tools_changed"),
+    entries.Spent("cancelled", "m", Usage(1, 2), is_partial=True),
     entries.ApprovalAsked(CALL, ODD, True),
     entries.Decided("c1", False, ODD),
     entries.CallStarted(CALL, "f", True),

@@ -210,6 +210,17 @@ async def test_a_request_that_the_client_gave_up_on_makes_the_total_unknown(watc
     assert (bill.total, bill.known_total > 0) == (None, True)
 
 
+async def test_a_miss_that_the_provider_explains_is_told_with_its_reason(watch):
+    body = {"model": "claude-sonnet-5-6", "messages": [user("Go")], **MARK}
+    usage = {"input_tokens": 1, "cache_creation_input_tokens": 5000}
+    answer = {"type": "message", "content": use("a"), "stop_reason": "tool_use", "usage": usage}
+    await watch.post("/v1/messages", body, answer)
+    answer |= {"content": use("b"), "diagnostics": {"cache_miss_reason": {"type": "tools_changed"}}}
+    miss = (await watch.post("/v1/messages", body | {"messages": PAST[:3]}, answer)).cache_miss
+    assert (miss.cause, miss.provider_reason) == ("tools", "tools_changed")
+    assert (await watch.only()).bill().requests[1].cache_miss == miss
+
+
 async def test_a_given_price_is_for_its_model_and_a_bare_one_for_the_rest(watch):
     watch.recorder = Recorder(watch.store, {"claude-sonnet-5-6": Price(1e6, 0), None: Price(0, 1e6)})
     named, other = await watch.ask([user("Hi")]), await watch.ask([user("Ho")], model="my-own")
@@ -366,13 +377,16 @@ async def test_unknown_blocks_and_pictures_are_kept_and_keys_are_not(watch):
     assert KEY not in session.export("journal")
 
 
-async def test_a_stream_that_breaks_off_is_billed_for_what_it_reported(watch):
+async def test_a_stream_that_breaks_off_costs_at_least_what_it_reported(watch):
     start = b'data: {"type":"message_start","message":{"usage":{"input_tokens":70}}}\n\ndata: {"type":"cont'
     body = {"model": "claude-sonnet-5-6", "system": "Be brief.", "messages": [user("Go")]}
     assert "broke off" in (await watch.post("/v1/messages", body, start, is_whole=False)).problem
-    watch.billed = 70
     await watch.ask([user("Go")])
-    assert texts(await watch.only()) == ["Go", "OK"]
+    watch.billed = 0
+    session = await watch.only()
+    assert texts(session) == ["Go", "OK"]
+    cut = session.bill().requests[0]
+    assert (cut.usage.input_tokens, cut.dollars, cut.known_dollars) == (70, None, pytest.approx(70 * 2e-6))
 
 
 async def test_other_requests_are_not_recorded(watch):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..entries import Charge
+from ..entries import Charge, Spent
 from ..messages import Price, Usage
 from .price_list import BATCH_SHARE, listed_fee, listed_price, scaled
 
@@ -43,6 +43,13 @@ class Quote(NamedTuple):
 
 def quote(charge: Charge, fallback: Price | None = None) -> Quote:
     """By the user's own price, or else the cost that the host reported, or else the list, or else `fallback`."""
+    quoted = _as_counted(charge, fallback)
+    # With no bound on the tokens there is none on the dollars, unless the model is free.
+    is_open = isinstance(charge, Spent) and charge.is_partial and quoted.at_least > 0
+    return quoted._replace(price_is_exact=False) if is_open else quoted
+
+
+def _as_counted(charge: Charge, fallback: Price | None) -> Quote:
     usage, terms = charge.usage, charge.terms
     if charge.price:
         return _at_own_price(charge, charge.price)

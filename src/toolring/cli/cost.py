@@ -121,6 +121,9 @@ def _cache_misses(requests: list[RequestCost], every_row: bool) -> None:
 
 
 def _missing(unknown: list[RequestCost]) -> None:
+    if bounded := sum(bool(request.known_dollars) for request in unknown):
+        show(f"For {counted(bounded, 'request')}, only a part of the cost is known.", "yellow")
+    unknown = [request for request in unknown if not request.known_dollars]
     if unpriced := [request.model for request in unknown if request.usage]:
         tokens = sum(one.usage.input_tokens + one.usage.output_tokens for one in unknown if one.usage)
         show(f"Not included: {counted(len(unpriced), 'request')} of {tokens:,} tokens in all.", "yellow")

@@ -109,6 +109,7 @@ class Spent:
     source: str = ""  # As in `Reply`. It names the host, on which the price depends.
     cost: float | None = None
     terms: Terms = STANDARD
+    is_partial: bool = False  # The response ended before its last count, so more than `usage` may have been billed.
 
     @classmethod
     def of(cls, purpose: str, charge: "Reply | Spent", call_id: str | None = None) -> "Spent":

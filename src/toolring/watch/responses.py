@@ -79,7 +79,9 @@ def read_response(asked: Asked, exchange: Exchange, steps: Steps, has_kept: bool
         if not reader.usage and exchange.is_whole:
             return answer
     terms = reader.terms.or_asked(asked_for)
-    answer.spent = Spent("cancelled", model, reader.usage, price, at=exchange.at, source=source, terms=terms)
+    purpose = "failed" if exchange.is_whole else "cancelled"
+    is_partial = not (reader.finished or isinstance(reader, ResponseReader))  # That API counts only once, at the end.
+    answer.spent = Spent(purpose, model, reader.usage, price, None, exchange.at, source, reader.cost, terms, is_partial)
     return answer
 
 

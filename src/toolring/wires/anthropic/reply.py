@@ -11,6 +11,7 @@ from ...messages import Call, Finish, Reply, Text, Thinking, Usage
 from ...messages.sizes import text_size
 from ..calls import CallReader, wire_id, wire_name
 from ..failures import Discarded, failure
+from ..miss_reasons import miss_reason_in
 from ..openai_chat.usage import cost_in
 from ..reader import Parts, refused, usage_of
 from ..replies import TextReader, estimated_size
@@ -62,6 +63,7 @@ class MessageReader(TextReader):
         self._iterations: list[Json] = []
         self._first_input = 0  # A stream's first count comes before the server has run any tool of its own.
         self._container: str | None = None
+        self._miss_reason = ""
 
     def feed(self, event: Any) -> None:
         if not isinstance(event, dict):
@@ -115,6 +117,7 @@ class MessageReader(TextReader):
             self._ending = ending
         if isinstance(container := ending.get("container"), dict) and container.get("id"):
             self._container = clean(container["id"])
+        self._miss_reason = miss_reason_in(ending) or self._miss_reason
         usage = event.get("usage") or {}
         self.terms = terms_in(usage, known=self.terms)
         self._iterations = usage.get("iterations") or self._iterations
@@ -171,6 +174,7 @@ class MessageReader(TextReader):
         native = {"content": blocks, **({"container": self._container} if self._container else {})}
         size = self._context_tokens(request)
         reply = Reply(self.separated(parts), finish, self.usage, native=native, cost=self.cost, context_tokens=size)
+        reply = replace(reply, miss_reason=self._miss_reason)
         details = self._ending.get("stop_details") or {}
         return refused(reply, details.get("explanation")) if finish == "refused" else reply
 

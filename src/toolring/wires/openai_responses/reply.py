@@ -8,6 +8,7 @@ from ...events import Emit
 from ...messages import Call, Reply, Text, Thinking
 from ..calls import CallReader, wire_id
 from ..failures import failure
+from ..miss_reasons import miss_reason_in
 from ..openai_chat.forms import call_form
 from ..openai_chat.usage import cost_in
 from ..reader import Parts, refused, usage_of
@@ -131,6 +132,7 @@ class ResponseReader(TextReader):
             items.pop()
         native = {"output": items} if all(map(_can_go_back, items)) else None
         reply = Reply(parts, usage=self.usage, native=native, cost=self.cost, context_tokens=size)
+        reply = replace(reply, miss_reason=miss_reason_in(self._response))
         if reason == "content_filter" or any(part.get("type") == "refusal" for part in content):
             return refused(reply, None)
         return replace(reply, finish="cut_off") if self._response.get("status") == "incomplete" else reply
