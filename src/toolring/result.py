@@ -6,7 +6,7 @@ from typing import Any, Generic
 
 from ._util.generics import Output
 from .billing.prices import cost_of, total
-from .entries import Charge, Entry
+from .entries import Charge, Entry, ServerFailed, unwrapped
 from .entries.pending import PendingCall
 from .messages import Reply, Stop, Usage
 from .session import Session, journal_of
@@ -37,6 +37,7 @@ class Result(Generic[Output]):
     session: Session
     _charges: list[Charge] = field(repr=False)
     reason: str = field(default="", repr=False)  # Why it stopped, in words. Empty if it is done.
+    failed_servers: dict[str, str] = field(default_factory=dict)  # Why each MCP server was down in this run, by name.
 
     @property
     def cost(self) -> float | None:
@@ -52,7 +53,13 @@ def result_of(session: Session, stop: Stop, entries: Sequence[Entry], output: An
     steps = sum(isinstance(charge, Reply) for charge in charges)
     pending = conversation.calls.pending
     reason = " ".join(map(_why_waiting, conversation.calls.blocking)) if stop in WAITS else REASONS[stop]
-    return Result(conversation.latest_text, output, stop, steps, usage, pending, session, charges, reason)
+    failed = failed_servers_in(entries)
+    return Result(conversation.latest_text, output, stop, steps, usage, pending, session, charges, reason, failed)
+
+
+def failed_servers_in(entries: Sequence[Entry]) -> dict[str, str]:
+    """Those of child agents too."""
+    return {entry.name: entry.reason for entry in map(unwrapped, entries) if isinstance(entry, ServerFailed)}
 
 
 def _why_waiting(call: PendingCall) -> str:

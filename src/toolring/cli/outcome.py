@@ -8,7 +8,7 @@ from ..billing.bill import money
 from ..billing.prices import quote, total
 from ..entries import Charge, Entry
 from ..messages import Reply, Stop, Usage
-from ..result import Result
+from ..result import Result, failed_servers_in
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,14 @@ class Outcome:
     steps: int
     usage: Usage
     cost: float | None
+    failed_servers: dict[str, str]
     known_cost: float = 0  # The part of the cost that is known, even if the whole is not.
 
     @classmethod
     def of(cls, result: Result) -> "Outcome":
-        return cls(result.text, result.stop, result.reason, result.steps, result.usage, result.cost)
+        return cls(
+            result.text, result.stop, result.reason, result.steps, result.usage, result.cost, result.failed_servers
+        )
 
     @classmethod
     def counting(cls, written: Sequence[Entry], text: str, stop: Stop, reason: str) -> "Outcome":
@@ -33,7 +36,7 @@ class Outcome:
         steps = sum(isinstance(charge, Reply) for charge in charges)
         quotes = list(map(quote, charges))
         cost, known = total([one.dollars for one in quotes]), sum(one.at_least for one in quotes)
-        return cls(text, stop, reason, steps, usage, cost, known)
+        return cls(text, stop, reason, steps, usage, cost, failed_servers_in(written), known)
 
     @classmethod
     def interrupted(cls, written: Sequence[Entry]) -> "Outcome":

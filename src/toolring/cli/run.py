@@ -161,6 +161,7 @@ def _report(outcome: Outcome, session: Session, as_json: bool) -> None:
                 "usage": asdict(outcome.usage),
                 "cost": outcome.cost,
                 "session": session.id,
+                **({"failed_servers": outcome.failed_servers} if outcome.failed_servers else {}),
                 "pending": [{key: getattr(call, key) for key in PENDING_KEYS} for call in pending],
             }
         )

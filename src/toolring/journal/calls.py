@@ -8,6 +8,7 @@ from ..entries import (
     Answered,
     ApprovalAsked,
     CallDeferred,
+    CallRefused,
     CallRevised,
     CallStarted,
     Decided,
@@ -154,6 +155,8 @@ class Calls:
         match entry:
             case CallStarted():
                 self.open[entry.call.id].started = entry
+            case CallRefused():
+                self.open[entry.call_id].started = None
             case ToolResult():
                 self._finish(self.open[entry.call_id], entry)
             case StepClosed():

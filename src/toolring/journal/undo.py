@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from .._util.threads import in_thread
-from ..entries import ByHand, CallStarted, Entry, Redone, Undone, Wiped, unwrapped
+from ..entries import ByHand, CallRefused, CallStarted, Entry, Redone, Undone, Wiped, unwrapped
 from ..entries.changes import DiskChanged, DiskMoved, FileChanged
 from ..entries.undo import Undo
 from ..errors import SessionError
-from ..messages import Prompt
+from ..messages import Call, Prompt
 from .inbox import drop_unread_text
 from .journal import Journal
 from .turns import Progress, changes_by_author, latest_turn
@@ -40,10 +40,19 @@ async def undo_turn(journal: Journal) -> Undo | None:
         if not is_by_hand:
             await drop_unread_text(journal)
         await journal.append(*(Undone() for _ in pieces[1:]), last)
-    started = (entry for entry in map(unwrapped, turn) if isinstance(entry, CallStarted))
-    effects = [entry.call for entry in started if not entry.contained]
     own = {change.path: "You changed it by hand." for change in spared if change.path not in files.restored}
-    return Undo(_title(turn), files.restored, own | files.kept, effects)
+    return Undo(_title(turn), files.restored, own | files.kept, _effects(turn))
+
+
+def _effects(turn: Sequence[Entry]) -> list[Call]:
+    """The calls that may have changed something which undo cannot take back."""
+    calls: list[Call] = []
+    for entry in map(unwrapped, turn):
+        if isinstance(entry, CallStarted) and not entry.contained:
+            calls.append(entry.call)
+        elif isinstance(entry, CallRefused):
+            del calls[max(at for at, call in enumerate(calls) if call.id == entry.call_id)]
+    return calls
 
 
 def can_redo(journal: Journal) -> bool:

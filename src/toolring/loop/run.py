@@ -6,8 +6,8 @@ from typing import Any
 
 from .._util.threads import in_pool
 from ..billing.budget import LONG_CACHE_SECONDS, Budget, Estimate, expected_hit, expected_terms
-from ..entries import DEFAULT_MAX_STEPS, LateResult, TurnLimits
-from ..errors import ConfigError
+from ..entries import DEFAULT_MAX_STEPS, CallRefused, LateResult, TurnLimits
+from ..errors import ConfigError, LoginRequired
 from ..events import Emit
 from ..journal import inbox
 from ..journal.answers import deliver_answers
@@ -46,6 +46,7 @@ class Run:
         self.steps = 0
         self.calls_by_tool = Counter[str]()
         self.repeats = Repeats()
+        self.told_of_servers: set[str] = set()  # The MCP servers that the model knows to be down.
         self.output: object = None
         self.wrong_outputs = self.empty_replies = 0
         self.summary_failed = False  # Another is then paid for only once the provider refuses a request.
@@ -83,7 +84,14 @@ class Run:
     async def answer_calls(self, superseded: bool = False) -> Stop | None:
         """Returns what the step waits for, if any of its calls still has no result."""
         self.executor.limits = self.limits
-        await self.executor.answer_open_calls(superseded)
+        begun = len(self.journal.entries)
+        try:
+            await self.executor.answer_open_calls(superseded)
+        except LoginRequired:
+            if not any(isinstance(entry, CallRefused) for entry in self.journal.entries[begun:]):
+                raise  # It is a child agent's, which has had its second try.
+            await self.choose_tools()  # This renews the login if that can be done, and otherwise raises.
+            await self.executor.answer_open_calls(superseded)
         calls = self.conversation.calls
         if all(state.result for state in calls.open.values()):
             return None

@@ -6,6 +6,7 @@ from .._util.keys import mask_own_keys
 from ..entries import Setup
 from ..errors import ConfigError
 from ..messages import ToolsChanged
+from .failed_servers import tell_of_failed_servers
 from .recovery import appends_tools
 from .run import Run
 from .tool_choice import offer_chosen_tool
@@ -15,6 +16,7 @@ async def settle_setup(run: Run) -> None:
     if run.system is None:
         run.system = await _own_system(run)
     await run.choose_tools()
+    await tell_of_failed_servers(run)
     await offer_chosen_tool(run)
     if change := _change(run, run.system):
         await run.journal.append(change)

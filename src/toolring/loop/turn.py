@@ -19,6 +19,7 @@ from ..transcripts.trimming import trim
 from . import stuck
 from .clearing import clear_if_worthwhile
 from .compaction import compact_if_nearly_full
+from .failed_servers import tell_of_failed_servers
 from .request import GO_ON, ask
 from .run import Run
 from .setup import settle_setup
@@ -157,3 +158,4 @@ async def close_step(run: Run) -> None:
     calls = run.conversation.calls.open.values()
     run.repeats.add_step(calls, run.executor.tools)
     await run.journal.append(StepClosed(trim([state.result for state in calls if state.result], run.limits_for)))
+    await tell_of_failed_servers(run)

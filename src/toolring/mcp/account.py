@@ -21,7 +21,7 @@ from .._util.keys import known_keys, mask, note_key
 from ..errors import ConfigError, LoginRequired, OutcomeUnknown, ToolError
 from ..messages import Attachment
 from ..tools.toolset import SourceTool
-from .failures import Refused, ServerDown, TryAgain
+from .failures import NoAnswer, Refused, ServerDown, TryAgain
 from .lifetime import CLOSED, keep_open
 from .logins import Login
 from .targets import Target
@@ -136,10 +136,10 @@ class Account:
         except Refused as refusal:
             self.refusal = refusal
             raise self.login_required(refusal) from None
+        except (ServerDown, NoAnswer) as error:
+            raise type(error)(self._one_line(str(error))) from None
         except OutcomeUnknown as error:
             raise OutcomeUnknown(self._one_line(f"the MCP server {server} gave no result: {error}")) from None
-        except ServerDown as error:
-            raise ServerDown(self._one_line(str(error))) from None
         except ToolError as error:
             raise ToolError(self.masked(f"The MCP server {server} failed: {error}")) from None
         parts = [self.masked(part) if isinstance(part, str) else part for part in parts]

@@ -4,17 +4,17 @@ import os
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from .._util.jsontext import Json
 from .._util.loops import MCP_LOOP, wait_for
-from ..errors import ConfigError, LoginRequired, ToolError
+from ..errors import ConfigError, LoginRequired, OutcomeUnknown, ToolError
 from ..messages import Attachment
 from ..tools.context import Context, scope_of
-from ..tools.tool import TIMEOUT, Tool
+from ..tools.tool import TIMEOUT, Tool, with_changes
 from ..tools.toolset import SourceTool
 from .account import Account, Options
-from .failures import ServerDown
+from .failures import NoAnswer, ServerDown
 from .lifetime import close_connections
 from .logins import Login, login_for
 from .targets import target_of
@@ -167,7 +167,7 @@ class MCPServer:
         async def call(_toolring_context: Context | None = None, **arguments: Any) -> str | list[str | Attachment]:
             return await self._call(name, arguments, _toolring_context)
 
-        return SourceTool(
+        tool = SourceTool(
             function=call,
             name=name,
             description=definition["description"],
@@ -177,6 +177,7 @@ class MCPServer:
             idempotent=hints["readOnlyHint"] or hints["idempotentHint"],
             timeout=None,  # The connection keeps the time, so that it can replace a server that hangs.
         )
+        return cast(SourceTool, with_changes(tool, is_remote=True))
 
     async def _call(self, name: str, arguments: Json, ctx: Context | None) -> str | list[str | Attachment]:
         """The account is that of the caller, and not of whoever listed the tool."""
@@ -186,6 +187,9 @@ class MCPServer:
         except ServerDown as error:
             self._report(str(error), ctx)
             raise ToolError(f"The MCP server {self.name} failed: {error}") from None
+        except NoAnswer as error:
+            self._report(str(error), ctx)
+            raise OutcomeUnknown(f"the MCP server {self.name} gave no result: {error}") from None
 
 
 @contextmanager

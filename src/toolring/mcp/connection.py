@@ -24,7 +24,7 @@ from .._util.loops import MCP_LOOP
 from ..errors import OutcomeUnknown, ToolError
 from ..messages import Attachment
 from ..values import describe_error
-from .failures import Refused, ServerDown, TryAgain
+from .failures import NoAnswer, Refused, ServerDown, TryAgain
 from .lifetime import CLOSED
 from .oauth import reason_of, refusal_of
 from .process import LONGEST_MESSAGE, spawned
@@ -220,8 +220,10 @@ class Connection:
             return ToolError(why)
         if isinstance(error, ConnectionClosedError):
             self._problem = self._problem or why
-            return OutcomeUnknown(self._problem)
-        answered = isinstance(error, MCPError) and error.code != types.PARSE_ERROR and status < 500
+            return NoAnswer(self._problem)
+        if status >= 500:
+            return NoAnswer(why)
+        answered = isinstance(error, MCPError) and error.code != types.PARSE_ERROR
         return ToolError(why) if answered and not str(error).startswith(UNANSWERED) else OutcomeUnknown(why)
 
     async def list_tools(self, seconds: float) -> tuple[dict[str, Json], list[str]]:

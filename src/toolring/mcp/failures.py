@@ -1,8 +1,8 @@
-"""The failures of a request that say for certain that nothing ran. They do not leave this package."""
+"""How a request can fail. After all but `NoAnswer`, nothing has run. They do not leave this package."""
 
 from typing import TYPE_CHECKING
 
-from ..errors import ToolError
+from ..errors import OutcomeUnknown, ToolError
 
 if TYPE_CHECKING:
     from mcp.client.oauth import Challenge
@@ -14,6 +14,10 @@ class ServerDown(ToolError):
 
 class TryAgain(ServerDown):
     """A new connection may do better, as when the server has forgotten our session."""
+
+
+class NoAnswer(OutcomeUnknown):
+    """The connection broke, or the server answered with an HTTP error of its own."""
 
 
 class Refused(ToolError):

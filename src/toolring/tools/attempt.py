@@ -11,8 +11,8 @@ from dataclasses import replace
 
 from .._util import cancellation, jsontext, threads
 from .._util.keys import mask
-from ..entries import CallDeferred, CallRevised, CallStarted
-from ..errors import Deferred, OutcomeUnknown, SessionError, ToolError
+from ..entries import CallDeferred, CallRefused, CallRevised, CallStarted
+from ..errors import Deferred, LoginRequired, OutcomeUnknown, SessionError, ToolError
 from ..journal.calls import OpenCall
 from ..messages import Call, Text, ToolResult
 from ..values import describe_error, drained
@@ -143,7 +143,7 @@ class CallAttempt:
         """Half a write is worse than a late stop, so a cancelled run lets it end and journals its result."""
 
         async def let_it_end() -> None:
-            with suppress(TimeoutError):
+            with suppress(TimeoutError, LoginRequired):
                 await self.journal.append(await asyncio.wait_for(task, cancellation.WRITE_GRACE_SECONDS))
 
         task = asyncio.create_task(self._run(valid))
@@ -178,6 +178,8 @@ class CallAttempt:
         elif isinstance(outcome := task.result(), Deferred):
             return self._deferred(valid.call, outcome)
         elif isinstance(outcome, Exception):
+            if isinstance(outcome, LoginRequired) and traits_of(tool).is_remote:
+                await self.journal.append(CallRefused(self.state.call.id))
             raise outcome
         else:
             result = outcome
@@ -196,7 +198,10 @@ class CallAttempt:
         except BaseException as error:  # Even SystemExit, which argparse and click raise for bad input.
             if isinstance(error, Deferred) or (is_agent and isinstance(error, Waiting | SessionError)):
                 return error
-            if not isinstance(error, ToolError | asyncio.CancelledError):
+            # Any other tool may have done something before it met the refusal, so it must not run again.
+            if isinstance(error, LoginRequired) and (is_agent or traits_of(tool).is_remote) and not self.superseded:
+                return error
+            if not isinstance(error, ToolError | LoginRequired | asyncio.CancelledError):
                 log_crash(f"The tool {tool.name} crashed in call {valid.call.id}.", error, scope.secrets)
             if isinstance(error, OutcomeUnknown):
                 return self._unknown(describe_error(error))

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from .._util.tasks import run_together
+from ..errors import LoginRequired
 from ..journal.calls import OpenCall
 from ..messages import Call, Reply, Text, ToolResult
 from . import children
@@ -29,7 +30,11 @@ class Executor(RunScope):
         return {}
 
     async def answer_open_calls(self, superseded: bool = False) -> None:
-        """Answer every open call that need not wait. Once a new prompt has `superseded` them, none waits."""
+        """Answer every open call that need not wait. Once a new prompt has `superseded` them, none waits.
+
+        If a call needs a login it stays open, and LoginRequired is raised once those beside it have ended.
+        """
+        refusals: list[LoginRequired] = []
         calls, held = self.journal.conversation.calls, False
         room = asyncio.Semaphore(MOST_AT_ONCE)
 
@@ -40,11 +45,15 @@ class Executor(RunScope):
                         self.active[call_id] = attempt = CallAttempt(self, state, held, superseded)
                         if not await attempt.advance():
                             break
+                except LoginRequired as refusal:
+                    refusals.append(refusal)
                 finally:
                     self.active.pop(call_id, None)
 
         for batch in self._batches():
             await run_together([answer(call_id) for call_id in batch])
+            if refusals:
+                raise refusals[0]
             held = held or any(calls.open[call_id].result is None for call_id in batch)
 
     async def late_result(self, state: OpenCall) -> ToolResult:

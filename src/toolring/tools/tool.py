@@ -44,6 +44,7 @@ class Traits:
     rule: ApprovalRule | None = None  # Present if `approval` is a function.
     undoable: bool = False  # It is built in and changes nothing but what it journals, so it can be undone.
     is_agent: bool = False  # It hands its call to a child agent, whose work is journalled.
+    is_remote: bool = False  # It only passes its call to an MCP server, so a refused login means that nothing ran.
     secrets: tuple[str, ...] = ()  # The keys of that agent, which no other tool's result may show either.
     help: str = ""  # Limits and examples, which only get_tool_help shows.
     # Takes the function's own arguments, blocks, and returns what the call would change.
@@ -122,7 +123,8 @@ class Tool:
         if not callable(function):
             raise ConfigError(f"{self.name}: function must be a function, not a {type(function).__name__}.")
         # What was known of the old function says nothing of the new one.
-        return with_changes(self, function=function, undoable=False, is_agent=False, preview=None, **options)
+        unknown = {"undoable": False, "is_agent": False, "is_remote": False, "preview": None}
+        return with_changes(self, function=function, **unknown, **options)
 
 
 async def _defer(**arguments: Any) -> None:

@@ -14,6 +14,7 @@ from ..entries import (
     Accepted,
     Answered,
     CallDeferred,
+    CallRefused,
     CallStarted,
     ChildEntry,
     Cleared,
@@ -87,6 +88,8 @@ def _as_markdown(live: Sequence[Entry]) -> str:
                     records[inner.call_id].decisions.append(inner)
                 case CallStarted():
                     records[inner.call.id].runs.append(inner.call)
+                case CallRefused():
+                    records[inner.call_id].runs.pop()
                 case CallDeferred():
                     records[inner.call.id].deferred = inner
                 case Answered():
