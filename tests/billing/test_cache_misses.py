@@ -59,6 +59,14 @@ def test_a_miss_with_no_change_of_ours(serve, pause, seen, cause):
     assert bill_of([*before, *seen, cold]).requests[1].cache_miss.cause == cause
 
 
+@pytest.mark.parametrize(("minutes", "cause"), [(20, "provider"), (40, "expired")])
+def test_openais_cache_lives_for_half_an_hour(serve, minutes, cause):
+    entries = journal_of(two_turns(serve, {}, {})).entries
+    *before, last, _ = (replace(e, model="openai:gpt-6.2-sol") if isinstance(e, messages.Reply) else e for e in entries)
+    cold = replace(last, at=last.at + minutes * 60, usage=messages.Usage(last.usage.input_tokens, 1))
+    assert bill_of([*before, cold]).requests[1].cache_miss.cause == cause
+
+
 def says(wire, reason):
     """The fields of a reply in which the provider says why its cache missed."""
     if wire == "anthropic":

@@ -5,7 +5,7 @@ import json
 from toolring import Call, Document, Image, ToolResult, Usage, entries
 from toolring._util.jsontext import MAX_DEPTH
 from toolring.entries import changes
-from toolring.messages import Note, Prompt, Reply, Text, Thinking, ToolsChanged, ToolSpec
+from toolring.messages import Note, Prompt, Reply, Terms, Text, Thinking, ToolsChanged, ToolSpec
 
 ODD = "é 漢 🙂 \0 \r\n \u2028 lone \udce9"
 BYTES = bytes(range(256))
@@ -32,6 +32,7 @@ SAMPLES = [
     Note(ODD),
     Reply((Thinking(ODD), Text("x"), CALL, Call("c2", "deep", DEEP, ODD)), "paused", Usage(2**70, 1), "m", "s", DEEP),
     Reply(()),
+    Reply((), terms=Terms("priority", "us", (("web_search", 2),), is_assumed=True)),
     Reply((), miss_reason="tools_changed"),
     entries.Spent("cancelled", "m", Usage(1, 2), is_partial=True),
     entries.ApprovalAsked(CALL, ODD, True),

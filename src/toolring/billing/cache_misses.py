@@ -12,6 +12,7 @@ from .._util.jsontext import shorten
 from ..entries import Cleared, Compacted, Cut, Entry, Forked, Redone, RequestSeen, Setup, Undone, Wiped
 from ..entries.changes import shared_ends
 from ..messages import Call, Price, Reply, Usage
+from ..wires.cache_life import cache_life
 from .bill import CacheMiss
 from .prices import bands
 
@@ -19,7 +20,6 @@ SMALLEST_CACHED = 512  # Tokens. No provider caches a shorter prompt.
 USUAL_MINIMUM = 1024  # Most models cache a prompt of this size, so a user would expect it.
 SURELY_CACHED = 4096  # Every provider that has a cache takes a prompt of this size.
 SLACK = 256  # Tokens. Some providers cache whole blocks only.
-SHORT_LIFE, LONG_LIFE = 300, 3600  # Seconds.
 LOOK_BACK = 20  # The blocks that Anthropic searches before a mark.
 CLOCK = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d|\b1\d{9}")
 RANDOM_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}|\b[0-9a-f]{16}")
@@ -59,7 +59,7 @@ class CacheWatcher:
         self._seen: RequestSeen | None = None
         self._had_no_marks = False  # Of the request before.
         self._has_cached = False  # Some request has read from a cache or written to one.
-        self._life = SHORT_LIFE
+        self._wrote_long = False
         self.marks_premium = 0.0  # What writing to the cache would have added to the requests that had no marks.
 
     def note(self, entry: Entry) -> None:
@@ -89,7 +89,7 @@ class CacheWatcher:
             why = _as_reported(reply.miss_reason, None)
             miss = CacheMiss(*why, None, self._cure(*why), 0, reply.miss_reason)
         if usage and usage.long_cache_write_tokens:
-            self._life = LONG_LIFE
+            self._wrote_long = True
         self._had_no_marks = bool(self._seen and self._seen.has_marks is False)
         self._previous, self._setup, self._edit, self._seen = reply, setup, "", None
         return miss
@@ -113,7 +113,7 @@ class CacheWatcher:
             if has_high_minimum and USUAL_MINIMUM <= reusable < SURELY_CACHED:
                 return "too_short", f"Nothing was cached. Some models need a prompt of {SURELY_CACHED:,} tokens."
             return None
-        if (pause := reply.at - previous.at) > self._life:
+        if (pause := reply.at - previous.at) > cache_life(reply.model, self._wrote_long):
             return "expired", f"{pause / 60:.0f} minutes passed since the last reply."
         if seen and previous.usage and previous.usage.input_tokens == usage.input_tokens:
             return "retry", "The same request was sent again, perhaps before the first had reached the cache."

@@ -141,15 +141,14 @@ def _requests(requests: list[RequestCost], every_row: bool) -> None:
         if (len(requests) - number) % stride:
             continue
         label, usage = f"{number}{'' if request.purpose == 'step' else f' {request.purpose}'}", request.usage
+        label, cost = f"{label} {request.tier}".strip(), money(request.dollars, request.known_dollars)
         if usage is None:
-            rows.append((label, "", "?", "?", "?", "?", "?", money(request.dollars)))
+            rows.append((label, "", "?", "?", "?", "?", "?", cost))
             continue
         whole = max(round(usage.input_tokens / longest * BAR_WIDTH), 1)
         resent = min(round((request.resent_tokens or 0) / longest * BAR_WIDTH), whole - bool(request.new_tokens))
         counts = request.new_tokens, request.resent_tokens, usage.cache_read_tokens, usage.cache_write_tokens
-        rows.append(
-            (label, "░" * resent + "█" * (whole - resent), *counts, usage.output_tokens, money(request.dollars))
-        )
+        rows.append((label, "░" * resent + "█" * (whole - resent), *counts, usage.output_tokens, cost))
     _table(("#", "░ resent █ new", "new", "resent", "cached", "written", "out", "cost"), rows, 2, True)
     if stride > 1:
         show(f"One request in {stride} is shown; --all shows each.", "dim")

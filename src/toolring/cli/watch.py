@@ -16,7 +16,7 @@ from yarl import URL
 from .._util.keys import mask
 from .._util.loops import Background, wait_for
 from ..billing.bill import money
-from ..billing.prices import cost_of
+from ..billing.prices import quote
 from ..errors import ToolringError
 from ..messages import Price, Reply
 from ..values import describe_error
@@ -138,7 +138,10 @@ def _summary(reply: Reply) -> str:
     if usage := reply.usage:
         tokens = f"{usage.input_tokens:,} in ({usage.cache_read_tokens:,} cached), {usage.output_tokens:,} out"
     calls = ", ".join(dict.fromkeys(call.name for call in reply.calls))
-    return "  ".join(filter(None, (reply.model, tokens, money(cost_of(reply)), calls and f"calls {calls}")))
+    cost = quote(reply)
+    return "  ".join(
+        filter(None, (reply.model, tokens, money(cost.dollars, cost.at_least), calls and f"calls {calls}"))
+    )
 
 
 def _report_dropped(count: int) -> None:
