@@ -11,7 +11,9 @@ from dataclasses import dataclass, field
 from ..journal.conversation import Conversation
 from ..messages import Message, Note, Price, Reply, Results
 from ..messages.sizes import message_size, parts_size, share_out, text_size, tool_size
+from .call_labels import label_of
 from .prices import bands
+from .unlogged import PartialSetup, unlogged_growth, unlogged_start
 
 
 @dataclass(slots=True)
@@ -21,6 +23,7 @@ class Account:
     part: str
     call_id: str = ""
     tool: str = ""
+    label: str = ""
     first_tokens: int | None = None
     trimmed: bool = False
     cleared: bool = False
@@ -54,6 +57,7 @@ class Segment:
 
     def __init__(self, accounts: dict[object, Account], conversation: Conversation, model: str) -> None:
         self._accounts, self._messages, self._model = accounts, conversation.messages, model
+        self._partial = setup if isinstance(setup := conversation.setup, PartialSetup) else None
         self._pieces: list[Piece] = []
         self._ends = [0]  # The prompt's start, and then where each piece that has its share ends, in tokens.
         self._seen = -1  # The number of messages that have their pieces.
@@ -84,8 +88,13 @@ class Segment:
         self._count(index, reply, cost)
         if reply.usage is None:
             return None
+        growth = reply.usage.input_tokens - self._ends[-1]
         fresh = self._pieces[len(self._ends) - 1 :]
-        shares = share_out(reply.usage.input_tokens - self._ends[-1], [(one.size, one.written) for one in fresh])
+        unlogged = self._unlogged(growth, fresh, request)
+        shares = share_out(growth - (unlogged.size if unlogged else 0), [(one.size, one.written) for one in fresh])
+        if unlogged:
+            self._pieces.insert(len(self._ends) - 1, unlogged)
+            fresh, shares = [unlogged, *fresh], [unlogged.size, *shares]
         for piece, tokens in zip(fresh, shares, strict=True):
             piece.tokens = tokens
             self._ends.append(self._ends[-1] + tokens)
@@ -96,6 +105,23 @@ class Segment:
                 self._charge_prefix(start, -rate)
                 start += tokens
         return sum(piece.tokens or 0 for piece in fresh if piece.is_new and piece.first_request == request)
+
+    def _unlogged(self, growth: int, fresh: list[Piece], request: int) -> Piece | None:
+        """A piece for what another program sent before the fresh ones, and left out of its file."""
+        if not self._partial:
+            return None
+        is_start = len(self._ends) == 1
+        account = self._accounts.get(key := ("unlogged", is_start)) or Account("unlogged")
+        if is_start:
+            expected = sum(one.account.first_tokens or one.written or one.size for one in fresh)
+            tokens, message = unlogged_start(growth, expected, account.first_tokens), -1
+        else:
+            tokens = unlogged_growth(growth, [(one.size, one.written) for one in fresh])
+            message = fresh[0].message if fresh else self._seen - 1
+        if not tokens:
+            return None
+        self._accounts[key] = account
+        return Piece(account, tokens, tokens, message, request, not is_start or account.first_tokens is None)
 
     def rewind(self, conversation: Conversation) -> None:
         """Settle the messages that an undo took back."""
@@ -123,17 +149,23 @@ class Segment:
 
     def _add_message(self, message: Message, conversation: Conversation) -> None:
         if isinstance(message, Results):
+            asked = conversation.messages[self._seen - 1]
+            calls = {call.id: call for call in asked.calls} if self._partial and isinstance(asked, Reply) else {}
             for result in message.results:
                 whole = conversation.calls.results[result.call_id]
                 is_cleared = result.call_id in conversation.cleared.ids
                 account = Account("results", result.call_id, result.name)
                 piece = self._add(result.call_id, account, parts_size(result.parts))
+                if self._partial and (call := calls.get(result.call_id)):
+                    account.label = label_of(call, self._partial.folder)
                 piece.whole_size = piece.size if result is whole or is_cleared else parts_size(whole.parts)
                 piece.account.trimmed |= result is not whole and not is_cleared
                 piece.account.cleared |= is_cleared
         elif isinstance(message, Reply):
             piece = self._add((message.at, id(message.parts)), Account("replies"), message_size(message))
             piece.written = message.usage.output_tokens if message.usage and not message.before_cut else None
+            if self._partial and (piece.written or 0) < piece.size / 2:  # A log may count only a reply's start.
+                piece.written = None
         else:
             # An undo builds a summary's note again, but from the same string.
             identity = id(message.text if isinstance(message, Note) else message)

@@ -66,6 +66,7 @@ class ResultCost:
     carried_by: list[tuple[int, int]]  # Runs of requests, as first and last index.
     cleared: bool = False
     known_dollars: float = 0.0  # The part of `dollars` that is known, even if the whole is not.
+    label: str = ""  # In another program's file, where an id says nothing: the call, such as "Read src/app.py".
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ class Bill:
     could_save: dict[str, float | None] = field(default_factory=dict)  # By "caching", "trimming" and "clearing".
     is_estimate: bool = False  # It was made from a file that has no usage, so even its total is our estimate.
     causes: list[Cause] = field(default_factory=list)  # The most expensive first. They add up to the total.
+    left_out: list[str] = field(default_factory=list)  # What a log shows to be missing from it, and so from `total`.
 
     def __str__(self) -> str:
         tokens = f"{self.usage.input_tokens:,} tokens in, {self.usage.output_tokens:,} out"

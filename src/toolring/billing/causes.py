@@ -21,6 +21,12 @@ PARTS = {
     "replies": ("The model's replies", "Ask for shorter answers or less thinking, or use a cheaper model."),
     "summaries": ("The summaries", "Keep results short, so that the window fills less often."),
     "agents": ("The child agents", "Give them narrower tasks, or a cheaper model."),
+    "unlogged": (
+        "What the file does not hold, such as the system prompt and the tools,",
+        "`toolring watch` shows what is in it.",
+    ),
+    "advisor": ("The advisor's requests", "Let the model ask it less often."),
+    "upkeep": ("The requests that the program made for itself", "See the program's settings."),
     "server_tools": ("The provider's own tools", "Limit how often they may run."),
     "cancelled": ("The cancelled requests", "If a timeout ended them, raise it."),
     "failed": ("The failed requests", "Look up their errors in the session."),
@@ -71,7 +77,8 @@ def _results(tool: str, accounts: Sequence[Account]) -> Iterator[Cause]:
     if has_largest:
         largest = rest.pop()
         times = sum(last - first + 1 for first, last in largest.carried_by)
-        place, sent = f"{tool} ({largest.call_id})", "once" if times == 1 else f"{times} times"
+        place = largest.label or f"{tool} ({largest.call_id})"
+        sent = "once" if times == 1 else f"{times} times"
         what = f"The result of {place}, {largest.first_tokens or 0:,} tokens sent {sent},"
         yield _cause("results", what, place, cure, [largest])
     results, tokens = counted(len(rest), "other result" if has_largest else "result"), sum(one.tokens for one in rest)

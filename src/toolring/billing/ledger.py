@@ -52,7 +52,9 @@ def _replay(entries: Sequence[Entry], price: Price | None) -> "Ledger":
         if isinstance(entry, Charge) and entry.source != SUPPLIED:
             ledger.charge(entry, quote(entry, price), history.conversation)
         elif isinstance(entry, Forked):  # A fork owes nothing so far, but its messages are not new.
-            accounts = {key: Account(one.part, one.call_id, one.tool) for key, one in ledger.accounts.items()}
+            accounts = {
+                key: Account(one.part, one.call_id, one.tool, one.label) for key, one in ledger.accounts.items()
+            }
             ledger = Ledger(accounts, ledger.cache)
         ledger.cache.note(entry)
         if isinstance(entry, Undone):
@@ -178,7 +180,7 @@ class Ledger:
         results = [_result_cost(account) for account in accounts if account.carried_by]
         results.sort(key=lambda result: (-result.known_dollars, -result.billed_tokens))
         parts = {}
-        for part in dict.fromkeys((*PARTS, *(account.part for account in self._others))):
+        for part in dict.fromkeys((*PARTS, *(account.part for account in accounts))):
             own = [account for account in accounts if account.part == part]
             tokens = sum(account.tokens for account in own)
             parts[part] = Share(tokens, total(list(map(_dollars, own))), known_sum(map(_known, own)))
@@ -227,4 +229,5 @@ def _result_cost(account: Account) -> ResultCost:
         account.carried_by,
         account.cleared,
         _known(account),
+        account.label,
     )
