@@ -1,12 +1,14 @@
 """What a browser answers: its own tools' calls, questions to the user, and approvals with other arguments."""
 
 import asyncio
-import functools
 
 import pytest
 from agui_client import answers, body, in_loop, post, reloaded
+from agui_fixtures import opened as opened
+from agui_fixtures import paid as paid
+from agui_fixtures import refund as refund
 
-from toolring import Agent, ConfigError, Deferred, Session, Tool, tool
+from toolring import Agent, ConfigError, Deferred, Session, Tool
 from toolring.agui.client_tools import NOTE
 from toolring.testing import ScriptedModel, call
 from toolring.toolbox import reflection_tools
@@ -14,27 +16,6 @@ from toolring.toolbox import reflection_tools
 SUCCESS = {"type": "success"}
 TOOLS = [{"name": "locate", "description": "Where the user is."}]
 ASK = Tool(name="ask_user", schema={"type": "object", "properties": {"question": {"type": "string"}}})
-
-
-@pytest.fixture
-def opened(tmp_path):
-    return functools.partial(Session.aopen, tmp_path / "s.db", "chat")
-
-
-@pytest.fixture
-def paid():
-    return []
-
-
-@pytest.fixture
-def refund(paid):
-    @tool(approval=True)
-    def refund(dollars: int) -> str:
-        """Pay money back."""
-        paid.append(dollars)
-        return "Paid."
-
-    return refund
 
 
 def result(call_id, content, **fields):

@@ -2,21 +2,16 @@
 
 import asyncio
 import base64
-import functools
 import itertools
 
 import pytest
 from agui_client import body, in_loop, post, reloaded
+from agui_fixtures import opened as opened
 
-from toolring import Agent, ConfigError, Session, tool
+from toolring import Agent, ConfigError, tool
 from toolring.events import Prompt
 from toolring.testing import ScriptedModel, call
 from toolring.toolbox import aupload
-
-
-@pytest.fixture
-def opened(tmp_path):
-    return functools.partial(Session.aopen, tmp_path / "s.db", "chat")
 
 
 def counting():
@@ -113,10 +108,13 @@ async def test_an_upload_is_not_lost_to_an_edit(opened):
 
 
 @in_loop
-async def test_the_turns_come_back_if_no_run_starts(opened):
+async def test_the_turns_come_back_if_no_run_starts(opened, monkeypatch):
     before, held = await chat(agent := counting(), opened, "a", "b")
     with pytest.raises(ConfigError, match="max_steps"):
         await post(agent, await opened(), body(messages=held[:1]), max_steps=0)
+    monkeypatch.setattr("toolring.agui.prompts.MOST_TURNS_BACK", 1)
+    with pytest.raises(ConfigError, match="Only the latest 1 messages"):
+        await post(agent, await opened(), body(messages=held[:1]))
     assert (await reloaded(await opened())).messages == before.messages
 
 

@@ -1,12 +1,14 @@
 """Calls that wait for a result, and answers to interrupts that meet other decisions."""
 
 import asyncio
-import functools
 
 import pytest
 from agui_client import answers, body, in_loop, post, reloaded
+from agui_fixtures import opened as opened
+from agui_fixtures import paid as paid
+from agui_fixtures import refund as refund
 
-from toolring import Agent, ConfigError, Deferred, Session, agui, tool
+from toolring import Agent, ConfigError, Deferred, agui
 from toolring.testing import ScriptedModel, call
 
 SUCCESS = {"type": "success"}
@@ -15,27 +17,6 @@ SUCCESS = {"type": "success"}
 def export() -> str:
     """Export the report."""
     raise Deferred("Started.")
-
-
-@pytest.fixture
-def opened(tmp_path):
-    return functools.partial(Session.aopen, tmp_path / "s.db", "chat")
-
-
-@pytest.fixture
-def paid():
-    return []
-
-
-@pytest.fixture
-def refund(paid):
-    @tool(approval=True)
-    def refund(dollars: int) -> str:
-        """Pay money back."""
-        paid.append(dollars)
-        return "Paid."
-
-    return refund
 
 
 async def answer(session, value):

@@ -14,6 +14,8 @@ from ..tools.tool import Tool
 from .history import ATTACHMENT, NEXT_PROMPT, current_entries, position_of, shown_text
 from .request import Message, RunInput, content_of
 
+MOST_TURNS_BACK = 200  # Each undo reads the whole conversation again.
+
 
 @dataclass(frozen=True)
 class Asked:
@@ -101,6 +103,9 @@ def effects_since(session: Session, position: int, own_tools: Iterable[Tool]) ->
 async def taken_back(session: Session, position: int | None) -> AsyncIterator[None]:
     """Undo the turns from a position on. They come back if the block fails to start the run that replaces them."""
     known, count = len(session.entries), 0
+    later = [] if position is None else [entry for at, entry in current_entries(session) if at >= position]
+    if sum(isinstance(entry, Prompt) for entry in later) > MOST_TURNS_BACK:
+        raise ConfigError(f"Only the latest {MOST_TURNS_BACK} messages can be edited or regenerated.")
     try:
         while position is not None and is_current(session, position):
             await session.aundo()

@@ -13,6 +13,7 @@ from ..messages import Attachment, Document, Image
 
 LONGEST_BODY = 20_000_000  # Bytes. A client sends its whole history each time.
 MOST_TOOLS = 128
+MOST_ANSWERS = 1000
 
 Body = bytes | str | Mapping[str, Any]
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -37,7 +38,7 @@ class RunInput(BaseModel):
     thread_id: str = Field(alias="threadId")
     run_id: str = Field(alias="runId")
     messages: list[Message]
-    resume: list[Resume] | None = None
+    resume: list[Resume] | None = Field(None, max_length=MOST_ANSWERS)
     tools: Any = None  # Checked only if they are to be offered.
 
 
