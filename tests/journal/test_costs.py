@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 
 import pytest
+from cli_driver import toolring
 from every_store import store  # noqa: F401
 from postgres_server import postgres  # noqa: F401
 from pytest import approx
@@ -223,3 +224,29 @@ def test_a_writer_of_format_2_cannot_append_and_leaves_nothing_when_it_deletes(p
         query(url, "INSERT INTO {sessions} SELECT 's', 9, now(), NULL, '', false, NULL, '' ON CONFLICT DO NOTHING")
     query(url, "DELETE FROM {sessions}")
     assert query(url, "SELECT session FROM {sums} UNION SELECT session FROM {labels}") == []
+
+
+def test_the_command_reads_no_journal(address):  # noqa: F811
+    ann = run(Session.open(address, "a", labels={"user": "ann"}), [call("broken"), call("look"), "Done."])
+    asked(address, "old", 1e9)
+    query(address, "DELETE FROM {entries}")
+
+    def cost(*arguments):
+        return toolring("cost", "--store", address, *arguments)
+
+    spent = approx(ann.bill().total)
+    groups = cost("--by", "label:user", "--json").json["groups"]
+    assert [(one["key"], one["dollars"], one["requests"]) for one in groups] == [(None, 2, 1), ("ann", spent, 3)]
+    by_tool = cost("--by", "tool", "--since", "2020-01-01", "--json").json
+    assert by_tool["total"] == spent
+    assert [(one["key"], one["calls"], one["failures"]) for one in by_tool["groups"]] == [
+        ("look", 1, 0),
+        ("broken", 1, 1),
+    ]
+    assert [one["id"] for one in cost("--json", "--label", "user=ann").json["sessions"]] == ["a"]
+    assert all(words in cost().out for words in ("for 2 sessions", "Hi.", "failures"))
+    assert "2001-09-0" in cost("--by", "day").out
+    assert [one["id"] for one in toolring("sessions", "--failed", "broken", "--json", "--store", address).json] == ["a"]
+    assert "label:KEY" in cost("--by", "user").err
+    assert "YYYY-MM-DD" in cost("--since", "12/01/2026").err
+    assert "with no ID" in cost("a", "--by", "day").err

@@ -1,44 +1,50 @@
 """`toolring cost`."""
 
-import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
+from typing import Any
 
 import click
 
-from .._util.jsontext import counted, shorten
-from .._util.loops import wait_for
-from ..billing.bill import Bill, Cause, RequestCost, ToolCost, by_tool, known_sum, money
-from ..billing.ledger import bill_of, summary_of
-from ..billing.prices import HOW_TO_GIVE, total
-from ..entries import Entry
-from ..errors import ConfigError, SessionError
+from .._util.jsontext import counted
+from ..billing.bill import Bill, Cause, RequestCost, ToolCost, money
+from ..billing.ledger import bill_of
+from ..billing.prices import HOW_TO_GIVE
+from ..errors import ConfigError
 from ..messages import Price
-from ..stores import Listing, Store
 from ..transcripts.saved import entries_for_bill
+from .filters import day_option, label_option
 from .inputs import json_file
 from .sessions import existing_store, stored_session
 from .settings import is_file, json_option, price_option, store_option
-from .terminal import say, show, show_json
+from .store_cost import show_costs
+from .tables import MOST_ROWS, show_table
+from .terminal import show, show_json
 
 BAR_WIDTH = 24
-READ_AT_ONCE = 50  # Sessions. Reads that arrive together share the store's thread and its queries.
-MOST_ROWS = 10
 MOST_REQUESTS = 40
 MOST_CAUSES = 5
 
 
 @click.command()
 @click.argument("id", metavar="[ID|FILE]", required=False)
+@click.option("--by", metavar="GROUP", help="With no ID: add up by day, model, tool, session or label:KEY.")
+@day_option("--since", "With no ID: count the requests from this day on.")
+@day_option("--before", "With no ID: count the requests before this day.")
+@label_option("With no ID: count the sessions with this label.")
 @price_option
 @click.option("--all", "every_row", is_flag=True, help="Show every request and result.")
 @store_option
 @json_option
-def cost(id: str | None, price: tuple[float, ...] | None, every_row: bool, store: str, as_json: bool) -> None:
+def cost(
+    id: str | None, price: tuple[float, ...] | None, every_row: bool, store: str, as_json: bool, **which: Any
+) -> None:
     """Show who spent the money: in one session or saved conversation, or with no ID in all sessions."""
     fallback = Price(*price) if price else None
     if id is None:
-        _across_sessions(store, fallback, every_row, as_json)
+        show_costs(existing_store(store), every_row, as_json, price=fallback, **which)
+    elif any(which.values()):
+        raise click.UsageError("--by, --since, --before and --label are for all sessions, with no ID.")
     elif as_json:
         show_json(asdict(_bill(id, store, fallback)))
     else:
@@ -81,10 +87,10 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
         )
         for r in bill.results
     ]
-    _table(("Result (estimated)", "call", "tokens", "resends", "billed", "cost"), results, 2, every_row)
+    show_table(("Result (estimated)", "call", "tokens", "resends", "billed", "cost"), results, 2, every_row)
     _tools(bill.tools, every_row)
     parts = [(name, share.tokens, money(share.dollars, share.known_dollars)) for name, share in bill.parts.items()]
-    _table(("Part (estimated)", "billed", "cost"), parts, 1, True)
+    show_table(("Part (estimated)", "billed", "cost"), parts, 1, True)
     if bill.total:
         trimming = f", and trimming about {money(bill.saved_by_trimming)}" if bill.saved_by_trimming else ""
         show(f"\nCaching saved {money(bill.saved_by_caching)}{trimming}.")
@@ -149,74 +155,11 @@ def _requests(requests: list[RequestCost], every_row: bool) -> None:
         resent = min(round((request.resent_tokens or 0) / longest * BAR_WIDTH), whole - bool(request.new_tokens))
         counts = request.new_tokens, request.resent_tokens, usage.cache_read_tokens, usage.cache_write_tokens
         rows.append((label, "░" * resent + "█" * (whole - resent), *counts, usage.output_tokens, cost))
-    _table(("#", "░ resent █ new", "new", "resent", "cached", "written", "out", "cost"), rows, 2, True)
+    show_table(("#", "░ resent █ new", "new", "resent", "cached", "written", "out", "cost"), rows, 2, True)
     if stride > 1:
         show(f"One request in {stride} is shown; --all shows each.", "dim")
 
 
 def _tools(tools: list[ToolCost], every_row: bool) -> None:
     rows = [(tool.tool, tool.results, tool.billed_tokens, money(tool.dollars, tool.known_dollars)) for tool in tools]
-    _table(("Tool (estimated)", "results", "billed", "cost"), rows, 1, every_row)
-
-
-def _table(head: Sequence[str], rows: Sequence[Sequence[object]], text_columns: int, every_row: bool) -> None:
-    """The first columns are text, and the rest are numbers."""
-    if not rows:
-        return
-    shown = rows if every_row else rows[:MOST_ROWS]
-    cells = [[f"{cell:,}" if isinstance(cell, int) else shorten(str(cell), 48) for cell in row] for row in shown]
-    widths = [max(map(len, column)) for column in zip(head, *cells, strict=True)]
-    show()
-    for row in (head, *cells):
-        aligned = (f"{cell:{'<' if at < text_columns else '>'}{widths[at]}}" for at, cell in enumerate(row))
-        show("  ".join(aligned), "bold" if row is head else None)
-    if len(shown) < len(rows):
-        show(f"… and {len(rows) - len(shown):,} more; --all shows each.", "dim")
-
-
-def _journals(store: Store) -> Iterator[tuple[Listing, list[Entry] | SessionError]]:
-    async def read(listing: Listing) -> tuple[Listing, list[Entry] | SessionError]:
-        try:
-            return listing, await store.read(listing.id)
-        except SessionError as error:
-            return listing, error
-
-    async def read_all(some: Sequence[Listing]) -> list[tuple[Listing, list[Entry] | SessionError]]:
-        return await asyncio.gather(*map(read, some))
-
-    listings = wait_for(store.sessions())
-    for start in range(0, len(listings), READ_AT_ONCE):
-        yield from wait_for(read_all(listings[start : start + READ_AT_ONCE]))
-
-
-def _across_sessions(where: str, price: Price | None, every_row: bool, as_json: bool) -> None:
-    store = existing_store(where)
-    sessions, tools = [], []
-    amounts: list[float | None] = []
-    for listing, entries in _journals(store):
-        if isinstance(entries, SessionError):
-            say(f"warning: {entries}", "yellow")
-            amounts.append(None)
-            continue
-        summary = summary_of(entries, price)
-        sessions.append((listing, summary))
-        tools += summary.tools
-        amounts.append(summary.total)
-    sessions.sort(key=lambda row: -row[1].known_total)
-    known = known_sum(summary.known_total for _, summary in sessions)
-    if as_json:
-        listed = [
-            {"id": one.id, "requests": s.requests, "usage": asdict(s.usage), "total": s.total} for one, s in sessions
-        ]
-        by_name = list(map(asdict, by_tool(tools)))
-        show_json({"total": total(amounts), "known_total": known, "sessions": listed, "tools": by_name})
-        return
-    unknown = amounts.count(None)
-    whole = known_sum(amounts)
-    beside = f", and {counted(unknown, 'session')} of unknown cost" if unknown else ""
-    if known > whole:
-        beside += f", of which {money(known - whole)} is known"
-    show(f"Total: {money(whole)} for {counted(len(amounts) - unknown, 'session')}{beside}", "bold")
-    rows = [(one.id, one.title, s.requests, s.usage.input_tokens, money(s.total, s.known_total)) for one, s in sessions]
-    _table(("Session", "first prompt", "requests", "tokens in", "cost"), rows, 2, every_row)
-    _tools(by_tool(tools), every_row)
+    show_table(("Tool (estimated)", "results", "billed", "cost"), rows, 1, every_row)

@@ -161,8 +161,8 @@ class Carried:
         for piece in old:
             if piece.call_id not in spared:
                 piece.call_id = None
-            lump = lumps.setdefault((piece.tool, piece.call_id, piece.tokens is None, piece.written is None), piece)
+            lump = lumps.setdefault((piece.tool, piece.call_id, piece.tokens is None), piece)
             if lump is not piece:
-                lump.size += piece.size
+                lump.size, lump.written = lump.size + piece.size, None
                 lump.tokens = None if lump.tokens is None else lump.tokens + (piece.tokens or 0)
         self.pieces[1:-KEPT_APART] = lumps.values()

@@ -73,10 +73,12 @@ class Tally:
 
     @classmethod
     def from_text(cls, text: str | None) -> "Tally":
-        if not text:
+        """Only estimates depend on a tally, so one that is damaged begins afresh, and its session can go on."""
+        try:
+            pieces, turn, wiped, model, unapproved, at = json.loads(text or "")
+            return cls(Carried([Piece(*piece) for piece in pieces], turn, wiped, model), unapproved, at)
+        except (ValueError, TypeError):
             return cls()
-        pieces, turn, wiped, model, unapproved, at = json.loads(text)
-        return cls(Carried([Piece(*piece) for piece in pieces], turn, wiped, model), unapproved, at)
 
     def as_text(self) -> str:
         carried = self.carried
