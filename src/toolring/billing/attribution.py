@@ -29,6 +29,8 @@ class Account:
     cleared: bool = False
     tokens: int = 0
     dollars: float = 0
+    missed_tokens: int = 0  # Those of `tokens` that missed the cache.
+    missed_dollars: float = 0  # The part of `dollars` that those misses added.
     saved: float = 0
     unknown: bool = False
     carried_by: list[tuple[int, int]] = field(default_factory=list)
@@ -46,10 +48,31 @@ class Piece:
     is_new: bool
     written: int | None = None  # For a reply, the tokens that it took to write.
     tokens: int | None = None  # Its share of the provider's count.
-    dollars: float = 0  # Its cost in the requests where a cache boundary fell inside it.
-    # What each token has cost in the other requests. It is owed by all earlier pieces too, and is handed down to
-    # them only when this piece is settled, so that a request need not visit every piece.
-    rate: float = 0
+
+
+class Tally:
+    """An amount for each piece of a segment, by its index. It is added to without visiting every piece."""
+
+    def __init__(self, ends: list[int]) -> None:
+        self._ends = ends
+        self._amounts: dict[int, float] = {}  # From the runs that ended inside the piece.
+        # For each token. It is owed by all earlier pieces too, and is handed down when this piece is taken.
+        self._rates: dict[int, float] = {}
+
+    def add(self, start: int, tokens: int, rate: float) -> None:
+        """Add `rate` for each token of a run within the prompt."""
+        for end, signed in ((start + tokens, rate), (start, -rate)):
+            whole = bisect.bisect_right(self._ends, end) - 1  # The number of pieces that lie wholly within.
+            if whole:
+                self._rates[whole - 1] = self._rates.get(whole - 1, 0) + signed
+            if rest := end - self._ends[whole]:
+                self._amounts[whole] = self._amounts.get(whole, 0) + rest * signed
+
+    def take(self, last: int, tokens: int) -> float:
+        """Remove the last piece, which has this index and so many tokens, and return its amount."""
+        if (rate := self._rates.pop(last, 0)) and last:
+            self._rates[last - 1] = self._rates.get(last - 1, 0) + rate
+        return max(self._amounts.pop(last, 0) + tokens * rate, 0)
 
 
 class Segment:
@@ -60,6 +83,7 @@ class Segment:
         self._partial = setup if isinstance(setup := conversation.setup, PartialSetup) else None
         self._pieces: list[Piece] = []
         self._ends = [0]  # The prompt's start, and then where each piece that has its share ends, in tokens.
+        self._dollars, self._missed_dollars, self._missed_tokens = (Tally(self._ends) for _ in range(3))
         self._seen = -1  # The number of messages that have their pieces.
         self._indexes: list[int] = []  # The index in the bill of each of this segment's requests.
         self._runs: list[tuple[int, int]] = []  # Those indexes as ranges, each with its first and last.
@@ -101,8 +125,7 @@ class Segment:
         if price:
             start = 0
             for tokens, rate in bands(reply.usage, price):
-                self._charge_prefix(start + tokens, rate)
-                self._charge_prefix(start, -rate)
+                self._dollars.add(start, tokens, rate)
                 start += tokens
         return sum(piece.tokens or 0 for piece in fresh if piece.is_new and piece.first_request == request)
 
@@ -123,6 +146,13 @@ class Segment:
         self._accounts[key] = account
         return Piece(account, tokens, tokens, message, request, not is_start or account.first_tokens is None)
 
+    def add_miss(self, start: int, runs: list[tuple[int, float]]) -> None:
+        """From `start` on, these runs of the latest request's tokens missed the cache, each at an extra rate."""
+        for tokens, rate in runs:
+            self._missed_dollars.add(start, tokens, rate)
+            self._missed_tokens.add(start, tokens, 1)
+            start += tokens
+
     def rewind(self, conversation: Conversation) -> None:
         """Settle the messages that an undo took back."""
         if conversation.messages is self._messages:
@@ -138,14 +168,6 @@ class Segment:
         self._indexes.append(index)
         self._counted.append(self._counted[-1] + (reply.usage is not None))
         self._unpriced.append(self._unpriced[-1] + (cost is None))
-
-    def _charge_prefix(self, tokens: int, rate: float) -> None:
-        """Charge each of the prompt's first `tokens` tokens `rate` dollars."""
-        whole = bisect.bisect_right(self._ends, tokens) - 1  # The number of pieces that lie wholly within.
-        if whole:
-            self._pieces[whole - 1].rate += rate
-        if rest := tokens - self._ends[whole]:
-            self._pieces[whole].dollars += rest * rate
 
     def _add_message(self, message: Message, conversation: Conversation) -> None:
         if isinstance(message, Results):
@@ -179,16 +201,16 @@ class Segment:
 
     def _settle_from(self, message: int) -> None:
         while self._pieces and self._pieces[-1].message >= message:
-            piece = self._pieces.pop()
-            if self._pieces:
-                self._pieces[-1].rate += piece.rate
-            self._settle(piece)
+            self._settle(self._pieces.pop())
         del self._ends[len(self._pieces) + 1 :]
         self._seen = min(self._seen, message)
 
     def _settle(self, piece: Piece) -> None:
         account, tokens, first = piece.account, piece.tokens or 0, piece.first_request
-        cost = max(piece.dollars + tokens * piece.rate, 0)
+        last = len(self._pieces)
+        cost = self._dollars.take(last, tokens)
+        account.missed_dollars += self._missed_dollars.take(last, tokens)
+        account.missed_tokens += round(self._missed_tokens.take(last, tokens))
         if account.first_tokens is None:
             account.first_tokens = piece.size if piece.tokens is None else piece.tokens
         account.tokens += tokens * (self._counted[-1] - self._counted[first])

@@ -91,6 +91,6 @@ def _part(part: str, accounts: Sequence[Account]) -> Cause:
 
 
 def _cause(kind: str, what: str, place: str, cure: str, accounts: Sequence[Account]) -> Cause:
-    tokens = sum(account.tokens for account in accounts)
-    known = max(known_sum(account.dollars for account in accounts), 0.0)
+    tokens = sum(account.tokens - account.missed_tokens for account in accounts)
+    known = max(known_sum(account.dollars - account.missed_dollars for account in accounts), 0.0)
     return Cause(kind, what, place, cure, tokens, None if any(one.unknown for one in accounts) else known, known)

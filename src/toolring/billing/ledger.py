@@ -24,7 +24,7 @@ from ..journal.conversation import Conversation
 from ..messages import Note, Price, Prompt, Reply, ToolResult, ToolsChanged, Usage
 from .attribution import Account, Segment
 from .bill import Bill, RequestCost, ResultCost, Share, Summary, ToolCost, by_tool, known_sum
-from .cache_misses import CacheWatcher
+from .cache_misses import CacheWatcher, extra_rates
 from .causes import advice_on, causes_of
 from .clearing import ClearingSaving
 from .could_save import could_save
@@ -122,6 +122,8 @@ class Ledger:
             self._clearing.add_request(charge, price, conversation)
             segment = self._segment_for(charge, conversation)
             purpose, new = "step", segment.add_request(len(self._requests), charge, conversation, price, cost)
+            if miss and usage:
+                segment.add_miss(usage.cache_read_tokens, extra_rates(charge, miss.tokens, price))
             other = Account("replies", tokens=output, dollars=output * price.output / 1e6 if price else 0)
             other.unknown = cost is None
         other.tool = purpose
