@@ -67,7 +67,6 @@ def store(folder, sessions):
     yield "file", f"{path.stat().st_size / 1e6:.0f} MB"
     yield "Session.delete", f"{seconds(Session.open(path, 's1').delete) * 1000:.0f} ms"
     yield "toolring delete", f"{seconds(lambda: command('delete', 's2', '--store', path)):.2f} s"
-    yield "toolring cost (CPU)", f"{command_cpu_seconds('cost', '--store', path):.1f} s"
 
 
 def cpu_ms(work, items):
