@@ -50,7 +50,7 @@ def test_a_fork_from_a_position():
         session.fork(at=99)
 
 
-def test_an_agents_limit_counts_a_turn_across_approvals_and_begins_anew_after_a_stop():
+def test_an_agents_limit_counts_a_turn_across_approvals_and_begins_anew_after_a_stop(caplog):
     model = ScriptedModel(call("len_of", text=str(n)) for n in range(99))
     agent = Agent(model, tools=[tool(len_of, approval=True)], max_steps=3)
     session, prompt = Session(), "Go."
@@ -59,6 +59,7 @@ def test_an_agents_limit_counts_a_turn_across_approvals_and_begins_anew_after_a_
             session.approve(result.pending[0].id)
             prompt = None
         assert (result.stop, len(model.requests)) == ("max_steps", requests)
+        assert caplog.messages[-1].endswith("Tools called most: 'len_of' 3 times.")
 
 
 def test_remembered_settings_outlive_undo_and_are_not_loaded(tmp_path):

@@ -1,6 +1,5 @@
 """One run, as the loop's stations see it. Nothing outside this package holds one, except the run's handle."""
 
-from collections import Counter
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -44,7 +43,6 @@ class Run:
         self.since: int | None = None  # The journal's length when the run began. None: it has no inbox.
         self.system: str | None = None  # The agent's own part of the system prompt, once it is known.
         self.steps = 0
-        self.calls_by_tool = Counter[str]()
         self.repeats = Repeats()
         self.told_of_servers: set[str] = set()  # The MCP servers that the model knows to be down.
         self.output: object = None
@@ -160,7 +158,6 @@ class Run:
         self.steps += 1
         if reply.calls or reply.text.strip():
             self.empty_replies = 0
-        self.calls_by_tool.update(call.name for call in reply.calls)
 
     def estimate(self, tokens: int | None = None) -> Estimate:
         """Of the conversation's next request, or of another one with this many tokens."""

@@ -6,6 +6,7 @@
 """
 
 import logging
+from collections import Counter
 
 from .._util import threads
 from .._util.jsontext import clean
@@ -63,7 +64,8 @@ async def take_turn(run: Run, prompt: Prompt | None) -> Stop:
             return "empty"
         if run.repeats.steps >= stuck.STOP_AFTER or run.wrong_outputs > MOST_WRONG_OUTPUTS:
             return "stuck"
-    busiest = run.calls_by_tool.most_common(3)
+    replies = (charge for charge in run.conversation.turn.counted_charges if isinstance(charge, Reply))
+    busiest = Counter(call.name for reply in replies for call in reply.calls).most_common(3)
     called = ", ".join(f"{name!r} {count} times" for name, count in busiest) or "none"
     log.warning("Stopped at the cap of %d steps. Tools called most: %s.", run.max_steps, called)
     return "max_steps"
