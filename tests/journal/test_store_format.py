@@ -1,6 +1,7 @@
 """The migrations to the current format, and what a store keeps beside the journals."""
 
 import asyncio
+import json
 import random
 import sqlite3
 from contextlib import ExitStack, closing
@@ -272,3 +273,17 @@ def test_deleting_a_session_is_the_same_work_however_many_there_are(tmp_path):
         return len(counted)
 
     assert 0 < instructions(500) <= instructions(50)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_fields_that_were_stored_under_another_name_are_read(tmp_path, version):
+    stored = from_fixture(tmp_path / "old.db", version)
+    rows = [
+        (id, at, json.loads(text))
+        for id, at, text in query(stored, "SELECT session, position, entry FROM entries WHERE session != ''")
+    ]
+    for old, new in [("contained", "undoable"), ("letter", "inbox_id")][:version]:
+        found = [(id, at, fields[old]) for id, at, fields in rows if fields.get(old)]
+        assert found
+        for id, at, value in found:
+            assert getattr(asyncio.run(open_store(stored).read(id))[at], new) == value

@@ -45,7 +45,7 @@ def _questions(session: Session) -> dict[str, str]:
     for entry in map(unwrapped, session.live_entries):
         if isinstance(entry, ApprovalAsked):
             approved.add(entry.call.id)
-        elif isinstance(entry, CallStarted) and entry.contained:
+        elif isinstance(entry, CallStarted) and entry.undoable:
             ids[entry.call.id] = f"{entry.call.id}@result" if entry.call.id in approved else entry.call.id
         elif isinstance(entry, ToolResult) and entry.under_way:
             ids.pop(entry.call_id, None)

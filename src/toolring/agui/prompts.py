@@ -93,7 +93,7 @@ def effects_since(session: Session, position: int, own_tools: Iterable[Tool]) ->
     for entry in (entry for at, entry in current_entries(session) if at >= position):
         if isinstance(entry, ByHand):
             effects["a change to files"] = None
-        elif isinstance(started := unwrapped(entry), CallStarted) and not started.contained:
+        elif isinstance(started := unwrapped(entry), CallStarted) and not started.undoable:
             is_harmless = started is entry and started.call.name in harmless
             effects |= {} if is_harmless else {started.call.name: None}
     return list(effects)

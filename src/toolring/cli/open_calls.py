@@ -22,7 +22,7 @@ def questions_to_user(session: Session) -> list[PendingCall]:
     Such a call waits although it set nothing going outside the journal, so no webhook will answer it.
     """
     started = (entry for entry in map(unwrapped, open_step(session)) if isinstance(entry, CallStarted))
-    idle = {entry.call.id for entry in started if entry.contained}
+    idle = {entry.call.id for entry in started if entry.undoable}
     return [call for call in session.pending if call.kind == "result" and call.call_id in idle]
 
 

@@ -60,7 +60,7 @@ class Steered:
     """Text that the user sent from outside the run. It is a message within the turn, and begins no new one."""
 
     prompt: Prompt
-    letter: str  # Names the message in the store's inbox, so that it is delivered only once.
+    inbox_id: str  # Names the message in the store's inbox, so that it is delivered only once.
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,7 +172,7 @@ class CallStarted:
 
     call: Call
     fingerprint: str  # Equal for calls that mean the same.
-    contained: bool = False  # It changes nothing but what its `Change` entries record.
+    undoable: bool = False  # It changes nothing but what its `Change` entries record.
     at: float = field(default_factory=time.time, compare=False)
 
 

@@ -58,7 +58,7 @@ class OpenCall:
     @property
     def is_an_agents(self) -> bool:
         """Whether its tool is a child agent. Such a call has no effect of its own: the child's calls speak for it."""
-        return bool(self.started and self.started.contained and self.children)
+        return bool(self.started and self.started.undoable and self.children)
 
     @property
     def takes_an_answer(self) -> bool:

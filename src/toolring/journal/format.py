@@ -56,6 +56,8 @@ KINDS: dict[str, Any] = {
     "DiskChanged": changes.DiskChanged,
     "DiskMoved": changes.DiskMoved,
 }
+# By kind: the fields that formats 1 and 2 stored under another name.
+RENAMED = {"CallStarted": {"contained": "undoable"}, "Steered": {"letter": "inbox_id"}}
 _NAMES = {kind: name for name, kind in KINDS.items()}
 # pydantic imports parts of itself on first use, and a child that is forked during an import waits for it forever.
 _building = fork_safe_lock()
@@ -110,6 +112,8 @@ def from_fields(fields: Any, where: str) -> Entry:
         raise newer(where)
     if KINDS[fields["kind"]] is ChildEntry:
         return ChildEntry(str(fields["call_id"]), from_fields(fields["entry"], where), int(fields["number"]))
+    if renamed := RENAMED.get(fields["kind"]):
+        fields = {renamed.get(name, name): value for name, value in fields.items()}
     entry: Entry = _reader(fields["kind"]).validate_python([fields])[0]
     return entry
 

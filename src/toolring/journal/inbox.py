@@ -115,7 +115,7 @@ async def _messages(journal: Journal) -> list[InboxMessage]:
 def _unread(messages: Sequence[InboxMessage], entries: Sequence[Entry]) -> dict[str, str]:
     """The texts, by the mark that each gets in the journal."""
     # A crash may come between the append and the discard, so the journal says which messages it already has.
-    delivered = {entry.letter for entry in entries if isinstance(entry, Steered)}
+    delivered = {entry.inbox_id for entry in entries if isinstance(entry, Steered)}
     texts = {f"{message.number}@{message.at!r}": message.text for message in messages if message.kind == "text"}
     return {mark: text for mark, text in texts.items() if mark not in delivered}
 

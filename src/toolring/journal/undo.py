@@ -48,7 +48,7 @@ def _effects(turn: Sequence[Entry]) -> list[Call]:
     """The calls that may have changed something which undo cannot take back."""
     calls: list[Call] = []
     for entry in map(unwrapped, turn):
-        if isinstance(entry, CallStarted) and not entry.contained:
+        if isinstance(entry, CallStarted) and not entry.undoable:
             calls.append(entry.call)
         elif isinstance(entry, CallRefused):
             del calls[max(at for at, call in enumerate(calls) if call.id == entry.call_id)]

@@ -109,7 +109,7 @@ class CallAttempt:
             return await self._finished(started.call, self._hooks.masked(answer_as_result(state)))
         if state.deferred:
             return self._with_edit(under_way(state))
-        if tool and traits_of(tool).is_agent and started.contained:
+        if tool and traits_of(tool).is_agent and started.undoable:
             # A child agent's work is in the journal, so it goes on from where it was, and nothing is repeated.
             refuse_if_denied(state)
             if state.pending and self.superseded:  # A forked session needs its own approval.

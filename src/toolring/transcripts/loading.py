@@ -106,12 +106,12 @@ def _without_reach(entries: list[Entry]) -> list[Entry]:
         elif not isinstance(entry, DiskChanged | DiskMoved | Remembered | Labelled):
             kept.append(entry)
         elif latest is not None and isinstance(entry, DiskChanged | DiskMoved):
-            kept[latest] = _uncontained(kept[latest])
+            kept[latest] = _not_undoable(kept[latest])
     return kept
 
 
-def _uncontained(entry: Entry) -> Entry:
+def _not_undoable(entry: Entry) -> Entry:
     """Mark a started call as having effects outside the journal, so that undo reports that it cannot take them back."""
     if isinstance(entry, ChildEntry):
-        return replace(entry, entry=_uncontained(entry.entry))
-    return replace(entry, contained=False) if isinstance(entry, CallStarted) else entry
+        return replace(entry, entry=_not_undoable(entry.entry))
+    return replace(entry, undoable=False) if isinstance(entry, CallStarted) else entry
