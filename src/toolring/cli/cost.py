@@ -111,7 +111,8 @@ def _causes(causes: list[Cause], whole: float | None, every_row: bool) -> None:
     if shown:
         show("\nCauses, the dearest first (estimated)", "bold")
     for cause in shown:
-        amount = money(cause.dollars, cause.known_dollars) if cause.known_dollars else f"{cause.tokens:,} tokens"
+        is_in_tokens = cause.tokens and not cause.known_dollars
+        amount = f"{cause.tokens:,} tokens" if is_in_tokens else money(cause.dollars, cause.known_dollars)
         share = f"{cause.known_dollars / whole:.0%}" if whole else ""
         show(f"{amount:>9} {share:>4}  {cause.what.removesuffix(',')}. {cause.cure}")
     if len(shown) < len(causes):
