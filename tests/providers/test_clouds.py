@@ -14,9 +14,11 @@ import openai
 import pytest
 from google import auth, genai
 from scripted import Call, Raw, Reply, Server
+from scripted.gateways import Gateway
 
 from toolring import Agent, ConfigError, ProviderError
 from toolring.providers import connect
+from toolring.testing import ScriptedModel, call
 
 CLAUDE = "us.anthropic.claude-sonnet-5-5"
 ARN = "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/abc"
@@ -294,3 +296,20 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "botocore", None)
     with pytest.raises(ConfigError, match=r"toolring\[bedrock\]"):
         Agent("bedrock:x")
+
+
+@pytest.mark.parametrize(
+    ("name", "wire"),
+    [
+        (f"bedrock:{CLAUDE}", "anthropic"),
+        ("vertex:claude-sonnet-5-5", "anthropic"),
+        ("vertex:gemini-4-hydrogen", "gemini"),
+        ("azure:support", "openai"),
+    ],
+)
+def test_an_agent_with_no_tools_goes_on_where_calls_need_tools(aws, google, serve, monkeypatch, name, wire):
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", aws.url)
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "made-up-key-of-azure")
+    aws.model = serve([Reply("Hello.")], wire, kind=Gateway, rule="bedrock without tools")
+    session = Agent(ScriptedModel([call("look"), "No such tool."])).run("Look.").session
+    assert Agent(name).run("Hi", session=session).text == "Hello." and aws.model.refusals == 1

@@ -16,6 +16,7 @@ from ..._util.keys import mask
 from ...errors import ConfigError, ProviderError
 from ...events import Emit
 from ...messages import Reply, Terms
+from ...wires import past_calls
 from ...wires.codec import Codec, Encoded
 from ...wires.failures import MODELS_SLIP, OVER_ALLOWANCE, Discarded, Rejection
 from ...wires.reader import Reader
@@ -189,7 +190,7 @@ class Remote(Provider):
             raise
 
     def corrections(self, request: Request, error: ProviderError) -> Iterator[Correction]:
-        return self.codec.corrections(request, error)
+        return past_calls.corrections(request, error, self.source, self.codec.corrections(request, error))
 
     def reply_of(self, reader: Reader, request: Request) -> Reply:
         return replace(self.codec.reply(reader, request), model=self.name)
