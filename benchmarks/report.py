@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import chart
+import referee  # noqa: F401  (It puts the scripted server on the path.)
 import shared_cache
 from lineup import CLIENTS, HERE, TO_BEAT
 from trials import REPEATABLE, TRIALS, WORKLOADS

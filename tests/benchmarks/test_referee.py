@@ -1,5 +1,6 @@
 """toolring alone before the benchmarks' referee: every fault case, and the simulated bills."""
 
+import subprocess
 import sys
 
 import pytest
@@ -37,3 +38,8 @@ def test_bill(ours, turns, dollars, requests, share):
     bill = ours.bill_for(f"cost_{turns}_turns")
     assert 0 < bill["dollars"] <= share * dollars
     assert bill["requests"] <= 1.15 * requests
+
+
+def test_the_benchmarks_start_by_themselves():
+    done = subprocess.run([sys.executable, ROOT / "benchmarks" / "run.py", "--help"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
