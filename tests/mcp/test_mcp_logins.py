@@ -81,7 +81,21 @@ def test_a_refused_login_ends_the_run_before_the_model_is_asked(tracker, system_
     system_browser.user, system_browser.answer = user, "no"
     ended = toolring("run", *flags_for(model), "--mcp", tracker.url, "My issues?")
     assert (ended.status, ended.out, model.requests) == (1, "", [])
-    assert f"needs a login: {why}. Log in with: toolring login {tracker.url}" in ended.err
+    assert f"needs a login: you are not logged in, and {why}. Log in with: toolring login {tracker.url}" in ended.err
+
+
+@slow
+def test_a_damaged_store_is_named(tracker):
+    (home() / "logins").mkdir()
+    (home() / "logins" / "oauth.sqlite3").write_text("junk" * 100)
+    assert (
+        f"Could not log in to 127.0.0.1: the logins in {home() / 'logins'} cannot" in toolring("login", tracker.url).err
+    )
+
+
+@slow
+def test_lint_leads_to_the_browser_too(tracker, system_browser):
+    assert "purge" in toolring("lint", "--mcp", tracker.url).out and system_browser.opened == 1
 
 
 def test_without_auth_the_error_says_what_to_add(tracker):

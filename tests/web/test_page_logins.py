@@ -34,6 +34,11 @@ def test_a_login_from_the_page(visit, serve, tracker, system_browser):
         answer_login(page, "Allow")
         expect(page.locator("#logins")).to_be_empty()
         expect(tab(page, "Tools")).to_contain_text("close_issue")
+        tracker.authority.revoke("ann")
+        press(page, "Try again")
+        expect(page.locator("#transcript")).to_contain_text("Not run yet: its server needs a login.")
+        answer_login(page, "Allow")
+        expect(page.locator("#logins")).to_be_empty()
         press(page, "Try again")
         expect(page.locator("#scroller")).to_contain_text("You have one.")
-    assert "Issue 7 is open for ann." in str(model.requests[1].body) and tracker.authority.logins == 1
+    assert "Issue 7 is open for ann." in str(model.requests[1].body) and tracker.authority.logins == 2

@@ -56,6 +56,7 @@ class Account:
         self.login = login
         self.failure: str | None = None  # Why the latest listing failed.
         self.refusal: Refused | None = None  # The server's latest word on the login, until it accepts one.
+        self.refused_call: Refused | None = None  # This outlasts a listing: it stays until a call or a login succeeds.
         self.connection: Connection | None = None
         self._options, self._make_tool = options, make_tool
         self._tools: dict[str, SourceTool] = {}  # The key is the fingerprint of the tool's definition.
@@ -71,26 +72,34 @@ class Account:
         """If the server is down, these are the tools last known. Raises LoginRequired."""
         prompts, earlier = self._prompts, self.refusal
         await self._list()
-        # A server may list its tools for a login that lacks the scope which one of them asked for.
-        refusal = self.refusal or (earlier if earlier and earlier.needs_scope else None)
+        # A server may list its tools for a login with which it will not run one. The user is asked about that once.
+        refusal = self.refusal or (earlier if earlier is self.refused_call else None)
         if refusal and may_prompt and self.login.can_prompt:
             async with self._prompting.get():
-                if prompts == self._prompts:  # Otherwise another run has asked the user meanwhile.
-                    await self.log_in(refusal)
+                # Another run may have asked the user meanwhile.
+                if prompts == self._prompts and (failure := await self._prompt(refusal, None)):
+                    raise self.login_required(Refused(f"{refusal}, and {failure}"))
             await self._list()
         if self.refusal:
             raise self.login_required(self.refusal)
         return list(self._tools.values())
 
-    async def log_in(self, refusal: Refused | None, open_url: Callable[[str], object] | None = None) -> None:
+    async def log_in(self, open_url: Callable[[str], object] | None) -> None:
+        if failure := await self._prompt(self.refusal or self.refused_call, open_url):
+            name = self._options.name
+            raise LoginRequired(f"Could not log in to {name}: {self._one_line(str(failure))}.", server=name)
+
+    async def _prompt(self, refusal: Refused | None, open_url: Callable[[str], object] | None) -> Refused | None:
+        """Returns why the login failed, if it did."""
         _import_sdk()
         try:
             await self.login.prompt(refusal, open_url)
         except Refused as failure:
-            raise self.login_required(failure) from None
+            return failure
         finally:
             self._prompts += 1
-        self._listing = None
+        self._listing = self.refused_call = None
+        return None
 
     async def log_out(self) -> bool | None:
         _import_sdk()
@@ -108,6 +117,14 @@ class Account:
         )
 
     async def definitions(self) -> tuple[list[Json], list[str]]:
+        if self.login.can_prompt:
+            try:
+                return await self._definitions()
+            except LoginRequired:
+                await self.tools(may_prompt=True)
+        return await self._definitions()
+
+    async def _definitions(self) -> tuple[list[Json], list[str]]:
         options = self._options
         try:
             listed, problems = await self._request(lambda connection: connection.list_tools(options.start_timeout))
@@ -134,7 +151,7 @@ class Account:
                 lambda connection: connection.call(name, arguments, seconds, report_masked)
             )
         except Refused as refusal:
-            self.refusal = refusal
+            self.refusal = self.refused_call = refusal
             raise self.login_required(refusal) from None
         except (ServerDown, NoAnswer) as error:
             raise type(error)(self._one_line(str(error))) from None
@@ -142,6 +159,7 @@ class Account:
             raise OutcomeUnknown(self._one_line(f"the MCP server {server} gave no result: {error}")) from None
         except ToolError as error:
             raise ToolError(self.masked(f"The MCP server {server} failed: {error}")) from None
+        self.refused_call = None
         parts = [self.masked(part) if isinstance(part, str) else part for part in parts]
         text = "\n".join(part if isinstance(part, str) else "[An image.]" for part in parts)
         if failed:

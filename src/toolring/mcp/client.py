@@ -92,7 +92,10 @@ class MCPServer:
         noted = _failures.get()
 
         async def listed(account: Account) -> tuple[list[SourceTool], str | None]:
-            return await account.tools(may_prompt=noted is None), account.failure
+            tools = await account.tools(may_prompt=noted is None)
+            if noted is not None and account.refused_call and account.login.can_prompt:
+                noted.append(Failure(self, str(account.login_required(account.refused_call)), can_log_in=True))
+            return tools, account.failure
 
         try:
             tools, failure = await self._on_account(ctx, listed)
@@ -118,7 +121,7 @@ class MCPServer:
 
     async def alogin(self, open_url: Callable[[str], object] | None = None) -> None:
         """Like `login`."""
-        await self._on_account(None, lambda account: account.log_in(account.refusal, open_url))
+        await self._on_account(None, lambda account: account.log_in(open_url))
 
     def logout(self) -> bool | None:
         """With `auth="oauth"`: delete its tokens. Returns whether they were revoked too, or None if it had none."""

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import ssl
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 from http.client import responses
 from importlib import import_module
 from importlib.metadata import version
@@ -48,6 +50,12 @@ def _finish_imports(target: Target) -> None:
         anyio.current_time()  # This loads anyio's asyncio backend.
         if target.url:
             import_module("httpcore2")
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """One for all connections, since each would otherwise load every root certificate again."""
+    return httpx2.create_ssl_context()
 
 
 class Connection:
@@ -164,6 +172,7 @@ class Connection:
         return httpx2.AsyncClient(
             headers=self._target.headers,
             auth=self._auth,
+            verify=_tls(),
             timeout=httpx2.Timeout(None, connect=30),
             limits=httpx2.Limits(max_connections=None),
             event_hooks={"request": [note_token], "response": [] if self._target.sse else [record_status]},

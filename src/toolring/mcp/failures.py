@@ -26,7 +26,3 @@ class Refused(ToolError):
     def __init__(self, why: str, challenge: "Challenge | None" = None) -> None:
         super().__init__(why)
         self.challenge = challenge  # What the server said of where to log in, and with which scopes.
-
-    @property
-    def needs_scope(self) -> bool:
-        return bool(self.challenge and self.challenge.insufficient_scope)

@@ -11,6 +11,11 @@ from ..errors import ConfigError
 from .failures import Refused
 from .targets import OAuth, Target
 
+NO_SAVED_LOGIN = (
+    "That server has no login in the browser. One needs a URL that begins with https://, no Authorization header"
+    ' and, in a program, auth="oauth".'
+)
+
 
 class Login:
     """No `auth=`. The server gets its `headers`, if it has any."""
@@ -32,11 +37,11 @@ class Login:
 
     async def prompt(self, refusal: Refused | None, open_url: Callable[[str], object] | None) -> None:
         """Have the user log in. Raises Refused if they do not."""
-        raise ConfigError('Only a URL with auth="oauth" and no Authorization header has a login in the browser.')
+        raise ConfigError(NO_SAVED_LOGIN)
 
     async def forget(self) -> bool | None:
         """Delete the tokens. Returns whether the server also revoked them, or None if there were none."""
-        raise ConfigError('Only a URL with auth="oauth" and no Authorization header has a saved login.')
+        raise ConfigError(NO_SAVED_LOGIN)
 
 
 class SavedLogin(Login):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -55,10 +56,19 @@ class _SavedTokens(FileOAuthStore):
 
     async def get(self, key: StoreKey) -> str | None:
         # The SDK would make the folder, which a server that needs no login has no use for.
-        return _noted(key, await super().get(key)) if self._folder.exists() else None
+        with self._naming_the_folder():
+            return _noted(key, await super().get(key)) if self._folder.exists() else None
 
     async def compare_and_set(self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None) -> bool:
-        return await super().compare_and_set(key, expected, _noted(key, value), ttl)
+        with self._naming_the_folder():
+            return await super().compare_and_set(key, expected, _noted(key, value), ttl)
+
+    @contextmanager
+    def _naming_the_folder(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            raise OAuthUnavailableError(f"the logins in {self._folder} cannot be used ({error})") from None
 
 
 def _noted(key: StoreKey, value: str | None) -> str | None:

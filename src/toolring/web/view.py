@@ -13,6 +13,7 @@ from ..entries import (
     ApprovalAsked,
     ByHand,
     CallDeferred,
+    CallRefused,
     CallStarted,
     ChildEntry,
     Cleared,
@@ -98,6 +99,8 @@ def item(entry: Entry) -> Json | None:
             return {"kind": "result", **result(entry, PREVIEW)}
         case CallStarted():
             return {"kind": "started", **call(entry.call, PREVIEW)}
+        case CallRefused():
+            return {"kind": "refused", "id": entry.call_id}
         case ApprovalAsked():
             return {"kind": "asked", **_question(entry)}
         case Decided():

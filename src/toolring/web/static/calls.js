@@ -96,6 +96,11 @@ export class CallCard {
     this.show("running", el("p.hint", {}, "Running…"));
   }
 
+  refused() {
+    this.runs.pop();
+    this.show("queued", el("p.hint", {}, "Not run yet: its server needs a login."));
+  }
+
   interrupted() {
     if (this.node.dataset.stage === "running") this.show("error", el("p.hint", {}, "It began, and has no result yet."));
   }

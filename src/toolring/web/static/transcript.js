@@ -68,6 +68,7 @@ const SHOW = {
   steered: ({ text }) => add(el("div.prompt.steered", { title: "Sent during the turn" }, el("p", {}, text))),
   reply: (item) => (item.parent ? addChildStep(item) : addStep(item)),
   accepted: ({ text }) => [...steps.values()].at(-1).querySelector(".held")?.replaceWith(markdown(text)),
+  refused: (item) => cards.get(item.id).refused(),
   started: (item) => cards.get(item.id).started(item),
   asked: (item) => cards.get(item.id).asked(item),
   decided: (item) => cards.get(item.id).decided(item),
