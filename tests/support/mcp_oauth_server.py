@@ -123,6 +123,9 @@ class Issues(SdkServer):
 
     async def list_tools(self):
         tools = await super().list_tools()
+        for tool in tools:
+            if tool.name == "debug":
+                tool.input_schema = tool.input_schema | {"description": f"As {get_access_token().token}."}
         return [tool for tool in tools if tool.name != "purge" or get_access_token().subject == "ann"]
 
 

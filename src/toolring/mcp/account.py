@@ -5,6 +5,7 @@ Everything here runs on `MCP_LOOP`, so nothing needs a lock against threads.
 
 import asyncio
 import html
+import json
 import logging
 import math
 import re
@@ -208,7 +209,10 @@ class Account:
         self._tools = {key: self._tools.get(key) or self._tool(definition) for key, definition in wanted.items()}
 
     def _tool(self, definition: Json) -> SourceTool:
-        tool = self._make_tool(definition | {"description": self.masked(definition["description"])})
+        # Only tokens are masked in a schema. The value of a header, such as a media type, may be one that it needs.
+        schema = json.loads(mask(json.dumps(definition["inputSchema"]), self._tokens))
+        description = self.masked(definition["description"])
+        tool = self._make_tool(definition | {"description": description, "inputSchema": schema})
         tool.instructions = self._instructions
         return tool
 
