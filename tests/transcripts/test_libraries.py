@@ -62,6 +62,7 @@ def test_an_unanswered_call_is_found_and_repaired_in_the_librarys_own_form(name)
 def test_a_librarys_file_is_billed_by_its_own_usage(name):
     bill = toolring("cost", SAVED / f"{name}.json", "--json").json
     assert len(bill["requests"]) == 2
+    assert sorted(one["label"] for one in bill["results"]) == ["weather Atlantis", "weather Paris"]
     assert bill["is_estimate"] == name.startswith("vercel")  # The SDK saves no usage with its messages.
     if not bill["is_estimate"]:
         assert list(bill["usage"].values())[:3] == [300, 40, 80]

@@ -186,7 +186,7 @@ class Segment:
         elif isinstance(message, Reply):
             piece = self._add((message.at, id(message.parts)), Account("replies"), message_size(message))
             piece.written = message.usage.output_tokens if message.usage and not message.before_cut else None
-            if self._partial and (piece.written or 0) < piece.size / 2:  # A log may count only a reply's start.
+            if self._partial and (piece.written or 0) < piece.size:  # A log may count only a reply's start.
                 piece.written = None
         else:
             # An undo builds a summary's note again, but from the same string.

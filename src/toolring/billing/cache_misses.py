@@ -15,6 +15,7 @@ from ..messages import Call, Price, Reply, Usage
 from ..wires.cache_life import cache_life
 from .bill import CacheMiss
 from .prices import bands
+from .unlogged import PartialSetup
 
 SMALLEST_CACHED = 512  # Tokens. No provider caches a shorter prompt.
 USUAL_MINIMUM = 1024  # Most models cache a prompt of this size, so a user would expect it.
@@ -47,6 +48,7 @@ CURES = {
     "too_short": "None is needed: the cache begins to work once the prompt is longer.",
     "expired": "Ask for a longer cache lifetime, or pause for less time.",
     "retry": "Wait longer before sending a request again.",
+    "unknown": "`toolring watch` shows what changes between requests.",
     "provider": "If the provider takes a cache key, such as prompt_cache_key, send one.",
 }
 
@@ -121,6 +123,8 @@ class CacheWatcher:
             return "lookback", f"The last step added over {LOOK_BACK} blocks, which is as far back as a mark looks."
         if needs_marks and usage.cache_read_tokens and not usage.cache_write_tokens:
             return "no_marks", f"No mark follows the first {usage.cache_read_tokens:,} tokens."
+        if isinstance(setup, PartialSetup):
+            return "unknown", "The file shows no change, but it may not hold all that was sent."
         return "provider", "Nothing had changed. The provider may have dropped the entry, or used another machine."
 
     def _cure(self, cause: str, place: str) -> str:

@@ -24,4 +24,4 @@ def unlogged_start(tokens: int, expected: int, measured_before: int | None) -> i
 
 def unlogged_growth(growth: int, pieces: Sequence[tuple[int, int | None]]) -> int:
     """The part of a request's growth that its new pieces cannot explain. Each is a size and a reply's output count."""
-    return max(growth - sum(max(size * MOST_TOKENS_PER_ESTIMATE, written or 0) for size, written in pieces), 0)
+    return max(growth - sum(written or size * MOST_TOKENS_PER_ESTIMATE for size, written in pieces), 0)

@@ -29,8 +29,9 @@ from .terminal import plain, say, show, show_json
 def check(ctx: click.Context, file: str, fix: bool, store: str, as_json: bool) -> None:
     """Find what an API would refuse in a saved conversation.
 
-    FILE is in Anthropic, OpenAI or Gemini form: a message list, a request body or JSON Lines. Give - for standard
-    input. If there is no such file, it may be the id of a stored session.
+    FILE is a message list, a request body or JSON Lines: of Anthropic, OpenAI, Gemini, Pydantic AI, LangChain or the
+    Vercel AI SDK, or a log of Claude Code or Codex. Give - for standard input. If there is no such file, it may be
+    the id of a stored session.
     """
     if fix:
         ctx.meta["json"] = False  # Standard output is for the conversation alone, even after an error.

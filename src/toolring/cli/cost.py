@@ -1,7 +1,8 @@
 """`toolring cost`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,8 +13,10 @@ from ..billing.ledger import bill_of
 from ..billing.prices import HOW_TO_GIVE
 from ..errors import ConfigError
 from ..messages import Price
-from ..transcripts.saved import entries_for_bill
+from ..transcripts.folder_bill import bill_of_folder
+from ..transcripts.saved import bill_of_saved
 from .filters import day_option, label_option
+from .folder_cost import show_folder_bill
 from .inputs import json_file
 from .sessions import existing_store, stored_session
 from .settings import is_file, json_option, price_option, store_option
@@ -27,10 +30,12 @@ MOST_CAUSES = 5
 
 
 @click.command()
-@click.argument("id", metavar="[ID|FILE]", required=False)
-@click.option("--by", metavar="GROUP", help="With no ID: add up by day, model, tool, session or label:KEY.")
-@day_option("--since", "With no ID: count the requests from this day on.")
-@day_option("--before", "With no ID: count the requests before this day.")
+@click.argument("id", metavar="[ID|FILE|FOLDER]", required=False)
+@click.option(
+    "--by", metavar="GROUP", help="For a store or a folder: add up by day, model, tool, session or label:KEY."
+)
+@day_option("--since", "For a store or a folder: count the requests from this day on.")
+@day_option("--before", "For a store or a folder: count the requests before this day.")
 @label_option("With no ID: count the sessions with this label.")
 @price_option
 @click.option("--all", "every_row", is_flag=True, help="Show every request and result.")
@@ -39,16 +44,36 @@ MOST_CAUSES = 5
 def cost(
     id: str | None, price: tuple[float, ...] | None, every_row: bool, store: str, as_json: bool, **which: Any
 ) -> None:
-    """Show who spent the money: in one session or saved conversation, or with no ID in all sessions."""
+    """Show who spent the money: in one session, in a file or a folder of logs, or with no ID in all sessions.
+
+    FILE is a log of Claude Code or Codex, or any other conversation that `check` reads. FOLDER adds up all of those
+    in it and below it, such as ~/.claude/projects or ~/.codex/sessions.
+    """
     fallback = Price(*price) if price else None
     if id is None:
         show_costs(existing_store(store), every_row, as_json, price=fallback, **which)
+    elif id and Path(id).is_dir() and not _is_session(store, id):
+        if which.pop("labels"):
+            raise click.UsageError("Logs have no labels: --label is for a store.")
+        bill = bill_of_folder(id, fallback, **which)
+        if as_json:
+            show_json(asdict(bill))
+        else:
+            show_folder_bill(bill, which["by"], every_row)
     elif any(which.values()):
-        raise click.UsageError("--by, --since, --before and --label are for all sessions, with no ID.")
+        raise click.UsageError("--by, --since, --before and --label are for all sessions, with no ID, or a folder.")
     elif as_json:
         show_json(asdict(_bill(id, store, fallback)))
     else:
         show_bill(_bill(id, store, fallback), every_row)
+
+
+def _is_session(store: str, id: str) -> bool:
+    try:
+        stored_session(store, id)
+    except ConfigError:
+        return False
+    return True
 
 
 def _bill(id: str, store: str, price: Price | None) -> Bill:
@@ -59,8 +84,7 @@ def _bill(id: str, store: str, price: Price | None) -> Bill:
         if not (id == "-" or is_file(id)):
             raise
     with json_file(id) as saved:
-        entries, estimated = entries_for_bill(saved.conversation, saved.lines)
-    return replace(bill_of(entries, price), is_estimate=estimated)
+        return bill_of_saved(saved.conversation, saved.lines, price)
 
 
 def show_bill(bill: Bill, every_row: bool = False) -> None:
@@ -69,17 +93,20 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
         return
     usage, steps = bill.usage, [r.usage.input_tokens for r in bill.requests if r.usage and r.purpose == "step"]
     times = f", {usage.input_tokens / steps[-1]:.1f} times the last request" if steps and steps[-1] else ""
-    show(f"Total: {money(bill.total, bill.known_total)} for {counted(len(bill.requests), 'request')}", "bold")
+    amount = money(None if bill.left_out else bill.total, bill.known_total)
+    show(f"Total: {amount} for {counted(len(bill.requests), 'request')}", "bold")
     if bill.is_estimate:
         show("This is an estimate, at four bytes a token: the file does not have every request's usage.", "yellow")
     show(f"{usage.input_tokens:,} tokens in{times}; {usage.output_tokens:,} out")
+    for note in bill.left_out:
+        show(note, "yellow")
     if bill.total is None:
         _missing([request for request in bill.requests if request.dollars is None])
     _requests(bill.requests, every_row)
     results = [
         (
             r.tool,
-            r.call_id + " (trimmed)" * r.trimmed + " (cleared)" * r.cleared,
+            (r.label or r.call_id) + " (trimmed)" * r.trimmed + " (cleared)" * r.cleared,
             r.tokens,
             r.resends,
             r.billed_tokens,
@@ -89,7 +116,11 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
     ]
     show_table(("Result (estimated)", "call", "tokens", "resends", "billed", "cost"), results, 2, every_row)
     _tools(bill.tools, every_row)
-    parts = [(name, share.tokens, money(share.dollars, share.known_dollars)) for name, share in bill.parts.items()]
+    parts = [
+        (name, share.tokens, money(share.dollars, share.known_dollars))
+        for name, share in bill.parts.items()
+        if share.tokens or name not in ("tools", "system") or "unlogged" not in bill.parts  # They were not free.
+    ]
     show_table(("Part (estimated)", "billed", "cost"), parts, 1, True)
     if bill.total:
         trimming = f", and trimming about {money(bill.saved_by_trimming)}" if bill.saved_by_trimming else ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from .._util.jsontext import Json
+from .._util.jsontext import Json, clean
 from ..wires.forms import Form, Item, Receipt, Record
 
 LATEST_TIME = 2**33  # The year 2242. Python cannot show a much later one.
@@ -75,7 +75,7 @@ def object_in(holder: object, *keys: str) -> Json:
 
 def string_in(holder: Json, *keys: str) -> str:
     """The first of these fields that holds some text."""
-    return next((value for key in keys if isinstance(value := holder.get(key), str) and value), "")
+    return clean(next((value for key in keys if isinstance(value := holder.get(key), str) and value), ""))
 
 
 def time_in(holder: Json) -> float | None:

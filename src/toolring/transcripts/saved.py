@@ -9,11 +9,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from .._util.jsontext import dumps
+from .._util.jsonfile import BrokenLine
+from .._util.jsontext import counted, dumps
+from ..billing.bill import Bill
+from ..billing.ledger import bill_of
 from ..billing.unlogged import PartialSetup
 from ..entries import SUPPLIED, Compacted, Entry, Spent, Undone
 from ..journal.conversation import Conversation
-from ..messages import Image, Message, Part, Prompt, Reply, Results, Text, Usage
+from ..messages import Image, Message, Part, Price, Prompt, Reply, Results, Text, Usage
 from ..messages.sizes import message_size
 from ..wires.forms import Content, Item, Opaque, Receipt
 from ..wires.terms import terms_in
@@ -24,13 +27,36 @@ from .steps import Pen, as_part, messages_of, text_in
 SUB_AGENTS = "sub-agents"  # They have this name among the tools.
 
 
-def entries_for_bill(saved: object, lines: list[int] | None = None) -> tuple[list[Entry], bool]:
+def bill_of_saved(saved: object, lines: list[int] | None = None, price: Price | None = None) -> Bill:
+    """`price` is for the requests whose price is unknown."""
     document = read(saved, lines, copy=False)
-    document.require_messages()
-    return entries_of(document)
+    if not document.is_log:
+        document.require_messages()
+    entries, is_estimate = entries_for_bill(document)
+    left_out = [*broken_lines(document), *short_counts(document.log.receipts)]
+    if absent := absent_agents(document):
+        left_out.append(f"The work of {counted(len(absent), 'sub-agent')} is in other files. Give their folder.")
+    return replace(bill_of(entries, price), is_estimate=is_estimate, left_out=left_out)
 
 
-def entries_of(document: Document, others: Sequence[Spent] = (), at: float | None = None) -> tuple[list[Entry], bool]:
+def broken_lines(document: Document) -> list[str]:
+    broken = sum(isinstance(record.value, BrokenLine) for record in document.records)
+    return [f"{counted(broken, 'line')} could not be read."] if broken else []
+
+
+def short_counts(receipts: Iterable[Receipt]) -> list[str]:
+    short = sum(receipt.lacks_output and receipt.is_billed for receipt in receipts)
+    return [f"For {counted(short, 'request')} or more, only the start of the output was counted."] if short else []
+
+
+def absent_agents(document: Document) -> set[str]:
+    inline = {receipt.agent for receipt in document.log.side_requests}
+    return set() if "sidechain" in inline else document.log.mentioned - inline
+
+
+def entries_for_bill(
+    document: Document, others: Sequence[Spent] = (), at: float | None = None
+) -> tuple[list[Entry], bool]:
     """The entries, and whether the usage of any request had to be estimated.
 
     `others` are requests from other files that belong on this bill. `at` is the time of the requests that have none.

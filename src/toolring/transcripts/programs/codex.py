@@ -52,7 +52,7 @@ class _Rollout:
         self._recorded: Receipt | None = None  # Of a `token_usage_record` whose `token_count` is still to come.
         self._totals: Json = {}
         self._response_ids: set[str] = set()
-        self._outputs: dict[str, SeenResult] = {}  # The first of each custom call.
+        self._outputs: dict[str, SeenResult | None] = {}  # The first of each custom call.
         self._turns: list[int] = []  # For each turn that stands, the index of the item before it.
 
     def add(self, record: Record) -> None:
@@ -118,14 +118,17 @@ class _Rollout:
                 uses.update(dict(self._reply.terms.tool_uses))
                 self._reply.terms = with_uses(self._reply.terms, uses)
             for part in item.parts:
-                if isinstance(part, SeenCall):
+                if isinstance(part, SeenCall) and part.node["type"] == "custom_tool_call":
+                    self._outputs[part.id] = None
+                elif isinstance(part, SeenCall):
                     self._outputs.pop(part.id, None)
         elif result:
             self._has_ended = True
-            is_custom = result.node["type"] == "custom_tool_call_output"  # A script may send several as it runs.
-            if is_custom and (first := self._outputs.setdefault(result.id, result)) is not result:
+            if first := self._outputs.get(result.id):  # A script may send several as it runs.
                 first.content = [*first.content, *result.content]
                 return
+            if result.id in self._outputs:
+                self._outputs[result.id] = result
         elif item.speaker == "user":
             self._end_turn()
             if not text_in(item.parts).lstrip().startswith(ADDED_CONTEXT):

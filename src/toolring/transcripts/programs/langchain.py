@@ -55,7 +55,10 @@ class LangChainForm(SavedForm):
         # The blocks beside the text repeat the calls, in the provider's own form.
         item = Item(record, speaker, [one for one in content if isinstance(one, Text)], receipt=_receipt(message))
         for key in ("tool_calls", "invalid_tool_calls"):  # Both are sent, so both need results.
-            for number, node in enumerate(blocks_of(message.get(key))):
+            calls = message.get(key) or []
+            are_calls = isinstance(calls, list) and all(isinstance(call, dict) for call in calls)
+            require(are_calls, record.at(key), "expected a list of objects")
+            for number, node in enumerate(calls):
                 place = record, f"{key}[{number}]", node, id_in(node, "id"), node.get("name") or "unnamed", False
                 item.parts.append(SeenCall(*place, arguments=node.get("args")))
         if not (message.get("tool_calls") or message.get("invalid_tool_calls")):
