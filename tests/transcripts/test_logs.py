@@ -295,3 +295,15 @@ def test_a_log_that_cannot_be_read_is_named_and_makes_the_total_unknown(folder):
     found = toolring("cost", folder, "--json").json
     assert (found["total"], found["known_total"]) == (None, whole)
     assert found["left_out"][0].startswith("broken.jsonl: ")
+
+
+def missed_for_its_tools(name, **fields):
+    says = {"diagnostics": {"cache_miss_reason": {"type": "tools_changed", "cache_missed_input_tokens": 9}}}
+    first, second = reply(f"{name}1", "One.", 20_000, cached=15_000), reply(f"{name}2", "Two.", 20_100, message=says)
+    return chain(prompt("Go."), first, prompt("On."), second, **fields)
+
+
+def test_the_reason_that_a_log_has_for_a_cache_miss_is_its_cause(bill):
+    miss = bill(missed_for_its_tools("m"))["requests"][1]["cache_miss"]
+    assert (miss["cause"], miss["provider_reason"]) == ("tools", "tools_changed")
+    assert miss["dollars"] == pytest.approx(20_000 * (3 - 0.3) / 1e6)

@@ -19,6 +19,7 @@ from ..journal.conversation import Conversation
 from ..messages import Image, Message, Part, Price, Prompt, Reply, Results, Text, Usage
 from ..messages.sizes import message_size
 from ..wires.forms import Content, Item, Opaque, Receipt
+from ..wires.miss_reasons import miss_reason_in
 from ..wires.terms import terms_in
 from .document import Document
 from .reader import read
@@ -86,6 +87,7 @@ def entries_for_bill(
                 at=paid.at,
                 context_tokens=receipt.context_tokens,
                 terms=paid.terms,
+                miss_reason=_miss_reason(items),
             )
             entry = estimator.counted(entry) if estimator and receipt.is_billed else entry
             while waiting and waiting[0].at < entry.at:
@@ -132,6 +134,13 @@ def _receipt_of(items: list[Item], document: Document) -> Receipt:
     usage = next((item.usage for item in reversed(items) if item.usage), None)
     model = message.get("model") or document.body.get("model") or ""
     return Receipt(str(model), usage, terms=terms_in(message, message.get("usage")))
+
+
+def _miss_reason(items: list[Item]) -> str:
+    """Any of a reply's lines may have it. LangChain keeps the response's fields in `response_metadata`."""
+    messages = [item.record.message for item in items]
+    holders = (*messages, *(message.get("response_metadata") for message in messages))
+    return next(filter(None, map(miss_reason_in, holders)), "")
 
 
 class _Estimator:
