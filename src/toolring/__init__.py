@@ -16,6 +16,7 @@ from .errors import (
     ToolringError,
 )
 from .handle import Handle
+from .mapping import MapProgress
 from .mcp import MCPServer
 from .messages import Call, Document, Image, Price, ToolResult, Usage
 from .providers.model import Model
@@ -39,6 +40,7 @@ __all__ = [
     "Image",
     "LoginRequired",
     "MCPServer",
+    "MapProgress",
     "Model",
     "PendingCall",
     "Price",

@@ -12,18 +12,19 @@ from ._util.generics import Deps, Output
 from ._util.jsontext import Json
 from ._util.loops import wait_for
 from .child_agents import agent_tool
-from .errors import ConfigError
+from .errors import ConfigError, ToolringError
 from .events import Event
 from .handle import Handle, in_background, run_to_end, start_detached, stream_to_end
 from .loop.by_hand import call_by_hand
 from .loop.config import Config, require_limits
+from .mapping import OnProgress, run_map
 from .messages import Price, ToolResult
 from .providers.base import ApiKey, CustomModel, Provider
 from .providers.model import Model, require_address_and_key
 from .providers.setting_names import refuse_misnamed
 from .result import Result
 from .run_arguments import Asked, RunArguments, checked_run, checked_session
-from .session import Session
+from .session import Session, StoreLike
 from .tools.added import with_added
 from .tools.context import Context, Hook
 from .tools.policy import Policy
@@ -34,6 +35,7 @@ from .transcripts.trimming import Limits
 
 Models = str | Model | CustomModel | Sequence[str | Model | CustomModel]
 T = TypeVar("T")
+Key = TypeVar("Key")
 Tools = Iterable[Callable[Concatenate[Context[T], ...], Any] | object] | Callable[[Context[T]], Any]
 System = str | Callable[[Context[T]], str | Awaitable[str | None] | None] | None
 
@@ -291,6 +293,50 @@ class Agent(Generic[Deps, Output]):
     async def astart(self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]) -> Handle[Output]:
         """Like `start`. The run lives on the current event loop, and outlives the task that started it."""
         return await start_detached(self._config, *checked_run(prompt, **options))
+
+    def map(
+        self,
+        prompts: Mapping[Key, Asked],
+        *,
+        store: StoreLike,
+        id: str,
+        context: Deps | None = None,
+        concurrency: int = 20,
+        max_cost: float | None = None,
+        batch: bool = False,
+        progress: OnProgress | None = None,
+    ) -> dict[Key, Result[Output] | ToolringError]:
+        """Run one job for each key, as the stored session ID/KEY. Calling it again goes on.
+
+        Returns, in the order of the keys, each job's `Result` or the error that ended it. An error that every job
+        would meet, such as a bad key or a spent quota, stops the map and is raised.
+
+        Args:
+            prompts: From a key, such as a row's id, to that job's prompt. A key keeps the prompt that it first had.
+            store: A SQLite file or a postgresql:// URL.
+            id: The map's name in the store.
+            context: Any object, which the tools and hooks of every job find in `ctx.context`.
+            concurrency: How many jobs are worked on at once.
+            max_cost: The most dollars for all the jobs together, over every call.
+            batch: Send each round of requests through the provider's batch API.
+            progress: A function, sync or async, that is given a `MapProgress` once for each job.
+        """
+        return wait_for(run_map(self._config, prompts, store, id, context, concurrency, max_cost, batch, progress))
+
+    async def amap(
+        self,
+        prompts: Mapping[Key, Asked],
+        *,
+        store: StoreLike,
+        id: str,
+        context: Deps | None = None,
+        concurrency: int = 20,
+        max_cost: float | None = None,
+        batch: bool = False,
+        progress: OnProgress | None = None,
+    ) -> dict[Key, Result[Output] | ToolringError]:
+        """Like `map`. If the task is cancelled, calling it again goes on."""
+        return await run_map(self._config, prompts, store, id, context, concurrency, max_cost, batch, progress)
 
     def as_tool(self, name: str = "ask_agent", description: str | None = None, **options: Unpack[Options]) -> Tool:  # type: ignore[misc]
         """This agent as another's tool. It works in the caller's session, and is paid from the caller's budget."""

@@ -266,6 +266,13 @@ def in_background(starting: Coroutine[Any, Any, Handle[Output]]) -> Handle[Outpu
     return started.result()
 
 
+def error_of(failure: Failed) -> ToolringError:
+    """The error for a run that failed in another process."""
+    if failure.error == "ProviderError":
+        return ProviderError(failure.message, status=failure.status)
+    return (ConfigError if failure.error == "ConfigError" else ToolringError)(failure.message)
+
+
 def failure_of(error: BaseException, keys: tuple[str, ...]) -> Failed:
     """An error as it may be stored and shown."""
     told = str(error) if isinstance(error, ToolringError) else describe_error(error)

@@ -6,9 +6,9 @@ from typing import Any, Generic
 
 from ._util.generics import Output
 from .billing.prices import cost_of, total
-from .entries import Charge, Entry, ServerFailed, unwrapped
+from .entries import Charge, Entry, ServerFailed, Spent, unwrapped
 from .entries.pending import PendingCall
-from .messages import Reply, Stop, Usage
+from .messages import Call, Reply, Stop, Usage
 from .session import Session, journal_of
 
 WAITS = ("approval", "waiting")  # For these stops, the reason names the calls.
@@ -35,9 +35,10 @@ class Result(Generic[Output]):
     usage: Usage
     pending: list[PendingCall]  # The calls that wait for a decision or a result.
     session: Session
-    _charges: list[Charge] = field(repr=False)
-    reason: str = field(default="", repr=False)  # Why it stopped, in words. Empty if it is done.
+    _charges: list[Spent] = field(repr=False)
+    reason: str = field(default="", repr=False)  # Why it stopped, and what is `unknown`, in words. Otherwise empty.
     failed_servers: dict[str, str] = field(default_factory=dict)  # Why each MCP server was down in this run, by name.
+    unknown: list[Call] = field(default_factory=list)  # The turn's calls that may or may not have taken effect.
 
     @property
     def cost(self) -> float | None:
@@ -53,8 +54,12 @@ def result_of(session: Session, stop: Stop, entries: Sequence[Entry], output: An
     steps = sum(isinstance(charge, Reply) for charge in charges)
     pending = conversation.calls.pending
     reason = " ".join(map(_why_waiting, conversation.calls.blocking)) if stop in WAITS else REASONS[stop]
-    failed = failed_servers_in(entries)
-    return Result(conversation.latest_text, output, stop, steps, usage, pending, session, charges, reason, failed)
+    if unknown := conversation.calls.unknown:
+        names = ", ".join(dict.fromkeys(call.name for call in unknown))
+        reason = f"{reason} The outcome of {names} is unknown: it may or may not have taken effect.".strip()
+    paid = [Spent.of("step", charge) if isinstance(charge, Reply) else charge for charge in charges]  # Without text.
+    text, failed = conversation.latest_text, failed_servers_in(entries)
+    return Result(text, output, stop, steps, usage, pending, session, paid, reason, failed, unknown)
 
 
 def failed_servers_in(entries: Sequence[Entry]) -> dict[str, str]:

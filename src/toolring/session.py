@@ -1,6 +1,7 @@
 """`Session`, the public face of a journal. Each method that waits for the store is async, with a blocking twin."""
 
 import copy
+import functools
 import os
 from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
 from datetime import date
@@ -128,6 +129,7 @@ class Session:
         before: date | None = None,
         labels: Labels | None = None,
         price: Price | None = None,
+        prefix: str = "",
     ) -> list[CostGroup]:
         """What a store's sessions have cost, the dearest group first. Undone turns count, and a fork's copy does not.
 
@@ -138,8 +140,9 @@ class Session:
             before: The first day whose requests no longer count.
             labels: Count only the sessions that have all of these.
             price: For the requests whose price is unknown. If there are any, every journal is read.
+            prefix: Count only the sessions whose id begins so, such as "ID/" for the jobs of a map.
         """
-        return wait_for(Session.acosts(store, by=by, since=since, before=before, labels=labels, price=price))
+        return wait_for(costs(open_store(store), by, since, before, labels, price, prefix))
 
     @staticmethod
     async def acosts(
@@ -150,9 +153,10 @@ class Session:
         before: date | None = None,
         labels: Labels | None = None,
         price: Price | None = None,
+        prefix: str = "",
     ) -> list[CostGroup]:
         """Like `costs`."""
-        return await costs(await aopen_store(store), by, since, before, labels, price)
+        return await costs(await aopen_store(store), by, since, before, labels, price, prefix)
 
     @property
     def id(self) -> str:
@@ -414,11 +418,35 @@ class Session:
         return bill_of(list(self._journal.entries))
 
 
-# These two are for toolring's own modules. They are functions so that they stay out of `Session`'s public surface.
+class _UnreadSession(Session):
+    """It reads its journal when that is first needed."""
+
+    def __init__(self, store: Store, id: str) -> None:
+        self._store, self._id = store, id
+
+    @property
+    def id(self) -> str:
+        return self._id
+
+    @property
+    def store(self) -> Store:
+        return self._store
+
+    @functools.cached_property
+    def _journal(self) -> Journal:  # type: ignore[override]
+        wait_for((journal := Journal(self._store, self._id)).catch_up())
+        return journal
+
+
+# These are for toolring's own modules. They are functions so that they stay out of `Session`'s public surface.
 
 
 def journal_of(session: Session) -> Journal:
     return session._journal  # noqa: SLF001
+
+
+def unread_session(store: Store, id: str) -> Session:
+    return _UnreadSession(store, id)
 
 
 def session_of(journal: Journal) -> Session:

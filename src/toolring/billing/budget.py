@@ -5,7 +5,7 @@ import contextlib
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 
 from ..entries import Charge, Spent
@@ -73,6 +73,7 @@ class _Limit:
         self.left = most
         self.reserved: list[float] = []  # The most that each request under way may cost.
         self.waiting: list[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = []  # For one of those to end.
+        self.catch_up: Callable[[], Awaitable[None]] | None = None  # Takes off what other processes have spent.
 
     def must_wait(self, amount: float) -> bool:
         return bool(self.reserved) and sum(self.reserved) + amount > self.left
@@ -165,6 +166,9 @@ class Reservation:
             while released := self._budget.reserve(worst):
                 await released.wait()
             self._held = worst
+            for limit in self._budget.limits:
+                if limit.catch_up:
+                    await limit.catch_up()
         return self._budget.allows(request)
 
     def close(self) -> None:

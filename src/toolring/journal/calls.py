@@ -78,20 +78,24 @@ class UnknownOutcomes:
     def __init__(self) -> None:
         self._all: set[str] = set()
         self._unseen: set[str] = set()  # Those that the model has not been told of.
+        self.calls: dict[str, Call] = {}  # By id, as they ran, until the real result comes.
+        self._seen_ids: set[str] = set()
 
-    def add(self, asked: Call, key: str) -> None:
-        self._all |= (marks := self._marks(asked, key))
+    def add(self, asked: Call, started: CallStarted) -> None:
+        self.calls[asked.id] = started.call
+        self._all |= (marks := self._marks(asked, started.fingerprint))
         self._unseen |= marks
 
     def includes(self, asked: Call, key: str) -> bool:
         return bool(self._all and self._all & self._marks(asked, key))
 
     def mark_seen(self) -> None:
-        self._unseen = set()
+        self._unseen, self._seen_ids = set(), set(self.calls)
 
     def begin_turn(self) -> None:
         """A prompt that follows a crash begins the turn in which the model learns of it."""
         self._all = set(self._unseen)
+        self.calls = {id: call for id, call in self.calls.items() if id not in self._seen_ids}
 
     @staticmethod
     def _marks(asked: Call, key: str) -> set[str]:
@@ -136,6 +140,12 @@ class Calls:
         late = () if self.callers else self.shared.late.values()
         return [*self.blocking, *(question for state in late if (question := state.pending))]
 
+    @property
+    def unknown(self) -> list[Call]:
+        """The turn's calls that may or may not have taken effect. Ask this only when none is running."""
+        cut_off = (state for state in self.unfinished() if state.takes_an_answer and not state.deferred)
+        return [*self.shared.unknown.calls.values(), *(state.started.call for state in cut_off if state.started)]
+
     def unfinished(self) -> Iterator[OpenCall]:
         """The calls that have no result. Each is followed by those of the agents that work on it."""
         for state in self.open.values():
@@ -174,6 +184,7 @@ class Calls:
                 shared.note_change(state)
             case Answered() if answered := shared.find(entry.call_id):  # An answer outlives the undo of its call.
                 answered.answer = entry
+                shared.unknown.calls.pop(entry.call_id, None)
                 shared.note_change(answered)
             case LateResult():
                 self.results[entry.result.call_id] = entry.result
@@ -216,6 +227,6 @@ class Calls:
         if not state.started or state.is_an_agents:
             return
         if result.unknown:
-            self.shared.unknown.add(state.call, state.started.fingerprint)
+            self.shared.unknown.add(state.call, state.started)
         for caller in self.callers:
             caller.ran_in_children.append((state.started.call, result))

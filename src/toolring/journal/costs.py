@@ -1,7 +1,7 @@
 """What all the sessions of a store have cost."""
 
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 
 from ..entries import labels_in
@@ -38,8 +38,11 @@ async def costs(
     before: date | None,
     labels: Mapping[str, str] | None,
     price: Price | None,
+    prefix: str = "",
 ) -> list[CostGroup]:
-    grouping = _grouping(by, since, before, labels)
+    if not (isinstance(prefix, str) and prefix.isprintable()):
+        raise ConfigError(f"prefix is the start of a session's id, not {prefix!r:.80}.")
+    grouping = replace(_grouping(by, since, before, labels), prefix=prefix)
     if not isinstance(price, Price | None):
         raise ConfigError(f"price is a Price, such as Price(input=2, output=10), not {price!r:.80}.")
     groups = await store.sums(grouping) if isinstance(store, Summing) else None
@@ -74,7 +77,8 @@ def _quarter(name: str, day: date) -> int:
 
 
 async def _by_reading(store: Store, grouping: Grouping, price: Price | None) -> AsyncIterator[Group]:
-    async for listing, entries in journals(store, await store.sessions()):
+    listings = [listing for listing in await store.sessions() if listing.id.startswith(grouping.prefix)]
+    async for listing, entries in journals(store, listings):
         labels = labels_in(entries or ())
         if not grouping.labels.items() <= labels.items():
             continue

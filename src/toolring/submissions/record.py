@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..entries import Answered, Charge, Decided, Entry, Failed, Forked, Stopped, Submitted, Undone, Wiped
 from ..entries.stored_form import is_stored_form
-from ..errors import ConfigError, ProviderError, ToolringError
+from ..handle import error_of
 from ..messages import Prompt
 from ..result import WAITS, Result, result_of
 from ..session import Session
@@ -69,9 +69,7 @@ class Submission:
     def result(self) -> Result:
         """As it was when the run ended, whatever the session has done since."""
         if isinstance(ending := self.ending, Failed):
-            if ending.error == "ProviderError":
-                raise ProviderError(ending.message, status=ending.status)
-            raise (ConfigError if ending.error == "ConfigError" else ToolringError)(ending.message)
+            raise error_of(ending)
         assert ending
         charges = [entry for entry in self.session.entries[self._positions[0] : self.end] if isinstance(entry, Charge)]
         result = result_of(self.session.as_of(self.end), ending.stop, charges)

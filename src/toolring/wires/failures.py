@@ -53,6 +53,9 @@ OUT_OF_MONEY = re.compile(
     r"|billing_hard_limit_reached|organization_usage_limit_exceeded|PerDay|\bquota_exceeded"
     r"|exceeded_current_quota_error|[Ii]nsufficient [Bb]alance"
 )
+# Some hosts send these faults of the key or the account as a 400.
+ACCOUNT = re.compile(r"API key (not valid|expired)|Incorrect API key|API usage limits|needs a key", re.IGNORECASE)
+FLAGGED = re.compile(r"\bflagged\b")  # OpenRouter's moderation refuses one input with a 403.
 DAILY_QUOTA = re.compile(r"per[ -]day\b|\b[RT]PD\b|\bdaily\b.{0,30}(limit|quota)|per 86400s", re.IGNORECASE)
 SHORT_QUOTA = re.compile(r"per[ -]?(min|sec)|\b[RT]PM\b", re.IGNORECASE)
 # A request that exceeds a whole minute's token allowance can never succeed. It comes as a 429, or from Groq as a 413.
@@ -98,6 +101,15 @@ class Discarded(Rejection):
 def is_bad_request(error: ProviderError) -> bool:
     """Whether the server found fault with the request, in a way that has no cure of its own kind."""
     return error.kind == "final" and error.status in (400, 415, 422) and not OUT_OF_MONEY.search(words_of(error))
+
+
+def would_fail_any_request(error: ProviderError) -> bool:
+    """Whether the fault is in the key, the account, the address or the model's name, and not in what was asked."""
+    words = words_of(error)
+    if error.kind != "final" or OVER_ALLOWANCE.search(words) or FLAGGED.search(words):
+        return error.kind == "unreachable"
+    is_refused = error.status in (401, 402, 403, 404, 407, 429)
+    return is_refused or bool(OUT_OF_MONEY.search(words) or ACCOUNT.search(words))
 
 
 def words_of(error: ProviderError) -> str:

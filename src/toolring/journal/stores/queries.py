@@ -32,6 +32,7 @@ class Grouping:
     label_key: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
     quarters: tuple[int, int] | None = None  # The first that counts, and the first that no longer does.
+    prefix: str = ""  # Of the sessions' ids.
 
     @property
     def kind(self) -> str:

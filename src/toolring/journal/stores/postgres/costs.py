@@ -1,5 +1,7 @@
 """Adding up the sums that a PostgreSQL store keeps."""
 
+from typing import Any
+
 from ..queries import Group, Grouping
 from ..sums import Sums
 from . import search
@@ -15,8 +17,16 @@ IDLE = """
     WHERE NOT EXISTS (SELECT FROM toolring_sums WHERE session = id AND kind = 'model') {}"""
 
 
+def _wanted(column: str, grouping: Grouping) -> tuple[str, dict[str, Any]]:
+    """The conditions on a session's id, and their values."""
+    conditions, values = search.has_labels(column, grouping.labels)
+    if not grouping.prefix:
+        return conditions, values
+    return f"{conditions} AND starts_with({column}, %(prefix)s)", values | {"prefix": grouping.prefix}
+
+
 async def sums(pool: Pool, grouping: Grouping) -> list[Group]:
-    labelled, values = search.has_labels("sums.session", grouping.labels)
+    labelled, values = _wanted("sums.session", grouping)
     first, end = grouping.quarters or (None, None)
     period = "AND quarter >= %(first)s AND quarter < %(end)s" if grouping.quarters else ""
     query = f"""
@@ -25,6 +35,6 @@ async def sums(pool: Pool, grouping: Grouping) -> list[Group]:
     rows = await pool.run(query, kind=grouping.kind, key=grouping.label_key, first=first, end=end, **values)
     groups = [(row[0], Sums._make(row[1:])) for row in rows]
     if grouping.by == "session" and not grouping.quarters:
-        labelled, values = search.has_labels("id", grouping.labels)
+        labelled, values = _wanted("id", grouping)
         groups += [(id, Sums()) for (id,) in await pool.run(IDLE.format(labelled), **values)]
     return groups
