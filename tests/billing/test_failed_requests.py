@@ -81,6 +81,12 @@ def test_a_childs_failed_attempt_is_its_parents_too(serve):
     assert serve(script).agent(price=PRICE, tools=[child]).run("Go.").cost == 1
 
 
+def test_a_childs_lower_bound_is_its_parents_too(serve):
+    child = serve([Reply(thinking="", quirk="unfinished"), DONE]).agent(price=PRICE).as_tool("helper", "Helps.")
+    script = [Reply(calls=[Call("helper", {"task": "Go."})]), DONE]
+    assert serve(script).agent(price=PRICE, tools=[child]).run("Go.").cost is None
+
+
 def test_a_discarded_answer_is_asked_for_again_without_the_format(serve):
     model = serve([DISCARDED, Reply('{"city": "Oslo"}'), Reply('{"city": "Bergen"}')])
     agent = model.agent(output=Place, retries=0)
@@ -111,3 +117,8 @@ def test_a_summary_pays_for_its_failed_attempts_too(serve):
     purposes = [request.purpose for request in session.bill().requests]
     assert purposes[2:4] == ["failed", "summary"]
     assert results[-1].cost == approx(0.002 * len(purposes[2:]))
+
+
+def test_hidden_thinking_in_a_broken_stream_makes_a_lower_bound(serve):
+    result = serve([Reply(thinking="", tokens=TOKENS, quirk="unfinished"), DONE]).agent(price=PRICE).run("Go.")
+    assert (result.cost, result.session.bill().known_total) == (None, 0.5)

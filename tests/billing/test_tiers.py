@@ -1,8 +1,10 @@
 """A request is priced by the tier, the region and the paid tools that it was served with."""
 
+import json
 from dataclasses import replace
 
 import pytest
+from cli_driver import toolring
 from pytest import approx
 from scripted import Call, Reply
 
@@ -134,3 +136,11 @@ def test_the_budget_counts_on_openais_cache_for_as_long_as_it_lives(serve, monke
     later = session.bill().requests[0].at + minutes * 60
     monkeypatch.setattr("time.time", lambda: later)
     assert agent.run("Again.", session=session, max_cost=0.1).stop == stop
+
+
+def test_a_saved_reply_is_priced_by_its_terms(tmp_path):
+    usage = {"input_tokens": TOKENS[0], "output_tokens": TOKENS[1], "speed": "fast"}
+    reply = {"role": "assistant", "model": "claude-opus-5-5", "content": "Hello.", "usage": usage}
+    saved = {"system": "Be brief.", "messages": [{"role": "user", "content": "Hi"}, reply]}
+    (path := tmp_path / "chat.json").write_text(json.dumps(saved))
+    assert json.loads(toolring("cost", path, "--json").out)["total"] == approx(OPUS * 2)

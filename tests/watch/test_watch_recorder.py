@@ -454,3 +454,11 @@ async def test_any_mix_of_edits_retries_and_branches_stores_what_was_sent(watch,
         else:
             histories[which] = history
     await watch.sessions()
+
+
+async def test_a_request_is_priced_by_the_tier_that_served_it():
+    watch, usage = Watch(), {"input_tokens": 100_000, "output_tokens": 1000}
+    request = {"model": "gpt-6.2-sol", "input": "Hi", "service_tier": "auto"}
+    output = [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Hello."}]}]
+    await watch.post("/v1/responses", request, {"output": output, "usage": usage, "service_tier": "priority"})
+    assert (await watch.only()).bill().total == 0.42

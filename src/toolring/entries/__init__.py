@@ -113,7 +113,7 @@ class Spent:
 
     @classmethod
     def of(cls, purpose: str, charge: "Reply | Spent", call_id: str | None = None) -> "Spent":
-        paid = charge.at, charge.source, charge.cost, charge.terms
+        paid = charge.at, charge.source, charge.cost, charge.terms, isinstance(charge, Spent) and charge.is_partial
         return cls(purpose, charge.model, charge.usage, charge.price, call_id, *paid)
 
 

@@ -71,6 +71,7 @@ class _Payment:
 
     async def _record_failure(self, unfinished: Reply) -> None:
         spent = Spent.of("failed", replace(unfinished, model=self._estimate.model, price=self._estimate.price))
+        spent = replace(spent, is_partial=unfinished.interrupted)
         self._pay(spent)
         self._has_paid, self._estimate = True, self._estimate.for_retry(spent.usage)
         await self._run.journal.append(spent)

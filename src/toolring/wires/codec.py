@@ -92,9 +92,10 @@ class Codec(ABC):
         return self.reply(reader, request)
 
     def unfinished(self, reader: Reader) -> Reply:
-        """Return what sets the cost of a reply, with none of its content."""
+        """Return what sets the cost of a reply, and no content. It is `interrupted` if its usage falls short."""
         terms = reader.terms.or_asked(self.terms)
-        return Reply((), "cut_off", reader.usage_so_far(), source=self.source, cost=reader.cost, terms=terms)
+        usage, is_short = reader.usage_so_far(), reader.has_uncounted_output()
+        return Reply((), "cut_off", usage, source=self.source, interrupted=is_short, cost=reader.cost, terms=terms)
 
     @contextmanager
     def billing_failure(self, reader: Reader, request: Request) -> Iterator[None]:

@@ -39,6 +39,10 @@ class Reader(ABC):
         """What is billed for a reply that did not finish."""
         return self.usage
 
+    def has_uncounted_output(self) -> bool:
+        """Whether the model has written more than `usage_so_far` can tell, which is then a lower bound."""
+        return False
+
     def is_whole(self) -> bool:
         return self.finished
 

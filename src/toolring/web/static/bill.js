@@ -15,16 +15,16 @@ function segment(kind, tokens, longest) {
   return part;
 }
 
-function bar({ usage, new_tokens, resent_tokens, dollars, purpose, at }, index, longest, priced) {
+function bar({ usage, new_tokens, resent_tokens, dollars, known_dollars, purpose, tier, at }, index, longest, priced) {
   const facts = `${number(new_tokens)} new, ${number(resent_tokens)} resent, ${number(usage?.cache_read_tokens)} from the cache`;
   const parts = [["resent", resent_tokens], ["new", new_tokens], ["cached", usage?.cache_read_tokens]];
   const showStep = () => steps.has(at) && (announce("chat"), spotlight(steps.get(at)));
   return el(
     "li",
-    { title: `Request ${index + 1} (${purpose}): ${facts}; ${money(dollars)}`, onclick: showStep, "data-step": steps.has(at) },
+    { title: `Request ${index + 1} (${tier ? `${purpose}, ${tier}` : purpose}): ${facts}; ${atLeast(dollars, known_dollars)}`, onclick: showStep, "data-step": steps.has(at) },
     el("span.hint", {}, index + 1),
     el("span.bar", { role: "img", "aria-label": facts }, parts.map(([kind, tokens]) => segment(kind, tokens, longest))),
-    el("span.amount", {}, priced ? money(dollars) : number(usage?.input_tokens)),
+    el("span.amount", {}, priced ? atLeast(dollars, known_dollars) : number(usage?.input_tokens)),
   );
 }
 

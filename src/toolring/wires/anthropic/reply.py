@@ -59,6 +59,7 @@ class MessageReader(TextReader):
         self._places: dict[int, int] = {}
         self._dropped: set[int] = set()
         self._ending: Json = {}
+        self._has_thought = False
         self._counts: dict[str, int] = {}
         self._iterations: list[Json] = []
         self._first_input = 0  # A stream's first count comes before the server has run any tool of its own.
@@ -96,6 +97,7 @@ class MessageReader(TextReader):
     def _start(self, index: int, block: Json) -> None:
         self._places[index] = len(self._blocks)
         self._blocks.append(block)
+        self._has_thought |= block["type"] in ("thinking", "redacted_thinking")
         if str(block["type"]).endswith("code_execution_tool_result"):  # It is billed by the hour, which no reply says.
             self.terms = with_uses(self.terms, {"code_execution": dict(self.terms.tool_uses).get("code_execution", 1)})
         if block["type"] in ("text", "thinking"):
@@ -156,6 +158,10 @@ class MessageReader(TextReader):
         # The output is counted only at the end of the stream.
         written = text_size("".join(piece for pieces in self._pieces.values() for piece in pieces))
         return replace(self.usage, output_tokens=max(self.usage.output_tokens, written))
+
+    def has_uncounted_output(self) -> bool:
+        """Thinking is billed in full, but is streamed only as a summary, or not at all."""
+        return not self._ending and self._has_thought
 
     def is_whole(self) -> bool:
         return self.finished and self._ending.get("stop_reason") != DISCARDED

@@ -108,6 +108,10 @@ class InteractionReader(TextReader):
             raise failure(interaction.get("errors") or "the model failed in the middle of its reply")
         self.finished = True
 
+    def has_uncounted_output(self) -> bool:
+        """A continuation broke off, so the usage is only that of the responses before it."""
+        return bool(self.usage and self._open)
+
     def reply(self, request: Request) -> Reply:
         calls = CallReader(request)
         parts: Parts = []
