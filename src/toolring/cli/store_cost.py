@@ -1,6 +1,8 @@
 """`toolring cost` with no id: what all the sessions of a store have cost."""
 
-from dataclasses import fields
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from .._util.jsontext import Json, counted
@@ -13,9 +15,18 @@ from .sessions import IDS_AT_ONCE
 from .tables import MOST_ROWS, show_table
 from .terminal import show, show_json
 
-USAGE_FIELDS = [field.name for field in fields(Usage)]
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """The rows of a large store hold no cycles, and searching them for some would take a quarter of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
+@_without_cycle_collection()
 def show_costs(store: Store, every_row: bool, as_json: bool, by: str | None, **which: Any) -> None:
     """`which` holds the other arguments of `Session.costs`."""
     groups = Session.costs(store, by=by or "session", **which)
@@ -91,7 +102,13 @@ def _tokens(usage: Usage) -> int:
 
 def _usage_json(usage: Usage) -> Json:
     """`dataclasses.asdict` takes a second for 100,000 of these."""
-    return {name: getattr(usage, name) for name in USAGE_FIELDS}
+    return {
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "cache_read_tokens": usage.cache_read_tokens,
+        "cache_write_tokens": usage.cache_write_tokens,
+        "long_cache_write_tokens": usage.long_cache_write_tokens,
+    }
 
 
 def _group_json(one: CostGroup) -> Json:

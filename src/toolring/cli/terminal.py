@@ -39,7 +39,10 @@ def show(text: str = "", style: str | None = None) -> None:
 
 def show_json(value: object, compact: bool = False) -> None:
     """`compact` is for long lists, which take ten times as long to indent."""
-    text = json.dumps(value, indent=None if compact else 2, ensure_ascii=False)
+    if compact:  # In ASCII, every unsafe character is escaped already.
+        click.echo(json.dumps(value, check_circular=False))
+        return
+    text = json.dumps(value, indent=2, ensure_ascii=False)
     click.echo(UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 

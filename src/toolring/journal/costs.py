@@ -1,8 +1,9 @@
 """What all the sessions of a store have cost."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
+from operator import attrgetter
 
 from ..entries import labels_in
 from ..errors import ConfigError
@@ -11,10 +12,10 @@ from .labels import checked, checked_key
 from .search import journals
 from .stores.base import Store
 from .stores.queries import Group, Grouping, Summing
-from .stores.sums import LATEST_TIME, QUARTER, Account, Sums, Tally, whole_dollars
+from .stores.sums import LATEST_TIME, QUARTER, Account, Sums, Tally
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class CostGroup:
     """What one day, model, tool, session or value of a label has cost.
 
@@ -46,14 +47,21 @@ async def costs(
     if not isinstance(price, Price | None):
         raise ConfigError(f"price is a Price, such as Price(input=2, output=10), not {price!r:.80}.")
     groups = await store.sums(grouping) if isinstance(store, Summing) else None
-    if groups is None or (price and any(sums.unknown for _, sums in groups)):
-        groups = [group async for group in _by_reading(store, grouping, price)]
-    merged: dict[str | None, Sums] = {}
-    for key, sums in groups:
-        name = date.fromtimestamp(key * QUARTER).isoformat() if by == "day" else key
-        merged[name] = merged[name].plus(sums) if name in merged else sums
-    found = [_cost_group(key, sums, by == "tool") for key, sums in merged.items()]
-    return sorted(found, key=lambda one: (-one.known_dollars, -one.usage.input_tokens, one.key or ""))
+    if groups is None or (price and any(Sums(*sums).unknown for _, *sums in groups)):
+        groups = _merged([group async for group in _by_reading(store, grouping, price)])
+    if by == "day":
+        groups = _merged((date.fromtimestamp(quarter * QUARTER).isoformat(), *sums) for quarter, *sums in groups)
+    found = [_cost_group(group, by == "tool") for group in groups]
+    found.sort(key=lambda group: group.key or "")
+    found.sort(key=attrgetter("usage.input_tokens"), reverse=True)
+    return sorted(found, key=attrgetter("known_dollars"), reverse=True)
+
+
+def _merged(groups: Iterable[Group]) -> list[Group]:
+    merged: dict[object, Sums] = {}
+    for key, *sums in groups:
+        merged[key] = merged.get(key, Sums()).plus(Sums(*sums))
+    return [(key, *sums) for key, sums in merged.items()]
 
 
 def _grouping(by: str, since: date | None, before: date | None, labels: Mapping[str, str] | None) -> Grouping:
@@ -87,14 +95,16 @@ async def _by_reading(store: Store, grouping: Grouping, price: Price | None) -> 
         else:
             added = Tally().add(entries, price)
         if grouping.by == "session" and not grouping.quarters:
-            yield listing.id, Sums()
+            yield listing.id, *Sums()
         for (kind, name, quarter), sums in added.items():
             if kind == grouping.kind and (not grouping.quarters or quarter in range(*grouping.quarters)):
                 keys = {"day": quarter, "session": listing.id, "label": labels.get(grouping.label_key)}
-                yield keys.get(grouping.by, name), sums
+                yield keys.get(grouping.by, name), *sums
 
 
-def _cost_group(key: str | None, sums: Sums, is_tool: bool) -> CostGroup:
-    requests, unknown, known, calls, failures, *tokens = sums
-    counts = (calls, failures) if is_tool else ()
-    return CostGroup(key, whole_dollars(known, unknown), requests, round(known, 12), Usage(*map(int, tokens)), *counts)
+def _cost_group(group: Group, is_tool: bool) -> CostGroup:
+    key, requests, unknown, dollars, calls, failures, *tokens = group
+    known = round(dollars, 12)
+    if not is_tool:
+        calls = failures = None
+    return CostGroup(key, None if unknown else known, requests, known, Usage(*tokens), calls, failures)

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from .base import MOST_ROWS, Listing
-from .sums import Sums
 
-Group = tuple[Any, Sums]  # Its key is a name, an id, a label's value or None, or for "day" the number of a quarter.
+# A key, and then the fields of `Sums`. The key is a name, an id, a label's value or None, or for "day" a quarter's
+# number. It is a database's row as it comes, since there may be one for each session.
+Group = tuple[Any, ...]
 
 
 @dataclass(frozen=True)

@@ -32,9 +32,8 @@ async def sums(pool: Pool, grouping: Grouping) -> list[Group]:
     query = f"""
         SELECT {KEYS[grouping.by]}, {TOTALS} FROM toolring_sums AS sums {WITH_LABEL if grouping.by == "label" else ""}
         WHERE kind = %(kind)s {period} {labelled} GROUP BY 1"""
-    rows = await pool.run(query, kind=grouping.kind, key=grouping.label_key, first=first, end=end, **values)
-    groups = [(row[0], Sums._make(row[1:])) for row in rows]
+    groups = await pool.run(query, kind=grouping.kind, key=grouping.label_key, first=first, end=end, **values)
     if grouping.by == "session" and not grouping.quarters:
         labelled, values = _wanted("id", grouping)
-        groups += [(id, Sums()) for (id,) in await pool.run(IDLE.format(labelled), **values)]
+        groups += [(id, *Sums()) for (id,) in await pool.run(IDLE.format(labelled), **values)]
     return groups

@@ -7,7 +7,7 @@ from ..queries import Group, Grouping
 from ..sums import Sums
 from . import search
 
-TOTALS = ", ".join(f"coalesce(sum({column}), 0)" for column in Sums._fields)
+TOTALS = ", ".join(f"sum({column})" for column in Sums._fields)
 KEYS = {"day": "quarter", "model": "name", "tool": "name", "session": "sums.session", "label": "value"}
 WITH_LABEL = "LEFT JOIN labels INDEXED BY labels_by_session ON labels.session = sums.session AND key = ?"
 # The sessions that have spent nothing.
@@ -27,9 +27,8 @@ def sums(db: sqlite3.Connection, grouping: Grouping) -> list[Group]:
     join, join_values = (WITH_LABEL, [grouping.label_key]) if grouping.by == "label" else ("", [])
     period, key = "quarter >= ? AND quarter < ?" if grouping.quarters else "1", KEYS[grouping.by]
     query = f"SELECT {key}, {TOTALS} FROM sums {join} WHERE kind = ? AND {period} AND {labelled} GROUP BY {key}"
-    rows = db.execute(query, (*join_values, grouping.kind, *(grouping.quarters or ()), *label_values))
-    groups = [(row[0], Sums._make(row[1:])) for row in rows]
+    groups = db.execute(query, (*join_values, grouping.kind, *(grouping.quarters or ()), *label_values)).fetchall()
     if grouping.by == "session" and not grouping.quarters:
         labelled, label_values = _wanted("id", grouping)
-        groups += [(id, Sums()) for (id,) in db.execute(IDLE.format(labelled), label_values)]
+        groups += [(id, *Sums()) for (id,) in db.execute(IDLE.format(labelled), label_values)]
     return groups
