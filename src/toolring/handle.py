@@ -18,7 +18,7 @@ from ._util.loops import Background, wait_for
 from ._util.shutdown import being_read, is_shutting_down, stop_before_shutdown
 from .entries import Accepted, Entry, Failed, Steered, Stopped
 from .entries.shown import ShownInOrder
-from .errors import ConfigError, DuplicatePrompt, ProviderError, SessionBusy, SessionError, ToolringError
+from .errors import ConfigError, DuplicatePrompt, LoginRequired, ProviderError, SessionBusy, SessionError, ToolringError
 from .events import Event, TextDelta
 from .journal.answers import answering, deliver_answers
 from .journal.inbox import claim_for_new_run, watching_for_cancel
@@ -270,7 +270,8 @@ def error_of(failure: Failed) -> ToolringError:
     """The error for a run that failed in another process."""
     if failure.error == "ProviderError":
         return ProviderError(failure.message, status=failure.status)
-    return (ConfigError if failure.error == "ConfigError" else ToolringError)(failure.message)
+    kinds: dict[str, type[ToolringError]] = {"ConfigError": ConfigError, "LoginRequired": LoginRequired}
+    return kinds.get(failure.error, ToolringError)(failure.message)
 
 
 def failure_of(error: BaseException, keys: tuple[str, ...]) -> Failed:

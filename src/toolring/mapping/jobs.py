@@ -61,7 +61,7 @@ class Standing:
     """How far a job has come, as its session was last read."""
 
     def __init__(self, job: Job, session: Session) -> None:
-        self.job, self.session = job, session
+        self.job, self.session, self.length = job, session, len(session.entries)
         live = journal_of(session).live
         wiped = max((at for at, entry in enumerate(live) if isinstance(entry, Wiped)), default=0)
         prompts = [at for at in range(wiped, len(live)) if isinstance(live[at], Prompt)]
@@ -94,6 +94,12 @@ class Standing:
     def charges(self) -> list[Charge]:
         return [entry for entry in self.entries if isinstance(entry, Charge)]
 
+    @property
+    def had_limits(self) -> bool:
+        """Whether it has stopped at a limit, or has been given one that no longer holds."""
+        turn = journal_of(self.session).conversation.turn
+        return self.has_begun and (len(turn.counted_charges) < len(turn.charges) or turn.limits.max_cost is not None)
+
     def result(self, stop: Stop, output: Any = None) -> Result:
         """Of the whole job, over all of its runs. It keeps no conversation, since a map returns thousands."""
         result = result_of(self._as_it_ended(), stop, self.entries, output)
@@ -117,6 +123,14 @@ class Standing:
         earlier = Journal(self.session.store, self.session.id)
         earlier.take_in(journal_of(self.session).live[: self._end])
         return session_of(earlier)
+
+
+def reader_for(output: Any) -> "Output | None":
+    if output in (None, str):
+        return None
+    from ..loop.output import Output
+
+    return Output(output)
 
 
 async def standings(store: Store, jobs: Sequence[Job]) -> AsyncIterator[tuple[Job, Standing | SessionError]]:

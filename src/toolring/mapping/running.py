@@ -6,23 +6,21 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._util.threads import in_pool
-from ..billing.budget import Budget
-from ..billing.prices import quote
-from ..entries import DEFAULT_MAX_STEPS, Failed, TurnLimits
+from ..entries import DEFAULT_MAX_STEPS, Failed
 from ..errors import ConfigError, LoginRequired, ProviderError, SessionBusy, SessionError, ToolringError
 from ..events import Event, StepStarted
 from ..handle import error_of, failure_of, run_to_end
 from ..journal.inbox import claim_for_new_run
 from ..journal.stores import aopen_store
 from ..journal.stores.base import Store
-from ..loop.config import NO_BUDGET, Attempt, Config, RunOptions, require_limits
+from ..loop.config import Attempt, Config, RunOptions
 from ..messages import Reply, Stop
 from ..run_arguments import Asked
 from ..session import Session, StoreLike, journal_of
 from ..wires.failures import would_fail_any_request
 from .jobs import Job, Standing, jobs_of, other_prompt, standings
 from .outcomes import OnProgress, Outcome, Outcomes
-from .spending import StoredBudget
+from .spending import StoredBudget, budget_for, limits_left
 
 BUSY_SECONDS = (0.1, 2.0)  # The first and the longest pause before another look at a job that is held elsewhere.
 REPLY_GRACE_SECONDS = 1  # When the map stops, a request that is under way gets so long, since it is paid for.
@@ -53,11 +51,10 @@ async def run_map(
     progress: OnProgress | None,
 ) -> dict[Any, Outcome]:
     require_concurrency(concurrency)
-    require_limits(None, max_cost)
     if batch:
         raise ConfigError(f"{config.providers[0].name} has no batch API that toolring can use.")
     jobs, opened = jobs_of(prompts, id), await aopen_store(store)
-    budget = None if max_cost is None or max_cost >= NO_BUDGET else StoredBudget(max_cost, opened, id)
+    budget = budget_for(max_cost, opened, id)
     runner = Runner(config, opened, context, budget, concurrency, outcomes := Outcomes(jobs, progress))
     await runner.run(await runner.unfinished(jobs))
     return outcomes.in_order()
@@ -71,7 +68,13 @@ class Runner:
     """One call of `map`."""
 
     def __init__(
-        self, config: Config, store: Store, context: Any, budget: Budget | None, concurrency: int, outcomes: Outcomes
+        self,
+        config: Config,
+        store: Store,
+        context: Any,
+        budget: StoredBudget | None,
+        concurrency: int,
+        outcomes: Outcomes,
     ) -> None:
         self.config, self.store, self.context, self.budget, self.outcomes = config, store, context, budget, outcomes
         self.places = asyncio.Semaphore(concurrency)  # A job holds one from its start to its end.
@@ -88,8 +91,7 @@ class Runner:
                 ended[job] = standing
                 continue
             if self.budget:
-                for charge in standing.charges:
-                    self.budget.add(charge, journal_of(standing.session).conversation.tokens.next_request)
+                self.budget.count(standing)
             if stop := self._final_stop(standing):
                 ended[job] = standing.stored_result(stop, self.config.output)
             elif isinstance(standing.ending, Failed):
@@ -173,8 +175,9 @@ class Runner:
             if self._halt.done() and (has_calls or isinstance(event, StepStarted)):
                 raise _Halted
 
+        limits = limits_left(session, self.config.max_steps, self.config.max_cost) if standing.had_limits else None
         attempt = Attempt(since=len(journal.entries))
-        options = RunOptions(self.context, None, on_event, self.budget, attempt, limits=self._limits_left(standing))
+        options = RunOptions(self.context, None, on_event, self.budget, attempt, limits=limits)
         try:
             result = await run_to_end(self.config, session, None if standing.has_begun else job.prompt, options)
         except Exception as error:
@@ -198,15 +201,6 @@ class Runner:
             steps = journal_of(standing.session).conversation.turn.replies
             return stop if steps >= (self.config.max_steps or DEFAULT_MAX_STEPS) else None
         return stop
-
-    def _limits_left(self, standing: Standing) -> TurnLimits | None:
-        """The loop counts afresh after a stop at a limit, but the agent's limits are for the whole of a job."""
-        turn = journal_of(standing.session).conversation.turn
-        if not (earlier := turn.charges[: len(turn.charges) - len(turn.counted_charges)]):
-            return None
-        steps = (self.config.max_steps or DEFAULT_MAX_STEPS) - (turn.replies - turn.counted_steps)
-        most, spent = self.config.max_cost, sum(quote(charge).at_least for charge in earlier)
-        return TurnLimits(max(steps, 1), NO_BUDGET if most is None else min(max(most - spent, 0), NO_BUDGET))
 
     def _stop(self, error: BaseException) -> None:
         if not self._halt.done():

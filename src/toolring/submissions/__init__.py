@@ -4,7 +4,7 @@ It writes the entries that no user would: `Submitted`, the ending of a run that 
 attempt at a run. It knows nothing of Temporal.
 """
 
-from .record import Submission
-from .writing import attempt, end, failure, look_up, submit
+from .record import Submission, under_way
+from .writing import attempt, end, failure, look_up, submit, submit_job
 
-__all__ = ["Submission", "attempt", "end", "failure", "look_up", "submit"]
+__all__ = ["Submission", "attempt", "end", "failure", "look_up", "submit", "submit_job", "under_way"]

@@ -18,6 +18,8 @@ from ..journal import inbox
 from ..journal.answers import answering, deliver_answers
 from ..journal.journal import LONGEST_ID, Journal, is_valid_id
 from ..loop.config import Attempt, RunOptions, turn_limits
+from ..mapping.jobs import Standing
+from ..mapping.spending import limits_left
 from ..run_arguments import Asked, prompt_of
 from ..session import Session, journal_of
 from .record import Submission, find, under_way
@@ -25,6 +27,7 @@ from .record import Submission, find, under_way
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 20  # Longer than a dead writer's claim lasts.
+OF_A_MAP = "map:"  # A run whose id begins so is held to the limits of its whole job.
 
 
 async def submit(session: Session, asked: Asked, id: str | None, **given_limits: Any) -> Submission:
@@ -62,6 +65,17 @@ async def submit(session: Session, asked: Asked, id: str | None, **given_limits:
     return found
 
 
+async def submit_job(standing: Standing, max_cost: float | None) -> None:
+    """Store the next run of a map's job, unless its session has changed since `standing`. Raises SessionBusy."""
+    journal, prompt = journal_of(standing.session), None if standing.has_begun else standing.job.prompt
+    async with journal.writing():
+        if len(journal.entries) == standing.length:
+            token = secrets.token_hex(6)
+            await journal.append(
+                Submitted(OF_A_MAP + token, f"{journal.id}/{token}", prompt, turn_limits(None, max_cost))
+            )
+
+
 async def look_up(session: Session, id: str | None = None) -> Submission | None:
     """The run `id` as the store has it now. One that was cancelled while no worker holds it is ended first."""
     await session.arefresh()
@@ -94,6 +108,11 @@ async def attempt(
             limits = found.limits or TurnLimits()
             if not limits.max_steps and (prompt or not journal.conversation.turn.limits.max_steps):
                 limits = replace(limits, max_steps=default_max_steps)
+            if id.startswith(OF_A_MAP):
+                config = config_of(agent)
+                left = limits_left(session, config.max_steps or default_max_steps, config.max_cost)
+                costs = (most for most in (left.max_cost, limits.max_cost) if most is not None)
+                limits = replace(left, max_cost=min(costs))
             options = RunOptions(context, on_event=on_event, attempt=Attempt(since=found.start), limits=limits)
             await run_to_end(config_of(agent), session, prompt, options)
 

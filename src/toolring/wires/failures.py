@@ -53,8 +53,11 @@ OUT_OF_MONEY = re.compile(
     r"|billing_hard_limit_reached|organization_usage_limit_exceeded|PerDay|\bquota_exceeded"
     r"|exceeded_current_quota_error|[Ii]nsufficient [Bb]alance"
 )
-# Some hosts send these faults of the key or the account as a 400.
-ACCOUNT = re.compile(r"API key (not valid|expired)|Incorrect API key|API usage limits|needs a key", re.IGNORECASE)
+# Some hosts send these faults of the key or the account as a 400. The last two are our own words, and have no status.
+ACCOUNT = re.compile(
+    r"API key (not valid|expired)|Incorrect API key|API usage limits|needs a key|Check that the server is running",
+    re.IGNORECASE,
+)
 FLAGGED = re.compile(r"\bflagged\b")  # OpenRouter's moderation refuses one input with a 403.
 DAILY_QUOTA = re.compile(r"per[ -]day\b|\b[RT]PD\b|\bdaily\b.{0,30}(limit|quota)|per 86400s", re.IGNORECASE)
 SHORT_QUOTA = re.compile(r"per[ -]?(min|sec)|\b[RT]PM\b", re.IGNORECASE)

@@ -5,8 +5,9 @@ import contextlib
 import os
 import signal
 import threading
+from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
@@ -14,14 +15,19 @@ from .. import submissions
 from .._util.loops import wait_for
 from .._util.threads import in_thread
 from ..agent import Agent
-from ..errors import ConfigError
+from ..errors import ConfigError, ToolringError
+from ..mapping import OnProgress
+from ..result import Result
 from ..run_arguments import Asked
 from ..session import Session
 from ..stores import Store, open_store
 from . import flow
 from .job import Job
+from .mapping import map_on
 from .queue import Queue, connect, explained
 from .serving import Activities
+
+Key = TypeVar("Key")
 
 GRACE = timedelta(seconds=20)  # What a stopping worker gives the requests and calls in flight.
 
@@ -94,6 +100,50 @@ class Workers:
         if not run.ending:
             await self._queue.start(run)
         return Job(self._queue, target.id, run.id)
+
+    def map(
+        self,
+        prompts: Mapping[Key, Asked],
+        *,
+        id: str,
+        store: str | os.PathLike[str] | Store | None = None,
+        output: Any = None,
+        concurrency: int = 20,
+        max_cost: float | None = None,
+        progress: OnProgress | None = None,
+    ) -> dict[Key, Result[Any] | ToolringError]:
+        """Like `Agent.map`, with the workers' agent and context. If this process ends, the submitted jobs go on.
+
+        `concurrency` is how many jobs are with the workers at once. `output` is the type that their agent answers
+        with. A `store` must be the workers' own.
+        """
+        return wait_for(
+            self.amap(
+                prompts,
+                id=id,
+                store=store,
+                output=output,
+                concurrency=concurrency,
+                max_cost=max_cost,
+                progress=progress,
+            )
+        )
+
+    async def amap(
+        self,
+        prompts: Mapping[Key, Asked],
+        *,
+        id: str,
+        store: str | os.PathLike[str] | Store | None = None,
+        output: Any = None,
+        concurrency: int = 20,
+        max_cost: float | None = None,
+        progress: OnProgress | None = None,
+    ) -> dict[Key, Result[Any] | ToolringError]:
+        """Like `map`."""
+        if store is not None and (await Session.aopen(store)).store is not self._queue.store:
+            raise ConfigError("That is not the workers' store. Leave store out.")
+        return await map_on(self._queue, prompts, id, output, concurrency, max_cost, progress)
 
     def job(self, session: str, id: str) -> Job:
         """A run that any process submitted."""
