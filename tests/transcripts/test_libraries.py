@@ -86,6 +86,12 @@ def test_a_call_that_vercels_sdk_is_about_to_run_lacks_no_result():
     assert [one.rule for one in check([*chat, chat[1]])] == ["missing-result"]
 
 
+def test_vercels_reasoning_is_not_loaded_as_the_answer():
+    said = [{"type": "reasoning", "text": "Hm."}, {"type": "text", "text": "Wet"}]
+    session = Session().load([{"role": "user", "content": "Go"}, {"role": "assistant", "content": said}])
+    assert session.messages[1].text == "Wet"
+
+
 def test_a_message_of_another_form_among_a_librarys_is_refused():
     with pytest.raises(ConfigError, match=r"messages\[6\]: this is not a message of LangChain"):
         check([*saved("langchain"), {"role": "user", "content": "Go"}])

@@ -85,6 +85,11 @@ def test_the_lines_of_a_reply_are_one_request_with_its_final_usage(bill):
     assert texts(two_reads()) == ["Compare them.", "", "results", "They differ."]
 
 
+@pytest.mark.parametrize("kept", [("type", "message"), ("sessionId", "message")])
+def test_a_log_that_was_cut_down_to_a_few_fields_is_counted_the_same(kept, bill):
+    assert counts(bill([{key: one[key] for key in kept} for one in two_reads()])) == [(20_000, 90), (22_200, 50)]
+
+
 def test_results_are_named_by_their_calls_and_what_the_log_lacks_is_its_own_part(bill):
     found = bill(two_reads())
     assert [one["label"] for one in found["results"]] == ["Read src/app.py", "Read b.py"]
@@ -243,6 +248,12 @@ def test_codexs_history_is_loaded_as_its_rollbacks_and_compactions_left_it():
     readable, encrypted = said("user", "Summary")["payload"], {"type": "compaction", "encrypted_content": "x"}
     assert texts([*lines, record("compacted", replacement_history=[readable])]) == ["Summary"]
     assert texts([*lines, record("compacted", replacement_history=[readable, encrypted])]) == ["List them.", "Two."]
+
+
+def test_codexs_first_logs_with_bare_items_are_read():
+    head = [{"id": "t1", "timestamp": "2025-08-01T12:00:00Z", "instructions": None}, {"record_type": "state"}]
+    lines = [*head, *(one["payload"] for one in (said("user", "Go"), CALL, OUTPUT, ANSWER))]
+    assert (check(lines), texts(lines)) == ([], ["Go", "", "results", "Two."])
 
 
 def test_a_repair_adds_a_line_that_codex_reads():

@@ -53,7 +53,7 @@ def _has(message: Json, key: str, *fields: str) -> bool:
 
 def _is_converse(message: Json) -> bool:
     has_bare_text = _has(message, "content", "text") and not _has(message, "content", "type")
-    return _has(message, "content", "toolUse", "toolResult") or (has_bare_text and "role" in message)
+    return _has(message, "content", "toolUse", "toolResult") or (has_bare_text and message.get("role") == "user")
 
 
 UNREAD: dict[str, Callable[[Json], bool]] = {

@@ -37,7 +37,9 @@ class ClaudeCodeForm(SavedForm):
         return is_line or (_is_message(message) and not message.keys().isdisjoint(("uuid", "sessionId", "requestId")))
 
     def is_likely(self, body: Json, messages: Sequence[Json]) -> bool:
-        return any(_is_message(line) and "id" in line["message"] and "usage" in line["message"] for line in messages)
+        """A log that was cut down to its messages. Another program's would have roles, and no replies' ids."""
+        held = (line["message"] for line in messages if "type" in line and _is_message(line))
+        return any("id" in message or "role" not in message for message in held)
 
     def read(self, records: Sequence[Record]) -> Log:
         lines = [record for record in records if _is_message(record.value)]
@@ -58,7 +60,7 @@ class ClaudeCodeForm(SavedForm):
             if not _is_message(line) or _is_synthetic(line):
                 thread.pass_over(line)
                 continue
-            if line["type"] == "assistant":
+            if _role_of(line) == "assistant":
                 id = string_in(line["message"], "id") or string_in(line, "requestId", "uuid")
                 is_new = not id or id not in receipts
                 receipt = receipts[id] = Receipt(id=id) if is_new else receipts[id]
@@ -80,10 +82,14 @@ class ClaudeCodeForm(SavedForm):
         return log
 
 
+def _role_of(line: Json) -> object:
+    return line.get("type", object_in(line, "message").get("role"))
+
+
 def _is_message(line: Json) -> bool:
     message = object_in(line, "message")
     is_anthropics = ("content" in message or "usage" in message) and "tool_calls" not in message
-    return line.get("type") in ("user", "assistant") and is_anthropics
+    return _role_of(line) in ("user", "assistant") and is_anthropics
 
 
 def _is_synthetic(line: Json) -> bool:

@@ -71,10 +71,13 @@ def _contents(value: Any) -> list[Content]:
 
 def _response(record: Record) -> Item:
     message, counts = record.value, object_in(record.value, "usage")
+    details = counts.get("details")  # Before version 1, it had the cache's counts under the provider's own names.
     usage = usage_of(
         count_in(counts, "input_tokens", "request_tokens"),
         count_in(counts, "output_tokens", "response_tokens"),
-        *(count_in(counts, f"cache_{kind}_tokens") for kind in ("read", "write", "write_1h")),
+        count_in(counts, "cache_read_tokens") or count_in(details, "cached_tokens", "cache_read_input_tokens"),
+        count_in(counts, "cache_write_tokens") or count_in(details, "cache_creation_input_tokens"),
+        count_in(counts, "cache_write_1h_tokens"),
     )
     model, id = string_in(message, "model_name"), string_in(message, "provider_response_id")
     receipt = Receipt(model, usage, time_in(message), id, provider=string_in(message, "provider_name"))

@@ -140,6 +140,11 @@ class ModelForm(SavedForm):
         has_file = any(block.keys() >= {"type", "image"} or block.keys() >= {"mediaType", "data"} for block in blocks)
         return has_file or not types_in([message]).isdisjoint(("tool-call", "tool-result"))
 
+    def is_likely(self, body: Json, messages: Sequence[Json]) -> bool:
+        """Without calls only its thinking shows the form, and that must not pass for the reply's text."""
+        has_other_calls = "tool_use" in (types := types_in(messages)) or any("tool_calls" in one for one in messages)
+        return "reasoning" in types and not has_other_calls and all("role" in message for message in messages)
+
     def read(self, records: Sequence[Record]) -> Log:
         return Log(list(map(self.decode, records)))
 
