@@ -90,6 +90,12 @@ def test_a_log_that_was_cut_down_to_a_few_fields_is_counted_the_same(kept, bill)
     assert counts(bill([{key: one[key] for key in kept} for one in two_reads()])) == [(20_000, 90), (22_200, 50)]
 
 
+def test_two_replies_whose_lines_alternate_keep_their_own_results(bill):
+    first, second, third = reply("m1", read("a"), 900), reply("m2", read("b"), 950), reply("m1", read("c"), 900)
+    lines = chain(prompt("Go"), first, result("a"), second, third, result("c"), result("b"))
+    assert (check(lines), counts(bill(lines))) == ([], [(900, 50), (950, 50)])
+
+
 def test_results_are_named_by_their_calls_and_what_the_log_lacks_is_its_own_part(bill):
     found = bill(two_reads())
     assert [one["label"] for one in found["results"]] == ["Read src/app.py", "Read b.py"]

@@ -151,6 +151,7 @@ class _Group:
     results: list[Item] = field(default_factory=list)
     kept: list[str] | None = None  # For a summary, the lines that were kept with it.
     blocks: dict[str, None] = field(default_factory=dict)  # What the reply's lines have held so far.
+    replies_so_far: int = 0  # How many replies had begun when its last line was written.
 
 
 class _Thread:
@@ -160,6 +161,7 @@ class _Thread:
         self._groups: list[_Group] = []
         self._by_uuid: dict[str, _Group | None] = {}  # A line that is no message has the group of its parent.
         self._replies: dict[Receipt, _Group] = {}
+        self._askers: dict[str, _Group] = {}  # By the id of a call.
         self._last_reply: _Group | None = None
         self._kept: list[str] | None = None  # Set between a compaction's boundary and its summary.
         self._is_linked = False  # Whether the last message named its parent.
@@ -183,8 +185,10 @@ class _Thread:
         last = self._groups[-1] if self._groups else None
         if receipt in self._replies:
             group = self._replies[receipt]
-        elif self._last_reply and any(isinstance(part, SeenResult) for part in item.parts):
-            group = self._last_reply
+        elif self._last_reply and (result := next((one for one in item.parts if isinstance(one, SeenResult)), None)):
+            # The lines of two replies may alternate. A result is late only once a new reply has begun after them.
+            asker = self._askers.get(result.id)
+            group = asker if asker and asker.replies_so_far == len(self._replies) else self._last_reply
         else:
             is_summary = self._kept is not None or (line.get("isCompactSummary") is True and last is not None)
             # A rewind begins with a prompt. A reply takes the place of another only when that one was given up.
@@ -196,6 +200,8 @@ class _Thread:
                 self._replies[receipt] = self._last_reply = group
         if receipt:
             _drop_repeats(item, group)
+            group.replies_so_far = len(self._replies)
+            self._askers.update((part.id, group) for part in item.parts if isinstance(part, SeenCall))
         (group.results if group.receipt and not receipt else group.said).append(item)
         if id := string_in(line, "uuid"):
             self._by_uuid[id] = group
