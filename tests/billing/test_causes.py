@@ -1,5 +1,7 @@
 """The causes of a bill."""
 
+import json
+
 import pytest
 from cli_driver import toolring
 from scripted import Call, Reply
@@ -53,3 +55,19 @@ def test_a_forks_first_request_is_compared_with_its_parents_last(serve):
     fork = turns(serve, RULES, count=1).fork("other")
     serve([Reply("Fine.")]).agent(system=f"New. {RULES}", tools=[report]).run("Hi.", session=fork)
     assert fork.bill().causes[0].what == "1 cache miss (system)"
+
+
+def test_a_folder_adds_up_the_causes_that_one_cure_serves(tmp_path):
+    says = {"diagnostics": {"cache_miss_reason": {"type": "tools_changed"}}}
+    for name in "ab":
+        messages = []
+        for number, more in enumerate(({}, says)):
+            usage = {"input_tokens": 20_000 + number, "output_tokens": 5}
+            said = {"role": "assistant", "content": f"{name}{number}", "model": "claude-sonnet-5-6", "usage": usage}
+            messages += [{"role": "user", "content": f"Go, {name}."}, said | more]
+        (tmp_path / f"{name}.json").write_text(json.dumps({"system": RULES, "messages": messages}))
+    bill = toolring("cost", tmp_path, "--json").json
+    [miss] = [cause for cause in bill["causes"] if cause["kind"] == "cache_miss"]
+    assert (miss["tokens"], miss["dollars"]) == (40_000, pytest.approx(40_000 * (2 - 0.1) / 1e6))
+    assert sum(cause["dollars"] for cause in bill["causes"]) == pytest.approx(bill["total"])
+    assert f"1 cache miss (tools), and more of the kind. {miss['cure']}" in toolring("cost", tmp_path).out

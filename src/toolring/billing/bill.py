@@ -147,6 +147,21 @@ def money(dollars: float | None, known: float = 0) -> str:
     return f"{'-' * (dollars < 0)}${abs(dollars):,.{2 if abs(dollars) >= 1 or not dollars else 4}f}"
 
 
+def by_cure(causes: Iterable[Cause]) -> list[Cause]:
+    """The causes of several bills, added up where one cure serves them. Each has the place of its dearest."""
+    groups: defaultdict[tuple[str, str], list[Cause]] = defaultdict(list)
+    for cause in sorted(causes, key=lambda cause: (-cause.known_dollars, -cause.tokens)):
+        groups[cause.kind, cause.cure].append(cause)
+    summed = []
+    for (kind, cure), own in groups.items():
+        what = own[0].what
+        if len(own) > 1 and kind in ("cache_miss", "results"):  # Their words describe one session.
+            what = f"{what.removesuffix(',')}, and more of the kind"
+        amounts = total([one.dollars for one in own]), known_sum(one.known_dollars for one in own)
+        summed.append(Cause(kind, what, own[0].place, cure, sum(one.tokens for one in own), *amounts))
+    return sorted(summed, key=lambda cause: (-cause.known_dollars, -cause.tokens))
+
+
 def by_tool(costs: Iterable[ToolCost]) -> list[ToolCost]:
     groups: defaultdict[str, list[ToolCost]] = defaultdict(list)
     for cost in costs:

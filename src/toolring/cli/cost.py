@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from .._util.jsontext import counted
-from ..billing.bill import Bill, Cause, RequestCost, ToolCost, money
+from ..billing.bill import Bill, RequestCost, ToolCost, money
 from ..billing.ledger import bill_of
 from ..billing.prices import HOW_TO_GIVE
 from ..errors import ConfigError
@@ -21,12 +21,11 @@ from .inputs import json_file
 from .sessions import existing_store, stored_session
 from .settings import is_file, json_option, price_option, store_option
 from .store_cost import show_costs
-from .tables import MOST_ROWS, show_table
+from .tables import MOST_ROWS, show_causes, show_table
 from .terminal import show, show_json
 
 BAR_WIDTH = 24
 MOST_REQUESTS = 40
-MOST_CAUSES = 5
 
 
 @click.command()
@@ -132,22 +131,9 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
     _cache_misses(bill.requests, every_row)
     if worth := [f"{name} {money(amount)}" for name, amount in bill.could_save.items() if (amount or 0) >= 0.0001]:
         show(f"Estimate of what each could still save: {', '.join(worth)}.")
-    _causes(bill.causes, bill.total, every_row)
+    show_causes(bill.causes, bill.total, every_row)
     if bill.advice:
         show(f"\n{bill.advice}", "yellow")
-
-
-def _causes(causes: list[Cause], whole: float | None, every_row: bool) -> None:
-    shown = causes if every_row else causes[:MOST_CAUSES]
-    if shown:
-        show("\nCauses, the dearest first (estimated)", "bold")
-    for cause in shown:
-        is_in_tokens = cause.tokens and not cause.known_dollars
-        amount = f"{cause.tokens:,} tokens" if is_in_tokens else money(cause.dollars, cause.known_dollars)
-        share = f"{cause.known_dollars / whole:.0%}" if whole else ""
-        show(f"{amount:>9} {share:>4}  {cause.what.removesuffix(',')}. {cause.cure}")
-    if len(shown) < len(causes):
-        show(f"… and {len(causes) - len(shown):,} more; --all shows each.", "dim")
 
 
 def _cache_misses(requests: list[RequestCost], every_row: bool) -> None:

@@ -6,7 +6,7 @@ from .._util.jsontext import counted
 from ..billing.bill import money
 from ..billing.prices import HOW_TO_GIVE
 from ..transcripts.folder_bill import FolderBill, SessionCost
-from .tables import MOST_ROWS, show_table
+from .tables import MOST_ROWS, show_causes, show_table
 from .terminal import show
 
 MOST_NOTES = 3
@@ -41,6 +41,7 @@ def show_folder_bill(bill: FolderBill, by: str | None, every_row: bool) -> None:
     if by is None:
         results = [(r.label or r.tool, r.tokens, r.resends, money(r.dollars, r.known_dollars)) for r in bill.results]
         show_table(("Result (estimated)", "tokens", "resends", "cost"), results, 1, every_row)
+        show_causes(bill.causes, None if bill.left_out else bill.total, every_row)
 
 
 def _rows(session: SessionCost, every_row: bool) -> Iterator[Sequence[object]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from ..billing.bill import RequestCost, ResultCost, ToolCost, by_tool, known_sum
+from ..billing.bill import Cause, RequestCost, ResultCost, ToolCost, by_cure, by_tool, known_sum
 from ..billing.ledger import bill_of
 from ..billing.prices import total
 from ..entries import SUPPLIED, Charge, Entry
@@ -56,6 +56,7 @@ class FolderBill:
     unpriced: list[str]  # The models whose price is unknown.
     is_estimate: bool
     left_out: list[str]
+    causes: list[Cause]
 
 
 def bill_of_folder(
@@ -74,6 +75,7 @@ def bill_of_folder(
     requests: list[RequestCost] = []
     results: list[ResultCost] = []
     tools: list[ToolCost] = []
+    causes: list[Cause] = []
     left_out, is_estimate = [], False
     for session in folder.sessions():
         bill = bill_of(list(_within(session.entries, *days)), price)
@@ -85,6 +87,7 @@ def bill_of_folder(
         ]
         sessions.append(_session_cost(session.id, session.file, session.title, bill.requests, agents))
         requests += bill.requests
+        causes += bill.causes
         tools = by_tool([*tools, *bill.tools])
         results = heapq.nlargest(MOST_RESULTS, [*results, *bill.results], lambda r: (r.known_dollars, r.billed_tokens))
         left_out += session.left_out
@@ -103,6 +106,7 @@ def bill_of_folder(
         sorted({one.model for one in requests if one.usage and one.dollars is None and not one.known_dollars}),
         is_estimate,
         [*folder.left_out, *left_out],
+        by_cure(causes),
     )
 
 
