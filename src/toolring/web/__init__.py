@@ -1,9 +1,10 @@
 """The browser harness: a local page on which to chat with an agent and inspect each step.
 
-`server` listens and checks each request, `api` has the routes, and `harness` and `watched` hold the state behind them.
-`view` turns journal entries into what the page shows, and `standing` says what a turn waits for. `waiting` has the
-routes that decide on a call or answer it. `inspection` has those that look into a session's past, with `changes`,
-`rows` and `comparison` behind them. The page itself is in static/.
+`server` listens and checks each request. The routes are in `api` (a session as a whole), `turns`, `waiting` (deciding
+on a call, or answering it), `settings`, `files`, `reading`, `logins` and `inspection`, and `routing` has what they
+share. `harness`, `model_choice` and `watched` hold the state behind them.
+`view` turns journal entries into what the page shows, and `standing` says what a turn waits for.
+`changes`, `rows` and `comparison` are behind `inspection`. The page itself is in static/.
 """
 
 import os

@@ -6,7 +6,7 @@ from .._util.threads import in_thread
 from ..entries import Entry, unwrapped
 from ..messages import Document, Prompt, ToolResult
 from . import changes, comparison
-from .api import HARNESS, SESSION
+from .routing import HARNESS, SESSION
 
 POSITION = "[0-9]{1,15}"
 

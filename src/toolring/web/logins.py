@@ -9,7 +9,7 @@ from aiohttp import web
 from .._util.threads import in_thread
 from ..errors import ConfigError
 from ..mcp.client import noting_failures
-from .api import HARNESS, SESSION, body_of
+from .routing import HARNESS, SESSION, body_of
 
 UNDER_WAY = web.AppKey("logins", dict[str, asyncio.Task[None]])  # The latest of each server, by its name.
 

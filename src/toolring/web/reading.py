@@ -8,8 +8,8 @@ from aiohttp import web
 from .._util.threads import in_thread
 from ..errors import ConfigError
 from ..session import Session
-from .api import HARNESS
 from .markdown import render
+from .routing import HARNESS
 
 PAGE = 100
 MOST_TEXTS, LONGEST_TEXT = 20, 120_000  # markdown.js keeps within these.

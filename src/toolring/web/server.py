@@ -14,9 +14,9 @@ from aiohttp import web
 from .._util.keys import mask
 from .._util.threads import in_thread
 from ..errors import ConfigError, SessionError, ToolringError
-from . import inspection, logins, reading, waiting
-from .api import HARNESS, routes
+from . import api, files, inspection, logins, reading, settings, turns, waiting
 from .harness import Harness
+from .routing import HARNESS
 
 STATIC = Path(__file__).with_name("static")
 TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
@@ -72,10 +72,10 @@ def make_app(harness: Harness, token: str) -> web.Application:
     async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
         response.headers.update(HEADERS)
 
-    files = {path.name: path for path in STATIC.iterdir() if path.suffix in TYPES}
+    static = {path.name: path for path in STATIC.iterdir() if path.suffix in TYPES}
 
     async def page(request: web.Request) -> web.Response:
-        if (path := files.get(request.match_info["name"] or "index.html")) is None:
+        if (path := static.get(request.match_info["name"] or "index.html")) is None:
             raise web.HTTPNotFound
         return web.Response(body=path.read_bytes(), content_type=TYPES[path.suffix], charset="utf-8")
 
@@ -83,9 +83,9 @@ def make_app(harness: Harness, token: str) -> web.Application:
     app[HARNESS] = harness
     app.on_response_prepare.append(add_headers)
     app[logins.UNDER_WAY] = {}
-    app.add_routes(
-        [*routes, *inspection.routes, *logins.routes, *reading.routes, *waiting.routes, web.get("/{name:[^/]*}", page)]
-    )
+    for part in (api, files, inspection, logins, reading, settings, turns, waiting):
+        app.add_routes(part.routes)
+    app.router.add_get("/{name:[^/]*}", page)
     return app
 
 

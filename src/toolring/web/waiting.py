@@ -9,8 +9,8 @@ from .._util import jsontext
 from .._util.jsontext import Json
 from .._util.threads import in_thread
 from ..errors import ConfigError, SessionBusy, ToolringError
-from .api import HARNESS, SESSION, body_of, once
 from .harness import Harness
+from .routing import HARNESS, SESSION, body_of, once
 from .standing import Standing
 from .watched import Watched
 
