@@ -68,6 +68,23 @@ def visit_tabs(browser):
     assert not faults
 
 
+@pytest.fixture
+def open_tab(browser):
+    """Opens a site's session in another tab of one window. A script error fails the test."""
+    faults = []
+    with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
+
+        def open_page(site, session="s"):
+            page = context.new_page()
+            page.on("pageerror", faults.append)
+            page.goto(f"{site.url}&session={session}")
+            expect(page.locator("#model")).not_to_be_empty()
+            return page
+
+        yield open_page
+    assert not faults
+
+
 def say(page, prompt, until=None):
     """By id, since a search by role takes seconds on a long page."""
     expect(page.locator("#send")).to_be_visible()

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from toolring import Agent
 from toolring._util.home import default_store
 from toolring._util.loops import Background
+from toolring.cli.web import harness_for, web
 from toolring.journal.stores import open_store
 from toolring.web.harness import Base, Harness
 from toolring.web.server import listen
@@ -49,9 +50,18 @@ class Site:
 
 
 @contextmanager
-def serving(agent: Agent, **base):
-    """In this process, on the default store."""
+def listening(harness: Harness, port=0):
     url = Future()
-    harness = Harness(lambda session: Base(agent, **base), open_store(default_store()))
-    with Background(listen(harness, 0, False, url.set_result)):
+    with Background(listen(harness, port, False, url.set_result)):
         yield Site(url.result(30))
+
+
+def serving(agent: Agent, port=0, **base):
+    """In this process, on the default store."""
+    return listening(Harness(lambda session: Base(agent, **base), open_store(default_store())), port)
+
+
+def serving_flags(*flags):
+    """As `toolring web` would with these flags, but in this process."""
+    given = web.make_context("web", list(map(str, flags))).params
+    return listening(harness_for(given, given["store"]))
