@@ -92,6 +92,12 @@ def test_batches_and_regions(model, source, terms, dollars):
     assert quote(charge).dollars == approx(dollars)
 
 
+@pytest.mark.parametrize(("tokens", "dollars"), [(200_000, 0.615), (300_000, 1.8225)])
+def test_a_long_prompt_on_sonnet_4_pays_its_premium(tokens, dollars):
+    charge = Spent("summary", "anthropic:claude-sonnet-4-20250514", Usage(tokens, 1000), at=1_798_000_000)
+    assert quote(charge).dollars == approx(dollars)
+
+
 def test_a_batch_halves_the_users_own_price_but_not_a_reported_cost():
     charge = Spent("summary", "openai:mine", Usage(*TOKENS), Price(2, 10), terms=Terms("batch"))
     assert quote(charge).dollars == approx(SOL / 2)

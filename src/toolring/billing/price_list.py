@@ -15,6 +15,8 @@ UNLISTED = {
     "claude-sonnet-5-6": (Price(2, 10, cache_read=0.1, cache_write=2.5), 1_000_000),
 }
 UNLISTED_FEES = {"web_search": 0.01}  # Dollars for one use of Anthropic's own tools, on any of its models.
+# genai-prices lacks Sonnet 4's premium for prompts over 200,000 tokens. Its successor has the same rates, with it.
+PRICED_AS = {"claude-sonnet-4-0": "anthropic:claude-sonnet-4-5"}
 BATCH_SHARE = 0.5  # Anthropic, OpenAI and Google all halve each rate in a batch.
 REGIONAL_PREMIUM = 1.1  # For Claude from 4.5 on, at Anthropic and in the clouds alike.
 # These tiers never cost less than the standard one, which is therefore a lower bound where they are not listed.
@@ -44,6 +46,8 @@ def listed_window(model: str) -> int | None:
 def listed_price(model: str, input_tokens: int, at: float, source: str = "", terms: Terms = STANDARD) -> Listed | None:
     """The price of tokens, which may also depend on the prompt's size and on the time."""
     info = _entry(model, source)
+    if info and info.id in PRICED_AS:
+        info = _entry(PRICED_AS[info.id])
     price = _price_in_tier(info, model, input_tokens, at, terms.tier)
     is_exact = price is not None
     if price is None and terms.tier in FASTER_TIERS:
