@@ -20,6 +20,7 @@ INTERRUPTED = 130
 COMMANDS = {
     "run": "run",
     "chat": "chat",
+    "map": "map",
     "web": "web",
     "watch": "watch",
     "sessions": "sessions",

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import pkgutil
 import shlex
 import sys
 from collections import Counter
@@ -14,7 +13,7 @@ from typing import Any
 import click
 
 from .._util.home import default_store
-from .._util.jsontext import Json, counted, shorten
+from .._util.jsontext import Json, counted
 from .._util.loops import wait_for
 from ..agent import Agent
 from ..billing.bill import money
@@ -30,14 +29,13 @@ from ..messages import Price
 from ..providers import connect_all
 from ..providers.base import Provider
 from ..stores import open_store, shown_store
-from ..values import describe_error
 from . import leave_interrupted
 from .provider_settings import set_option, values_of
 from .run import STOPPED_EARLY
 from .sessions import stored_session
 from .settings import FILE, json_option, price_option, settle, store_option
 from .terminal import say, show, show_json, stdout_kept_clear
-from .toolfile import load_tools
+from .toolfile import load_tools, named
 from .toolkit import listed, mcp_servers
 
 Columns = dict[str, list[Outcome]]  # By title: a model, and its set of descriptions.
@@ -107,7 +105,7 @@ def _from_flags(file: Path, **flags: Any) -> tuple[Suite, Sequence[Provider], Ag
 
 
 def _from_agent(file: Path, context: Any, **flags: Any) -> tuple[Suite, Sequence[Provider], AgentFor]:
-    if not isinstance(agent := _named(flags["agent"]), Agent):
+    if not isinstance(agent := named(flags["agent"]), Agent):
         raise ConfigError(f"{flags['agent']} is a {type(agent).__name__}, not an Agent.")
     if flags["max_steps"]:
         agent = agent.replace(max_steps=flags["max_steps"])
@@ -115,18 +113,8 @@ def _from_agent(file: Path, context: Any, **flags: Any) -> tuple[Suite, Sequence
     return wait_for(own.suite(file, context)), agent.models[:1], own.agent_for
 
 
-def _named(reference: str) -> Any:
-    """The value of MODULE:NAME. The current folder is searched first, as uvicorn and gunicorn do."""
-    sys.path.insert(0, str(Path.cwd()))
-    try:
-        return pkgutil.resolve_name(reference)
-    except (Exception, SystemExit) as error:
-        reason = shorten(describe_error(error), 300)
-        raise ConfigError(f"Cannot load {reference}: {reason}. Give MODULE:NAME, such as app.support:agent.") from None
-
-
 def _run(file: Path, only: str, repeat: int, max_cost: float | None, **flags: Any) -> tuple[Columns, str]:
-    context = _named(reference) if (reference := flags.pop("context")) else None
+    context = named(reference) if (reference := flags.pop("context")) else None
     suite, models, agents = _from_agent(file, context, **flags) if flags["agent"] else _from_flags(file, **flags)
     work = plan(suite, only, repeat, models)
     columns: Columns = {}

@@ -33,6 +33,12 @@ class Questions:
         """The calls that wait now were shown to the user when an earlier run stopped."""
         self._seen = {call.id for call in self._session.pending}
 
+    def turn_to(self, session: Session) -> None:
+        """Go on with another job of a map. What the user has allowed always stays allowed."""
+        self._session = session
+        if keyboard.is_there() and not self._yes:
+            say(f"In {session.id}:", "dim")
+
     def decide(self, call: PendingCall, withdrawn: Callable[[], bool] = lambda: False) -> Decision | None:
         """None leaves the call waiting. `withdrawn` says that no answer is wanted any more."""
         # A call that may already have taken effect is approved unasked only once the user has seen it.

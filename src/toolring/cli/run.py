@@ -132,15 +132,15 @@ def _say_unused(flags: Json) -> None:
         say(f"warning: not used, since workers go by their own flags: {', '.join(unused)}.", "yellow")
 
 
-def _flags_that_lead_back() -> list[str]:
+def flags_that_lead_back() -> list[str]:
     given = click.get_current_context().params
     usual = {"store": default_store(), "temporal": None, "queue": "toolring", "namespace": None}
-    changed = {name: given[name] for name in usual if given[name] != usual[name]}
+    changed = {name: given[name] for name in usual if given.get(name, usual[name]) != usual[name]}
     return [word for name, value in changed.items() for word in (f"--{name}", shown_store(value))]
 
 
 def _report(outcome: Outcome, session: Session, as_json: bool) -> None:
-    command = shlex.join(["toolring", "run", "--session", session.id, *_flags_that_lead_back()])
+    command = shlex.join(["toolring", "run", "--session", session.id, *flags_that_lead_back()])
     pending = session.pending
     for call in pending if outcome.stop in ("approval", "waiting", "done") else ():
         describe(call)

@@ -1,6 +1,7 @@
-"""Load the tools of a Python file."""
+"""Load the user's own Python: the tools of a file, or a value by its name."""
 
 import inspect
+import pkgutil
 import re
 import sys
 import traceback
@@ -8,6 +9,7 @@ import types
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec
 from pathlib import Path
+from typing import Any
 
 from .._util.jsontext import fingerprint, shorten
 from ..errors import ConfigError
@@ -61,3 +63,13 @@ def _imported(path: Path) -> types.ModuleType:
         cure = f". Install it for {sys.executable}." if isinstance(error, ModuleNotFoundError) else ""
         raise ConfigError(f"{place}: {shorten(describe_error(error), 300)}{cure}") from None
     return module
+
+
+def named(reference: str) -> Any:
+    """The value of MODULE:NAME. The current folder is searched first, as uvicorn and gunicorn do."""
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        return pkgutil.resolve_name(reference)
+    except (Exception, SystemExit) as error:
+        reason = shorten(describe_error(error), 300)
+        raise ConfigError(f"Cannot load {reference}: {reason}. Give MODULE:NAME, such as app.support:agent.") from None
