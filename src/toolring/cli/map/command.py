@@ -132,6 +132,7 @@ def _run(map_over: MapOver, prompts: dict[str, str], bar: Bar, flags: dict[str, 
     while prompts:
         try:
             with Background(map_over(prompts)) as running:
+                bar.draw()
                 while not concurrent.futures.wait([running.outcome], DRAW_SECONDS).done:
                     bar.draw()
                 running.result()

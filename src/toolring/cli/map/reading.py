@@ -159,7 +159,7 @@ def _filled(cells: Sequence[str]) -> int:
 
 
 def _header(text: str, separators: str, wanted: Sequence[str]) -> tuple[str, Record]:
-    """The first row that has the most of the wanted columns. One with a single cell may be a title, so it comes last."""
+    """The first row that has the most of the wanted columns. One with one cell may be a title, so it comes last."""
     candidates = []
     for separator in separators:
         records = list(itertools.islice(_records(text, separator, strict=False), HEADER_ROWS))
