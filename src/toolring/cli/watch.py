@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import functools
 import signal
+import sqlite3
 import sys
 import time
 
@@ -22,9 +23,11 @@ from ..messages import Price, Reply
 from ..values import describe_error
 from ..watch.backlog import Backlog
 from ..watch.capture import Capture
+from ..watch.exchange import Exchange
 from ..watch.proxy import listening, target_of
 from ..watch.recorder import Recorded, Recorder
 from ..web.harness import Harness
+from ..web.passed import Passed
 from ..web.server import listen
 from .settings import rates_in, store_option
 from .terminal import say, show
@@ -71,7 +74,9 @@ def watch(address: str, port: int, prices: dict[str | None, Price], store: str, 
     harness = harness_for({"max_steps": None, "max_cost": None}, store)
     harness.watching_since = time.time()
     wait_for(harness.store.read("none"))  # So that a store which cannot be used shows now.
-    backlog = Backlog(functools.partial(_record, Recorder(harness.store, prices)), _report_dropped)
+    backlog = Backlog(
+        functools.partial(record, Recorder(harness.store, prices), harness.exchanges.passed), _report_dropped
+    )
     sys.setswitchinterval(SWITCH_SECONDS)
     try:
         asyncio.run(_serve(target, port, backlog, harness, not no_open))
@@ -102,11 +107,13 @@ async def _serve(target: URL, port: int, backlog: Backlog, harness: Harness, ope
             await stopped.wait()
 
 
-def _record(recorder: Recorder, capture: Capture) -> None:
+def record(recorder: Recorder, passed: Passed, capture: Capture) -> None:
     request = f"{capture.method} {capture.path} {capture.status or 'failed'}"
     lines: list[Line]
     try:
-        if recorded := wait_for(recorder.record(capture.exchange())):
+        if recorded := wait_for(recorder.record(exchange := capture.exchange())):
+            if recorded.reply:
+                _keep(passed, exchange)
             lines = _lines(capture, recorded)
         else:
             lines = [(f"{request}, passed on", "dim")]
@@ -116,6 +123,13 @@ def _record(recorder: Recorder, capture: Capture) -> None:
     lines[0] = f"{time.strftime('%H:%M:%S', time.localtime(capture.at))} {lines[0][0]}", lines[0][1]
     for text, style in lines:
         _tell(mask(text, capture.secrets), style)
+
+
+def _keep(passed: Passed, exchange: Exchange) -> None:
+    url = mask(f"{exchange.host}{exchange.path}", exchange.secrets)
+    request, response = (exchange.masked(body).encode() for body in (exchange.request, exchange.response))
+    with contextlib.suppress(sqlite3.OperationalError):  # With a full disk, the page says that it was not kept.
+        passed.keep(exchange.at, url, exchange.status, request, response)
 
 
 def _lines(capture: Capture, recorded: Recorded) -> list[Line]:

@@ -2,35 +2,59 @@
 
 import functools
 import os
+import sys
 from dataclasses import replace
 from typing import Any
 
 import click
 
 from .._util.loops import wait_for
+from ..agent import Agent
 from ..mcp.client import noting_failures
+from ..messages import Price
+from ..providers.local.provider import DEFAULT_MODEL
 from ..session import Session
 from ..stores import open_store
 from ..web.harness import Base, Harness
+from ..web.logs import Logs
 from ..web.server import listen
 from .settings import Settings, agent_for, agent_options, given_limits, limits_for, remember, settle
 from .situation import has_worked_in_folder
-from .terminal import stdout_kept_clear
+from .terminal import say, stdout_kept_clear
 from .toolkit import listed, require_known, switched_off, tools_for
 
 
 @click.command()
 @agent_options
 @click.option("--session", "session_id", metavar="ID", help="Open this session first.")
+@click.option(
+    "--logs",
+    metavar="FOLDER",
+    type=click.Path(exists=True, file_okay=False),
+    help="Show the logs of other programs in this folder and what they cost, read only, in place of the store.",
+)
 @click.option("-y", "--yes", is_flag=True, help="Approve every call that asks.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="0, the default, is any free one.")
 @click.option("--no-open", is_flag=True, help="Do not open a browser.")
-def web(session_id: str | None, store: str, yes: bool, port: int, no_open: bool, **flags: Any) -> None:
+def web(
+    session_id: str | None, store: str, logs: str | None, yes: bool, port: int, no_open: bool, **flags: Any
+) -> None:
     """Watch the loop in a browser. The first line of output is the page's address."""
     with os.fdopen(os.dup(1), "w") as output, stdout_kept_clear():
-        harness = harness_for(flags, store, session_id, yes)
-        harness.base(Session.open(store, session_id))  # So that a mistake in the flags shows here, and not on the page.
+        if logs:
+            harness = harness_for_logs(logs, Price(*flags["price"]) if flags["price"] else None, session_id)
+        else:
+            harness = harness_for(flags, store, session_id, yes)
+            harness.base(Session.open(store, session_id))  # So that a mistake in the flags shows here, not on the page.
         wait_for(listen(harness, port, not no_open, lambda url: print(url, file=output, flush=True)))
+
+
+def harness_for_logs(folder: str, price: Price | None = None, first: str | None = None) -> Harness:
+    """Nothing runs on this page, so its agent has no tools, and its model is never loaded."""
+    if sys.stderr.isatty():
+        say(f"Reading the logs in {folder}…", "dim")
+    base = Base(Agent(DEFAULT_MODEL))
+    return Harness(lambda session: base, Logs(folder, price), first)
 
 
 def harness_for(flags: dict[str, Any], store: str, first: str | None = None, yes: bool = False) -> Harness:

@@ -11,7 +11,7 @@ from ..errors import ConfigError, SessionError
 from .stores import base, catalog
 from .stores.base import Listing, Searchable, Store
 from .stores.queries import Summing, Wanted
-from .stores.sums import LATEST_TIME, Tally, stored_name, whole_dollars
+from .stores.sums import LATEST_TIME, Tally, amounts, stored_name
 
 log = logging.getLogger("toolring")
 
@@ -83,7 +83,7 @@ async def _by_reading(store: Store, wanted: Wanted) -> list[Listing]:
         listings = await store.find(wanted.prefix, wanted.words, most if is_plain else base.MOST_ROWS, 0)
     else:
         listings = await store.sessions()
-    found: list[tuple[float, Listing]] = []
+    found: list[Listing] = []
     async for listing, entries in journals(store, [one for one in listings if _may_match(one, wanted)]):
         labels, sums = labels_in(entries or ()), Tally().add(entries or ())
         failed = {account.name for account, one in sums.items() if one.failures}
@@ -95,12 +95,13 @@ async def _by_reading(store: Store, wanted: Wanted) -> list[Listing]:
             listing = replace(listing, waiting=catalog.waits_after(entries or (), ()))
         spent = [one for account, one in sums.items() if account.kind == "model"]
         known, unknown = sum((one.dollars for one in spent), 0.0), entries is None or any(one.unknown for one in spent)
-        found.append((known, replace(listing, labels=labels, dollars=whole_dollars(known, unknown))))
+        dollars, known = amounts(known, unknown)
+        found.append(replace(listing, labels=labels, dollars=dollars, known_dollars=known))
         if wanted.order == "updated" and len(found) >= most:
             break
     if wanted.order == "cost":
-        found.sort(key=lambda row: -row[0])
-    return [listing for _, listing in found]
+        found.sort(key=lambda listing: -listing.known_dollars)
+    return found
 
 
 def _may_match(listing: Listing, wanted: Wanted) -> bool:

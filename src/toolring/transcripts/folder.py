@@ -40,6 +40,7 @@ class LoggedSession:
     agents: list[SubAgent]
     is_estimate: bool
     left_out: list[str]  # As in `Bill`.
+    modified: float
 
 
 @dataclass(eq=False)
@@ -71,18 +72,20 @@ class Folder:
         self._by_session = {one.log.session: one for one in reversed(self._outlines) if one.log.session}
         self._agents = {one.log.agent for one in self._outlines}
         self._owners: dict[object, tuple[_Outline, Receipt]] = {}
-        self._roots: list[_Outline] = []
+        self._roots: dict[str, _Outline] = {}  # By file.
         # A copy may be older by its clock than what it was copied from, so parents choose first.
         for outline in sorted(self._outlines, key=lambda one: (len(self._line(one, forks=True)), bool(one.log.parent))):
             self._claim(outline)
             above = [self._by_session[id] for id in self._line(outline)[1:] if id in self._by_session]
             # The highest is a root itself, unless the logs name each other as parents.
-            is_child = above and above[-1].log.parent not in self._by_session
-            (above[-1].children if is_child else self._roots).append(outline)
+            if above and above[-1].log.parent not in self._by_session:
+                above[-1].children.append(outline)
+            else:
+                self._roots[outline.file] = outline
 
-    @property
-    def has_logs(self) -> bool:
-        return bool(self._outlines)
+    def require_logs(self) -> None:
+        if not (self._outlines or self.unread):
+            raise ConfigError(f"There is no log or saved conversation in {self._path}, or in a folder below it.")
 
     @property
     def left_out(self) -> list[str]:
@@ -91,9 +94,12 @@ class Folder:
         return [*unread, *short_counts(receipt for one in self._outlines for receipt in one.receipts)]
 
     def sessions(self) -> Iterator[LoggedSession]:
-        for outline in self._roots:
-            if document := self._read(outline.file):
-                yield self._session(outline, document)
+        return filter(None, map(self.session, self._roots))
+
+    def session(self, file: str) -> LoggedSession | None:
+        """One of `sessions`, read afresh. None: its file can no longer be read."""
+        document = self._read(file)
+        return self._session(self._roots[file], document) if document else None
 
     def _files(self) -> Iterator[str]:
         def note(error: OSError) -> None:
@@ -182,7 +188,9 @@ class Folder:
         left_out = [f"{one.file}: {gap}" for one in (outline, *outline.children) for gap in one.gaps]
         if absent := outline.absent - self._agents:
             left_out.append(f"{outline.file}: The folder has no log for {counted(len(absent), 'sub-agent')}.")
-        return LoggedSession(outline.id, outline.file, outline.title, entries, agents, is_estimate, left_out)
+        return LoggedSession(
+            outline.id, outline.file, outline.title, entries, agents, is_estimate, left_out, outline.modified
+        )
 
 
 def _age(outline: _Outline) -> tuple[float, float, str]:

@@ -92,8 +92,7 @@ def bill_of_folder(
         results = heapq.nlargest(MOST_RESULTS, [*results, *bill.results], lambda r: (r.known_dollars, r.billed_tokens))
         left_out += session.left_out
         is_estimate |= session.is_estimate
-    if not (folder.has_logs or folder.unread):
-        raise ConfigError(f"There is no log or saved conversation in {os.fspath(path)}, or in a folder below it.")
+    folder.require_logs()
     whole = _group("", requests)
     return FolderBill(
         None if folder.unread else whole.dollars,
@@ -144,7 +143,12 @@ def _groups(
         return [Group(one.id, one.total, one.requests, one.known_total, one.usage) for one in sessions]
     if by == "tool":
         return [Group(one.tool, one.dollars, one.results, one.known_dollars, Usage(one.billed_tokens)) for one in tools]
+    return request_groups(by, requests) if by else []
+
+
+def request_groups(by: str, requests: Sequence[RequestCost]) -> list[Group]:
+    """By "model", or by "day"."""
     groups = defaultdict(list)
-    for request in requests if by else ():
+    for request in requests:
         groups[request.model if by == "model" else date.fromtimestamp(request.at).isoformat()].append(request)
     return [_group(key, own) for key, own in groups.items()]

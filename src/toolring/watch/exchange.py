@@ -1,6 +1,9 @@
 """What the proxy hands to the recorder."""
 
+import json
 from dataclasses import dataclass, field
+
+from .._util.keys import mask
 
 LARGEST_BODY = 32 * 1024 * 1024  # Before and after decompression. A larger body passes, but is not recorded.
 
@@ -18,3 +21,8 @@ class Exchange:
     is_whole: bool  # False if either side hung up before the response ended.
     secrets: tuple[str, ...] = field(repr=False)  # The keys in the headers and the query, for masking only.
     problem: str | None = None  # Why the response is missing, or cannot be read.
+
+    def masked(self, body: bytes) -> str:
+        """One of its bodies as text, without its keys, even as JSON escapes them."""
+        escaped = [json.dumps(secret)[1:-1] for secret in self.secrets]
+        return mask(body.decode("utf-8-sig", "replace"), {*self.secrets, *escaped})

@@ -1,14 +1,12 @@
 """Turn the requests of another program into stored sessions."""
 
 import asyncio
-import json
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from .._util import jsontext
-from .._util.keys import mask
 from .._util.threads import in_thread
 from ..billing.bill import CacheMiss
 from ..entries import Entry, Forked, RequestSeen, Stopped
@@ -118,6 +116,8 @@ class Recorder:
                 seen = first_difference(thread.tip.head, thread.blocks, before, asked, history.messages)
             entries += [seen, *pen.write(reply)]
             entries += [STOPS[reply.finish]] if reply.finish in STOPS and not reply.calls else []
+        elif is_new:  # This entry is what shows a session to be another program's, even one with no reply yet.
+            entries.append(RequestSeen())
         entries += filter(None, (answer.spent, answer.failed))
         await self._recording.append(thread.id, thread.length, entries)
 
@@ -159,9 +159,8 @@ def _decode(asked: Asked, exchange: Exchange, kept: Sequence[Message], price: Pr
 
 
 def _read(form: str, model: str, exchange: Exchange) -> Asked | None:
-    escaped = [json.dumps(secret)[1:-1] for secret in exchange.secrets]
     try:
-        body = jsontext.loads(mask(exchange.request.decode("utf-8-sig", "replace"), {*exchange.secrets, *escaped}))
+        body = jsontext.loads(exchange.masked(exchange.request))
     except ValueError:
         return None
     return read_request(form, model, body, exchange.host)

@@ -4,6 +4,8 @@
 on a call, or answering it), `settings`, `files`, `reading`, `logins` and `inspection`, and `routing` has what they
 share. `harness`, `model_choice` and `watched` hold the state behind them.
 `view` turns journal entries into what the page shows, and `standing` says what a turn waits for.
+`overview` has the routes for all sessions' costs, which come from `costs` or, for a folder, from `logs`.
+`read_only` guards other programs' sessions, and `passed` keeps their requests.
 `changes`, `rows` and `comparison` are behind `inspection`. The page itself is in static/.
 """
 

@@ -9,7 +9,9 @@ from .._util.threads import in_thread
 from ..errors import ConfigError
 from ..messages import Reply, Text
 from . import experiments, forks, view
-from .exchanges import shown
+from .exchanges import is_foreign, shown
+from .logs import Logs
+from .read_only import why_read_only
 from .routing import HARNESS, SESSION, agent_of, base_of, body_of, idle, once, start, watched_of
 from .watched import Watched
 
@@ -56,7 +58,11 @@ async def news(request: web.Request) -> web.Response:
     if "version" in query:
         await watched.wait(query["version"])
     found = watched.news(_number(query.get("after", "0")), query.get("undone"))
-    return web.json_response(found | {"settings": request.app[HARNESS].settings_version})
+    harness, session = request.app[HARNESS], watched.session
+    if read_only := why_read_only(harness, session.entries):
+        found |= {"can_go_on": False, "can_redo": False, "elsewhere": False}  # The other writer is the proxy.
+    file = harness.store.file_of(session.id) if isinstance(harness.store, Logs) else None
+    return web.json_response(found | {"settings": harness.settings_version, "read_only": read_only, "file": file})
 
 
 @routes.post(SESSION + "/undo")
@@ -115,7 +121,7 @@ async def delete(request: web.Request) -> web.Response:
 @routes.get(SESSION + "/bill")
 async def bill(request: web.Request) -> web.Response:
     session = (await watched_of(request)).session
-    return web.json_response(await in_thread(lambda: asdict(session.bill())))
+    return web.json_response(await in_thread(lambda: asdict(request.app[HARNESS].costs.bill(session))))
 
 
 @routes.get(SESSION + "/export")
@@ -131,6 +137,8 @@ async def item(request: web.Request) -> web.Response:
     if index >= len(live):
         raise web.HTTPNotFound
     if isinstance(reply := live[index], Reply):
+        if harness.mode == "logs" or is_foreign(reply, live[:index]):
+            return web.json_response(await in_thread(lambda: harness.exchanges.as_passed(reply, harness.secrets)))
         provider = (await agent_of(request, watched.session)).models[0]
         return web.json_response(await harness.exchanges.describe(reply, live[:index], provider, harness.secrets))
     return web.json_response(view.detail(live, index))

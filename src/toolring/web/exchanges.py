@@ -1,4 +1,7 @@
-"""The request and response of a step: as they went over the wire, or else rebuilt from the journal."""
+"""The request and response of a step: as they went over the wire, or else rebuilt from the journal.
+
+Another program's request is never rebuilt, since our adapter would not write it as that program did.
+"""
 
 import contextlib
 import copy
@@ -8,7 +11,7 @@ from dataclasses import asdict
 from .._util import jsontext
 from .._util.jsontext import Json
 from .._util.keys import mask
-from ..entries import Entry
+from ..entries import SUPPLIED, Entry, Forked, RequestSeen
 from ..errors import ToolringError
 from ..messages import Reply
 from ..providers import connect
@@ -16,6 +19,7 @@ from ..providers.base import Provider
 from ..providers.transport.recorder import Exchange, NotSent, Recorder, current_recorder
 from ..providers.transport.remote import Remote
 from ..transcripts.requests import next_request
+from .passed import Passed
 
 MOST_BYTES = 128 * 2**20
 
@@ -30,6 +34,7 @@ class Exchanges:
     def __init__(self) -> None:
         self._kept: dict[float, list[Exchange]] = {}
         self._bytes = 0
+        self.passed = Passed()
 
     def keep(self, reply: Reply, exchanges: list[Exchange]) -> None:
         self._kept[reply.at] = exchanges
@@ -39,12 +44,26 @@ class Exchanges:
 
     async def describe(self, reply: Reply, before: Sequence[Entry], provider: Provider, keys: Sequence[str]) -> Json:
         kept = self._kept.get(reply.at)
-        stored = {"reply": reply.native or [asdict(part) for part in reply.parts], "finish": reply.finish}
         return {
             "rebuilt": not kept,
-            "reply": mask(jsontext.dumps(stored | {"usage": reply.usage and asdict(reply.usage)}), keys),
+            "reply": _stored(reply, keys),
             "exchanges": shown(kept or await _rebuilt(reply, before, provider), keys),
         }
+
+    def as_passed(self, reply: Reply, keys: Sequence[str]) -> Json:
+        """For a step of another program. It has no exchanges unless this process passed it on."""
+        return {"foreign": True, "reply": _stored(reply, keys), "exchanges": shown(self.passed.find(reply.at), keys)}
+
+
+def is_foreign(reply: Reply, before: Sequence[Entry]) -> bool:
+    """Whether another program asked for this reply, or it came with a history and no request is known."""
+    latest = next((entry for entry in reversed(before) if isinstance(entry, RequestSeen | Reply | Forked)), None)
+    return isinstance(latest, RequestSeen) or reply.source == SUPPLIED
+
+
+def _stored(reply: Reply, keys: Sequence[str]) -> str:
+    stored = {"reply": reply.native or [asdict(part) for part in reply.parts], "finish": reply.finish}
+    return mask(jsontext.dumps(stored | {"usage": reply.usage and asdict(reply.usage)}), keys)
 
 
 def take_answered(wire: Recorder) -> list[Exchange]:

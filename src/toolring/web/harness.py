@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from .._util.jsontext import Json
 from .._util.keys import mask
@@ -23,7 +23,9 @@ from ..session import Session
 from ..stores import Listing, Store
 from ..tools.tool import Tool
 from ..values import describe_error
+from .costs import Costs, StoreCosts
 from .exchanges import Exchanges, take_answered
+from .logs import Logs
 from .model_choice import ModelChoice
 from .repeats import Repeats
 from .standing import Standing
@@ -56,6 +58,7 @@ class Harness:
         self.store = store
         self.first = first  # The session to open first.
         self.watching_since: float | None = None  # When `toolring watch` began. None: another command serves the page.
+        self.costs: Costs = store if isinstance(store, Logs) else StoreCosts(store)
         self.exchanges = Exchanges()
         self.repeats = Repeats()
         self.settings_version = 0  # A page reads the settings again when this changes.
@@ -69,6 +72,11 @@ class Harness:
     @property
     def secrets(self) -> tuple[str, ...]:
         return self.model.secrets
+
+    @property
+    def mode(self) -> Literal["web", "watch", "logs"]:
+        """What the page is for: an agent of the user's, a program behind the proxy, or a folder of logs."""
+        return "logs" if isinstance(self.store, Logs) else "watch" if self.watching_since else "web"
 
     async def watch(self, id: str | None) -> Watched:
         known = self._watched.get(id or "") or Watched(await Session.aopen(self.store, id))
@@ -89,6 +97,9 @@ class Harness:
 
     def is_running(self, id: str) -> bool:
         return id in self._watched and self._watched[id].running
+
+    def first_running(self) -> str | None:
+        return next((id for id, watched in self._watched.items() if watched.running), None)
 
     async def row(self, listing: Listing) -> Json:
         """A session as the list shows it."""

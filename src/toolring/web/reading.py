@@ -7,7 +7,6 @@ from aiohttp import web
 
 from .._util.threads import in_thread
 from ..errors import ConfigError
-from ..session import Session
 from .markdown import render
 from .routing import HARNESS
 
@@ -22,11 +21,12 @@ routes = web.RouteTableDef()
 
 @routes.get("/api/find")
 async def find_sessions(request: web.Request) -> web.Response:
-    """One page of the sessions whose prompts hold every word of `text`."""
+    """One page of the sessions whose prompts hold every word of `text`, the latest or the dearest first."""
     harness, text, page = request.app[HARNESS], request.query.get("text", ""), request.query.get("page", "0")
     if not (page.isdecimal() and len(page) < 10):
         raise ConfigError("A page is a whole number.")
-    found = await Session.afind(harness.store, text=text, limit=PAGE + 1, offset=int(page) * PAGE)
+    by_cost = request.query.get("order") == "cost"
+    found = await harness.costs.find(text, "cost" if by_cost else "updated", PAGE + 1, int(page) * PAGE)
     sessions = [await harness.row(one) for one in found[:PAGE]]
     return web.json_response({"sessions": sessions, "more": len(found) > PAGE})
 

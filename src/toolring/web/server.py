@@ -14,7 +14,7 @@ from aiohttp import web
 from .._util.keys import mask
 from .._util.threads import in_thread
 from ..errors import ConfigError, SessionError, ToolringError
-from . import api, files, inspection, logins, reading, settings, turns, waiting
+from . import api, files, inspection, logins, overview, read_only, reading, settings, turns, waiting
 from .harness import Harness
 from .routing import HARNESS
 
@@ -59,6 +59,7 @@ def make_app(harness: Harness, token: str) -> web.Application:
         try:
             if (request.content_length or 0) > MOST_BYTES:
                 raise web.HTTPRequestEntityTooLarge(MOST_BYTES, request.content_length or 0)
+            await read_only.require_allowed(harness, request)
             return _without_keys(await handler(request), harness.secrets)
         except web.HTTPRequestEntityTooLarge:
             return _refusal(413, f"That is larger than the limit of {MOST_BYTES >> 20} MiB.")
@@ -83,7 +84,7 @@ def make_app(harness: Harness, token: str) -> web.Application:
     app[HARNESS] = harness
     app.on_response_prepare.append(add_headers)
     app[logins.UNDER_WAY] = {}
-    for part in (api, files, inspection, logins, reading, settings, turns, waiting):
+    for part in (api, files, inspection, logins, overview, reading, settings, turns, waiting):
         app.add_routes(part.routes)
     app.router.add_get("/{name:[^/]*}", page)
     return app

@@ -170,8 +170,7 @@ def _notice(entry: Entry) -> str | None:
         case Cut():
             return f"Earlier {'images are' if entry.images else 'thinking is'} left out: {entry.reason}."
         case Compacted():
-            summary = f" Older steps became this summary: {entry.summary}" if entry.summary else ""
-            return f"The window was nearly full, so {len(entry.stubs)} old results became stubs.{summary}"
+            return _compaction(entry)
         case Cleared():
             return f"To cost less, {counted(len(entry.stubs), 'old result')} gave way to stubs that the model can open."
         case ToolsChanged():
@@ -180,6 +179,18 @@ def _notice(entry: Entry) -> str | None:
         case Failed():
             return f"The run failed: {entry.message}"
     return None
+
+
+def _compaction(entry: Compacted) -> str:
+    """It gives no reason, since another program's edit of its history is stored as a compaction too."""
+    told = ["The history was cut."]
+    if entry.stubs:
+        told.append(f"{counted(len(entry.stubs), 'old result')} gave way to shorter text.")
+    if entry.summary:
+        told.append(f"Older steps became this summary: {_cut(entry.summary, LONG_TEXT)}")
+    elif entry.dropped:
+        told.append("Earlier messages were dropped or changed.")
+    return " ".join(told)
 
 
 def progress(event: Progress) -> Json:

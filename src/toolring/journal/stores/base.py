@@ -25,6 +25,7 @@ class Listing:
     parent: str = ""  # The session that it is a fork of.
     labels: dict[str, str] = field(default_factory=dict, hash=False)
     dollars: float | None = None  # What its own requests cost. None: that is unknown.
+    known_dollars: float = 0.0  # The part of `dollars` that is known, even if the whole is not.
 
 
 @dataclass(frozen=True)

@@ -159,8 +159,10 @@ def stored_name(name: str) -> str:
     return clean(name[:LONGEST_NAME]).replace("\0", "\ufffd")
 
 
-def whole_dollars(known: float, unknown: int) -> float | None:
-    return None if unknown else round(known, 12)
+def amounts(known: float, unknown: int) -> tuple[float | None, float]:
+    """A listing's `dollars` and `known_dollars`."""
+    known = round(known, 12)
+    return None if unknown else known, known
 
 
 def _request(usage: Usage | None, dollars: float, unknown: bool) -> Sums:

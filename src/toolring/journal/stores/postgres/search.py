@@ -9,7 +9,7 @@ from ....entries import Entry
 from .. import catalog, headings
 from ..base import MOST_ROWS, Listing
 from ..queries import Wanted
-from ..sums import whole_dollars
+from ..sums import amounts
 from .pool import Pool, Rows
 from .tables import DECIDING_HEADING
 
@@ -71,7 +71,7 @@ async def _page(pool: Pool, wanted: Wanted, details: str) -> Rows:
 
 async def find(pool: Pool, wanted: Wanted) -> list[Listing]:
     return [
-        Listing(id, at.timestamp(), title.decode(), waiting, parent, labels or {}, whole_dollars(dollars, unknown))
+        Listing(id, at.timestamp(), title.decode(), waiting, parent, labels or {}, *amounts(dollars, unknown))
         for id, at, title, waiting, parent, dollars, unknown, labels in await _page(pool, wanted, DETAILS)
     ]
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from .. import catalog
 from ..base import MOST_ROWS, Listing
 from ..queries import Wanted
-from ..sums import whole_dollars
+from ..sums import amounts
 from . import tables
 
 FEW = 1000
@@ -80,7 +80,7 @@ def _page(db: sqlite3.Connection, wanted: Wanted, details: str) -> sqlite3.Curso
 
 def find(db: sqlite3.Connection, wanted: Wanted) -> list[Listing]:
     return [
-        Listing(id, updated, title, bool(waiting), parent, _labels(pairs), whole_dollars(dollars, unknown))
+        Listing(id, updated, title, bool(waiting), parent, _labels(pairs), *amounts(dollars, unknown))
         for id, updated, title, waiting, parent, dollars, unknown, pairs in _page(db, wanted, DETAILS)
     ]
 
