@@ -104,8 +104,7 @@ class Logs:
     # As `Store`.
 
     async def read(self, session: str, start: int = 0) -> list[Entry]:
-        """A log that has grown may have changed further up too, so one that is open is not followed."""
-        return [] if start else list((await in_thread(lambda: self._open(session))).entries)
+        return (await in_thread(lambda: self._open(session))).entries[start:]
 
     async def sessions(self) -> list[Listing]:
         return sorted(self._listings.values(), key=lambda one: -one.updated)
