@@ -57,6 +57,7 @@ class Agent(Generic[Deps, Output]):
         hide_errors: Keep a tool's unexpected exceptions in the log, and tell the model only that the call failed.
         max_result_chars: A longer result is sent as a preview of `preview_chars`. They are 16,000 and 2,000.
         clearing: Replace old results by stubs when that is cheaper. The latest `keep_results` always stay.
+        poll_seconds: In `map(batch=True)`, the longest pause between two looks at a batch.
         settings: Passed to the provider, such as `max_tokens`, `thinking` or `headers`.
     """
 
@@ -131,6 +132,7 @@ class Agent(Generic[Deps, Output]):
         preview_chars: int | None = None,
         clearing: bool = True,
         keep_results: int = 5,
+        poll_seconds: float = 60,
         **settings: Any,
     ) -> None:
         tools = list(tools) if isinstance(tools, Iterator) else tools  # `replace` reads them again.
@@ -150,6 +152,8 @@ class Agent(Generic[Deps, Output]):
         require_sizes("", max_result_chars=max_result_chars, preview_chars=preview_chars)
         if type(keep_results) is not int or keep_results < 0:
             raise ConfigError(f"keep_results must be a whole number of 0 or more, not {keep_results!r}.")
+        if isinstance(poll_seconds, bool) or not (isinstance(poll_seconds, int | float) and 0 < poll_seconds <= 86_400):
+            raise ConfigError(f"poll_seconds must be a number above 0, and at most a day, not {poll_seconds!r}.")
         require_limits(max_steps, max_cost)
         models = providers.connect_all(model, base_url, api_key, settings)
         prices = dict(price) if isinstance(price, Mapping) else {models[0].name: price} if price is not None else {}
@@ -176,6 +180,7 @@ class Agent(Generic[Deps, Output]):
             Limits().changed(max_result_chars, preview_chars),
             bool(clearing),
             keep_results,
+            poll_seconds,
         )
 
     @property
@@ -318,7 +323,7 @@ class Agent(Generic[Deps, Output]):
             context: Any object, which the tools and hooks of every job find in `ctx.context`.
             concurrency: How many jobs are worked on at once.
             max_cost: The most dollars for all the jobs together, over every call.
-            batch: Send each round of requests through the provider's batch API.
+            batch: Send each round of requests through the batch API of Anthropic or OpenAI, at half the price.
             progress: A function, sync or async, that is given a `MapProgress` once for each job.
         """
         return wait_for(run_map(self._config, prompts, store, id, context, concurrency, max_cost, batch, progress))

@@ -12,6 +12,7 @@ from .events import Event, Progress
 from .handle import run_to_end
 from .journal.child import ChildJournal
 from .loop.config import Attempt, Config, RunOptions
+from .loop.courier import DIRECT, RunExecutor
 from .messages import Prompt, Text
 from .result import WAITS, Result
 from .session import Session, session_of
@@ -74,6 +75,10 @@ async def _run_child(config: Config, ctx: Context, prompt: Prompt, attempt: Call
     journal = ChildJournal(parent.journal, state.call.id, 0 if is_the_call else max(state.children, default=0) + 1)
     if attempt.holds_write_lock:  # The child works within its caller's write, and would wait for it for ever.
         journal.write_lock = asyncio.Lock()
+    courier, providers, tool = DIRECT, config.providers, parent.tools.get(state.call.name)
+    # A batch may take a day. Only a call that has no time limit, and can go on after a crash, can wait for one.
+    if is_the_call and tool and tool.timeout is None and isinstance(parent, RunExecutor):
+        courier, providers = parent.courier.for_child(state.call.id, providers)
     options = RunOptions(
         ctx.context,
         parent.policy.approver,
@@ -82,13 +87,14 @@ async def _run_child(config: Config, ctx: Context, prompt: Prompt, attempt: Call
         Attempt(wind_up=is_the_call and attempt.superseded),
         # A hook that asks an agent is not shown that agent's calls, since it would ask again without end.
         parent.agents if attempt.in_tool else parent.policy.callers,
+        courier=courier,
     )
-    config = replace(
-        config, hide_errors=config.hide_errors or parent.policy.hide_errors, callers_secrets=parent.secrets
-    )
+    hide_errors = config.hide_errors or parent.policy.hide_errors
+    config = replace(config, providers=providers, hide_errors=hide_errors, callers_secrets=parent.secrets)
     try:
         return await run_to_end(config, session_of(journal), None if journal.entries else prompt, options)
     except ProviderError as error:
+        await courier.before_work()
         if config.hide_errors:
             raise
         raise ToolError(f"The agent's model failed. {error}") from error

@@ -5,7 +5,7 @@ import json
 from toolring import Call, Document, Image, ToolResult, Usage, entries
 from toolring._util.jsontext import MAX_DEPTH
 from toolring.entries import changes
-from toolring.messages import Note, Prompt, Reply, Terms, Text, Thinking, ToolsChanged, ToolSpec
+from toolring.messages import Note, Price, Prompt, Reply, Terms, Text, Thinking, ToolsChanged, ToolSpec
 
 ODD = "é 漢 🙂 \0 \r\n \u2028 lone \udce9"
 BYTES = bytes(range(256))
@@ -35,6 +35,9 @@ SAMPLES = [
     Reply((), terms=Terms("priority", "us", (("web_search", 2),), is_assumed=True)),
     Reply((), miss_reason="tools_changed"),
     entries.Spent("cancelled", "m", Usage(1, 2), is_partial=True),
+    entries.Batched("toolring_1f-0", 2, "msgbatch_1", "https://example.com", "m", Price(1, 2), "9c"),
+    entries.BatchSent("toolring_1f-0", "msgbatch_2"),
+    entries.BatchSettled("toolring_1f-0"),
     entries.ApprovalAsked(CALL, ODD, True),
     entries.Decided("c1", False, ODD),
     entries.CallStarted(CALL, "f", True),

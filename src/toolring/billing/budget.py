@@ -31,7 +31,7 @@ def require_price(model: str, given: Price | None, source: str = "", terms: Term
         raise ConfigError(f"max_cost cannot be kept, because the price of {what} is unknown. {HOW_TO_GIVE}")
 
 
-def _counted(charge: Charge) -> float:
+def counted(charge: Charge) -> float:
     """What a budget takes a request to cost. A tier that was asked for counts as served."""
     quoted = quote(replace(charge, terms=replace(charge.terms, is_assumed=False)))
     if quoted.price is None:  # The tier is not listed, and is none of the dearer ones.
@@ -63,7 +63,7 @@ class Estimate:
     def dollars(self, output_tokens: int) -> float:
         written = self.tokens - self.cached
         usage = Usage(self.tokens, output_tokens, self.cached, written, written if self.writes_long else 0)
-        return _counted(Spent("estimate", self.model, usage, self.price, source=self.source, terms=self.terms))
+        return counted(Spent("estimate", self.model, usage, self.price, source=self.source, terms=self.terms))
 
 
 class _Limit:
@@ -117,7 +117,7 @@ class Budget:
             return
         output = message_size(charge) if isinstance(charge, Reply) else FIRST_REPLY_TOKENS
         usage = charge.usage or Usage(prompt_tokens, output)
-        cost = _counted(replace(charge, usage=usage))
+        cost = counted(replace(charge, usage=usage))
         with self._lock:
             if isinstance(charge, Reply):
                 self._outputs.append(usage.output_tokens)
@@ -154,8 +154,8 @@ class Reservation:
     Requests overlap only while each limit covers the longest reply to all of them, so only one can overshoot.
     """
 
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
+    def __init__(self, budget: Budget, waiting: Callable[[], contextlib.AbstractContextManager[None]]) -> None:
+        self._budget, self._waiting = budget, waiting
         self._held: float | None = None
 
     async def take(self, request: Estimate) -> bool:
@@ -164,7 +164,8 @@ class Reservation:
         if self._budget.bounded:
             worst = request.dollars(request.longest_reply or LONGEST_REPLY_TOKENS)
             while released := self._budget.reserve(worst):
-                await released.wait()
+                with self._waiting():
+                    await released.wait()
             self._held = worst
             for limit in self._budget.limits:
                 if limit.catch_up:

@@ -29,6 +29,7 @@ from .pending import PendingCall
 
 # The `source` of a reply that a watched program put into its history. No request was seen for it, so it is not billed.
 SUPPLIED = "program"
+ABANDONED = "abandoned"  # The `purpose` of a batched request whose session went on without its reply.
 DEFAULT_MAX_STEPS = 20  # For a turn whose agent and `TurnLimits` give none.
 
 
@@ -115,6 +116,38 @@ class Spent:
     def of(cls, purpose: str, charge: "Reply | Spent", call_id: str | None = None) -> "Spent":
         paid = charge.at, charge.source, charge.cost, charge.terms, isinstance(charge, Spent) and charge.is_partial
         return cls(purpose, charge.model, charge.usage, charge.price, call_id, *paid)
+
+
+@dataclass(frozen=True, slots=True)
+class Batched:
+    """Written before a request is sent in a batch, with all that a later process needs to find that batch."""
+
+    request: str  # Its id in the batch: our name for the batch, a hyphen, and its place.
+    size: int  # How many requests the batch has.
+    after: str  # The id of the account's newest batch before it, where batches have no metadata.
+    address: str
+    model: str
+    price: Price | None = None
+    summary: str = ""  # If it asks for a summary, a digest of the text. Otherwise it is a step's.
+
+    @property
+    def batch(self) -> str:
+        return self.request.rpartition("-")[0]
+
+
+@dataclass(frozen=True, slots=True)
+class BatchSent:
+    """The provider has taken the batch of this request, and given it this id."""
+
+    request: str
+    batch_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class BatchSettled:
+    """Nothing more is to come of this request. If it was billed, its `Reply` or `Spent` was written with this."""
+
+    request: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -342,6 +375,9 @@ Entry = (
     | Compacted
     | Cleared
     | Spent
+    | Batched
+    | BatchSent
+    | BatchSettled
     | RequestSeen
     | Prompt
     | Note

@@ -16,6 +16,7 @@ from ..tools.context import Caller, Hook
 from ..tools.policy import Approver
 from ..tools.sources import ToolChooser
 from ..transcripts.trimming import Limits
+from .courier import DIRECT, Courier
 
 if TYPE_CHECKING:
     from .output import Output
@@ -58,6 +59,7 @@ class Config:
     limits: Limits = field(default_factory=Limits)
     clearing: bool = True
     keep_results: int = 5
+    poll_seconds: float = 60
     callers_secrets: tuple[str, ...] = ()  # For a child agent, the keys of the agents above it.
 
     def secrets(self) -> tuple[str, ...]:
@@ -93,6 +95,7 @@ class RunOptions:
     attempt: Attempt | None = None
     callers: tuple[Caller, ...] = ()  # For a child, the agents above it.
     limits: TurnLimits | None = None  # Those that are given replace the ones that the turn has.
+    courier: Courier = DIRECT
 
     @property
     def is_child(self) -> bool:

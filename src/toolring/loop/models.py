@@ -21,6 +21,14 @@ class Models:
     def has_fallen_back(self) -> bool:
         return bool(self._failures)
 
+    def skip_to(self, name: str) -> bool:
+        """Go on with the model that an earlier run had come to, if it is still among these."""
+        left = [self.current, *self._fallbacks]
+        at = next((at for at, provider in enumerate(left) if provider.name == name), None)
+        if at is not None:
+            self.current, *self._fallbacks = left[at:]
+        return at is not None
+
     def fall_back(self, error: ProviderError) -> None:
         """Go on with the next model, which then keeps the run. With none left, raise what each one said."""
         if self._final_error is None:

@@ -19,11 +19,14 @@ class OverBudget(Exception):
     """The budget has no room for what must be sent next."""
 
 
-async def paid_reply(run: Run, request: Request, estimate: Estimate, partial: PartialReply) -> Reply | None:
-    """Ask the current model. The caller journals the reply. None: the budget has no room for it, or for a retry."""
-    request = replace(request, on_unfinished=partial.note_unfinished)
-    with closing(Reservation(run.budget)) as reservation:
-        if not await reservation.take(estimate):
+async def paid_reply(
+    run: Run, request: Request, estimate: Estimate, partial: PartialReply, summary: str = ""
+) -> Reply | None:
+    """Ask the current model. The caller records the reply. None: the budget has no room for it, or for a retry."""
+    via_batch = await run.courier.route(run.provider, estimate, summary)
+    request = replace(request, on_unfinished=partial.note_unfinished, via_batch=via_batch)
+    with closing(Reservation(run.budget, run.courier.waiting_for_budget)) as reservation:
+        if not (run.courier.has_reply(run.provider.name, summary) or await reservation.take(estimate)):
             return None
         payment = _Payment(run, reservation, estimate, partial)
 
@@ -54,6 +57,8 @@ class _Payment:
         except ProviderError:
             if unfinished := self._partial.unfinished:
                 await self._record_failure(unfinished)
+            elif settled := self._run.courier.settled():
+                await self._run.journal.append(*settled)
             raise
         except asyncio.CancelledError:
             if self._partial.has_begun:
@@ -74,7 +79,7 @@ class _Payment:
         spent = replace(spent, is_partial=unfinished.interrupted)
         self._pay(spent)
         self._has_paid, self._estimate = True, self._estimate.for_retry(spent.usage)
-        await self._run.journal.append(spent)
+        await self._run.journal.append(*self._run.courier.settled(), spent)
 
     async def _record_cancellation(self) -> None:
         """A reply that is cancelled half way is still paid for, so it is journalled as far as it came."""

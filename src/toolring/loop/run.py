@@ -5,7 +5,7 @@ from typing import Any
 
 from .._util.threads import in_pool
 from ..billing.budget import LONG_CACHE_SECONDS, Budget, Estimate, expected_hit, expected_terms
-from ..entries import DEFAULT_MAX_STEPS, CallRefused, LateResult, TurnLimits
+from ..entries import DEFAULT_MAX_STEPS, CallRefused, Charge, LateResult, TurnLimits
 from ..errors import ConfigError, LoginRequired
 from ..events import Emit
 from ..journal import inbox
@@ -14,11 +14,11 @@ from ..journal.conversation import Conversation
 from ..messages import Price, Prompt, Reply, Stop, ToolResult
 from ..providers.base import Provider
 from ..session import Session, journal_of
-from ..tools.executor import Executor
 from ..tools.outside import marked_late
 from ..tools.policy import Policy
 from ..transcripts.trimming import Limits, trim
 from .config import NO_BUDGET, Config, RunOptions
+from .courier import RunExecutor
 from .models import Models
 from .stuck import Repeats
 
@@ -36,7 +36,9 @@ class Run:
             config.hide_errors,
             options.callers,
         )
-        self.executor = Executor(session, policy, options.context, emit, self.budget)
+        self.executor = RunExecutor(session, policy, options.context, emit, self.budget)
+        self.courier = self.executor.courier = options.courier
+        self.courier.serve(self.executor)
         self._choose_tools = config.tools()
         self.new_limits = options.limits
         self._has_context = options.context is not None and not options.is_child
@@ -153,6 +155,11 @@ class Run:
                 await self.journal.append(LateResult(result, marked_late(state, result, text)))
         if await inbox.deliver(self.journal, self.since):
             self.executor.request_stop()
+
+    async def record(self, charge: Charge) -> None:
+        """Store a request that was paid for."""
+        await self.journal.append(*self.courier.settled(), charge)
+        await self.courier.before_work()
 
     def count_step(self, reply: Reply) -> None:
         self.steps += 1

@@ -65,11 +65,11 @@ async def _ask_for_notes(run: Run, earlier: str, story: list[Part], words: int, 
     for tries in range(TRIES):
         parts = _joined([*before, *story, Text(f"\n{SUMMARISE.format(words=words // 2**tries)}")])
         request, estimate = Request(None, (), [Prompt(parts)]), run.estimate(parts_size(parts))
-        reply = await paid_reply(run, request, estimate, PartialReply(None))
+        reply = await paid_reply(run, request, estimate, PartialReply(None), jsontext.fingerprint(text_of(parts)))
         run.summary_over_budget = reply is None
         if reply is None:
             return None
-        await run.journal.append(Spent.of("summary", reply))
+        await run.record(Spent.of("summary", reply))
         if reply.finish == "complete" and not reply.calls and 0 < len(notes := reply.text.strip()) <= longest:
             return notes
     log.warning("%s gave no complete summary, so the older messages stay as they are.", run.provider.name)

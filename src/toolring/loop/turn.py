@@ -46,7 +46,7 @@ async def take_turn(run: Run, prompt: Prompt | None) -> Stop:
         if (reply := await ask(run)) is None:
             return "max_cost"
         run.count_step(reply)
-        await run.journal.append(reply)
+        await run.record(reply)
 
         if reply.calls:
             # 3. Run the calls.
@@ -107,6 +107,10 @@ async def wind_up(run: Run) -> Stop:
 async def prepare(run: Run) -> Stop | None:
     """Settle what the next request holds. Anything new is appended: what was sent never changes."""
     ctx = run.executor.context_for()
+    if not run.steps and run.courier.resumes_step(run.journal, run.models):
+        await run.choose_tools()
+        run.emit(StepStarted(ctx.step))
+        return None
     resumes_reply = isinstance(run.conversation.messages[-1], Reply)
     if run.steps and not resumes_reply:  # Before the first step, `pick_up` has just read it.
         await run.read_inbox()

@@ -1,7 +1,7 @@
 """Many jobs, each a stored session of its own.
 
 jobs.py reads where each job stands, running.py takes the unfinished ones through the one loop, spending.py keeps their
-budget, and outcomes.py collects what they return.
+budget, and outcomes.py collects what they return. batches/ sends their requests in batches.
 """
 
 from .outcomes import MapProgress, OnProgress, Outcome

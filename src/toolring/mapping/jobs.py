@@ -9,7 +9,19 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from ..entries import Charge, Entry, Failed, Labelled, Remembered, Stopped, Submitted, Wiped
+from ..entries import (
+    ABANDONED,
+    BatchSettled,
+    Charge,
+    Entry,
+    Failed,
+    Labelled,
+    Remembered,
+    Spent,
+    Stopped,
+    Submitted,
+    Wiped,
+)
 from ..entries.stored_form import is_stored_form
 from ..errors import ConfigError, SessionError, ToolError
 from ..journal.journal import LONGEST_ID, Journal, is_valid_id
@@ -76,7 +88,7 @@ class Standing:
     @property
     def ending(self) -> Stopped | Failed | None:
         """How its latest run ended, unless something has happened since, such as a decision."""
-        last = next((entry for entry in reversed(self.entries) if not isinstance(entry, Labelled | Remembered)), None)
+        last = next((entry for entry in reversed(self.entries) if not _is_aside(entry)), None)
         return last if isinstance(last, Stopped | Failed) else None
 
     @property
@@ -123,6 +135,11 @@ class Standing:
         earlier = Journal(self.session.store, self.session.id)
         earlier.take_in(journal_of(self.session).live[: self._end])
         return session_of(earlier)
+
+
+def _is_aside(entry: Entry) -> bool:
+    is_late_bill = isinstance(entry, Spent) and entry.purpose == ABANDONED
+    return is_late_bill or isinstance(entry, Labelled | Remembered | BatchSettled)
 
 
 def reader_for(output: Any) -> "Output | None":

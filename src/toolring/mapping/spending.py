@@ -40,6 +40,11 @@ class StoredBudget(Budget):
         for charge in standing.charges[start:]:
             self.add(charge, journal_of(standing.session).conversation.tokens.next_request)
 
+    def hold_back(self, dollars: float) -> None:
+        """For what has been spent, but is not in the store yet. A negative amount gives it back."""
+        self._most -= dollars
+        self._limit.left -= dollars
+
     async def _catch_up(self) -> None:
         has_spent_much = self._left_at_look - self._limit.left > max(self._limit.left * UNSEEN_SHARE, 0)
         is_due = time.monotonic() > self._next_look or (has_spent_much and self._looks_are_cheap)

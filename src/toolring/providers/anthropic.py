@@ -6,7 +6,8 @@ from .._util.jsontext import Json
 from ..errors import ProviderError
 from ..wires.anthropic.encode import AnthropicCodec
 from ..wires.codec import Encoded
-from .base import ApiKey
+from .base import ApiKey, Provider
+from .batches.anthropic import MessageBatches
 from .transport.remote import Remote
 
 VERSION = "2026-10-21"
@@ -21,10 +22,16 @@ class Anthropic(Remote):
     appending_models = r"claude-(opus-(4-8|5)|fable-|mythos-5|(sonnet|haiku)-5-[5-9]\b)"
     codec_class = AnthropicCodec
     codec: AnthropicCodec
+    batch_api = MessageBatches
 
     def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)
         self.cache_seconds = self.cache_promise = self.codec.cache_seconds
+
+    def for_batches(self) -> Provider:
+        twin = super().for_batches()
+        twin.cache_seconds = twin.cache_promise = self.codec.for_batches().cache_seconds
+        return twin
 
     def room_for_reply(self, window: int) -> int:
         """A window that is small beside our default cap is a user's own limit, and not the model's."""

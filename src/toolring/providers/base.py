@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
-from ..errors import ProviderError
+from ..errors import ConfigError, ProviderError
 from ..events import Emit
 from ..messages import STANDARD, Price, Reply, Terms
 from ..wires.request import Request
@@ -95,6 +95,12 @@ class Provider(ABC):
 
     def require_choice(self, tool_choice: str | None) -> None:  # noqa: B027
         """Raise ConfigError if the model refuses this choice or, given None, the one in its settings."""
+
+    def for_batches(self) -> "Provider":
+        """The same model, with requests in the form that a batch takes, and at its price."""
+        raise ConfigError(
+            f"{self.name} has no batch API that toolring can use. batch=True needs anthropic: or openai: models."
+        )
 
     async def load(self, emit: Emit) -> None:  # noqa: B027
         """Download and load the model ahead of time, emitting Progress events. `ask` does so itself if need be."""

@@ -1,11 +1,12 @@
 """`Codec`: all that a transport needs of a wire, whether it sends a request alone or in a batch."""
 
+import copy
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from .._util import jsontext
 from .._util.jsontext import Json
@@ -55,7 +56,7 @@ class Codec(ABC):
         self.model, self.settings = model, settings
         if not isinstance(stream := settings.pop("stream", None), bool | None):
             raise ConfigError(f"stream must be True or False, not {stream!r}.")
-        self.streams = stream is not False
+        self.streams: bool | None = stream is not False  # None: the body has no such member.
         self._server_tools = settings.pop("server_tools", None) or []
         if not isinstance(self._server_tools, list | tuple) or not all(isinstance(t, dict) for t in self._server_tools):
             raise ConfigError('server_tools must be a list in the provider\'s form, such as [{"type": "web_search"}].')
@@ -81,6 +82,12 @@ class Codec(ABC):
             # A reply that cannot be encoded must fail now, and not in every later request.
             jsontext.dumps(reply.native)
         return replace(reply, source=self.source, terms=reader.terms.or_asked(self.terms))
+
+    def for_batches(self) -> Self:
+        """Return a codec for requests that go in a batch."""
+        codec = copy.copy(self)
+        codec.streams, codec.terms = None, replace(self.terms, tier="batch", is_assumed=False)
+        return codec
 
     def whole_reply(self, response: Any, request: Request) -> Reply:
         """Read a response that was not streamed, given as its parsed JSON."""

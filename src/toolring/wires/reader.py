@@ -8,6 +8,7 @@ from .._util.jsontext import clean
 from ..errors import ProviderError
 from ..events import Emit, TextDelta, ThinkingDelta
 from ..messages import Call, Reply, Text, Thinking, Usage
+from .failures import reading_reply
 from .request import Request
 from .terms import UNSAID
 
@@ -34,6 +35,16 @@ class Reader(ABC):
     @abstractmethod
     def reply(self, request: Request) -> Reply:
         """Return the finished reply, with its native form in the shape that the API accepts back."""
+
+    def read_batched(self, response: Any) -> None:
+        """Read one answer of a batch. It has a batch's price, whichever tier it names."""
+        self.has_begun = True
+        try:
+            with reading_reply():
+                self.feed(response)
+        finally:
+            self.terms = replace(self.terms, tier="batch", is_assumed=False)
+        self.require_whole()
 
     def usage_so_far(self) -> Usage | None:
         """What is billed for a reply that did not finish."""

@@ -1,12 +1,15 @@
 """One request to a model, in a form that belongs to no wire."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._util.jsontext import Json
 from ..messages import Message, Reply, ToolsChanged, ToolSpec
 from .workarounds import Workaround
+
+# Takes a body and its headers in place of the host, and returns the body of the response.
+ViaBatch = Callable[[list[bytes], Mapping[str, str]], Awaitable[Json]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +39,7 @@ class Request:
     may_force: bool = False
     grammar: Json | None = None  # The whole reply is held to this schema. Only guided replies have one.
     workarounds: frozenset[Workaround] = frozenset()  # The codec departs from its usual form in these ways.
+    via_batch: ViaBatch | None = None
 
     @property
     def has_tools(self) -> bool:

@@ -18,9 +18,9 @@ from Pythons that lack toolring, so importing it needs only the standard library
 
 import importlib
 
-from .script import Call, Failure, Raw, Reply, Request, Result, sse
+from .script import EXPIRED, MISSING, Call, Failure, Raw, Reply, Request, Result, sse
 
-__all__ = ["Call", "Failure", "Raw", "Reply", "Request", "Result", "sse"]
+__all__ = ["EXPIRED", "MISSING", "Call", "Failure", "Raw", "Reply", "Request", "Result", "sse"]
 
 # These are imported on first use. A benchmark's client needs only the names above, and its start is timed.
 SERVER_SIDE = {"Canned": "canned", "EVERY_WIRE": "model", "Model": "model", "Server": "server", "WIRES": "model"}

@@ -185,6 +185,8 @@ def render(reply, request, tokens, serial, issued):
         "cache_read_input_tokens": tokens.read,
         "output_tokens": tokens.output,
     }
+    if tokens.is_long:
+        usage["cache_creation"] = {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": tokens.written}
     head = {"id": f"msg_{serial}", "type": "message", "role": "assistant", "model": request.body["model"]}
     return head | {"content": content, "stop_reason": stop, "stop_sequence": None, "usage": usage} | reply.extra
 

@@ -8,7 +8,8 @@ from .caching import Cache, cache_for, marked_parts
 from .rules import require
 
 INPUT, OUTPUT = 5e-6, 25e-6  # Dollars a token.
-WRITE, READ = 1.25, 0.1  # Times the input price.
+WRITE, LONG_WRITE, READ = 1.25, 2, 0.1  # Times the input price.
+BATCH = 0.5  # Times every price.
 LOOKBACK, SMALLEST, BREAKPOINTS = 20, 512, 4
 
 
@@ -22,6 +23,7 @@ class Tokens:
     written: int
     read: int
     output: int
+    is_long: bool = False  # What was written lasts an hour.
 
     @property
     def prompt(self):
@@ -54,8 +56,10 @@ class Bill:
         written = max([read, *(tokens for _, tokens in stored)]) - read if cache.bills_writes else 0
 
         fresh = size // 4 - read - written
-        self.dollars += INPUT * (fresh + WRITE * written + READ * read) + OUTPUT * output
-        self.charges.append(Tokens(fresh, written, read, output))
+        is_long = any((block.get("cache_control") or {}).get("ttl") == "1h" for block in blocks)
+        dollars = INPUT * (fresh + (LONG_WRITE if is_long else WRITE) * written + READ * read) + OUTPUT * output
+        self.dollars += dollars * (BATCH if request.in_batch else 1)
+        self.charges.append(Tokens(fresh, written, read, output, is_long))
         return self.charges[-1]
 
 

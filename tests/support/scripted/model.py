@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import count
 
 from . import anthropic_wire, chat_wire, gemini_wire, ollama_wire, responses_wire, rules
+from .batches import BATCH_APIS
 from .billing import Bill, Tokens
 from .script import NOT_FOUND, Failure, Raw, Request, raw_args, sse
 
@@ -34,6 +35,7 @@ class Model:
         self.replies = []  # The body of each `Reply`, unstreamed.
         self.faults = []
         self.bill = Bill()
+        self.batches = BATCH_APIS[wire](self) if wire in BATCH_APIS else None
         self._script = script if callable(script) else lambda _: (answer for answer in script)
         self._playing = None
         self._issued = set() if issued is None else issued
@@ -49,11 +51,11 @@ class Model:
         """The variables that lead a program to this model."""
         return {self.form.URL_VARIABLE: self.url, self.form.KEY_VARIABLE: self.key or ""}
 
-    def answer(self, path, headers, raw):
+    def answer(self, path, headers, raw, in_batch=False):
         if path.split("?")[0] in ("/api/show", "/api/version"):  # Ollama's adapter does without these.
             return NOT_FOUND
         try:
-            request = Request(self.wire, self.parse(raw), headers, self.form, path)
+            request = Request(self.wire, self.parse(raw), headers, self.form, path, in_batch)
             with self._lock:
                 self.requests.append(request)
                 self.check(request)
@@ -123,7 +125,11 @@ class Model:
 def _add_terms(body, reply, request):
     """Anthropic reports the tier and the region in its usage, and the others report the tier beside it."""
     asked = {name: request.body[name] for name in ("speed", "inference_geo") if name in request.body}
-    if request.wire == "anthropic" and (asked or reply.tier):
+    if request.wire == "anthropic" and request.in_batch:
+        body["usage"] |= {"service_tier": "batch", **asked}
+    elif request.in_batch:
+        body["service_tier"] = "default"  # Nothing in one of OpenAI's responses says that it was batched.
+    elif request.wire == "anthropic" and (asked or reply.tier):
         body["usage"] |= {"service_tier": reply.tier or "standard", **asked}
     elif tier := reply.tier or request.body.get("service_tier"):
         body["service_tier"] = tier

@@ -52,6 +52,7 @@ class Raw:
 
 
 NOT_FOUND = Raw("Not found", 404, "text/plain")
+EXPIRED, MISSING = Raw("expired"), Raw("missing")  # What may become of a request in a batch.
 
 
 @dataclass
@@ -68,6 +69,7 @@ class Request:
     headers: dict[str, str]  # The names are in lower case.
     form: Any = field(repr=False)  # The wire's module.
     path: str = ""
+    in_batch: bool = False
     at: float = field(default_factory=time.monotonic)
 
     @property

@@ -30,7 +30,7 @@ class Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)  # A request that comes by way of a proxy holds a whole URL.
         self.send(self.server.respond(Received(self.command, url.path, url.query, self.headers, body)))
 
-    do_GET = do_POST = do_HEAD = answer
+    do_GET = do_POST = do_HEAD = do_DELETE = answer
 
     def send(self, raw):
         payload = raw.body if isinstance(raw.body, bytes) else raw.body.encode(errors="backslashreplace")
@@ -67,11 +67,14 @@ class Server(ThreadingHTTPServer):
 
     def respond(self, received):
         """The `Raw` response to one request. Each connection calls this on a thread of its own."""
-        if received.method != "POST":
-            return NOT_FOUND
-        _, place, route = received.path.split("/", 2)
+        place, _, route = received.path[1:].partition("/")
         target = f"/{route}?{received.query}" if received.query else f"/{route}"
         headers = {name.lower(): value for name, value in received.headers.items()}
+        api = place in self.models and self.models[place].batches
+        if api and (raw := api.respond(received.method, f"/{route}", received.query, headers, received.body)):
+            return raw
+        if received.method != "POST":
+            return NOT_FOUND
         return self.models[place].answer(target, headers, received.body)
 
     def handle_error(self, request, client_address):

@@ -11,6 +11,7 @@ from ...wires.openai_responses.encode import ResponsesCodec
 from ...wires.reader import refused
 from ...wires.tool_choice import narrowed
 from ..base import ApiKey, Request
+from ..batches.openai import OpenAIBatches
 from .server import OpenAIServer
 
 
@@ -18,6 +19,7 @@ class Responses(OpenAIServer):
     wire = "openai"
     appending_models = ""
     codec_class = ResponsesCodec
+    batch_api = OpenAIBatches
 
     def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         super().__init__(model, base_url, api_key, settings)

@@ -95,8 +95,9 @@ class RemoteAttempts(Attempts):
         return self._ticket.wait if is_rate_limit(error) and not self._ticket.is_spent(self._failures) else None
 
     def retry_wait(self, error: ProviderError) -> float | None:
-        if is_rate_limit(error):
-            return None
+        return None if is_rate_limit(error) else self._next_wait(error)
+
+    def _next_wait(self, error: ProviderError) -> float | None:
         wait, self._failures = error.retry_after or backoff(self._failures), self._failures + 1
         return wait if self._failures <= self._retries_for(error.kind) and wait <= LONGEST_WAIT else None
 
@@ -115,3 +116,21 @@ class RemoteAttempts(Attempts):
 
     def close(self) -> None:
         self._ticket.close()
+
+
+class BatchAttempts(RemoteAttempts):
+    """Batches have limits of their own, so a request does not queue with direct ones, and a 429 uses a retry."""
+
+    async def send(self) -> Reply:
+        reply = await self._attempt()
+        self._keep_corrections()
+        return reply
+
+    async def renew_key(self, error: ProviderError) -> bool:
+        return False  # Whoever sends the batch has tried that.
+
+    def rate_limit_wait(self, error: ProviderError) -> float | None:
+        return None
+
+    def retry_wait(self, error: ProviderError) -> float | None:
+        return self._next_wait(error)

@@ -1,5 +1,6 @@
 """The base class of every adapter that talks to a server. It handles the address, the key and advice."""
 
+import copy
 import os
 import re
 from asyncio import CancelledError
@@ -25,8 +26,9 @@ from ...wires.settings import take_number
 from ...wires.tool_choice import REFUSING_MODELS, forced_by
 from ...wires.workarounds import Correction, Workaround
 from ..base import ApiKey, Attempts, Provider, Request
+from ..batches.base import BatchApi
 from .addresses import keys_in
-from .attempts import RemoteAttempts
+from .attempts import BatchAttempts, RemoteAttempts
 from .client_options import extra_body_of, proxy_url, refuse_unsupported, tls_of
 from .http import SILENCE_SECONDS, Endpoint
 from .key_function import KeyFunction
@@ -53,6 +55,7 @@ class Remote(Provider):
     own_settings: ClassVar[tuple[str, ...]] = ()
     # Models whose names match this pattern accept new tools in mid-conversation.
     appending_models: ClassVar[str | None] = None
+    batch_api: ClassVar[type[BatchApi] | None] = None  # That of the wire's own host. A cloud has none.
 
     def __init__(self, model: str, base_url: str | None, api_key: ApiKey, settings: Json) -> None:
         self.model = model
@@ -178,14 +181,18 @@ class Remote(Provider):
         path, body, headers = await self.addressed(encoded)
         try:
             with self.codec.billing_failure(reader, request):
-                await self.endpoint.stream(path, body, reader, headers)
+                if request.via_batch:
+                    reader.read_batched(await request.via_batch(body, headers))
+                else:
+                    await self.endpoint.stream(path, body, reader, headers)
         except Rejection as rejection:
             # Once a part of the reply has been shown, only a retry that is announced may replace it.
             if isinstance(rejection, Discarded) or not (reader.has_content or MODELS_SLIP.search(rejection.body)):
                 rejection.corrections = list(self.corrections(request, rejection))
             raise
         except CancelledError:
-            if reader.has_begun or not self.codec.streams:  # With no stream, nothing comes until the reply is written.
+            # With no stream, nothing comes until the reply is written. A batch's reply is billed when it is collected.
+            if reader.has_begun or not (self.codec.streams or request.via_batch):
                 request.on_unfinished(self.codec.unfinished(reader))
             raise
 
@@ -208,7 +215,22 @@ class Remote(Provider):
 
     async def attempts(self, request: Request, emit: Emit) -> Attempts:
         self.require_ready()
-        return RemoteAttempts(self, request, emit)
+        return (BatchAttempts if request.via_batch else RemoteAttempts)(self, request, emit)
+
+    @property
+    def batches(self) -> BatchApi | None:
+        return self.batch_api(self.endpoint) if self.batch_api and not self.own_prefix else None
+
+    def for_batches(self) -> Provider:
+        if not self.batches:
+            return super().for_batches()
+        if self.terms.tier:
+            raise ConfigError(f"{self.name} asks for the {self.terms.tier} tier, which a batch cannot have.")
+        if "stream" in self.settings.get("extra_body", {}):
+            raise ConfigError(f"{self.name} has stream in its extra_body, which a batch cannot have.")
+        twin = copy.copy(self)
+        twin.codec = self.codec.for_batches()
+        return twin
 
     async def ask(self, request: Request, emit: Emit) -> Reply:
         with closing(await self.attempts(request, emit)) as attempts:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterator
 from dataclasses import replace
-from typing import assert_never
+from typing import Self, assert_never
 
 from ..._util import jsontext
 from ..._util.jsontext import Json
@@ -52,7 +52,7 @@ class AnthropicCodec(Codec):
         if not isinstance(mark, bool | dict | None):
             raise ConfigError('cache_control must be False, or like {"type": "ephemeral", "ttl": "1h"}.')
         self._mark = mark and CACHE_MARK | (mark if isinstance(mark, dict) else {})
-        self.cache_seconds = 3600 if self._mark and self._mark.get("ttl") == "1h" else 300
+        self._marks_last_step = True
         for name in [name for name, value in settings.items() if value is None]:
             del settings[name]
         if not isinstance(config := settings.get("output_config", {}), dict):
@@ -61,6 +61,17 @@ class AnthropicCodec(Codec):
         self.formats_beside_tools = bool(FORMAT_MODELS.search(model))
         self.default_cap = LONG_MAX_TOKENS if LONG_REPLY_MODELS.search(model) else MAX_TOKENS
         self.has_default_cap = super().max_output_tokens is None
+
+    @property
+    def cache_seconds(self) -> int:
+        return 3600 if self._mark and self._mark.get("ttl") == "1h" else 300
+
+    def for_batches(self) -> Self:
+        """A round of a batch outlasts the usual five minutes, so the cache is kept for an hour unless a life is set."""
+        codec = super().for_batches()
+        if self._mark and "ttl" not in self._mark:
+            codec._mark, codec._marks_last_step = self._mark | {"ttl": "1h"}, False  # noqa: SLF001
+        return codec
 
     @property
     def max_output_tokens(self) -> int:
@@ -120,7 +131,8 @@ class AnthropicCodec(Codec):
             elif tools:
                 tools = tools[:-2] + member + b"}]"
             messages = messages.copy()
-            ends = _mark_places(request)
+            # With no tools no request follows this one, and an hour's cache would double its price for nothing.
+            ends = _mark_places(request) if tools or self._marks_last_step else []
             places = dict.fromkeys((*ends[:1], *request.stable_prefixes, *ends[1:]))
             for index in list(places)[:3]:  # The API allows four breakpoints, and one is already set.
                 # This splices the cache breakpoint into the message's last block.

@@ -1,0 +1,158 @@
+"""What the loop of one job, or of one of its child agents, sees of the batches."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from ..._util.jsontext import Json
+from ...billing.budget import LONGEST_REPLY_TOKENS, Estimate
+from ...entries import Batched, BatchSettled, Entry, Spent
+from ...errors import ConfigError, ProviderError
+from ...journal.batched import awaited_step, open_requests
+from ...journal.journal import Journal
+from ...loop.courier import Courier
+from ...loop.models import Models
+from ...messages import Usage
+from ...providers.base import Provider
+from ...providers.transport.remote import Remote
+from ...tools.executor import Executor
+from ...wires.request import ViaBatch
+from .recovery import Leftovers
+from .rounds import Parcel, Rounds
+from .seats import Seat, Wait
+from .tracking import Account
+
+log = logging.getLogger("toolring")
+
+
+@dataclass
+class Shared:
+    """What all the couriers of a map have in common."""
+
+    accounts: Sequence[Account]
+    rounds: Rounds | None  # None: the map sends directly, and only collects what an earlier call left.
+    leftovers: Leftovers
+    has_warned: bool = False
+
+    def account_of(self, provider: Provider) -> Account | None:
+        if not (isinstance(provider, Remote) and provider.batches):
+            return None
+        return next((account for account in self.accounts if account.serves(provider)), None)
+
+
+class BatchCourier(Courier):
+    _executor: Executor
+
+    def __init__(self, shared: Shared, seat: Seat) -> None:
+        self._shared, self._seat = shared, seat
+        self._children: dict[str, BatchCourier] = {}  # By call id.
+        self._wait: Wait = None
+        self._paid: dict[tuple[str, str], Batched] = {}  # By model and summary.
+        self._settled: list[Entry] = []
+
+    def serve(self, executor: Executor) -> None:
+        self._executor = executor
+        for request, _ in open_requests(executor.journal.live):
+            if request.summary and self._shared.leftovers.has_reply(request):
+                self._paid[request.model, request.summary] = request
+
+    def waits_for(self) -> Wait:
+        """An agent whose calls are all child agents waits when all of those do."""
+        if self._wait or not self._children:
+            return self._wait
+        waits = {child.waits_for() if (child := self._children.get(id)) else None for id in self._executor.active}
+        return None if not waits or None in waits else "budget" if "budget" in waits else "batch"
+
+    def resumes_step(self, journal: Journal, models: Models) -> bool:
+        request = awaited_step(journal.live)
+        if not (request and self._shared.leftovers.has_reply(request) and models.skip_to(request.model)):
+            return False
+        self._paid[request.model, ""] = request
+        return True
+
+    def has_reply(self, model: str, summary: str) -> bool:
+        return (model, summary) in self._paid
+
+    async def route(self, provider: Provider, estimate: Estimate, summary: str) -> ViaBatch | None:
+        if self.has_reply(provider.name, summary) or provider.terms.tier == "batch":
+            return partial(self._send, provider, estimate, summary)
+        await self.before_work()
+        return None
+
+    async def _send(
+        self, provider: Provider, estimate: Estimate, summary: str, body: list[bytes], headers: Mapping[str, str]
+    ) -> Json:
+        shared = self._shared
+        if (paid := self._paid.pop((provider.name, summary), None)) and (collected := shared.leftovers.take(paid)):
+            self._settled.append(BatchSettled(paid.request))
+            return collected.response
+        if not (shared.rounds and (account := shared.account_of(provider))):
+            raise ProviderError(f"the reply that {provider.name} gave in a batch cannot be used")
+        while True:
+            parcel = Parcel(self._executor.journal, estimate, summary, body, partial(self._wait_for, None))
+            try:
+                with self._waiting("batch"):
+                    shared.rounds.add(account, headers, parcel)
+                    answer = await parcel.answer
+            except asyncio.CancelledError:
+                if parcel.request:  # It may be billed, and only the next call of the map will learn for how much.
+                    self._count_as_spent(estimate)
+                raise
+            self._settled += [BatchSettled(parcel.request)] if parcel.request else []
+            if isinstance(answer, ProviderError):
+                raise answer
+            if answer is not None:
+                return answer
+            if settled := self.settled():
+                await self._executor.journal.append(*settled)
+
+    def _count_as_spent(self, estimate: Estimate) -> None:
+        usage = Usage(estimate.tokens, estimate.longest_reply or LONGEST_REPLY_TOKENS)
+        worst = Spent("estimate", estimate.model, usage, estimate.price, source=estimate.source, terms=estimate.terms)
+        if budget := self._executor.budget:
+            budget.add(worst, estimate.tokens)
+
+    def settled(self) -> list[Entry]:
+        settled, self._settled = self._settled, []
+        return settled
+
+    def waiting_for_budget(self) -> contextlib.AbstractContextManager[None]:
+        if self._shared.rounds and not self._shared.has_warned:
+            self._shared.has_warned = True
+            log.warning(
+                "max_cost cannot cover the longest reply to every request at once, so they go in smaller batches,"
+                " one after another. A lower max_tokens makes the batches larger."
+            )
+        return self._waiting("budget")
+
+    async def before_work(self) -> None:
+        await self._seat.take_place()
+
+    def for_child(self, call_id: str, providers: Sequence[Provider]) -> tuple[Courier, tuple[Provider, ...]]:
+        self._children[call_id] = child = BatchCourier(self._shared, self._seat)
+        return child, tuple(map(self._twin, providers))
+
+    def _twin(self, provider: Provider) -> Provider:
+        """A child's model on another account goes directly, since no later call would have the key to its batch."""
+        if self._shared.rounds and self._shared.account_of(provider):
+            with contextlib.suppress(ConfigError):  # It asks for another tier.
+                return provider.for_batches()
+        return provider
+
+    @contextlib.contextmanager
+    def _waiting(self, wait: Wait) -> Iterator[None]:
+        self._wait_for(wait)
+        try:
+            yield
+        finally:
+            self._wait_for(None)
+
+    def _wait_for(self, wait: Wait) -> None:
+        self._seat.waiting_runs += bool(wait) - bool(self._wait)
+        self._wait = wait
+        self._seat.review()
+        if wait and self._shared.rounds:
+            self._shared.rounds.watch_seats()
