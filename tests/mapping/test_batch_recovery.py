@@ -126,9 +126,11 @@ def test_a_summary_is_batched_and_paid_for_once(jobs_for):
         if not request.tools:
             return Reply("Notes.")
         steps.append(request)
-        if len(steps) == 4:
+        if len(steps) >= 4 and "Notes." not in str(request.body):
             return Failure(400, "invalid_request_error", "prompt is too long")
-        return Reply("Done.") if len(steps) > 4 else Reply("Long words. " * 300, [Call("pay", {"row": str(len(steps))})])
+        return (
+            Reply("Done.") if len(steps) > 4 else Reply("Long words. " * 300, [Call("pay", {"row": str(len(steps))})])
+        )
 
     jobs = jobs_for(script=script, count=1, window=4000)
     summaries = lambda: [b for b in jobs.api.all.values() if "tools" not in next(iter(b.requests.values()))]  # noqa: E731

@@ -176,7 +176,9 @@ def test_one_invalid_line_does_not_fail_the_others(jobs_for, batch_wire):
         return created
 
     with jobs.once("create", refuse):
-        outcomes = sorted(getattr(result, "stop", "Bad line" in str(result) and "bad") for result in jobs.run().values())
+        outcomes = sorted(
+            getattr(result, "stop", "Bad line" in str(result) and "bad") for result in jobs.run().values()
+        )
     assert outcomes == ["bad", "done", "done"]
 
 
@@ -226,21 +228,20 @@ def test_anthropics_cache_lasts_an_hour_unless_a_life_is_set(jobs_for):
     assert marks("off", cache_control=False) == (0, 0)
 
 
-def test_the_budget_counts_what_is_under_way_at_batch_prices(jobs_for, batch_wire):
+def test_the_budget_counts_what_is_under_way_at_batch_prices(jobs_for):
     price = Price(input=0, output=2000)  # A request costs a cent in a batch.
-    jobs = jobs_for(batch_wire, lambda request: Reply("Done.", tokens=(9, 10)), count=30, price=price, max_tokens=10)
+    jobs = jobs_for(script=lambda request: Reply("Done.", tokens=(9, 10)), count=30, price=price, max_tokens=10)
     results = jobs.run(max_cost=0.305, concurrency=3)
-    assert sum(jobs.api.sizes) == len([result for result in results.values() if result.stop == "done"])
-    assert 10 <= sum(jobs.api.sizes) <= 30
-    jobs.prompts |= {n: "more" for n in range(30, 60)}
+    assert ([result.stop for result in results.values()], jobs.api.sizes) == (["done"] * 30, [30])
+    jobs.prompts |= dict.fromkeys(range(30, 60), "more")
     results = jobs.run(max_cost=0.405, concurrency=3)
-    assert sum(jobs.api.sizes) == 40
+    assert jobs.api.sizes == [30, 10]
     assert [result.stop for result in results.values()].count("max_cost") == 20
 
 
 def test_an_approval_holds_up_no_other_job(jobs_for):
     jobs = jobs_for()
-    jobs.agent = jobs.agent.replace(tools=[jobs.pay.replace(approval=lambda ctx, row: row == "row 1")])
+    jobs.agent = jobs.agent.replace(tools=[tool(approval=lambda row: row == "row 1")(jobs.pay)])
     results = jobs.run()
     assert [result.stop for result in results.values()] == ["done", "approval", "done"]
     jobs.session(1).approve(results[1].pending[0].id)

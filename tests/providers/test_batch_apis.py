@@ -36,7 +36,10 @@ def test_anthropic(jobs_for):  # noqa: F811
     ours, (batch,) = seen.copy(), jobs.api.all.values()
     options = {"base_url": jobs.model.url, "api_key": jobs.model.key, "_strict_response_validation": True}
     with anthropic.Anthropic(**options) as client:
-        batches, requests = client.messages.batches, [{"custom_id": id, "params": p} for id, p in batch.requests.items()]
+        batches, requests = (
+            client.messages.batches,
+            [{"custom_id": id, "params": p} for id, p in batch.requests.items()],
+        )
         seen.clear()
         batches.list(limit=1)
         results = list(batches.results(batches.create(requests=requests).id))

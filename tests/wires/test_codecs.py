@@ -25,6 +25,11 @@ CODECS = {
 ADD = ToolSpec("add", "Add one.", {"type": "object", "properties": {"a": {"type": "integer"}}})
 
 
+def whole_reply(codec, response, request):
+    (reader := codec.reader(lambda event: None)).read_batched(response)
+    return codec.reply(reader, request)
+
+
 def test_a_turn_by_another_transport(serve, every_wire):
     model = serve([Reply(calls=[Call("add", {"a": 1})]), Reply("Two.")], every_wire)
     provider = model.agent()._config.providers[0]
@@ -36,7 +41,7 @@ def test_a_turn_by_another_transport(serve, every_wire):
         path, body, _ = codec.encode(request)
         sent = urllib.request.Request(f"{provider.endpoint.address}/{path}", b"".join(body), provider.endpoint.headers)
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(sent) as response:
-            return codec.whole_reply(json.load(response), request)
+            return whole_reply(codec, json.load(response), request)
 
     [call] = (reply := ask()).calls
     messages += [reply, Results((ToolResult(call.id, call.name, (Text("2"),)),))]
@@ -46,9 +51,9 @@ def test_a_turn_by_another_transport(serve, every_wire):
 def test_a_whole_response_that_holds_no_reply_is_an_error(every_wire):
     codec, request = CODECS[every_wire]("m", {}), Request(None, (), [])
     with pytest.raises(ProviderError, match="broke off"):
-        codec.whole_reply({}, request)
+        whole_reply(codec, {}, request)
     with pytest.raises(ProviderError, match="No such model"):
-        codec.whole_reply({"error": {"message": "No such model"}}, request)
+        whole_reply(codec, {"error": {"message": "No such model"}}, request)
 
 
 def test_a_message_is_encoded_once(every_wire):

@@ -41,7 +41,7 @@ class RequestCost:
     """One request's cost, from the provider's own counts. None means unknown."""
 
     model: str
-    purpose: str  # "step", "summary", "cancelled", "failed", or the name of a tool that is an agent.
+    purpose: str  # "step", "summary", "cancelled", "failed", "abandoned", or the name of a tool that is an agent.
     usage: Usage | None
     new_tokens: int | None
     resent_tokens: int | None

@@ -129,7 +129,7 @@ class Budget:
             return True
         with self._lock:
             output = sum(self._outputs) // len(self._outputs) if self._outputs else FIRST_REPLY_TOKENS
-        amount = request.dollars(max(output, request.shortest_reply))
+        amount = request.dollars(max(min(output, request.longest_reply or output), request.shortest_reply))
         return all(amount <= limit.left + 1e-12 for limit in self.limits)  # Sums of floats are not exact.
 
     def release(self, amount: float) -> None:

@@ -30,6 +30,7 @@ PARTS = {
     "server_tools": ("The provider's own tools", "Limit how often they may run."),
     "cancelled": ("The cancelled requests", "If a timeout ended them, raise it."),
     "failed": ("The failed requests", "Look up their errors in the session."),
+    "abandoned": ("The batched requests that were not used", "Call the map again before you run or undo its jobs."),
 }
 
 

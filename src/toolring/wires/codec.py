@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from .._util import jsontext
 from .._util.jsontext import Json
@@ -88,15 +88,6 @@ class Codec(ABC):
         codec = copy.copy(self)
         codec.streams, codec.terms = None, replace(self.terms, tier="batch", is_assumed=False)
         return codec
-
-    def whole_reply(self, response: Any, request: Request) -> Reply:
-        """Read a response that was not streamed, given as its parsed JSON."""
-        reader = self.reader(lambda event: None)
-        with self.billing_failure(reader, request):
-            with reading_reply():
-                reader.feed(response)
-            reader.require_whole()
-        return self.reply(reader, request)
 
     def unfinished(self, reader: Reader) -> Reply:
         """Return what sets the cost of a reply, and no content. It is `interrupted` if its usage falls short."""
