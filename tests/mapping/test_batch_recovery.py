@@ -134,9 +134,9 @@ def test_a_summary_is_batched_and_paid_for_once(jobs_for):
 
     jobs = jobs_for(script=script, count=1, window=4000)
     summaries = lambda: [b for b in jobs.api.all.values() if "tools" not in next(iter(b.requests.values()))]  # noqa: E731
-    with jobs.intercepted("retrieve", lambda go: jobs.forbidden() if summaries() else go()):
-        with pytest.raises(ProviderError):
-            jobs.run()
+    refusing = jobs.intercepted("retrieve", lambda go: jobs.forbidden() if summaries() else go())
+    with refusing, pytest.raises(ProviderError):
+        jobs.run()
     assert jobs.run()[0].stop == "done"
     purposes = [request.purpose for request in jobs.session(0).bill().requests]
     assert (purposes.count("summary"), purposes.count("abandoned")) == (len(summaries()), 0)

@@ -228,6 +228,15 @@ def test_anthropics_cache_lasts_an_hour_unless_a_life_is_set(jobs_for):
     assert marks("off", cache_control=False) == (0, 0)
 
 
+def test_a_jobs_steps_are_cached_only_once_it_has_shown_itself_to_be_long(jobs_for):
+    steps = [Reply(calls=[Call("pay", {"row": str(n)})]) for n in range(4)]
+    jobs = jobs_for(script=[*steps, Reply("Done.")], count=1)
+    jobs.run()
+    sent = [request.messages for request in jobs.model.requests]
+    marked = [[at for at, message in enumerate(messages) if "cache_control" in str(message)] for messages in sent]
+    assert marked == [[0], [0], [0], [4, 6], [6, 8]]
+
+
 def test_the_budget_counts_what_is_under_way_at_batch_prices(jobs_for):
     price = Price(input=0, output=2000)  # A request costs a cent in a batch.
     jobs = jobs_for(script=lambda request: Reply("Done.", tokens=(9, 10)), count=30, price=price, max_tokens=10)

@@ -44,9 +44,9 @@ class Jobs:
 
     def leave_in_batch(self, number=1, **options):
         """End a call once that batch is sent, without cancelling it."""
-        with self.intercepted("retrieve", lambda go: self.forbidden() if len(self.api.all) >= number else go()):
-            with pytest.raises(ProviderError, match="call the map again to collect it"):
-                self.run(**options)
+        refusing = self.intercepted("retrieve", lambda go: self.forbidden() if len(self.api.all) >= number else go())
+        with refusing, pytest.raises(ProviderError, match="call the map again to collect it"):
+            self.run(**options)
 
     def forbidden(self):
         return self.api.failure(Failure(403, "permission_error", "Not now"))

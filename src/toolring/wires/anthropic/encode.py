@@ -37,6 +37,7 @@ LONG_REPLY_MODELS = re.compile(r"claude-[a-z]+-(4[-.][5-9]|[5-9])\b")
 ARGUMENT_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 THINKING = ("thinking", "redacted_thinking")
 CACHE_MARK = {"type": "ephemeral"}
+LONG_JOB_STEPS = 3
 TOOL_BETAS = "mid-conversation-tool-changes-2026-07-01,inline-tools-2026-09-15"
 # These models take an output format, and can call tools under it. A cloud may put a prefix before the name.
 FORMAT_MODELS = re.compile(r"claude-(?!3|2|instant|(opus|sonnet)-4(-0|[-@]2025|$))")
@@ -52,7 +53,7 @@ class AnthropicCodec(Codec):
         if not isinstance(mark, bool | dict | None):
             raise ConfigError('cache_control must be False, or like {"type": "ephemeral", "ttl": "1h"}.')
         self._mark = mark and CACHE_MARK | (mark if isinstance(mark, dict) else {})
-        self._marks_last_step = True
+        self._marks_sparingly = False
         for name in [name for name, value in settings.items() if value is None]:
             del settings[name]
         if not isinstance(config := settings.get("output_config", {}), dict):
@@ -70,7 +71,7 @@ class AnthropicCodec(Codec):
         """A round of a batch outlasts the usual five minutes, so the cache is kept for an hour unless a life is set."""
         codec = super().for_batches()
         if self._mark and "ttl" not in self._mark:
-            codec._mark, codec._marks_last_step = self._mark | {"ttl": "1h"}, False  # noqa: SLF001
+            codec._mark, codec._marks_sparingly = self._mark | {"ttl": "1h"}, True  # noqa: SLF001
         return codec
 
     @property
@@ -131,8 +132,7 @@ class AnthropicCodec(Codec):
             elif tools:
                 tools = tools[:-2] + member + b"}]"
             messages = messages.copy()
-            # With no tools no request follows this one, and an hour's cache would double its price for nothing.
-            ends = _mark_places(request) if tools or self._marks_last_step else []
+            ends = _sparing_places(request, bool(tools)) if self._marks_sparingly else _mark_places(request)
             places = dict.fromkeys((*ends[:1], *request.stable_prefixes, *ends[1:]))
             for index in list(places)[:3]:  # The API allows four breakpoints, and one is already set.
                 # This splices the cache breakpoint into the message's last block.
@@ -195,6 +195,18 @@ def _mark_places(request: Request) -> list[int]:
                 break
         ends_request = is_reply
     return places
+
+
+def _sparing_places(request: Request, has_tools: bool) -> list[int]:
+    """An hour's cache costs twice the input price, so it pays only for what two more requests will read.
+
+    That is likely of the prompt of a job with tools, and of its steps only once it has shown itself to be long.
+    """
+    replies = [index for index, message in enumerate(request.messages) if isinstance(message, Reply)]
+    if len(replies) >= LONG_JOB_STEPS:
+        return _mark_places(request)
+    prompt_end = (replies[0] if replies else len(request.messages)) - 1
+    return [prompt_end] if has_tools and prompt_end >= 0 else []
 
 
 def tool_form(tool: ToolSpec) -> Json:
