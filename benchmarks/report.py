@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import chart
+import many_jobs
 import referee  # noqa: F401  (It puts the scripted server on the path.)
 import shared_cache
 from lineup import CLIENTS, HERE, TO_BEAT
@@ -43,6 +44,7 @@ EARLY_THRESHOLD = 30_000  # We must also beat that peer in 200 turns when it cle
 CROWD_TIMES, CROWD_MEGABYTES = 3, 300
 STORED_THREADS, STORED_MEGABYTES = 100, 1000
 LONG_GROWTH = 1.2  # No growth, with room for the noise in a difference of two timings.
+BATCH_BILL, JOBS_GROWTH, JOBS_MEGABYTES = 0.55, 1.2, 1000
 
 
 class Target(NamedTuple):
@@ -66,6 +68,36 @@ def stored_targets(figures: dict) -> Iterator[Target]:
     yield Target("10,000 stored: threads", "", str(threads), f"under {STORED_THREADS}", threads < STORED_THREADS)
     yield Target("10,000 stored: memory", "", f"{peak:.0f} MB", f"under {STORED_MEGABYTES} MB", peak < STORED_MEGABYTES)
     yield Target("10,000 stored: failed or mixed up", "", str(ours["wrong"]), "0", not ours["wrong"])
+
+
+def jobs_targets(figures: dict) -> Iterator[Target]:
+    for way, how in many_jobs.WAYS.items():
+        killed, few, many = (figures["ours"][way][run] for run in ("killed", "few", "many"))
+        faults = killed["repeated"] + killed["wrong"] + few["wrong"] + many["wrong"]
+        yield Target(f"Jobs {how}: repeated effects, wrong answers", "", str(faults), "0", not faults)
+        gap = killed["server_dollars"] - killed["dollars"]
+        yield Target(f"Jobs {how}, killed: not in the bill", "the server's", f"${abs(gap):.2f}", "$0", abs(gap) < 1e-6)
+        growth = many["cpu_s"] / many["jobs"] / (few["cpu_s"] / few["jobs"])
+        yield ratio(f"20,000 jobs {how}: CPU a job", "2,000 jobs", growth, JOBS_GROWTH)
+        peak, wanted = many["megabytes"], f"under {JOBS_MEGABYTES} MB"
+        yield Target(f"20,000 jobs {how}: memory", "", f"{peak:.0f} MB", wanted, peak < JOBS_MEGABYTES)
+    batch, direct = figures["ours"]["batch"]["killed"], figures["ours"]["direct"]["few"]
+    share = batch["server_dollars"] / direct["server_dollars"]
+    yield ratio("Jobs in batches, killed: bill", "directly, with no kill", share, BATCH_BILL)
+
+
+def jobs_tables(figures: dict) -> Iterator[str]:
+    ours = {how: figures["ours"][way] for way, how in many_jobs.WAYS.items()}
+    cells = "{kills}|{repeated}|{unknown}|${dollars:.4f}|${server_dollars:.4f}|{lost}, for ${lost_dollars:.4f}"
+    rows = [[f"toolring, {how}", *cells.format(**runs["killed"]).split("|")] for how, runs in ours.items()]
+    head = ["2,000 jobs", "Kills", "Effects repeated", "Reported unknown", "Our bill", "The server's", "Replies lost"]
+    yield table(head, rows)
+    timed = [(f"toolring, {how}", runs[size]) for size in ("few", "many") for how, runs in ours.items()]
+    if peer := figures.get("pydantic_agent"):
+        timed.insert(2, ("Pydantic AI, in memory", peer))
+    cells = "{jobs:,}|{seconds:.0f} s|{cpu_s:.1f} s|{megabytes:.0f} MB|{wrong}"
+    rows = [[name, *cells.format(**found).split("|")] for name, found in timed]
+    yield table(["With no kill", "Jobs", "Time", "CPU", "Memory", "Wrong"], rows)
 
 
 def values_of(measure: Measure, results: dict) -> dict[str, float]:
@@ -106,6 +138,8 @@ def targets(results: dict) -> Iterator[Target]:
     if long := results.get("long"):
         early, late = (long["ours"][key] - long["bytes_only"][key] for key in ("early_ms", "late_ms"))
         yield ratio("2,000 steps: CPU a step beyond sending", "the first 200 steps", late / early, LONG_GROWTH)
+    if "jobs" in results:
+        yield from jobs_targets(results["jobs"])
 
 
 def table(head: list[str], rows: list[list[str]]) -> str:
@@ -166,6 +200,8 @@ def tables(results: dict) -> Iterator[str]:
         labels = {"ours": "toolring, in SQLite", "bytes_only": "Only sending the bytes"}
         rows = [[labels[name], *(f"{ms:.2f} ms" for ms in found.values())] for name, found in results["long"].items()]
         yield table(["CPU a step, of 2,000", "First 200 steps", "Last 200 steps"], rows)
+    if "jobs" in results:
+        yield from jobs_tables(results["jobs"])
 
 
 def markdown(results: dict) -> str:

@@ -45,6 +45,8 @@ def arguments() -> argparse.Namespace:
 
 
 def takes_part(peer: str, trial: str) -> bool:
+    if trial == "jobs":
+        return peer == "pydantic_agent"
     return trial in BILLED if peer == TO_BEAT else trial not in ("clearing", "shared_cache", "long")
 
 

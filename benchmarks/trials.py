@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from lineup import CLIENTS, TO_BEAT
+from many_jobs import jobs
 from referee import case
 from referee.contender import CLEAR_AT, Child, Contender
 from scripted import Server
@@ -152,6 +153,8 @@ def long(pythons: Pythons, referee: Server) -> Figures:
     return medians(samples())
 
 
-TRIALS = {trial.__name__: trial for trial in (faults, bills, clearing, shared_cache, start, steps, crowd, stored, long)}
+TRIALS = {
+    trial.__name__: trial for trial in (faults, bills, clearing, shared_cache, start, steps, crowd, stored, long, jobs)
+}
 BILLED = ("bills", "clearing")
 REPEATABLE = ("faults", "shared_cache", *BILLED)  # These give the same figures on any machine.
