@@ -103,7 +103,8 @@ def killed(python: str, referee: Server, count: int, way: str) -> dict:
         def kill_among_the_payments() -> None:
             while not ended.wait(0.002):
                 if effects.exists() and effects.read_text().count("\n") >= count // 2:
-                    return kill_at("among the payments")
+                    kill_at("among the payments")
+                    return
 
         ended, figures = threading.Event(), None
         if way == "direct":

@@ -29,7 +29,7 @@ from .spending import StoredBudget, budget_for, limits_left
 if TYPE_CHECKING:
     from .batches.batching import Batching
 
-MOST_OPEN = 25_000  # Jobs that have begun and not ended. Each keeps its conversation in memory while it is in a batch.
+MOST_OPEN = 10_000  # Jobs that have begun and not ended. Each keeps its conversation in memory while it is in a batch.
 BUSY_SECONDS = (0.1, 2.0)  # The first and the longest pause before another look at a job that is held elsewhere.
 REPLY_GRACE_SECONDS = 1  # When the map stops, a request that is under way gets so long, since it is paid for.
 CALL_GRACE_SECONDS = 8  # After Ctrl-C, a call that is under way gets so long, so that its outcome is known.

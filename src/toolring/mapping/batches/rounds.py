@@ -172,16 +172,16 @@ class Rounds:
 
     async def _create(self, lane: Lane, intent: Intent, parcels: Sequence[Parcel]) -> str:
         account = lane.account
-        lines = [account.api.line(intent.request_id(place), parcel.body) for place, parcel in enumerate(parcels)]
+        bodies = [parcel.body for parcel in parcels]
         try:
-            return await account.api.create(intent, lines, dict(lane.headers))
+            return await account.api.create(intent, bodies, dict(lane.headers))
         except NotSent as refused:
             if refused.error.status in (404, 405):
                 address = account.provider.endpoint.address
                 raise ConfigError(f"{address} has no batch API, so no request was run. Leave batch out.") from None
             if not (refused.error.status == 401 and await account.provider.renew_key()):
                 raise
-        return await account.api.create(intent, lines, dict(lane.headers))
+        return await account.api.create(intent, bodies, dict(lane.headers))
 
 
 def _size(parcel: Parcel) -> int:

@@ -10,7 +10,7 @@ from yarl import URL
 from ..._util.jsontext import Json
 from ...errors import ProviderError
 from ...wires.failures import failure, reading_reply
-from .base import Answer, BatchApi, Intent, NotSent, lines_of, not_run
+from .base import Answer, BatchApi, Body, Intent, NotSent, lines_of, not_run
 
 NAMED_REQUEST = re.compile(r"\brequests[.\[](\d{1,6})\b")
 
@@ -18,9 +18,6 @@ NAMED_REQUEST = re.compile(r"\brequests[.\[](\d{1,6})\b")
 class MessageBatches(BatchApi):
     most_requests, most_bytes = 100_000, 256_000_000 - len(b'{"requests":[]}')
     path, cursor = "v1/messages/batches", "after_id"
-
-    def line(self, request_id: str, body: Sequence[bytes]) -> bytes:
-        return b"".join((b'{"custom_id":"%s","params":' % request_id.encode(), *body, b"}"))
 
     async def intent(self, name: str, size: int) -> Intent:
         """A batch has no metadata, so it is known by its size and its place in the list."""
@@ -30,9 +27,13 @@ class MessageBatches(BatchApi):
                     return Intent(name, size, newest["id"])
         return Intent(name, size)
 
-    async def create(self, intent: Intent, lines: Sequence[bytes], headers: Mapping[str, str]) -> str:
+    async def create(self, intent: Intent, bodies: Sequence[Body], headers: Mapping[str, str]) -> str:
+        pieces = [b'{"requests":[']
+        for place, body in enumerate(bodies):
+            pieces += [b'{"custom_id":"%s","params":' % intent.request_id(place).encode(), *body, b"},"]
+        pieces[-1] = b"}]}"
         try:
-            return await self._created([b'{"requests":[', b",".join(lines), b"]}"], headers)
+            return await self._created(pieces, headers)
         except NotSent as refused:
             named = refused.error.status == 400 and NAMED_REQUEST.search(str(refused.error))
             if named and int(named[1]) < intent.size:

@@ -13,6 +13,7 @@ from ..transport.http import Endpoint
 
 # What became of one request: the body of its response, or its error. None: it was not run, through no fault of its own.
 Answer = Json | ProviderError | None
+Body = Sequence[bytes]  # In pieces. A batch is sent piece by piece, since joining them would double its memory.
 
 
 class Intent(NamedTuple):
@@ -40,21 +41,18 @@ class TooLarge(NotSent):
 
 class BatchApi(ABC):
     most_requests: ClassVar[int]
-    most_bytes: ClassVar[int]  # Of the lines, with a separator after each.
+    most_bytes: ClassVar[int]  # Of all the requests, as they stand in the batch.
     path: ClassVar[str]  # Of the collection of batches.
     cursor: ClassVar[str]  # The parameter that asks for the list's next page.
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
 
-    @abstractmethod
-    def line(self, request_id: str, body: Sequence[bytes]) -> bytes: ...
-
     async def intent(self, name: str, size: int) -> Intent:
         return Intent(name, size)
 
     @abstractmethod
-    async def create(self, intent: Intent, lines: Sequence[bytes], headers: Mapping[str, str]) -> str:
+    async def create(self, intent: Intent, bodies: Sequence[Body], headers: Mapping[str, str]) -> str:
         """Send the batch once, and return its id. After a ProviderError, unlike NotSent, it may exist."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ from ..._util import jsontext
 from ..._util.jsontext import Json
 from ...errors import ProviderError
 from ...wires.failures import failure, reading_reply
-from .base import Answer, BatchApi, Intent, NotSent, TooLarge, lines_of, not_run, not_sent
+from .base import Answer, BatchApi, Body, Intent, NotSent, TooLarge, lines_of, not_run, not_sent
 
 ENDPOINT = "/v1/responses"
 NAME_KEY = "toolring"  # In a batch's metadata.
@@ -23,13 +23,13 @@ class OpenAIBatches(BatchApi):
     most_requests, most_bytes = 50_000, 200_000_000
     path, cursor = "batches", "after"
 
-    def line(self, request_id: str, body: Sequence[bytes]) -> bytes:
-        head = f'{{"custom_id":"{request_id}","method":"POST","url":"{ENDPOINT}","body":'
-        return b"".join((head.encode(), *body, b"}"))
-
-    async def create(self, intent: Intent, lines: Sequence[bytes], headers: Mapping[str, str]) -> str:
+    async def create(self, intent: Intent, bodies: Sequence[Body], headers: Mapping[str, str]) -> str:
+        lines: list[bytes] = []
+        for place, body in enumerate(bodies):
+            head = f'{{"custom_id":"{intent.request_id(place)}","method":"POST","url":"{ENDPOINT}","body":'
+            lines += [head.encode(), *body, b"}\n"]
         try:
-            file_id = await self._upload(f"{intent.name}.jsonl", b"\n".join((*lines, b"")))
+            file_id = await self._upload(f"{intent.name}.jsonl", lines)
         except ProviderError as error:
             raise not_sent(error) from None
         batch = {"input_file_id": file_id, "endpoint": ENDPOINT, "completion_window": "24h"}
@@ -39,12 +39,12 @@ class OpenAIBatches(BatchApi):
             await self.tidy(batch)
             raise
 
-    async def _upload(self, name: str, content: bytes) -> str:
+    async def _upload(self, name: str, content: Body) -> str:
         boundary = secrets.token_hex(16)
         part = f"--{boundary}\r\nContent-Disposition: form-data; name="
         head = f'{part}"purpose"\r\n\r\nbatch\r\n{part}"file"; filename="{name}"\r\n'
         head += "Content-Type: application/octet-stream\r\n\r\n"
-        body = [head.encode(), content, f"\r\n--{boundary}--\r\n".encode()]
+        body = [head.encode(), *content, f"\r\n--{boundary}--\r\n".encode()]
         headers = {"content-type": f"multipart/form-data; boundary={boundary}"}
         return str((await self._object("POST", "files", body, headers=headers))["id"])
 
