@@ -1,23 +1,56 @@
-"""Runs every ```python block of README.md and docs/*.md, and follows their relative links.
+"""Runs the examples of README.md and docs/*.md, compares what they print, and follows the pages' relative links.
 
-- The blocks of one page run in order, in one namespace and one empty working folder. Top-level `await` works.
-- A block whose first line is `# needs: ...` is only compiled. Use it for any other provider or a server.
-- `anthropic:` and `openai-chat:` lead to a scripted model. To each prompt it replies with one call to the first
-  tool that is offered, with the required arguments made from its schema, and then it answers.
+Examples
+- A page's ```python blocks run in order, in one namespace. Top-level `await` works. The working folder is new, and
+  holds a copy of examples/.
+- The ```text block right after a ```python block, with no words between, is what that block prints. A block with no
+  such ```text block must print nothing.
+- In a ```console block each `$ toolring ...` line is run, with no shell, and the lines below it are its standard
+  output. ```sh blocks are not run.
+- In output, `...` stands for any text, such as an id or a time. Spaces at the ends of lines do not count.
+- A block of any language whose first line is a file's name, such as `# tools.py`, is also saved as that file.
+- A block whose first line is `# needs: ...` is not run, though Python is compiled. Use it for a server or a download.
+
+The model
+`anthropic:`, `openai:`, `openai-chat:` and `gemini:` lead to a scripted model, as does a command with no `-m`.
+Its replies for docs/NAME.md stand in tests/project/replies/NAME.py (README.py for the README):
+
+    from scripted import Call
+
+    REPLIES = {
+        "umbrella in Paris": [Call("get_weather", {"city": "Paris"}), "Yes, take one."],
+        "How warm": [{"degrees": 18}],
+    }
+
+A key is a part of a prompt, and its list has the replies that follow that prompt, in order. A reply is text, a `Call`,
+a list of calls, a dict (sent as JSON text), a `scripted.Reply`, or a function from the `scripted.Request` to one of
+those. A key that no prompt holds fails the test. To any other prompt the model replies with one call to the first
+tool that is offered, with the required arguments made from its schema, and then with "Here is the answer."
+
+On a page with no file in replies/, ```console blocks are not run yet, and a block may print what the page does not
+show. So give each rewritten page that file, if only with `REPLIES = {}`.
 """
 
 import ast
 import asyncio
 import inspect
+import json
 import re
+import runpy
+import shlex
+import shutil
 import sys
 import textwrap
 import types
+from itertools import groupby
+from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
+from cli_driver import toolring
 from paths import ROOT
-from scripted import WIRES, Call, Reply
+from scripted import Call, Reply
+from scripted.script import text_of
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^( *)(`{3,})(\w*)[^\n]*\n(.*?)^\1\2$", re.MULTILINE | re.DOTALL)
@@ -56,22 +89,97 @@ def generic_model(request):
     return Reply(calls=[Call(name, sample(schema, schema))])
 
 
+class PageModel:
+    """Plays a page's replies. It finds its place from the request alone, so conversations may run side by side."""
+
+    def __init__(self, replies):
+        self.replies, self.unused = replies, set(replies)
+
+    def __call__(self, request):
+        given = 0
+        for from_model, messages in groupby(reversed(request.messages), lambda m: m["role"] == "assistant"):
+            given += from_model
+            if prompt := "".join(text_of(message) for message in messages if message["role"] == "user"):
+                key = max((key for key in self.replies if key in prompt), key=len, default=None)
+                if key is None:
+                    break
+                self.unused.discard(key)
+                assert given < len(self.replies[key]), f"{key!r} needs one more reply, to {request.results}"
+                return as_reply(self.replies[key][given], request)
+        return generic_model(request)
+
+
+def as_reply(given, request):
+    match given:
+        case str():
+            return Reply(given)
+        case dict():
+            return Reply(json.dumps(given))
+        case Call():
+            return Reply(calls=[given])
+        case list():
+            return Reply(calls=given)
+    return as_reply(given(request), request) if callable(given) else given
+
+
+def lead_providers_to(script, serve, monkeypatch):
+    claude, chat, responses, gemini = (serve(script, wire) for wire in ("anthropic", "openai-chat", "openai", "gemini"))
+    answer_chat = chat.answer  # One variable holds the address of both of OpenAI's APIs.
+    chat.answer = lambda path, *rest: (responses.answer if "/responses" in path else answer_chat)(path, *rest)
+    for name, value in (claude.env | chat.env | gemini.env).items():
+        monkeypatch.setenv(name, value)
+
+
+def assert_shown(printed, shown, place):
+    printed, shown = ("\n".join(map(str.rstrip, text.splitlines())).strip("\n") for text in (printed, shown))
+    if not re.fullmatch(".*?".join(map(re.escape, shown.split("..."))), printed, re.DOTALL):
+        pytest.fail(f"{place} prints:\n{printed}\n\nThe page shows:\n{shown}", pytrace=False)
+
+
+def output_after(fence):
+    after = FENCE.search(fence.string, fence.end())
+    follows = after and after[3] == "text" and not fence.string[fence.end() : after.start()].strip()
+    return textwrap.dedent(after[4]) if follows else ""
+
+
+def run_commands(block, place):
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block.replace("\\\n", ""), re.MULTILINE):
+        program, *arguments = shlex.split(command, comments=True)
+        assert program == "toolring", f"{place}: put other programs in a ```sh block"
+        ended = toolring(*arguments)
+        assert ended.status == 0 or ended.out, f"{place}: {ended.err}"
+        assert_shown(ended.out, shown, f"{place}: {command}")
+
+
 @each_page
-def test_python_blocks_run(page, serve, monkeypatch, tmp_path):
-    for wire in WIRES:
-        for name, value in serve(generic_model, wire).env.items():
-            monkeypatch.setenv(name, value)
+def test_examples_print_what_the_page_shows(page, serve, monkeypatch, tmp_path, capsys):
+    replies = Path(__file__).with_name("replies") / f"{page.stem}.py"
+    model = PageModel(runpy.run_path(str(replies))["REPLIES"] if replies.exists() else {})
+    lead_providers_to(model, serve, monkeypatch)
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     module = types.ModuleType("__main__")
     monkeypatch.setitem(sys.modules, "__main__", module)
     text = page.read_text(encoding="utf-8")
     for fence in FENCE.finditer(text):
-        if fence[3] == "python":
-            source = textwrap.dedent(fence[4])
-            lines_before = "\n" * text.count("\n", 0, fence.start(4))  # A traceback then shows the page's own line.
-            code = compile(lines_before + source, str(page), "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-            if not source.startswith("# needs:") and inspect.iscoroutine(rest := eval(code, vars(module))):
-                asyncio.run(rest)
+        language, source, line = fence[3], textwrap.dedent(fence[4]), text.count("\n", 0, fence.start(4))
+        place, runs = f"{page.name}:{line}", not source.startswith("# needs:")
+        if file := re.match(r"# (\w+\.\w+)\n", source):
+            Path(file[1]).write_text(source, encoding="utf-8")
+            monkeypatch.delitem(sys.modules, Path(file[1]).stem, raising=False)  # Another page may use that name.
+        if language == "console" and runs and replies.exists():
+            run_commands(source, place)
+        if language == "python":
+            # With the empty lines, a traceback shows the page's own line.
+            code = compile("\n" * line + source, str(page), "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            if runs:
+                if inspect.iscoroutine(rest := eval(code, vars(module))):
+                    asyncio.run(rest)
+                printed, shown = capsys.readouterr().out, output_after(fence)
+                if shown or replies.exists():
+                    assert_shown(printed, shown, place)
+    assert model.unused == set()
 
 
 def prose(page):
