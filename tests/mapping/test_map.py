@@ -1,7 +1,9 @@
 """`agent.map` in one process."""
 
 import asyncio
+import contextlib
 import gc
+import sqlite3
 import threading
 import time
 
@@ -17,10 +19,12 @@ from toolring import (
     Price,
     ProviderError,
     Session,
+    SessionError,
     ToolringError,
     tool,
 )
 from toolring.journal.journal import Journal
+from toolring.stores import MemoryStore
 
 PRICE = Price(input=0, output=1000)  # With TOKENS, a request costs a cent.
 TOKENS = (100, 10)
@@ -275,6 +279,35 @@ def test_two_maps_at_once_run_each_job_once(serve, db):
     first, second = asyncio.run(main())
     assert stops(first) == stops(second) == [*["done"] * 3, ProviderError, *["done"] * 4]
     assert len(model.requests) == 15 and len(paid) == len(set(paid)) == 7
+
+
+def test_a_damaged_session_holds_up_no_other(serve, db):
+    agent = serve(lambda _: Reply("ok")).agent()
+    agent.map(prompts(1), store=db, id="m")
+    with contextlib.closing(sqlite3.connect(db)) as connection, connection:
+        connection.execute("UPDATE entries SET checksum = 1 WHERE position = 0")
+    assert stops(agent.map(prompts(2), store=db, id="m")) == [SessionError, "done"]
+
+
+def test_a_store_that_cannot_be_read_stops_the_map(serve):
+    class Broken(MemoryStore):
+        async def read(self, session, start=0):
+            raise SessionError("It is down.")
+
+    with pytest.raises(SessionError, match="It is down"):
+        serve([]).agent().map(prompts(2), store=Broken(), id="m")
+
+
+def test_what_another_process_spends_meanwhile_counts(serve, db):
+    model = serve(lambda _: Reply("ok", tokens=TOKENS))
+    agent = model.agent(price=Price(input=100, output=0))
+
+    async def spend_elsewhere(progress):
+        if progress.key == 0:
+            await agent.amap(dict.fromkeys("abc", "Hi"), store=db, id="m")
+
+    results = agent.map(prompts(4), store=db, id="m", max_cost=0.05, concurrency=1, progress=spend_elsewhere)
+    assert stops(results) == ["done", "done", "max_cost", "max_cost"] and len(model.requests) == 5
 
 
 def test_results_hold_no_conversation(serve, db):

@@ -1,6 +1,7 @@
 """`Workers.map`, on a real Temporal server."""
 
 import asyncio
+import time
 
 import pydantic
 import pytest
@@ -84,6 +85,16 @@ def test_the_workers_own_max_cost_is_for_the_whole_of_a_job(workers, serve):
         for max_cost in (1, None):
             assert stops(workers.map({1: "a", 2: "b"}, id="m", max_cost=max_cost, concurrency=1)) == ["max_cost"] * 2
             assert len(model.requests) == 4
+
+
+def test_runs_that_an_interrupted_call_left_are_followed_and_not_submitted_again(workers, serve, tmp_path):
+    model, prompts = serve(pay_then_answer), {n: f"row {n}" for n in range(4)}
+    with Background(workers.amap(prompts, id="m", max_cost=0.03, concurrency=3)):
+        while len(Session.find(tmp_path / "db")) < 3:
+            time.sleep(0.02)
+    with Background(workers.aserve(model.agent(tools=[payer([])], price=PRICE))):
+        assert stops(workers.map(prompts, id="m", max_cost=0.09, concurrency=1)) == ["done"] * 4
+    assert len(model.requests) == 8
 
 
 def test_a_bad_key_stops_the_map(workers, serve):

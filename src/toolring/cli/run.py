@@ -151,6 +151,8 @@ def _report(outcome: Outcome, session: Session, as_json: bool) -> None:
         say(f"Stopped: {outcome.reason} Go on with: {command}{how}", "yellow")
     elif deferred:
         say(f"Still under way. Give a result with: {command}{answer}", "yellow")
+    if outcome.stop == "done" and outcome.reason:  # A call's outcome is unknown.
+        say(outcome.reason, "yellow")
     say(f"{outcome.summary}; session {session.id}", "dim")
     if as_json:
         show_json(

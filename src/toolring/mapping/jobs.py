@@ -26,7 +26,7 @@ from ..entries.stored_form import is_stored_form
 from ..errors import ConfigError, SessionError, ToolError
 from ..journal.journal import LONGEST_ID, Journal, is_valid_id
 from ..journal.search import READ_AT_ONCE
-from ..journal.stores.base import Store
+from ..journal.stores.base import MOST_ROWS, Store
 from ..messages import Prompt, Stop
 from ..result import Result, result_of
 from ..run_arguments import Asked, prompt_of
@@ -157,6 +157,7 @@ async def standings(store: Store, jobs: Sequence[Job]) -> AsyncIterator[tuple[Jo
         try:
             return Standing(job, await Session.aopen(store, job.session))
         except SessionError as error:  # One damaged session does not hold up the others.
+            await store.read(job.session, MOST_ROWS)  # This reads no entry, so it raises only if the store is at fault.
             return error
 
     changed: list[Job] = []

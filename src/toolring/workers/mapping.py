@@ -96,7 +96,9 @@ class Submitter:
                     raise outcome
                 await self._outcomes.add(job, outcome)
 
-        await run_together([follow_one_after_another() for _ in range(min(concurrency, len(unfinished)))])
+        # Each run of an earlier call is followed at once, since the others may wait for its allowance.
+        most = max(concurrency, len(self._allowances.held) if self._allowances else 0)
+        await run_together([follow_one_after_another() for _ in range(min(most, len(unfinished)))])
 
     async def _outcome_of(self, job: jobs.Job) -> Outcome:
         session = await Session.aopen(self._queue.store, job.session)
@@ -107,8 +109,6 @@ class Submitter:
                 with contextlib.suppress(ToolringError):  # How the run ended is read from its journal.
                     await Job(self._queue, session.id, run.id).aresult()
                 await session.arefresh()
-                if (still := submissions.under_way(session)) and still.id == run.id:
-                    return ToolringError(f"The workers gave up on {session.id}. Call map again to go on.")
             standing = jobs.Standing(job, session)
             is_new = run is not None or len(standing.entries) != length
             needs_more = is_new and _ran_out_of_allowance(standing)
@@ -116,6 +116,10 @@ class Submitter:
                 self._allowances.budget.count(standing, counted)
                 self._allowances.give_back(job, needs_more)
                 counted = len(standing.charges)
+            if run and (still := submissions.under_way(session)):
+                if still.id == run.id:
+                    return ToolringError(f"The workers gave up on {session.id}. Call map again to go on.")
+                continue
             if standing.has_other_prompt:
                 return jobs.other_prompt(job)
             if is_new and isinstance(standing.ending, Failed):
