@@ -7,21 +7,22 @@ from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 BOTH = ("anthropic", "openai")
-TO_BEAT = "pydantic_clearing"  # The peer with the smallest bill. It takes part only in the trials that are billed.
+TO_BEAT = "pydantic_clearing"  # The peer that is set to save money. It takes part only in the trials that are billed.
+BASELINE = "ours_whole"  # A loop that only caches, against which the recorded conversations are billed.
 
 
 class Client(NamedTuple):
     label: str
     package: str
     wires: tuple[str, ...]
-    caches: bool = True  # Whether its file can turn prompt caching on.
     environment: str = "peers"  # It is made in .dev/NAME, from the pins in NAME.txt.
 
 
 CLIENTS = {
     "ours": Client("toolring", "toolring", BOTH),
+    BASELINE: Client("Caching alone: toolring", "toolring", ("anthropic",)),
     TO_BEAT: Client("Pydantic AI, configured", "pydantic-ai-harness", ("anthropic",), environment="peers-harness"),
-    "plain_loop": Client("Plain SDK loop", "anthropic", ("anthropic",), caches=False),
+    "plain_loop": Client("Plain SDK loop", "anthropic", ("anthropic",)),
     "tool_runner": Client("Anthropic tool runner", "anthropic", ("anthropic",)),
     "pydantic_agent": Client("Pydantic AI", "pydantic-ai-slim", BOTH),
     "langchain_agent": Client("LangChain", "langchain", BOTH),

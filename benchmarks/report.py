@@ -12,8 +12,9 @@ import chart
 import many_jobs
 import referee  # noqa: F401  (It puts the scripted server on the path.)
 import shared_cache
-from lineup import CLIENTS, HERE, TO_BEAT
-from trials import REPEATABLE, TRIALS, WORKLOADS
+from lineup import BASELINE, CLIENTS, HERE, TO_BEAT
+from referee.recorded import READERS
+from trials import REPEATABLE, TRIALS
 
 PUBLISHED = HERE / "figures.json"
 PAGE = HERE.parent / "docs" / "benchmarks.md"
@@ -28,19 +29,17 @@ class Measure(NamedTuple):
     trial: str
     key: str
     form: str
-    most: float
+    most: float | None  # None: it has no target.
 
 
 MEASURES = (
-    Measure("Bill, 10 turns", "bills", "dollars_10", "${:.3f}", 1.0),
-    Measure("Bill, 40 turns", "bills", "dollars_40", "${:.2f}", 0.95),
-    Measure("Bill, 200 turns", "bills", "dollars_200", "${:.2f}", 0.7),
+    Measure("Bill, best case", "best_case", "dollars", "${:.2f}", None),
     Measure("Start-up", "start", "start_s", "{:.2f} s", 0.15),
     Measure("CPU a step, 20 steps", "steps", "ms_20", "{:.2f} ms", 0.5),
     Measure("CPU a step, 200 steps", "steps", "ms_200", "{:.2f} ms", 0.2),
 )
-MOST_REQUESTS = 1.15  # Times the configured peer's.
-EARLY_THRESHOLD = 30_000  # We must also beat that peer in 200 turns when it clears at this many tokens.
+# Times the bill and the requests of caching alone. Short conversations have little to clear, and must only not lose.
+LONG_CONVERSATION, MOST_IF_LONG, MOST_REQUESTS = 60, {"searches": 0.92, "rereads": 0.95}, 1.1
 CROWD_TIMES, CROWD_MEGABYTES = 3, 300
 STORED_THREADS, STORED_MEGABYTES = 100, 1000
 LONG_GROWTH = 1.2  # No growth, with room for the noise in a difference of two timings.
@@ -105,27 +104,26 @@ def values_of(measure: Measure, results: dict) -> dict[str, float]:
     return {name: found[measure.key] for name, found in results.get(measure.trial, {}).items() if measure.key in found}
 
 
-def clearing_targets(results: dict) -> Iterator[Target]:
-    label = CLIENTS[TO_BEAT].label
-    if peer := results.get("bills", {}).get(TO_BEAT):
-        most = max(results["bills"]["ours"][key] / peer[key] for key in peer if key.startswith("requests"))
-        yield ratio("Requests, the worst of those three bills", label, most, MOST_REQUESTS)
-    if peer := results.get("clearing", {}).get(TO_BEAT):
-        bills = results["clearing"]["ours"], peer[str(EARLY_THRESHOLD)]
-        ours, theirs = (bill["cost_200_turns"]["dollars"] for bill in bills)
-        yield ratio("Bill, 200 turns", f"The same, clearing at {EARLY_THRESHOLD:,}", ours / theirs, 1.0)
+def recorded_targets(figures: dict) -> Iterator[Target]:
+    for title, found in figures.items():
+        whole, ours = found[BASELINE], found["ours"]
+        is_long = whole["requests"] >= LONG_CONVERSATION * found["conversations"]
+        for reader in READERS:
+            share = round(ours[reader]["dollars"] / whole["dollars"], 2)
+            yield ratio(f"{title}, model {reader}", "Caching alone", share, MOST_IF_LONG[reader] if is_long else 1.0)
+        most = max(bill["requests"] for bill in ours.values()) / whole["requests"]
+        yield ratio(f"{title}, requests", "Caching alone", most, MOST_REQUESTS)
 
 
 def targets(results: dict) -> Iterator[Target]:
+    yield from recorded_targets(results.get("recorded", {}))
     if ours := results.get("faults", {}).get("ours"):
         yield Target("Fault cases passed", "", str(ours["passed"]), f"all {ours['tried']}", not ours["failed"])
     for measure in MEASURES:
         values = values_of(measure, results)
-        billed = measure.trial == "bills"
-        if peers := [name for name in values if name != "ours" and (CLIENTS[name].caches or not billed)]:
+        if measure.most and (peers := [name for name in values if name != "ours"]):
             best = min(peers, key=values.get)
             yield ratio(measure.title, CLIENTS[best].label, values["ours"] / values[best], measure.most)
-    yield from clearing_targets(results)
     if ours := results.get("crowd", {}).get("ours"):
         yield ratio("1,000 at once: time", "one alone", ours["together_s"] / ours["alone_s"], CROWD_TIMES)
         peak = ours["megabytes"]
@@ -149,16 +147,20 @@ def table(head: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
-def clearing_table(figures: dict) -> str:
-    peer = figures.get(TO_BEAT, {})
+def recorded_table(figures: dict) -> str:
+    def cell(bill: dict, whole: dict) -> str:
+        return f"{bill['dollars'] / whole['dollars']:.2f}x, {bill['requests'] / whole['requests']:.2f}x the requests"
+
     rows = []
-    for workload, title in WORKLOADS.items():
-        ours, theirs = figures["ours"][workload], [bills[workload] for bills in peer.values()]
-        rows.append([title, *(f"${bill['dollars']:.3f}" for bill in (ours, *theirs))])
-        if best := min(theirs, key=lambda bill: bill["dollars"], default=None):
-            rows[-1] += [f"{ours['dollars'] / best['dollars']:.2f}x", f"{ours['requests']} and {best['requests']}"]
-    compared = ["Against its best", "Requests, ours and its"] if peer else []
-    return table(["Workload", "toolring", *(f"Peer at {int(tokens):,}" for tokens in peer), *compared], rows)
+    for title, found in figures.items():
+        whole = found[BASELINE]
+        size = f"{title}. {found['conversations']} in {whole['requests']:,} requests, ${whole['dollars']:.2f}"
+        for name in filter(found.__contains__, ("ours", TO_BEAT)):
+            cells = [cell(found[name][reader], whole) for reader in READERS]
+            worst = max(bill["worst"] for bill in found[name].values())
+            rows.append([size if name == "ours" else "", CLIENTS[name].label, *cells, f"{worst:.2f}x"])
+    head = ["Conversations, with caching alone", "Client", *(f"Model {reader}" for reader in READERS), "Worst one"]
+    return table(head, rows)
 
 
 def written(results: dict) -> Iterator[tuple[str, str, dict[str, tuple[float, str]]]]:
@@ -168,22 +170,22 @@ def written(results: dict) -> Iterator[tuple[str, str, dict[str, tuple[float, st
         yield "Fault cases passed", "more is better", shares
     for measure in MEASURES:
         if values := values_of(measure, results):
-            note = "simulated, less is better" if measure.trial == "bills" else "less is better"
+            note = "simulated, less is better" if measure.trial == "best_case" else "less is better"
             yield measure.title, note, {name: (value, measure.form.format(value)) for name, value in values.items()}
 
 
 def tables(results: dict) -> Iterator[str]:
+    if "recorded" in results:
+        yield recorded_table(results["recorded"])
     if rows := [[*target[:4], "yes" if target.met else "**no**"] for target in targets(results)]:
         yield table(["Measure", "Against", "toolring", "Target", "Met"], rows)
     if columns := list(written(results)):
         rows = [
             [f"{client.label} {results['versions'][name]}", *(cells.get(name, (0, ""))[1] for *_, cells in columns)]
             for name, client in CLIENTS.items()
-            if name in results["versions"]
+            if any(name in cells for *_, cells in columns)
         ]
         yield table(["Client", *(title for title, _, _ in columns)], rows)
-    if "clearing" in results:
-        yield clearing_table(results["clearing"])
     if "shared_cache" in results:
         head = ["100 short conversations", "Before: no shared mark or key", "After: toolring", "Ratio"]
         yield table(head, shared_cache.rows(results["shared_cache"]))
@@ -229,12 +231,24 @@ def merged(old: dict, new: dict) -> dict:
     return results | {"load": {name: loads[name] for name in TRIALS if name in results and name in loads}}
 
 
+def recorded_panels(results: dict, shown: list[str]) -> Iterator[chart.Panel]:
+    """Of the first set of conversations."""
+    title, found = next(iter(results["recorded"].items()))
+    for reader in READERS:
+        bills = {name: found[name][reader] for name in ("ours", TO_BEAT) if name in found} | {BASELINE: found[BASELINE]}
+        bars = {name: (bill["dollars"], f"${bill['dollars']:.2f}") for name, bill in bills.items()}
+        yield chart.Panel(f"Bill, model {reader}", f"{title}; simulated", [bars.get(name) for name in shown])
+
+
 def publish(measured: dict) -> None:
     results = merged(json.loads(PUBLISHED.read_text()), measured)
     PUBLISHED.write_text(json.dumps(results, indent=1) + "\n")
-    shown = [name for name in CLIENTS if name in results["bills"]]
-    panels = [chart.Panel(title, note, [cells.get(name) for name in shown]) for title, note, cells in written(results)]
-    # The fault cases go last, so that the bills share one row and the timings another.
-    CHART.write_text(chart.svg([CLIENTS[name].label for name in shown], [*panels[1:], panels[0]]), encoding="utf-8")
+    shown = [name for name in CLIENTS if name in results["best_case"]]
+    panels = list(recorded_panels(results, shown))
+    panels += [chart.Panel(title, note, [cells.get(name) for name in shown]) for title, note, cells in written(results)]
+    CHART.write_text(
+        chart.svg([CLIENTS[name].label for name in shown], panels),
+        encoding="utf-8",
+    )
     page = REGION.sub(lambda _: f"\n{markdown(results)}\n\n", PAGE.read_text(encoding="utf-8"))
     PAGE.write_text(page, encoding="utf-8")

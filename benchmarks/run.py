@@ -10,11 +10,13 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
+import conversations
 import lineup
 import report
-from lineup import CLIENTS, TO_BEAT
+from lineup import BASELINE, CLIENTS, TO_BEAT
 from referee.contender import Unfinished
 from scripted import Server
 from trials import BILLED, TRIALS
@@ -23,9 +25,17 @@ SAVED = lineup.HERE.parent / ".dev" / "benchmarks.json"
 
 
 def arguments() -> argparse.Namespace:
-    peers = [name for name in CLIENTS if name != "ours"]
+    peers = [name for name in CLIENTS if name not in ("ours", BASELINE)]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", nargs="*", metavar="TRIAL", help=f"any of {', '.join(TRIALS)} (default: all)")
+    parser.add_argument(
+        "--logs",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FOLDER",
+        help="of logs, without which `recorded` is skipped",
+    )
     parser.add_argument("--peers", metavar="PYTHON", help="a Python that has the peers (default: make .dev/peers)")
     parser.add_argument("--harness", metavar="PYTHON", help=f"one for {TO_BEAT} (default: make .dev/peers-harness)")
     parser.add_argument(
@@ -35,7 +45,17 @@ def arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if unknown := [name for name in args.trials if name not in TRIALS]:
         parser.error(f"there is no trial {unknown[0]}. Choose from {', '.join(TRIALS)}.")
-    args.trials = [name for name in TRIALS if name in args.trials or not args.trials]
+    if "recorded" in args.trials and not args.logs:
+        parser.error("the trial recorded needs --logs FOLDER. docs/benchmarks.md says where to get logs.")
+    usual = [name for name in TRIALS if args.logs or name != "recorded"]
+    args.trials = [name for name in TRIALS if name in (args.trials or usual)]
+    args.sets = {}
+    for folder in args.logs:
+        if not (sets := conversations.sets_in(folder.resolve())):
+            parser.error(f"{folder} has no .jsonl or .json log with {conversations.FEWEST_STEPS} steps of calls.")
+        if sets.keys() & args.sets.keys():
+            parser.error(f"two folders are named {folder.resolve().name}, and a folder's name is that of its figures.")
+        args.sets |= sets
     for python in filter(None, (args.peers, args.harness)):
         if not shutil.which(python):
             parser.error(f"{python} is not a program.")
@@ -47,7 +67,7 @@ def arguments() -> argparse.Namespace:
 def takes_part(peer: str, trial: str) -> bool:
     if trial == "jobs":
         return peer == "pydantic_agent"
-    return trial in BILLED if peer == TO_BEAT else trial not in ("clearing", "shared_cache", "long")
+    return trial in BILLED if peer in (TO_BEAT, BASELINE) else trial not in ("recorded", "shared_cache", "long")
 
 
 def python_for(peer: str, args: argparse.Namespace) -> str:
@@ -59,7 +79,7 @@ def python_for(peer: str, args: argparse.Namespace) -> str:
 
 def measure(args: argparse.Namespace) -> dict:
     peers = [peer for peer in args.against if any(takes_part(peer, trial) for trial in args.trials)]
-    pythons = {"ours": sys.executable} | {peer: python_for(peer, args) for peer in peers}
+    pythons = {"ours": sys.executable, BASELINE: sys.executable} | {peer: python_for(peer, args) for peer in peers}
     versions = {name: lineup.version_in(python, CLIENTS[name].package) for name, python in pythons.items()}
     if missing := [name for name, version in versions.items() if not version]:
         sys.exit(f"{pythons[missing[0]]} does not have {CLIENTS[missing[0]].package}.")
@@ -71,7 +91,8 @@ def measure(args: argparse.Namespace) -> dict:
         began = time.monotonic()
         try:
             present = {who: python for who, python in pythons.items() if who == "ours" or takes_part(who, name)}
-            results[name] = TRIALS[name](present, referee)
+            trial = partial(TRIALS[name], sets=args.sets) if name == "recorded" else TRIALS[name]
+            results[name] = trial(present, referee)
             results["load"][name] = os.getloadavg()[0]
             print(f"{time.monotonic() - began:.0f} s", file=sys.stderr)
         except Unfinished as error:

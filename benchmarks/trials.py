@@ -3,17 +3,21 @@
 import json
 import statistics
 import sys
+import tempfile
 import time
 import urllib.request
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
-from lineup import CLIENTS, TO_BEAT
+import conversations
+from lineup import BASELINE, CLIENTS
 from many_jobs import jobs
 from referee import case
-from referee.contender import CLEAR_AT, Child, Contender
+from referee.contender import Child, Contender
+from referee.recorded import READERS
 from scripted import Server
 from shared_cache import shared_cache
 
@@ -22,17 +26,6 @@ Figures = dict[str, dict]
 Sample = tuple[str, dict[str, float]]
 
 ROUNDS, SPEED_ROUNDS = 3, 5
-THRESHOLDS = (CLEAR_AT, 30_000, 15_000)  # The configured peer is tried at each.
-WORKLOADS = {
-    "cost_10_turns": "10 turns",
-    "cost_40_turns": "40 turns",
-    "cost_200_turns": "200 turns",
-    "small": "80 small results",
-    "medium": "60 medium results",
-    "large": "32 large results",
-    "back_often": "60 mixed, looking back after every second",
-    "back_always": "60 mixed, looking back after each",
-}
 STORED_CONVERSATIONS = 10_000
 
 
@@ -65,28 +58,32 @@ def faults(pythons: Pythons, referee: Server) -> Figures:
         return dict(zip(pythons, pool.map(judge, pythons), strict=True))
 
 
-def bills(pythons: Pythons, referee: Server) -> Figures:
-    figures = defaultdict(dict)
-    for contender in contenders(pythons, referee):
-        # The other peers resend every result, so their requests would grow to 3 MB in the longest run.
-        lengths = (10, 40, 200) if contender.client in ("ours", TO_BEAT) else (10, 40)
-        with contender:
-            for turns in lengths:
-                bill = contender.bill_for(f"cost_{turns}_turns")
-                figures[contender.client] |= {f"{name}_{turns}": value for name, value in bill.items()}
+def recorded(pythons: Pythons, referee: Server, sets: dict[str, list]) -> Figures:
+    """For each set of conversations and each reader: the bill of each client, summed over the conversations."""
+    figures: Figures = {}
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        playing = {one.client: stack.enter_context(one) for one in contenders(pythons, referee)}
+        baseline = playing.pop(BASELINE)  # It hides nothing, so both readers do the same with it.
+        for title, found in sets.items():
+            paths = [conversations.write(one, Path(scratch, f"{number}.json")) for number, one in enumerate(found)]
+            whole = [baseline.bill_for(READERS[0], path) for path in paths]
+            figures[title] = {"conversations": len(found), BASELINE: summed(whole, whole)}
+            for client, contender in playing.items():
+                bills = {reader: [contender.bill_for(reader, path) for path in paths] for reader in READERS}
+                figures[title][client] = {reader: summed(bills[reader], whole) for reader in READERS}
     return figures
 
 
-def clearing(pythons: Pythons, referee: Server) -> Figures:
-    """Every billed workload: ours on its defaults, and the configured peer at each threshold."""
-    with Contender("ours", pythons["ours"], referee) as ours:
-        figures = {"ours": {workload: ours.bill_for(workload) for workload in WORKLOADS}}
-    if TO_BEAT in pythons:
-        figures[TO_BEAT] = {}
-        with Contender(TO_BEAT, pythons[TO_BEAT], referee) as peer:
-            for threshold in THRESHOLDS:
-                peer.clear_at = threshold
-                figures[TO_BEAT][str(threshold)] = {workload: peer.bill_for(workload) for workload in WORKLOADS}
+def summed(bills: list[dict], baseline: list[dict]) -> dict[str, float]:
+    ratios = (bill["dollars"] / whole["dollars"] for bill, whole in zip(bills, baseline, strict=True))
+    return {key: sum(bill[key] for bill in bills) for key in ("dollars", "requests")} | {"worst": max(ratios)}
+
+
+def best_case(pythons: Pythons, referee: Server) -> Figures:
+    figures = {}
+    for contender in contenders(pythons, referee):
+        with contender:
+            figures[contender.client] = contender.bill_for("best_case")
     return figures
 
 
@@ -154,7 +151,8 @@ def long(pythons: Pythons, referee: Server) -> Figures:
 
 
 TRIALS = {
-    trial.__name__: trial for trial in (faults, bills, clearing, shared_cache, start, steps, crowd, stored, long, jobs)
+    trial.__name__: trial
+    for trial in (recorded, best_case, faults, shared_cache, start, steps, crowd, stored, long, jobs)
 }
-BILLED = ("bills", "clearing")
+BILLED = ("recorded", "best_case")
 REPEATABLE = ("faults", "shared_cache", *BILLED)  # These give the same figures on any machine.

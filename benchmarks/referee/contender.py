@@ -18,7 +18,6 @@ Json = dict[str, Any]
 SCRIPTED_WIRES = {"anthropic": "anthropic", "openai": "openai-chat"}
 PATIENCE = 90  # seconds for one job
 BILL_PATIENCE = 600  # The referee counts every token of a billed run, which is slow.
-CLEAR_AT = 100_000  # Tokens. When a peer that needs telling clears old results.
 # No client reports to its makers, and no proxy stands between it and the referee.
 QUIET = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "AGNO_TELEMETRY": "false", "LANGSMITH_TRACING": "false"}
 DIRECT = {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
@@ -73,14 +72,13 @@ class Contender:
 
     def __init__(self, client: str, python: str, referee: Server) -> None:
         self.client, self.python, self.referee = client, python, referee
-        self.clear_at = CLEAR_AT
         self.child: Child | None = None
 
     def play(self, suite: str, name: str, wire: str, strict: bool, tuned: bool) -> tuple[Json, Model]:
         self.child = self.child or Child(self.python, "referee.player", self.client)
-        seen = self.referee.host(case.load(suite)[name].script, SCRIPTED_WIRES[wire], Judged if strict else Timed)
+        seen = self.referee.host(case.find(suite, name).script, SCRIPTED_WIRES[wire], Judged if strict else Timed)
         job = {"suite": suite, "name": name, "wire": wire, "url": seen.url}
-        self.child.tell(job | {"tuned": tuned, "clear_at": self.clear_at})
+        self.child.tell(job | {"tuned": tuned})
         return self.child.answer(BILL_PATIENCE if tuned else PATIENCE), seen
 
     def fault_in(self, name: str, wire: str) -> str:
@@ -101,16 +99,18 @@ class Contender:
             return f"ended with {outcome['text'][:110]!r}"
         return ""
 
-    def finish(self, workload: str, billed: bool = False) -> tuple[Json, Model]:
-        outcome, seen = self.play("workloads", workload, "anthropic", strict=billed, tuned=billed)
-        if seen.faults or not outcome["text"].endswith("done"):
-            raise Unfinished(f"{self.client} did not finish {workload}: {seen.faults or outcome['text']}")
+    def finish(self, name: str, billed: bool = False, suite: str = "workloads") -> tuple[Json, Model]:
+        outcome, seen = self.play(suite, name, "anthropic", strict=billed, tuned=billed)
+        if seen.faults or not outcome["text"].endswith(case.find(suite, name).answer):
+            raise Unfinished(f"{self.client} did not finish {name} of {suite}: {seen.faults or outcome['text']}")
         return outcome, seen
 
-    def bill_for(self, workload: str) -> Json:
+    def bill_for(self, name: str, suite: str = "workloads") -> Json:
         """With prompt caching on, where the client has a switch for it."""
-        seen = self.finish(workload, billed=True)[1]
-        return {"dollars": seen.bill.dollars, "requests": len(seen.requests)}
+        seen = self.finish(name, billed=True, suite=suite)[1]
+        bill = {"dollars": seen.bill.dollars, "requests": len(seen.requests)}
+        seen.requests.clear()  # The server keeps every model, and a long conversation's requests take 100 MB.
+        return bill
 
     def stop(self) -> None:
         if self.child:

@@ -11,7 +11,7 @@ from . import case
 
 
 def play(client, job):
-    chosen = case.load(job.suite)[job.name]
+    chosen = case.find(job.suite, job.name)
     job.model = "claude-opus-5" if job.wire == "anthropic" else "some-model"
     case.RAN.clear()
     ask = client.start(job, chosen.tools, chosen.max_steps)

@@ -25,13 +25,13 @@ from .providers.setting_names import refuse_misnamed
 from .result import Result
 from .run_arguments import Asked, RunArguments, checked_run, checked_session
 from .session import Session, StoreLike
+from .shortening.trimming import Limits
 from .tools.added import with_added
 from .tools.context import Context, Hook
 from .tools.policy import Policy
 from .tools.run_scope import RunScope
 from .tools.sources import Adjusted, choosers_for
 from .tools.tool import Options, Tool, require_sizes, with_changes
-from .transcripts.trimming import Limits
 
 Models = str | Model | CustomModel | Sequence[str | Model | CustomModel]
 T = TypeVar("T")
@@ -55,7 +55,7 @@ class Agent(Generic[Deps, Output]):
         price: The model's price, where the list price is unknown or is not yours. For a list, a dict by model.
         api_key: The key, or a function, sync or async, that is called for each request and returns it.
         hide_errors: Keep a tool's unexpected exceptions in the log, and tell the model only that the call failed.
-        max_result_chars: A longer result is sent as a preview of `preview_chars`. They are 16,000 and 2,000.
+        max_result_chars: A longer result is sent as a preview of `preview_chars`. They are 100,000 and 2,000.
         clearing: Replace old results by stubs when that is cheaper. The latest `keep_results` always stay.
         poll_seconds: In `map(batch=True)`, the longest pause between two looks at a batch.
         settings: Passed to the provider, such as `max_tokens`, `thinking` or `headers`.

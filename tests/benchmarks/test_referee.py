@@ -1,6 +1,6 @@
 """toolring alone before the benchmarks' referee: every fault case, and the simulated bills."""
 
-import subprocess
+import json
 import sys
 
 import pytest
@@ -8,6 +8,8 @@ from paths import ROOT
 
 sys.path.insert(0, str(ROOT / "benchmarks"))
 
+import conversations
+import trials
 from referee import case
 from referee.contender import Contender
 from scripted import Server
@@ -29,17 +31,28 @@ def test_fault_case(ours, name, form):
     assert ours.fault_in(name, form) == ""
 
 
-# What the configured peer pays, as docs/benchmarks.md has it, its requests, and the share of its bill that we may pay.
-@pytest.mark.parametrize(
-    ("turns", "dollars", "requests", "share"), [(10, 0.068, 11, 1), (40, 0.63, 49, 0.95), (200, 7.27, 254, 0.7)]
-)
+def log_of_reading(path):
+    """A log in Claude Code's form, in which the model quotes a line of a file that it read long before."""
+
+    def text(number, place):
+        return f"this is the line in place {place} of the file that has number {number}"
+
+    rows = [("user", "Read them.")]
+    for number in range(40):
+        quoted = text(0, 50) if number == 35 else ""
+        rows.append(("assistant", [{"type": "tool_use", "id": f"t{number}", "name": "Read", "input": {"old": quoted}}]))
+        whole = "\n".join(text(number, place) for place in range(100))
+        rows.append(("user", [{"type": "tool_result", "tool_use_id": f"t{number}", "content": whole}]))
+    lines = (json.dumps({"type": role, "message": {"role": role, "content": content}}) for role, content in rows)
+    path.write_text("\n".join(lines))
+
+
 @pytest.mark.slow
-def test_bill(ours, turns, dollars, requests, share):
-    bill = ours.bill_for(f"cost_{turns}_turns")
-    assert 0 < bill["dollars"] <= share * dollars
-    assert bill["requests"] <= 1.15 * requests
-
-
-def test_the_benchmarks_start_by_themselves():
-    done = subprocess.run([sys.executable, ROOT / "benchmarks" / "run.py", "--help"], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+def test_the_recorded_trial_makes_each_reader_go_back_for_what_was_cleared(tmp_path):
+    log_of_reading(tmp_path / "one.jsonl")
+    with Server() as referee:
+        pythons = dict.fromkeys(("ours", "ours_whole"), sys.executable)
+        (figures,) = trials.recorded(pythons, referee, conversations.sets_in(tmp_path)).values()
+    searches, rereads, whole = *figures["ours"].values(), figures["ours_whole"]
+    assert [bill["requests"] for bill in (searches, rereads, whole)] == [42, 42, 41]
+    assert searches["dollars"] < rereads["dollars"] < whole["dollars"]

@@ -139,7 +139,7 @@ def saved_forms(session):
     """The same conversation as a body in each form, and as a log with usage whose replies are split over lines."""
     body = session.export("anthropic")
     call = {"type": "function_call", "call_id": "c", "name": "report", "arguments": "{}"}
-    output = {"type": "function_call_output", "call_id": "c", "output": report()}
+    output = {"type": "function_call_output", "call_id": "c", "output": report(120_000)}
     items = [{"role": "user", "content": "Read."}, call, output, {"role": "assistant", "content": "Read."}]
     usages, log = (request.usage for request in session.bill().requests), []
     for message in body["messages"]:
@@ -162,13 +162,13 @@ def saved_forms(session):
 
 
 def test_a_saved_conversation_gets_the_same_bill(serve, tmp_path):
-    model = serve([Reply("Reading.", [Call("report")]), Reply("Read.")])
-    session = model.agent(tools=[report], max_result_chars=50_000).run("Read.").session
+    model = serve([Reply("Reading.", [Call("report", {"size": 120_000})]), Reply("Read.")])
+    session = model.agent(tools=[report], max_result_chars=150_000).run("Read.").session
     for (name, text), number in zip(saved_forms(session).items(), itertools.count()):
         (file := tmp_path / f"{number}.json").write_text(text, encoding="utf-8-sig")
         bill = toolring("cost", file, "--json").json
         assert (bill["is_estimate"], len(bill["requests"])) == (name != "log", 2), name
-        assert (bill["results"][0]["tool"], bill["results"][0]["tokens"]) == ("report", pytest.approx(10_000, rel=0.03))
+        assert (bill["results"][0]["tool"], bill["results"][0]["tokens"]) == ("report", pytest.approx(30_000, rel=0.03))
         assert bill["could_save"]["trimming"] > 0
         assert ("is an estimate" in toolring("cost", file).out) == bill["is_estimate"]
     assert bill["total"] == session.bill().total

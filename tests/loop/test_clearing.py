@@ -92,8 +92,8 @@ def test_clearing_waits_for_a_warm_cache_but_not_for_a_cold_one_and_is_undone_wi
 
 def test_no_cache_discount_means_clearing_sooner_and_a_local_model_later():
     def first_clearing(**settings):
-        model = ScriptedModel([*(call("page", number=n) for n in range(70)), "Done."])
-        Agent(model, tools=[page], **settings).run("Read.", max_steps=80)
+        model = ScriptedModel([*(call("page", number=n) for n in range(150)), "Done."])
+        Agent(model, tools=[page], **settings).run("Read.", max_steps=160)
         return next(at for at, seen in enumerate(model.requests) if "[Cleared" in repr(seen.messages))
 
     assert first_clearing(price=Price(2, 10)) < 10 < 30 < first_clearing()
@@ -111,6 +111,47 @@ def test_a_model_that_goes_back_to_everything_pays_little_more_for_it(serve, siz
 
     on, off = (serve(script).agent(tools=[page], clearing=c).run("Read.", max_steps=150).cost for c in (True, False))
     assert on < off * 1.25
+
+
+def source(number: int):
+    """Return a file with a few names in it."""
+    prose = "It says little. " * 300
+    return f"# Part {number}\n{prose}\ndef load_part_{number}(): open('data/{number}.csv', shared_mode)"
+
+
+def test_a_stub_keeps_the_names_that_would_be_lost_and_no_call_is_changed():
+    replies = [call("source", number=n) for n in range(20)]
+    model = ScriptedModel([*replies, "Done."])
+    Agent(model, tools=[source], price=Price(2, 10)).run("Mind data/1.csv.", max_steps=30)
+    messages = model.requests[-1].messages
+    assert [messages[at].results[0].text.split("\n")[1] for at in (2, 4, 6)] == [
+        "[Some names in it: load_part_0 data/0.csv shared_mode]",
+        "[Some names in it: load_part_1]",
+        "[Some names in it: load_part_2 data/2.csv]",
+    ]
+    assert [message.calls[0].arguments for message in messages[1::2]] == [{"number": n} for n in range(20)]
+
+
+def test_the_names_take_at_most_a_fifth_of_the_result():
+    ids = tool(lambda number: " ".join(f"K{number}-{n:04d}" for n in range(1000)), name="ids")
+    model = ScriptedModel([*(call("ids", number=n) for n in range(15)), "Done."])
+    Agent(model, tools=[ids], price=Price(2, 10)).run("Go.")
+    stub = model.requests[-1].messages[2].results[0].text
+    assert "K0-0150 " in stub and "[Cleared" in stub and len(stub) < 8000 / 5 + 200
+
+
+def test_a_long_first_prompt_stays_in_the_cache_through_a_clearing(serve):
+    model = serve(reading(30))
+    session = model.agent(tools=[page]).run("A long brief. " * 3000, max_steps=40).session
+    assert clearings(session) and min(charge.read for charge in model.bill.charges[1:]) > 10_000
+
+
+def test_a_model_that_fetches_cleared_results_anew_is_cleared_less():
+    def clearings_with(numbers):
+        model = ScriptedModel([*(call("page", number=n) for n in numbers), "Done."])
+        return len(clearings(Agent(model, tools=[page], price=Price(2, 10, 0.2, 2.5)).run("Go.", max_steps=99).session))
+
+    assert clearings_with(n % 25 for n in range(75)) < clearings_with(range(75))
 
 
 def test_a_cleared_picture_can_be_seen_again():
@@ -134,8 +175,8 @@ def first_sent(text, options=None, **settings):
 
 
 def test_the_sizes_are_settings_of_an_agent_and_of_a_tool():
-    assert first_sent("x" * 16_000) == "x" * 16_000
-    assert 2000 < len(first_sent("x" * 16_001)) < 2200
+    assert first_sent("x" * 100_000) == "x" * 100_000
+    assert 2000 < len(first_sent("x" * 100_001)) < 2200
     assert 500 < len(first_sent("x" * 1001, max_result_chars=1000, preview_chars=500)) < 700
     assert first_sent("x" * 150_000, {"max_result_chars": 200_000}, max_result_chars=1000) == "x" * 150_000
     with pytest.raises(ConfigError, match="preview_chars"):
@@ -160,7 +201,7 @@ ROWS = [{"id": n, "city": f"Town {n}", "tags": ["a"], "mayor": None if n % 2 els
     ids=["json", "json lines", "csv", "markdown", "too deep"],
 )
 def test_a_preview_gives_only_what_was_counted(text, said):
-    assert said in (preview := first_sent(text))
+    assert said in (preview := first_sent(text, max_result_chars=16_000))
     assert len(preview) < 2200
 
 

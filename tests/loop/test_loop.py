@@ -128,7 +128,7 @@ def changing(ctx: Context):
 
 
 def changing_in_the_trimmed_middle(ctx: Context):
-    return f"{'x' * 20_000}{ctx.step}{'x' * 20_000}"
+    return f"{'x' * 60_000}{ctx.step}{'x' * 60_000}"
 
 
 @tool(polls=True)

@@ -12,7 +12,7 @@ def pay(invoice: int):
 def parent_of_failed_child(writes, *then):
     script = [[call("pay", invoice=number) for number in range(writes)], ProviderError("The server is down.")]
     model = ScriptedModel([call("ask_agent", task="Pay."), *then, "Done."])
-    Agent(model, tools=[Agent(ScriptedModel(script), tools=[pay])]).run("Pay.")
+    Agent(model, tools=[Agent(ScriptedModel(script), tools=[pay])], max_result_chars=16_000).run("Pay.")
     return model
 
 

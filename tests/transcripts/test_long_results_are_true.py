@@ -13,14 +13,15 @@ FILLER = [f"row {n} of the filler" for n in range(1000)]
 
 
 def fetched(value, **settings):
-    """A session in which a tool has returned the value, and the text that the model was sent."""
+    """A session in which a tool has returned the value, and the text that the model was sent. Long is 16,000."""
 
     def dump():
         """Return the data."""
         return value
 
     model = ScriptedModel([[Call("c1", "dump", {})], "Done."])
-    return Agent(model, tools=[dump], **settings).run("Go.").session, model.requests[-1].results[0].text
+    agent = Agent(model, tools=[dump], **{"max_result_chars": 16_000} | settings)
+    return agent.run("Go.").session, model.requests[-1].results[0].text
 
 
 def read(session, **arguments):
@@ -28,7 +29,7 @@ def read(session, **arguments):
         """Do nothing."""
 
     model = ScriptedModel([call("read_result", **arguments), "Done."])
-    Agent(model, tools=[other]).run("Look.", session=session)
+    Agent(model, tools=[other], max_result_chars=16_000).run("Look.", session=session)
     return model.requests[-1].results[0].text
 
 
@@ -140,7 +141,7 @@ def test_rows_come_with_the_header_below_a_title(title):
     [{"call_id": "c1", "pattern": "row 500 "}, {"pattern": "row 500 "}, {"pattern": "row 1"}, {"call_id": "c1"}],
 )
 def test_a_result_that_was_loaded_as_a_preview_is_not_passed_off_as_whole(format, arguments):
-    session, _ = fetched("\n".join(FILLER))
+    session, _ = fetched("\n".join(FILLER * 5))
     said = read(Session().load(session.export(format)), **arguments)
     assert "only a part of c1" in said and "No line" not in said and "No result" not in said
 

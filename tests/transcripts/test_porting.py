@@ -73,7 +73,7 @@ def test_sdk_objects_are_read_thinking_is_left_out_and_an_open_call_never_runs()
 
 def test_results_out_of_order_split_or_long_and_text_after_them():
     asked = assistant([use("a", "Paris"), use("b", "Rome")])
-    history = [user("Go."), asked, user([answer("b", "x" * 50_000)]), user([answer("a", "Sun"), text("Hurry.")])]
+    history = [user("Go."), asked, user([answer("b", "x" * 150_000)]), user([answer("a", "Sun"), text("Hurry.")])]
     _, _, results, prompt = Session().load(history).messages
     assert [(one.call_id, len(one.text) < 7000) for one in results.results] == [("a", True), ("b", True)]
     assert prompt.text == "Hurry."

@@ -10,15 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scripted import Reply
 
-from toolring import Agent, Call, ToolError, ToolResult
+from toolring import Agent, Call, ToolError, ToolResult, tool
 from toolring.journal.journal import Journal
 from toolring.messages import Text
+from toolring.shortening.trimming import Limits, trim
 from toolring.testing import ScriptedModel, call
 from toolring.tools.read_result import read_result
-from toolring.transcripts.trimming import Limits, trim
 
 LOG = "".join(f"line {n}\n" for n in range(1, 20_001))
-SMALL = Limits(one=400, kept=100, joint=1000)
+SMALL = Limits(one=400, kept=100, joint=1000, page=400)
 
 
 def stored(text, call_id="c1"):
@@ -61,7 +61,27 @@ def test_the_model_finds_what_was_trimmed(serve, wire):
 
 
 def test_only_a_result_over_the_limit_is_trimmed():
-    assert list(trim([stored("x" * 16_000, "a"), stored("x" * 16_001, "b")], Limits())) == ["b"]
+    assert list(trim([stored("x" * 100_000, "a"), stored("x" * 100_001, "b")], Limits())) == ["b"]
+
+
+def test_a_trimmed_result_is_read_back_in_one_step():
+    model = ScriptedModel([[Call("c1", "dump", {})], call("read_result", call_id="c1"), "Done."])
+    Agent(model, tools=[tool(lambda: LOG, name="dump")]).run("Go.")
+    assert "[Trimmed" in model.requests[1].results[0].text
+    assert model.requests[2].results[0].text == LOG
+
+
+@pytest.mark.parametrize(("settings", "most"), [({"window": 8192}, 6144), ({"max_result_chars": 3000}, 3000)])
+def test_a_result_and_a_page_of_it_fit_a_small_window_and_a_limit_of_the_users(serve, settings, most):
+    def script(request):
+        (preview,) = (yield calls("dump")).results
+        (page,) = (yield calls(("read_result", {"call_id": preview.id}))).results
+        assert len(preview.text) < 2300 and most - 300 < len(page.text) <= most
+        assert page.text.startswith("line 1\n") and "[More follows" in page.text and "[Trimmed" not in page.text
+        yield Reply("Done.")
+
+    agent = serve(script, "ollama").agent(tools=[tool(lambda: LOG[:50_000], name="dump")], **settings)
+    assert agent.run("Go.").text == "Done."
 
 
 def test_a_long_error_is_trimmed_and_stays_an_error(serve):
@@ -74,10 +94,10 @@ def test_a_long_error_is_trimmed_and_stays_an_error(serve):
 
 @pytest.mark.parametrize("count", [8, 40, 200])
 def test_one_replys_results_share_a_limit_and_each_keeps_its_head(count):
-    results = [stored(f"head {n} " + "x" * 15_000, f"c{n}") for n in range(count)] + [stored("short", "last")]
+    results = [stored(f"head {n} " + "x" * 45_000, f"c{n}") for n in range(count)] + [stored("short", "last")]
     trimmed = trim(results, Limits())
     sent = [trimmed.get(result.call_id, result.text) for result in results]
-    assert sum(map(len, sent)) <= 100_000 + 200 * count
+    assert sum(map(len, sent)) <= 300_000 + 200 * count
     assert all(text.startswith(f"head {n} ") for n, text in enumerate(sent[:-1])) and sent[-1] == "short"
 
 

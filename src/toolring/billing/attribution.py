@@ -25,6 +25,7 @@ class Account:
     tool: str = ""
     label: str = ""
     first_tokens: int | None = None
+    first_size: int = 0  # For a result, our estimate of its tokens as it was first sent.
     trimmed: bool = False
     cleared: bool = False
     tokens: int = 0
@@ -33,7 +34,16 @@ class Account:
     missed_dollars: float = 0  # The part of `dollars` that those misses added.
     saved: float = 0
     unknown: bool = False
-    carried_by: list[tuple[int, int]] = field(default_factory=list)
+    carried_by: list[tuple[int, int]] = field(default_factory=list)  # Those that had only its stub are left out.
+
+    @property
+    def is_sent_result(self) -> bool:
+        """False for a result that a fork has inherited, and not sent since."""
+        return bool(self.call_id) and self.first_tokens is not None
+
+    @property
+    def times_sent(self) -> int:
+        return sum(last - first + 1 for first, last in self.carried_by)
 
 
 @dataclass(slots=True)
@@ -48,6 +58,7 @@ class Piece:
     is_new: bool
     written: int | None = None  # For a reply, the tokens that it took to write.
     tokens: int | None = None  # Its share of the provider's count.
+    is_stub: bool = False
 
 
 class Tally:
@@ -175,14 +186,17 @@ class Segment:
             calls = {call.id: call for call in asked.calls} if self._partial and isinstance(asked, Reply) else {}
             for result in message.results:
                 whole = conversation.calls.results[result.call_id]
-                is_cleared = result.call_id in conversation.cleared.ids
                 account = Account("results", result.call_id, result.name)
                 piece = self._add(result.call_id, account, parts_size(result.parts))
                 if self._partial and (call := calls.get(result.call_id)):
                     account.label = label_of(call, self._partial.folder)
-                piece.whole_size = piece.size if result is whole or is_cleared else parts_size(whole.parts)
-                piece.account.trimmed |= result is not whole and not is_cleared
-                piece.account.cleared |= is_cleared
+                account = piece.account
+                account.first_size = account.first_size or piece.size
+                # A compaction, or another program, also replaces results that have been sent.
+                piece.is_stub = result.call_id in conversation.cleared.ids or piece.size < account.first_size
+                piece.whole_size = piece.size if result is whole or piece.is_stub else parts_size(whole.parts)
+                account.trimmed |= result is not whole and not piece.is_stub
+                account.cleared |= piece.is_stub
         elif isinstance(message, Reply):
             piece = self._add((message.at, id(message.parts)), Account("replies"), message_size(message))
             piece.written = message.usage.output_tokens if message.usage and not message.before_cut else None
@@ -217,7 +231,7 @@ class Segment:
         account.dollars += cost
         account.saved += cost * max(piece.whole_size - piece.size, 0) / piece.size
         account.unknown |= self._unpriced[-1] > self._unpriced[first]
-        if account.call_id:
+        if account.call_id and not piece.is_stub:
             index = self._indexes[first]
             runs = self._runs[bisect.bisect_left(self._runs, index, key=lambda run: run[1]) :]
             account.carried_by += [(max(start, index), end) for start, end in runs]

@@ -59,8 +59,8 @@ class ResultCost:
     call_id: str
     tool: str
     tokens: int  # Its size when it was first sent.
-    resends: int  # The requests that carried it after the first.
-    billed_tokens: int  # Summed over all the requests that carried it.
+    resends: int  # The requests that carried it after the first. Those that had only its stub do not count.
+    billed_tokens: int  # Summed over all the requests that carried it or its stub.
     dollars: float | None
     trimmed: bool
     carried_by: list[tuple[int, int]]  # Runs of requests, as first and last index.

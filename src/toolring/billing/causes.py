@@ -73,13 +73,13 @@ def _misses(misses: Sequence[CacheMiss]) -> Iterator[Cause]:
 def _results(tool: str, accounts: Sequence[Account]) -> Iterator[Cause]:
     """A result that is most of its tool's is a cause of its own."""
     cure = f"Make {tool} return only what is needed."
-    rest = sorted((account for account in accounts if account.carried_by), key=lambda account: account.tokens)
+    rest = sorted((account for account in accounts if account.is_sent_result), key=lambda account: account.tokens)
     has_largest = bool(rest) and rest[-1].tokens > sum(account.tokens for account in rest) / 2
     if has_largest:
         largest = rest.pop()
-        times = sum(last - first + 1 for first, last in largest.carried_by)
         place = largest.label or f"{tool} ({largest.call_id})"
-        sent = "once" if times == 1 else f"{times} times"
+        sent = "once" if largest.times_sent == 1 else f"{largest.times_sent} times"
+        sent += " and then cleared" if largest.cleared else ""
         what = f"The result of {place}, {largest.first_tokens or 0:,} tokens sent {sent},"
         yield _cause("results", what, place, cure, [largest])
     results, tokens = counted(len(rest), "other result" if has_largest else "result"), sum(one.tokens for one in rest)

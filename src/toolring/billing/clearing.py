@@ -16,7 +16,7 @@ class ClearingSaving:
         self._wrote_long = False
         self._previous: Reply | None = None
         self._cleared_size = 0  # At the previous request.
-        self._read_back: list[str] = []  # The ids of the calls that opened a cleared result.
+        self._read_back: list[str] = []  # The ids of the calls that went back to a cleared result.
 
     def add_request(self, reply: Reply, price: Price | None, conversation: Conversation) -> None:
         """`conversation` is as the request had it."""

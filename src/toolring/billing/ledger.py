@@ -27,7 +27,7 @@ from .bill import Bill, RequestCost, ResultCost, Share, Summary, ToolCost, by_to
 from .cache_misses import CacheWatcher, extra_rates
 from .causes import advice_on, causes_of
 from .clearing import ClearingSaving
-from .could_save import could_save
+from .could_save import Paid, could_save
 from .prices import Quote, bands, dollars, quote, total
 
 PARTS = ("tools", "system", "prompts", "replies", "results")
@@ -38,22 +38,25 @@ BILLED = (Setup, ToolsChanged, Cut, Cleared, Compacted, Prompt, Steered, Note, R
 
 def bill_of(entries: Sequence[Entry], price: Price | None = None) -> Bill:
     """`price` is for the requests whose price is unknown."""
-    return _replay(entries, price).bill()
+    ledger, history = _replay(entries, price)
+    return ledger.bill(history.live)
 
 
 def summary_of(entries: Sequence[Entry], price: Price | None = None) -> Summary:
     """The same totals as in `bill_of`, for a caller that adds up many sessions."""
-    return _replay(entries, price).summary()
+    ledger, _ = _replay(entries, price)
+    return ledger.summary()
 
 
-def _replay(entries: Sequence[Entry], price: Price | None) -> "Ledger":
+def _replay(entries: Sequence[Entry], price: Price | None) -> tuple["Ledger", "_History"]:
     history, ledger = _History(), Ledger({}, CacheWatcher())
     for entry in entries:
         if isinstance(entry, Charge) and entry.source != SUPPLIED:
             ledger.charge(entry, quote(entry, price), history.conversation)
         elif isinstance(entry, Forked):  # A fork owes nothing so far, but its messages are not new.
             accounts = {
-                key: Account(one.part, one.call_id, one.tool, one.label) for key, one in ledger.accounts.items()
+                key: Account(one.part, one.call_id, one.tool, one.label, first_size=one.first_size)
+                for key, one in ledger.accounts.items()
             }
             ledger = Ledger(accounts, ledger.cache)
         ledger.cache.note(entry)
@@ -64,7 +67,7 @@ def _replay(entries: Sequence[Entry], price: Price | None) -> "Ledger":
             history.redo()
         elif isinstance(entry, (*BILLED, *STARTS_TURN)):
             history.add(entry)
-    return ledger
+    return ledger, history
 
 
 class _History:
@@ -75,6 +78,10 @@ class _History:
         # For each turn, the way back to its start and its entries. The first holds what came before any turn.
         self._turns: list[tuple[Callable[[], Conversation], list[Entry]]] = [(Conversation, [])]
         self._undone: list[list[Entry]] = []
+
+    @property
+    def live(self) -> list[Entry]:
+        return [entry for _, entries in self._turns for entry in entries]
 
     def add(self, entry: Entry) -> None:
         if isinstance(entry, STARTS_TURN):
@@ -102,6 +109,7 @@ class Ledger:
         self._others: list[Account] = []  # Output tokens, and requests that are not shared among messages.
         self._requests: list[RequestCost] = []
         self._prices: list[Price | None] = []  # The price of each request.
+        self._paid: dict[int, Paid] = {}  # By the `id` of the reply.
         self._segment: Segment | None = None
         self._clearing = ClearingSaving()
         self.cache = cache
@@ -117,7 +125,9 @@ class Ledger:
         else:
             if quoted.fees or not quoted.fees_are_exact:
                 self._others.append(Account("server_tools", dollars=quoted.fees, unknown=not quoted.fees_are_exact))
-            charge = self._without_server_tools(charge, quoted)
+            key, charge = id(charge), self._without_server_tools(charge, quoted)
+            if price and charge.usage and charge.usage.input_tokens:
+                self._paid[key] = Paid(charge.usage, price, conversation.tokens.size)
             miss = self.cache.miss_of(charge, price, conversation.setup)
             self._clearing.add_request(charge, price, conversation)
             segment = self._segment_for(charge, conversation)
@@ -164,7 +174,7 @@ class Ledger:
 
     def summary(self) -> Summary:
         self._settle()
-        results = [one for one in self.accounts.values() if one.carried_by]
+        results = [one for one in self.accounts.values() if one.is_sent_result]
         tools = [ToolCost(one.tool, 1, one.tokens, _dollars(one), _known(one)) for one in results]
         tools += [
             ToolCost(one.tool, 0, one.tokens, _dollars(one), _known(one))
@@ -176,10 +186,10 @@ class Ledger:
         known = known_sum(request.known_dollars for request in self._requests)
         return Summary(total(amounts), usage, len(amounts), tools, known)
 
-    def bill(self) -> Bill:
+    def bill(self, live: Sequence[Entry]) -> Bill:
         summary = self.summary()
         accounts = [*self.accounts.values(), *self._others]
-        results = [_result_cost(account) for account in accounts if account.carried_by]
+        results = [_result_cost(account) for account in accounts if account.is_sent_result]
         results.sort(key=lambda result: (-result.known_dollars, -result.billed_tokens))
         parts = {}
         for part in dict.fromkeys((*PARTS, *(account.part for account in accounts))):
@@ -199,7 +209,7 @@ class Ledger:
             advice_on(causes),
             self._clearing.net(self.accounts),
             summary.known_total,
-            could_save(self._requests, results, self.cache.marks_premium),
+            could_save(self._requests, self.cache.marks_premium, live, self._paid),
             causes=causes,
         )
 
@@ -219,12 +229,11 @@ def _known(account: Account) -> float:
 
 
 def _result_cost(account: Account) -> ResultCost:
-    carried = sum(last - first + 1 for first, last in account.carried_by)
     return ResultCost(
         account.call_id,
         account.tool,
         account.first_tokens or 0,
-        carried - 1,
+        max(account.times_sent - 1, 0),
         account.tokens,
         _dollars(account),
         account.trimmed,

@@ -27,7 +27,7 @@ from ..entries import (
 from ..entries.shown import was_changed
 from ..events import Event, Progress, Retrying, StepStarted, TextDelta, ThinkingDelta
 from ..messages import Call, Note, Reply, ToolResult
-from ..transcripts.previews import count_lines
+from ..shortening.previews import count_lines
 from .situation import is_situation
 from .terminal import say, styled
 

@@ -26,8 +26,10 @@ from ..messages import (
 )
 from ..messages.sizes import message_size, parts_size, text_size, tool_size
 from .calls import Calls, OpenCall, SessionCalls
-from .token_counts import ClearedResults, TokenCounts
+from .token_counts import ClearedResults, TokenCounts, fingerprint
 from .turn_state import Turn
+
+WORTH_A_MARK = 1024  # Tokens. A first prompt of this size is kept in the cache through a clearing.
 
 
 @dataclass(slots=True)
@@ -81,6 +83,11 @@ class Conversation:
     def has_images(self) -> bool:
         return any(without_images(message) is not message for message in self.messages)
 
+    @property
+    def settled_size(self) -> int:
+        """The tokens at the start of the prompt that a clearing leaves in the cache."""
+        return self.cleared.settled[1] if self.cleared.settled else self.tokens.setup_size
+
     def child(self, call_id: str, number: int) -> Child:
         """Of an open call of any agent in the session. Raises KeyError if there is no such call."""
         state = self.calls.shared.by_id[call_id]
@@ -90,10 +97,11 @@ class Conversation:
         return self._children[state, number]
 
     def reads_back(self, call: Call) -> bool:
-        """Whether the call opens a result that was cleared, or searches all results while some are."""
+        """Whether the call opens a result that was cleared, fetches it anew, or searches all while some are."""
+        if call.name != RESULT_READER:
+            return bool(self.cleared.calls) and fingerprint(call) in self.cleared.calls
         opened = str(call.arguments.get("call_id"))
-        is_cleared = opened in self.cleared.ids if opened in self.calls.results else bool(self.cleared.ids)
-        return call.name == RESULT_READER and is_cleared
+        return opened in self.cleared.ids if opened in self.calls.results else bool(self.cleared.ids)
 
     def bookmark(self) -> Callable[[], "Conversation"]:
         """A way back, in constant time, to the messages and setup as they are now. Files and results do not go back."""
@@ -113,12 +121,15 @@ class Conversation:
                 self.interrupted = entry
             case Reply():
                 self.interrupted = self.cleared.settled_before = None
+                if not self.last_reply and self.tokens.size - self.tokens.setup_size >= WORTH_A_MARK:
+                    self.cleared.settled = len(self.messages) - 1, self.tokens.size
                 self.tokens.measure(entry)
                 self._add(entry)
                 self.last_reply = entry
                 self.calls.begin_step(entry, self.offered)
-                if self.cleared.ids:
-                    self.cleared.read_back += sum(map(self.reads_back, entry.calls))
+                if self.cleared.ids and (again := list(filter(self.reads_back, entry.calls))):
+                    self.cleared.read_back += len(again)
+                    self.cleared.calls -= set(map(fingerprint, again))
             case StepClosed():
                 sent = (as_sent(self.calls.results[id], entry.trimmed.get(id)) for id in self.calls.open)
                 self._add(Results(tuple(sent), bool(entry.trimmed)))
@@ -181,9 +192,11 @@ class Conversation:
         before = sum(parts_size(result.parts) for result in sent if result.call_id in entry.stubs)
         cleared.size += before - sum(parts_size([Text(stub)]) for stub in entry.stubs.values())
         cleared.ids = cleared.ids.union(entry.stubs)
+        calls = (call for message in self.messages if isinstance(message, Reply) for call in message.calls)
+        cleared.calls |= {fingerprint(call) for call in calls if call.id in entry.stubs}
         earlier = cleared.settled
         self._compact(Compacted(entry.stubs))
-        cleared.settled_before = earlier[0] if earlier else None
+        cleared.settled, cleared.settled_before = earlier, earlier[0] if earlier else None
         for at, message in reversed(list(enumerate(self.messages))):
             if isinstance(message, Results) and all(result.call_id in cleared.ids for result in message.results):
                 cleared.settled = at, self.tokens.size - sum(self.tokens.by_message[at + 1 :])

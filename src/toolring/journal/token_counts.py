@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from ..messages import Reply
+from .._util.jsontext import dumps
+from ..messages import Call, Reply
 
 
 @dataclass(slots=True)
@@ -36,14 +37,19 @@ class TokenCounts:
         self.size = setup_size + sum(by_message)
 
 
+def fingerprint(call: Call) -> int:
+    return hash((call.name, dumps(call.arguments)))
+
+
 @dataclass(slots=True)
 class ClearedResults:
     """The results that gave way to stubs to save money."""
 
     ids: frozenset[str] = frozenset()
     size: int = 0  # The tokens that the next request is spared by that.
-    read_back: int = 0  # The calls that have opened one of them again.
-    # After a clearing: the index of the last message that later ones will leave as it is, and the size up to it.
+    calls: frozenset[int] = frozenset()  # The fingerprints of their calls, until the model makes such a call again.
+    read_back: int = 0  # The calls that have opened one of them again, or fetched it anew.
+    # The index of the last message that the next clearing will leave as it is, and the size up to it.
     settled: tuple[int, int] | None = None
     settled_before: int | None = None  # That index for the clearing before, until a request has used it.
 

@@ -15,8 +15,8 @@ from ..journal.conversation import Conversation
 from ..messages import Message, Prompt, Reply, Results, Text
 from ..messages.sizes import message_size, parts_size
 from ..providers.windows import stated_window
-from ..transcripts.previews import stub_for
-from ..transcripts.trimming import Limits, trim
+from ..shortening.previews import stub_for
+from ..shortening.trimming import Limits, trim
 from .run import Run
 from .summary import summarise
 
@@ -92,7 +92,7 @@ def _shorten_latest_results(run: Run, sizes: list[int], aim: float) -> dict[str,
         return {}
     characters = int(sum(len(result.text) for result in latest.results) * aim / sizes[at])
     whole = [run.conversation.calls.results[result.call_id] for result in latest.results]
-    shorter = trim(whole, Limits(characters, characters, characters))
+    shorter = trim(whole, Limits(characters, characters, characters, characters))
     texts = {r.call_id: shorter.get(r.call_id, r.text) for r in latest.results}
     texts = {
         r.call_id: texts[r.call_id] for r in latest.results if len(texts[r.call_id]) < len(r.text) or r.attachments

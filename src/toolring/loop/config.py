@@ -12,10 +12,11 @@ from ..errors import ConfigError
 from ..events import Emit
 from ..messages import Price
 from ..providers.base import Provider
+from ..shortening.clearing import KEEP_RESULTS
+from ..shortening.trimming import Limits
 from ..tools.context import Caller, Hook
 from ..tools.policy import Approver
 from ..tools.sources import ToolChooser
-from ..transcripts.trimming import Limits
 from .courier import DIRECT, Courier
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Config:
     hide_errors: bool = False
     limits: Limits = field(default_factory=Limits)
     clearing: bool = True
-    keep_results: int = 5
+    keep_results: int = KEEP_RESULTS
     poll_seconds: float = 60
     callers_secrets: tuple[str, ...] = ()  # For a child agent, the keys of the agents above it.
 

@@ -14,9 +14,9 @@ from ..journal.conversation import Conversation
 from ..messages import Price, Prompt, Reply, Stop, ToolResult
 from ..providers.base import Provider
 from ..session import Session, journal_of
+from ..shortening.trimming import Limits, trim
 from ..tools.outside import marked_late
 from ..tools.policy import Policy
-from ..transcripts.trimming import Limits, trim
 from .config import NO_BUDGET, Config, RunOptions
 from .courier import RunExecutor
 from .models import Models

@@ -12,7 +12,7 @@ from ..errors import ProviderError
 from ..messages import Message, Note, Part, Prompt, Reply, Results, Text, text_of
 from ..messages.sizes import parts_size, text_size
 from ..providers.base import Request
-from ..transcripts.previews import SUMMARY_HEADING
+from ..shortening.previews import SUMMARY_HEADING
 from .paying import paid_reply
 from .replies import PartialReply
 from .run import Run

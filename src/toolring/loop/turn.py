@@ -16,7 +16,7 @@ from ..errors import ConfigError, ToolError
 from ..events import StepStarted
 from ..journal.answers import deliver_answers
 from ..messages import Note, Prompt, Reply, Stop
-from ..transcripts.trimming import trim
+from ..shortening.trimming import trim
 from . import stuck
 from .clearing import clear_if_worthwhile
 from .compaction import compact_if_nearly_full

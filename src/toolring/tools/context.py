@@ -9,7 +9,7 @@ from ..entries import Entry
 from ..events import Event, Progress
 from ..journal.journal import Journal
 from ..session import Session
-from ..transcripts.trimming import Limits
+from ..shortening.trimming import Limits
 
 
 class Waiting(Exception):

@@ -8,11 +8,12 @@ from .._util.jsontext import counted, dumps
 from ..errors import ToolError
 from ..journal.conversation import Conversation
 from ..messages import RESULT_READER, Attachment, Prompt, Reply, Results, ToolResult
-from ..transcripts.previews import SUMMARY_HEADING, count_lines, is_stand_in
+from ..shortening.previews import SUMMARY_HEADING, count_lines, is_stand_in
 from .context import Context, scope_of
 from .spellings import finder
 
-LONGEST_PAGE, SHORTEST_PAGE = 12_000, 100  # Characters.
+LONGEST_SEARCH, SHORTEST_PAGE = 6000, 100  # Characters.
+MOST_MATCHING_LINES = 100
 LINES_AROUND = 2
 MOST_SEARCHED = 3  # A search of all results shows the matches in so many.
 MOST_NAMED = 10  # The ids in one list.
@@ -29,19 +30,23 @@ def read_result(
     pattern: str = "",  # This comes first, because a small model puts the id that it seeks into the first argument.
     call_id: str = "",
     start_line: int = 1,
-    max_lines: int = 100,
+    max_lines: int = 0,
     offset: int = 0,
 ) -> str | list[str | Attachment]:
-    """Search earlier results that are marked Trimmed or Cleared, or read a range of one's lines.
+    """Search earlier results that are marked Trimmed or Cleared, or read one.
 
     Args:
         pattern: Literal text to find, such as an id.
         call_id: As the mark gives it. Without it, all are searched.
+        max_lines: 0 reads all that fits.
         offset: Characters to skip in start_line.
     """
     conversation, limits = scope_of(ctx).journal.conversation, scope_of(ctx).limits
-    results, search_room = conversation.calls.results, min(LONGEST_PAGE // 2, limits.one // 2)
-    sought, start_line, max_lines = finder(pattern) if pattern else None, max(start_line, 1), max(max_lines, 1)
+    results, search_room = conversation.calls.results, min(LONGEST_SEARCH, limits.one // 2)
+    sought, start_line = finder(pattern) if pattern else None, max(start_line, 1)
+    page = max(limits.page - 200, SHORTEST_PAGE)  # The rest is for the closing notes.
+    if max_lines < 1:
+        max_lines = MOST_MATCHING_LINES if sought else page
     result = results.get(call_id)
     # A small model often names the wrong result, or none.
     if sought and not (result and sought.search(result.text)):
@@ -59,7 +64,7 @@ def read_result(
     text = result.text
     missing = _loaded_in_part([call_id]) if is_stand_in(text) else ""
     if result.attachments and not sought and start_line == 1 and not _shows_attachments(conversation, call_id):
-        return [_range(text, 0, max_lines, limits.kept), *result.attachments]
+        return [_range(text, 0, max_lines, page), *result.attachments]
     if start_line > count_lines(text):
         raise ToolError(f"start_line is past the end: the result has {count_lines(text):,} lines.{missing}")
     start = 0
@@ -70,7 +75,7 @@ def read_result(
         raise ToolError(f"offset is past the end of the result.{missing}")
     if sought:
         return _matches(text, sought, start, max_lines, search_room) + _unsearched(result) + missing
-    return _range(text, start, max_lines, min(LONGEST_PAGE, max(limits.one - 200, SHORTEST_PAGE))) + missing
+    return _range(text, start, max_lines, page) + missing
 
 
 def _missing(conversation: Conversation) -> str:

@@ -10,7 +10,7 @@ from ..entries import Entry
 from ..errors import ToolError
 from ..events import Emit, Event
 from ..session import Session, journal_of
-from ..transcripts.trimming import Limits
+from ..shortening.trimming import Limits
 from .context import Caller, Context
 from .policy import Policy
 from .toolset import Toolset

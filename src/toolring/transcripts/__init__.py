@@ -1,6 +1,6 @@
 """Conversations as documents.
 
-`export` writes a session in other forms, and `trimming` shortens long tool results for the model.
+`export` writes a session in other forms.
 
 Another program's conversation is decoded by one of `forms`. `reader` finds which, for a saved one. `pairing` matches
 its calls with their results, and `steps` makes a journal's messages of them. check/ repairs it, `loading` and

@@ -34,7 +34,7 @@ from ..journal.conversation import Conversation, as_sent
 from ..journal.journal import Journal
 from ..messages import Call, Document, Message, Note, Part, Prompt, Reply, Results, Text, ToolResult
 from ..schema.portable import portable
-from .trimming import Limits, trim
+from ..shortening.trimming import Limits, trim
 
 FORMATS = ("markdown", "anthropic", "openai-chat", "journal")
 

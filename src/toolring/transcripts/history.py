@@ -6,11 +6,11 @@ from .._util.jsontext import shorten
 from ..entries import Entry, Setup, StepClosed
 from ..errors import ConfigError
 from ..messages import Image, Part, Reply, Results, Text
+from ..shortening.trimming import Limits, trim
 from ..wires.forms import Content, Opaque
 from .check.review import cure
 from .reader import read
 from .steps import Pen, messages_of
-from .trimming import Limits, trim
 
 
 def entries_of(saved: object, lines: list[int] | None = None) -> list[Entry]:

@@ -102,7 +102,7 @@ def test_following_the_notes_reads_every_line_once_within_the_limit(files, windo
     seen, start = [], 1
     while start:
         text = files.ok("read_file", path="a", start_line=start)
-        assert len(text) < (2048 if window else 30_000)
+        assert len(text) < (2048 if window else 100_000)
         found = re.search(r"\n\[Lines .* start_line=(\d+)\.\]$", text)
         seen += text[: found and found.start()].split("\n")
         start = found and int(found[1])
@@ -112,8 +112,8 @@ def test_following_the_notes_reads_every_line_once_within_the_limit(files, windo
 def test_a_long_line_is_cut_and_the_next_can_be_reached(files):
     files.put("a", b"x" * 3_000_000 + b"\nnext")
     text = files.ok("read_file", path="a")
-    assert len(text) < 16_000
-    assert text.endswith("characters of line 1, in a file of 2 lines. Go on with start_line=1, start_column=15751.]")
+    assert len(text) < 100_000
+    assert text.endswith("characters of line 1, in a file of 2 lines. Go on with start_line=1, start_column=99751.]")
     assert files.ok("read_file", path="a", start_line=2) == "next"
 
 

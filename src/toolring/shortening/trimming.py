@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..messages import ToolResult
+from ..messages import RESULT_READER, ToolResult
 from .previews import SHORTEST_HEAD, preview_of
 
 
@@ -11,22 +11,28 @@ from .previews import SHORTEST_HEAD, preview_of
 class Limits:
     """How long tool results may be when they are sent to the model, in characters."""
 
-    one: int = 16_000  # A result that is longer than this is trimmed.
+    # A longer result is trimmed. Source files and pages are shorter, and a model that asked for one needs all of it.
+    one: int = 100_000
     kept: int = 2_000  # The size of the preview that is sent in its place.
-    joint: int = 100_000  # All the results of one reply together may be this long.
+    joint: int = 300_000  # All the results of one reply together. They fit the smallest hosted windows.
+    page: int = 300_000  # What `read_result` gives at once. The model has seen the size, and asks for it on purpose.
 
     def changed(self, one: int | None, kept: int | None) -> "Limits":
         """With an agent's or a tool's own settings, where it has them."""
         if one is None and kept is None:
             return self
-        one = one or self.one
-        return Limits(one, min(kept or self.kept, one), max(self.joint, one))
+        longest = one or self.one
+        return Limits(longest, min(kept or self.kept, longest), max(self.joint, longest), one or self.page)
 
     def for_window(self, tokens: int | None) -> "Limits":
         """These limits, or less, so that one reply's results fill about a quarter of the window."""
         if tokens is None:
             return self
-        return Limits(min(self.one, tokens // 2), min(self.kept, tokens // 4), min(self.joint, tokens * 3 // 4))
+        joint = min(self.joint, tokens * 3 // 4)
+        return Limits(min(self.one, tokens // 2), min(self.kept, tokens // 4), joint, min(self.page, joint))
+
+    def longest(self, result: ToolResult) -> int:
+        return self.page if result.name == RESULT_READER else self.one
 
 
 def trim(results: Sequence[ToolResult], limits: Limits | Callable[[ToolResult], Limits]) -> dict[str, str]:
@@ -34,7 +40,8 @@ def trim(results: Sequence[ToolResult], limits: Limits | Callable[[ToolResult], 
     texts = {result.call_id: result.text for result in results}
     own = {result.call_id: limits(result) if callable(limits) else limits for result in results}
     joint = max((one.joint for one in own.values()), default=0)
-    room = {key: len(text) if len(text) <= own[key].one else own[key].kept for key, text in texts.items()}
+    longest = {result.call_id: own[result.call_id].longest(result) for result in results}
+    room = {key: len(text) if len(text) <= longest[key] else own[key].kept for key, text in texts.items()}
     total = sum(room.values())
     for key in sorted(room, key=room.__getitem__, reverse=True):  # The largest are trimmed first.
         if total > joint and room[key] > (kept := own[key].kept):

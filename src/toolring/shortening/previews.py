@@ -1,12 +1,15 @@
 """What stands in place of a result, for a model that gets only a part of it, or none."""
 
+import itertools
 import json
+from collections.abc import Sequence
 
 from .._util.excerpts import end_within, opening, start_within
 from .._util.jsontext import counted, dumps
 from ..messages import ToolResult
 
 STUB_START = 48  # Characters of the result that its stub repeats.
+NAMES_SHARE = 0.2  # Of the length of a result, for the names and ids that its stub keeps.
 SHORTEST_HEAD = 120
 LARGEST_PARSED = 20_000_000  # Characters. A longer text is not read as JSON.
 SUMMARY_HEADING = "[The older part of this conversation, in short:]"
@@ -22,17 +25,18 @@ def is_stand_in(text: str) -> bool:
     return last_line.startswith(("[Trimmed: ", "[Cleared: ")) and "call read_result" in last_line
 
 
-def stub_for(result: ToolResult) -> str:
-    """What stands in place of a cleared result. It is resent for ever, so every word counts."""
+def stub_for(result: ToolResult, names: Sequence[str] = (), sent_length: int = 0) -> str:
+    """What stands in place of a cleared result, with the first of `names`. It is resent for ever, so words count."""
     text = result.text
     held = [counted(len(text), "character")] if text else []
     held += [
         counted(len(found), kind) for kind, found in (("image", result.images), ("PDF", result.documents)) if found
     ]
     held.append(f'call_id "{result.call_id}"')
-    return (
-        f"{opening(text, STUB_START)}\n[Cleared: {', '.join(held)}. To search or open it, call read_result.]".lstrip()
-    )
+    ends = itertools.accumulate(len(name) + 1 for name in names)
+    kept = " ".join(name for name, end in zip(names, ends, strict=True) if end <= sent_length * NAMES_SHARE)
+    mark = f"[Cleared: {', '.join(held)}. To search or open it, call read_result.]"
+    return "\n".join(filter(None, (opening(text, STUB_START), kept and f"[Some names in it: {kept}]", mark)))
 
 
 def preview_of(call_id: str, text: str, room: int) -> str:
