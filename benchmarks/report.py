@@ -80,9 +80,9 @@ def jobs_targets(figures: dict) -> Iterator[Target]:
         yield ratio(f"20,000 jobs {how}: CPU a job", "2,000 jobs", growth, JOBS_GROWTH)
         peak, wanted = many["megabytes"], f"under {JOBS_MEGABYTES} MB"
         yield Target(f"20,000 jobs {how}: memory", "", f"{peak:.0f} MB", wanted, peak < JOBS_MEGABYTES)
-    batch, direct = figures["ours"]["batch"]["killed"], figures["ours"]["direct"]["few"]
-    share = batch["server_dollars"] / direct["server_dollars"]
-    yield ratio("Jobs in batches, killed: bill", "directly, with no kill", share, BATCH_BILL)
+    batch, direct = figures["ours"]["batch"]["killed"], figures["ours"]["direct"]["killed"]
+    share = batch["server_dollars"] / (direct["server_dollars"] - direct["lost_dollars"])
+    yield ratio("Jobs in batches, killed: bill", "directly, less its lost replies", share, BATCH_BILL)
 
 
 def jobs_tables(figures: dict) -> Iterator[str]:
