@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from batch_jobs import batch_wire, call_then_answer, jobs_for, until  # noqa: F401
+from every_store import postgres, store  # noqa: F401
 from scripted import Call, Failure, Reply
 
 from toolring import Agent, Model, Price, ProviderError
@@ -33,6 +34,15 @@ def test_the_next_call_takes_the_replies_without_preparing_the_requests_again(jo
     jobs.leave_in_batch(number)
     jobs.check(jobs.run())
     assert (jobs.api.sizes, len(notes)) == ([3, 3], 6)
+
+
+@pytest.mark.slow
+def test_every_store_keeps_a_batch(jobs_for, store):
+    jobs = jobs_for()
+    jobs.store = store
+    jobs.leave_in_batch()
+    jobs.check(jobs.run())
+    assert jobs.api.sizes == [3, 3]
 
 
 @pytest.mark.parametrize("is_made", [True, False])
@@ -90,6 +100,7 @@ def test_a_job_that_was_run_directly_undone_or_forked_is_billed_once_for_its_bat
     jobs.check(jobs.run())
 
 
+@pytest.mark.slow
 def test_a_deleted_job_begins_again(jobs_for):
     jobs = jobs_for()
     jobs.leave_in_batch()
@@ -106,6 +117,7 @@ def test_a_batch_that_no_job_wants_is_cancelled_and_not_waited_for(jobs_for):
     jobs.check(jobs.run())
 
 
+@pytest.mark.slow
 def test_a_child_agent_goes_on_with_its_reply(jobs_for):
     def script(request):
         if "helper" in request.tools and not request.results:
@@ -119,6 +131,7 @@ def test_a_child_agent_goes_on_with_its_reply(jobs_for):
     assert jobs.api.sizes == [3] * 4
 
 
+@pytest.mark.slow
 def test_a_summary_is_batched_and_paid_for_once(jobs_for):
     steps = []
 
@@ -143,6 +156,7 @@ def test_a_summary_is_batched_and_paid_for_once(jobs_for):
     jobs.check_bill()
 
 
+@pytest.mark.slow
 def test_a_job_goes_on_with_the_fallback_that_has_its_request(jobs_for, serve):
     jobs, first = jobs_for("openai"), serve(lambda request: Failure(404, "not_found_error"))
     models = [Model(one.name, base_url=one.url, api_key=one.key) for one in (first, jobs.model)]
@@ -152,6 +166,7 @@ def test_a_job_goes_on_with_the_fallback_that_has_its_request(jobs_for, serve):
     assert (first.batches.sizes, jobs.api.sizes) == ([3], [3, 3])
 
 
+@pytest.mark.slow
 def test_the_budget_counts_what_an_earlier_call_left_under_way(jobs_for):
     price = Price(input=0, output=2000)  # A request costs a cent in a batch.
     jobs = jobs_for(script=lambda request: Reply("Done.", tokens=(9, 10)), price=price, max_tokens=10)
@@ -162,6 +177,7 @@ def test_the_budget_counts_what_an_earlier_call_left_under_way(jobs_for):
 
 
 @pytest.mark.parametrize("batch", [True, False])
+@pytest.mark.slow
 def test_a_second_call_waits_for_the_first(jobs_for, caplog, batch):
     jobs = jobs_for()
     jobs.api.is_held = True

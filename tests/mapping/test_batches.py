@@ -22,8 +22,9 @@ def failing_first(answers):
     return lambda request: answers.pop(request.prompt, None) or call_then_answer(request)
 
 
-def test_each_round_is_one_batch_at_half_the_price(jobs_for, batch_wire):
-    jobs = jobs_for(batch_wire, count=7)
+@pytest.mark.parametrize("wire", ["anthropic", "openai"])
+def test_each_round_is_one_batch_at_half_the_price(jobs_for, wire):
+    jobs = jobs_for(wire, count=7)
     jobs.check(results := jobs.run(concurrency=2))
     assert jobs.api.sizes == [7, 7]
     assert all(request.in_batch for request in jobs.model.requests)
@@ -34,6 +35,7 @@ def test_each_round_is_one_batch_at_half_the_price(jobs_for, batch_wire):
     assert jobs.api.sizes == [7, 7]
 
 
+@pytest.mark.slow
 def test_concurrency_bounds_the_tools_even_beside_child_agents(jobs_for):
     def script(request):
         if "helper" not in request.tools:
@@ -101,6 +103,7 @@ def test_a_bad_key_or_no_credit_stops_the_map(jobs_for, batch_wire, refusal):
     jobs.check(jobs.run())
 
 
+@pytest.mark.slow
 def test_a_fallback_model_gets_batches_of_its_own(jobs_for, serve):
     jobs, second = jobs_for(script=lambda request: Failure(404, "not_found_error")), serve(call_then_answer, "openai")
     models = [Model(one.name, base_url=one.url, api_key=one.key) for one in (jobs.model, second)]
@@ -150,12 +153,14 @@ def test_a_round_is_split_at_the_known_limits(jobs_for, batch_wire, monkeypatch)
     assert sorted(jobs.api.sizes) == [1, 2, 2]
 
 
+@pytest.mark.slow
 def test_a_batch_that_is_refused_as_too_large_is_halved(jobs_for, batch_wire):
     jobs = jobs_for(batch_wire, count=6, retries=0)
     jobs.api.most_bytes = 2000
     jobs.check(jobs.run())
 
 
+@pytest.mark.slow
 def test_batches_take_turns_within_openais_limit_on_queued_tokens(jobs_for):
     jobs = jobs_for("openai", count=6, retries=0)
     jobs.api.most_queued = 0
@@ -237,6 +242,7 @@ def test_a_jobs_steps_are_cached_only_once_it_has_shown_itself_to_be_long(jobs_f
     assert marked == [[0], [0], [0], [4, 6], [6, 8]]
 
 
+@pytest.mark.slow
 def test_the_budget_counts_what_is_under_way_at_batch_prices(jobs_for):
     price = Price(input=0, output=2000)  # A request costs a cent in a batch.
     jobs = jobs_for(script=lambda request: Reply("Done.", tokens=(9, 10)), count=30, price=price, max_tokens=10)
@@ -258,6 +264,7 @@ def test_an_approval_holds_up_no_other_job(jobs_for):
     assert jobs.api.sizes == [3, 2, 1]
 
 
+@pytest.mark.slow
 def test_a_round_does_not_wait_long_for_a_slow_call(jobs_for, monkeypatch):
     jobs = jobs_for()
 
@@ -273,6 +280,7 @@ def test_a_round_does_not_wait_long_for_a_slow_call(jobs_for, monkeypatch):
     assert [result.stop for result in jobs.run().values()] == ["done"] * 3
 
 
+@pytest.mark.slow
 def test_only_so_many_jobs_are_open_at_once(jobs_for, monkeypatch):
     monkeypatch.setattr(running, "MOST_OPEN", 2)
     jobs = jobs_for(count=4)
@@ -301,6 +309,7 @@ def test_cancelling_cancels_the_batch_and_keeps_what_was_finished(jobs_for, batc
     assert len(jobs.model.replies) == 6
 
 
+@pytest.mark.slow
 def test_a_job_that_is_cancelled_in_its_batch_is_billed_by_the_next_call(jobs_for):
     jobs = jobs_for()
     jobs.api.is_held = True

@@ -75,7 +75,7 @@ class Jobs:
         assert billed == pytest.approx(self.model.bill.dollars)
 
 
-@pytest.fixture(params=["anthropic", "openai"])
+@pytest.fixture(params=["anthropic", pytest.param("openai", marks=pytest.mark.slow)])
 def batch_wire(request):
     return request.param
 

@@ -8,8 +8,9 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
+from ..._util.jsontext import Json
 from ...errors import ProviderError
-from ...providers.batches.base import Answer, BatchApi, Intent
+from ...providers.batches.base import Answer, BatchApi, Intent, NotSent
 from ...providers.transport.remote import Remote
 from ...providers.transport.throttle import LONGEST_WAIT
 
@@ -68,20 +69,28 @@ class Tracker:
                 if batch and self._api.is_certain(batch, self.intent):
                     self.id = id
                 if batch is None or self._api.has_ended(batch):
-                    try:
-                        answers = batch and await self._patiently(partial(self._api.answers, batch))
-                    finally:
-                        if batch and id == self.id:
-                            await self._api.tidy(batch)
+                    answers = batch and await self._answers_of(batch)
                     if answers is None and id == self.id:
                         log.warning("The results of batch %s are gone, so its requests are sent again.", id)
                     if id == self.id or any(request.startswith(self.intent.name) for request in answers or ()):
                         return answers or {}
                     ids.remove(id)
             if ids:
+                was_unwanted = self._is_unwanted.is_set()
                 await self._pause(pause)
-                pause = min(pause * GROWTH, self.account.poll_seconds)
+                is_news = self._is_unwanted.is_set() != was_unwanted  # A cancelled batch may end at any moment.
+                pause = FIRST_PAUSE if is_news else min(pause * GROWTH, self.account.poll_seconds)
         return None
+
+    async def _answers_of(self, batch: Json) -> dict[str, Answer] | None:
+        try:
+            answers = await self._patiently(partial(self._api.answers, batch))
+        except NotSent:
+            await self._api.tidy(batch)
+            raise
+        if batch["id"] == self.id:
+            await self._api.tidy(batch)
+        return answers
 
     async def _pause(self, seconds: float) -> None:
         with contextlib.suppress(TimeoutError):
@@ -93,7 +102,7 @@ class Tracker:
             try:
                 await self._api.cancel(self.id)
             except ProviderError as error:  # A batch that has ended refuses.
-                self._is_cancelled = error.kind == "final" or error.status == 409
+                self._is_cancelled = error.kind == "final"
             else:
                 self._is_cancelled = True
 

@@ -165,6 +165,8 @@ class Endpoint:
     async def download(self, where: str | URL) -> bytes:
         """A file may be kept on another host. That is sent none of our headers, since they hold the key."""
         url = where if isinstance(where, URL) else self.url_of(where)
+        if self.is_own(url):  # The base URL may hold the key.
+            url = url.with_user(self.base.user).with_password(self.base.password).update_query(self.base.query)
         return await self._whole("GET", url, [], {"accept": "application/binary"}, MOST_REDIRECTS)
 
     async def _whole(self, method: str, url: URL, body: list[bytes], more: Mapping[str, str], redirects: int) -> bytes:
