@@ -320,6 +320,17 @@ class Session:
         """Like `send`."""
         return await inbox.send(self._journal, text)
 
+    def unsend(self, text: str) -> bool:
+        """Take back a text in `unread`, and return whether it was still there.
+
+        A run in another process that is storing the text at that very moment keeps it, as `messages` then shows.
+        """
+        return wait_for(self.aunsend(text))
+
+    async def aunsend(self, text: str) -> bool:
+        """Like `unsend`."""
+        return await inbox.unsend(self._journal.root, text)
+
     def undo(self) -> Undo | None:
         """Take back the latest turn or wipe, files and conversation together. None: there is none."""
         return wait_for(self.aundo())

@@ -36,6 +36,16 @@ def said(session, prompt):
     return [message.text for message in model.requests[0].messages]
 
 
+def test_unread_text_is_taken_back_by_any_object_and_text_that_was_read_is_not(stores):
+    for store in stores:
+        session, other = Session.open(store, "s"), Session.open(store, "s")
+        for text in ("Twice.", "Wrong.", "Twice."):
+            session.send(text)
+        assert [other.unsend(text) for text in ("Wrong.", "Wrong.", "Twice.")] == [True, False, True]
+        assert said(session, "Go.") == ["Twice.", "Go."]
+        assert not other.unsend("Twice.")
+
+
 @pytest.mark.parametrize("prompt", ["The next day.", None])
 def test_a_cancel_that_a_killed_process_never_read_stops_no_later_run(address, prompt):  # noqa: F811
     with subprocess.Popen([sys.executable, "-c", HUNG, str(address)], stdout=subprocess.PIPE) as child:

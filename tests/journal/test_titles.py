@@ -1,4 +1,4 @@
-"""A session's title follows undo, redo and forks, in each store."""
+"""A session's title follows undo, redo, wipes and forks, in each store."""
 
 from postgres_server import postgres  # noqa: F401
 from store_driver import address  # noqa: F401
@@ -40,6 +40,15 @@ def follow_titles(store):
     assert listed(fork) == ("Right.", "a")
     agent.run("Anew.", session=fork)
     assert listed(fork) == ("Anew.", "a")
+
+    for session, title, parent in ((first, "Right.", ""), (fork, "Anew.", "a")):
+        session.wipe()
+        assert listed(session) == ("", parent)
+        agent.run("After the wipe.", session=session)
+        assert listed(session) == ("After the wipe.", parent)
+        session.undo()
+        session.undo()
+        assert listed(session) == (title, parent)
 
 
 def test_in_a_database(address):  # noqa: F811

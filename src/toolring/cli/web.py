@@ -2,14 +2,17 @@
 
 import functools
 import os
+import shlex
 import sys
-from dataclasses import replace
+from dataclasses import astuple, replace
+from pathlib import Path
 from typing import Any
 
 import click
 
 from .._util.loops import wait_for
 from ..agent import Agent
+from ..errors import ConfigError
 from ..mcp.client import noting_failures
 from ..messages import Price
 from ..providers.local.provider import DEFAULT_MODEL
@@ -18,6 +21,7 @@ from ..stores import open_store
 from ..web.harness import Base, Harness
 from ..web.logs import Logs
 from ..web.server import listen
+from .provider_settings import values_of
 from .settings import Settings, agent_for, agent_options, given_limits, limits_for, remember, settle
 from .situation import has_worked_in_folder
 from .terminal import say, stdout_kept_clear
@@ -57,8 +61,19 @@ def harness_for_logs(folder: str, price: Price | None = None, first: str | None 
     return Harness(lambda session: base, Logs(folder, price), first)
 
 
+def _folder_of(session: Session, for_new_sessions: str | None) -> str | None:
+    """One page shows many sessions, and --dir must not move the work that they have begun to another place."""
+    folder: str | None = session.remembered.get("folder", None if session.files else for_new_sessions)
+    if folder and not Path(folder).is_dir():
+        raise ConfigError(
+            f"This session's folder, {folder}, is gone. Bring it back, or go on in another with "
+            f"toolring chat --session {shlex.quote(session.id)} --dir FOLDER."
+        )
+    return folder
+
+
 def harness_for(flags: dict[str, Any], store: str, first: str | None = None, yes: bool = False) -> Harness:
-    """A page on which each session has the agent that it remembers, changed by the flags."""
+    """A page on which each session has the agent that it remembers, changed by the flags other than --dir."""
 
     @functools.cache
     def base_for(settings: Settings, web_asks: bool) -> Base:
@@ -68,14 +83,16 @@ def harness_for(flags: dict[str, Any], store: str, first: str | None = None, yes
             everything = listed(tools)
         if not any(failure.can_log_in for failure in failures):  # Otherwise some names are not known yet.
             require_known(settings.without, everything)
-        return Base(agent_for(settings, tools), switched_off(settings, everything), settings.folder, yes)
+        values = {name: value for name, value in values_of(settings.provider_settings).items() if name != "api_key"}
+        return Base(agent_for(settings, tools), switched_off(settings, everything), settings.folder, yes, values)
 
     def base(session: Session) -> Base:
-        settings = settle(flags, session.remembered, quiet=True)
+        settings = replace(settle(flags, session.remembered, quiet=True), folder=_folder_of(session, flags["folder"]))
 
-        def keep(model: str | None) -> None:
+        def keep(model: str | None, price: Price | None) -> None:
             other = replace(settings, model=model or "", base_url=None, price=None, provider_settings=())
-            remember(session, other if model else settings)
+            kept = other if model else settings
+            remember(session, replace(kept, price=astuple(price)) if price else kept)
 
         limits = functools.partial(limits_for, settings, given_limits(flags))
         return replace(base_for(settings, has_worked_in_folder(session)), remember=keep, limits_for=limits)

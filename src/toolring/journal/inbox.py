@@ -112,17 +112,32 @@ async def _messages(journal: Journal) -> list[InboxMessage]:
     return await inbox.read_inbox(journal.id) if (inbox := inbox_of(journal)) else []
 
 
+def _mark(message: InboxMessage) -> str:
+    return f"{message.number}@{message.at!r}"
+
+
 def _unread(messages: Sequence[InboxMessage], entries: Sequence[Entry]) -> dict[str, str]:
     """The texts, by the mark that each gets in the journal."""
     # A crash may come between the append and the discard, so the journal says which messages it already has.
     delivered = {entry.inbox_id for entry in entries if isinstance(entry, Steered)}
-    texts = {f"{message.number}@{message.at!r}": message.text for message in messages if message.kind == "text"}
+    texts = {_mark(message): message.text for message in messages if message.kind == "text"}
     return {mark: text for mark, text in texts.items() if mark not in delivered}
 
 
 async def unread_text(journal: Journal) -> list[str]:
     messages = await _messages(journal)
     return list(_unread(messages, journal.entries).values()) if messages else []
+
+
+async def unsend(journal: Journal, text: str) -> bool:
+    messages = await _messages(journal)
+    unread = _unread(messages, journal.entries)
+    if not (latest := [message for message in messages if unread.get(_mark(message)) == text][-1:]):
+        return False
+    known = len(journal.entries)
+    await _required_inbox(journal).discard(latest)
+    # A run may have taken the text meanwhile.
+    return bool(_unread(latest, [*journal.entries, *await journal.store.read(journal.id, known)]))
 
 
 async def drop_unread_text(journal: Journal) -> None:

@@ -2,8 +2,9 @@
 
 import asyncio
 import math
+import secrets
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any, Literal
 
@@ -15,7 +16,7 @@ from ..entries import TurnLimits
 from ..entries.pending import Decision, PendingCall
 from ..errors import ConfigError, SessionBusy, SessionError, ToolringError
 from ..handle import Handle
-from ..messages import Reply
+from ..messages import Price, Reply
 from ..providers.transport.recorder import current_recorder
 from ..result import Result
 from ..run_arguments import Asked
@@ -43,7 +44,9 @@ class Base:
     off: frozenset[str] = frozenset()
     folder: str | None = None
     yes: bool = False
-    remember: Callable[[str | None], None] = lambda model: None  # Blocks. Given the model that the page chose.
+    settings: Json = field(default_factory=dict)  # The provider settings from --set.
+    # Blocks. It gets another model that the page chose, and a price that was given there.
+    remember: Callable[[str | None, Price | None], None] = lambda model, price: None
     # Gives a run's limits in place of the agent's, which cap every turn. It gets the session if the run has no prompt.
     limits_for: Callable[[Session | None], TurnLimits] | None = None
 
@@ -61,7 +64,7 @@ class Harness:
         self.costs: Costs = store if isinstance(store, Logs) else StoreCosts(store)
         self.exchanges = Exchanges()
         self.repeats = Repeats()
-        self.settings_version = 0  # A page reads the settings again when this changes.
+        self.settings_version = secrets.token_hex(4)  # A page reads the settings again when this changes.
         self.model = ModelChoice(lambda: self._settings_changed("model"))
         self.limits: dict[str, Any] = {}
         self.switches: dict[str, bool] = {}
@@ -119,7 +122,7 @@ class Harness:
         return kind
 
     def _settings_changed(self, kind: str) -> None:
-        self.settings_version += 1
+        self.settings_version = secrets.token_hex(4)
         for watched in self._watched.values():
             if watched.running:
                 watched.postponed.add(kind)
@@ -149,7 +152,7 @@ class Harness:
 
     def agent(self, base: Base) -> Agent:
         """The session's agent, with the page's choices."""
-        agent = base.agent.replace(**self.limits, **self.model.changes_to(base.agent))
+        agent = self.model.agent(base).replace(**self.limits)
         return as_chosen(agent, partial(self.is_on, base), self.descriptions)
 
     def _turn_limits(self, base: Base, going_on_with: Session | None) -> TurnLimits:
@@ -177,7 +180,7 @@ class Harness:
         current_recorder.set(watched.wire)
         try:
             self.model.require_whole_address(base.agent)
-            await in_thread(lambda: base.remember(self.model.to_remember))
+            await in_thread(lambda: self.model.remember(base))
             if watched.is_stopping:
                 raise SessionBusy("The turn was stopped before it began.")
             handle = await self._start_run(watched, base, prompt)

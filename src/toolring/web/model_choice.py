@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .._util.jsontext import Json
 from .._util.keys import hold_keys, known_keys
@@ -10,11 +10,14 @@ from ..agent import Agent
 from ..errors import ConfigError, ToolringError
 from ..events import Event, Progress
 from ..messages import Price
-from ..providers import WIRES, connect
+from ..providers import COMMON_SETTINGS, WIRES, connect
 from ..providers.base import ApiKey, Provider
 from ..providers.transport.addresses import keys_in, require_whole, shown_url
 from ..providers.transport.remote import Remote
 from . import view
+
+if TYPE_CHECKING:
+    from .harness import Base
 
 NO_KEY = " "  # Blank, but given: the environment's key is not looked for.
 AMBIENT_LOGINS = ("bedrock", "vertex")  # Without a key, these use the credentials that the machine has.
@@ -27,12 +30,19 @@ def custom_address(provider: Provider) -> str:
     return ""
 
 
-def _network_settings(launched: Provider, prefix: str) -> Json:
-    """The launched agent's proxy and verify. Like a fallback, a model that usually runs nearby takes neither."""
-    if not isinstance(launched, Remote):
-        return {}
-    is_nearby = prefix != launched.prefix and prefix in WIRES and WIRES[prefix].is_nearby
-    return {} if is_nearby else launched.network_settings
+def _address_of(provider: Provider) -> tuple[str, str]:
+    return provider.name.partition(":")[0], custom_address(provider)
+
+
+def _inherited_settings(launched: "Base", address: tuple[str, str]) -> Json:
+    """A chosen model gets much what a fallback would: all settings on the same server, and a few on another."""
+    first, prefix = launched.agent.models[0], address[0]
+    settings = (first.network_settings if isinstance(first, Remote) else {}) | launched.settings
+    if address == _address_of(first):
+        return settings
+    is_nearby = prefix != _address_of(first)[0] and prefix in WIRES and WIRES[prefix].is_nearby
+    shared = COMMON_SETTINGS if is_nearby else (*COMMON_SETTINGS, "proxy", "verify")
+    return {name: value for name, value in settings.items() if name in shared}
 
 
 def _prices(agent: Agent) -> dict[str, Price]:
@@ -52,6 +62,9 @@ class ModelChoice:
         self.base_url = ""
         self.loading: Json | None = None
         self.keys: dict[tuple[str, str], str] = {}  # By provider and base URL: the address that it was entered for.
+        self._prices: dict[str, Price] = {}  # By model.
+        self._launched: Base | None = None  # That of a new session, when the model was chosen.
+        self._with_key: dict[Agent, Agent] = {}  # Kept, since a connected model learns about its host.
         self._secrets: set[str] = set()  # It only grows: old requests still hold a key that was replaced.
         self._addresses: dict[str, str] = {}  # The base URLs that were entered, by the form that the page is shown.
         self._loader: asyncio.Task[None] | None = None
@@ -66,24 +79,24 @@ class ModelChoice:
         for provider in providers:
             self._secrets.update(provider.secrets)
 
-    def _whole_address(self, entered: str, launched: Provider) -> str:
+    def _whole_address(self, entered: str, launched: "Base") -> str:
         """The page sends a base URL back as it was shown, with its keys hidden."""
-        first = custom_address(launched)
+        first = custom_address(launched.agent.models[0])
         url = ({shown_url(first): first} | self._addresses).get(_trimmed(entered), _trimmed(entered))
         require_whole(url, "Enter the whole address.")
         return url
 
-    def _connect(self, model: str, address: tuple[str, str], key: str, launched: Provider) -> Provider:
-        prefix, url = address
+    def _connect(self, model: str, address: tuple[str, str], key: str, launched: "Base") -> Provider:
+        (prefix, url), first = address, launched.agent.models[0]
         # A key that was not pasted goes only where it went at the start, or to the provider's own address.
         unpasted: ApiKey = NO_KEY if url else None
-        if isinstance(launched, Remote) and address == (launched.prefix, custom_address(launched)):
-            unpasted = launched.key or unpasted
+        if isinstance(first, Remote) and address == _address_of(first):
+            unpasted = first.key or unpasted
         elif url and not key and prefix in AMBIENT_LOGINS:
             raise ConfigError(f"Paste a key for that address. This machine's {prefix} login goes only to its own.")
-        return connect(model, url or None, key or unpasted, _network_settings(launched, prefix))
+        return connect(model, url or None, key or unpasted, _inherited_settings(launched, address))
 
-    def forget_key(self, prefix: str, base_url: str, launched: Provider) -> None:
+    def forget_key(self, prefix: str, base_url: str, launched: "Base") -> None:
         """The chosen model stays, but no longer uses the key."""
         address = prefix, self._whole_address(base_url, launched)
         self.keys.pop(address, None)
@@ -94,23 +107,25 @@ class ModelChoice:
                 self.provider = self._connect(self.provider.name, address, "", launched)
         self._on_change()
 
-    def choose(self, model: str, base_url: str, key: str | None, launched: Provider) -> None:
+    def choose(self, model: str, base_url: str, key: str | None, price: Price | None, launched: "Base") -> None:
         """`key` None: the one entered for this address before. Empty: forget that one."""
         address = model.partition(":")[0].strip().lower(), self._whole_address(base_url, launched)
         key = self.keys.get(address, "") if key is None else key.strip()
         self._secrets.update(filter(None, (key, *keys_in(address[1]))))
         self.provider = self._connect(model, address, key, launched)
-        self._note_secrets(launched, self.provider)
+        self._note_secrets(*launched.agent.models, self.provider)
         hold_keys(self, self.provider.secrets)
         self.base_url = self._addresses[shown_url(address[1])] = address[1]
         self.keys = {k: v for k, v in (self.keys | {address: key}).items() if v}
+        self._prices = {k: v for k, v in (self._prices | {self.provider.name: price}).items() if v}
+        self._launched, self._with_key = launched, {}
         self._on_change()
         if self._loader:
             self._loader.cancel()
         self.loading = None
         if self.provider.needs_loading:
             self.loading = {"message": "Looking for the model", "share": None}
-            self._loader = asyncio.create_task(self._load(self.provider))
+            self._loader = asyncio.create_task(self._load(self.agent(launched).models[0]))
 
     async def _load(self, provider: Provider) -> None:
         def show(event: Event) -> None:
@@ -123,15 +138,46 @@ class ModelChoice:
         except ToolringError as error:
             self.loading = {"error": str(error)}
 
-    def changes_to(self, agent: Agent) -> dict[str, Any]:
-        """The arguments for `agent.replace` that give it the chosen model."""
-        self._note_secrets(*agent.models)
-        return {"model": self.provider, "price": _prices(agent)} if self.provider else {}
+    def agent(self, base: "Base") -> Agent:
+        """The session's agent, with the chosen model, its key and its price."""
+        self._note_secrets(*base.agent.models)
+        if not self.provider:
+            return base.agent
+        prices = self.prices_for(base.agent)
+        if own := self._own_agent(base):
+            return own.replace(price=prices)
+        return base.agent.replace(model=self.provider, price=prices)
 
-    @property
-    def to_remember(self) -> str | None:
-        """A model at a typed address is not remembered, since the environment's key would later go there."""
-        return self.provider.name if self.provider and not self.base_url else None
+    def prices_for(self, agent: Agent) -> dict[str, Price]:
+        return _prices(agent) | self._prices
+
+    def _is_chosen(self, agent: Agent) -> bool:
+        first = agent.models[0]
+        return self.provider is not None and (first.name, custom_address(first)) == (self.provider.name, self.base_url)
+
+    def _own_agent(self, base: "Base") -> Agent | None:
+        """An agent that has the chosen model already takes only the key, and so keeps its settings and fallbacks."""
+        agent, launched = base.agent, self._launched
+        if not (launched and self._is_chosen(agent)):
+            return None
+        if not self._is_chosen(launched.agent) and base.settings == launched.settings:
+            return None  # It has no settings of its own, and those of the flags were given for another model.
+        if not (key := self.keys.get(_address_of(agent.models[0]))):
+            return agent
+        if agent not in self._with_key:
+            self._with_key[agent] = agent.replace(api_key=key)
+        # `api_key` does not reach a model that was given with a key of its own, or as an object.
+        return self._with_key[agent] if key in self._with_key[agent].models[0].secrets else None
+
+    def remember(self, base: "Base") -> None:
+        """This blocks. A typed address is not remembered, since the environment's key would later go there."""
+        name = self.provider.name if self.provider else ""
+        if self._is_chosen(base.agent):
+            base.remember(None, self._prices.get(name))
+        elif name and not self.base_url:
+            base.remember(name, self._prices.get(name))
+        else:
+            base.remember(None, None)
 
     def require_whole_address(self, agent: Agent) -> None:
         require_whole(custom_address(self.provider or agent.models[0]), "Enter the whole address under Keys.")

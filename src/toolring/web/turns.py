@@ -5,10 +5,11 @@ import asyncio
 import pydantic
 from aiohttp import web
 
+from .._util.threads import in_thread
 from ..errors import ConfigError
 from ..messages import Document, Text, ToolResult
 from . import view
-from .routing import HARNESS, SESSION, agent_of, base_of, body_of, done, idle, once, start, watched_of
+from .routing import HARNESS, SESSION, base_of, body_of, done, idle, once, start, watched_of
 from .standing import Standing
 
 routes = web.RouteTableDef()
@@ -78,7 +79,11 @@ async def retry(request: web.Request) -> web.Response:
 @once
 async def call_tool(request: web.Request) -> web.Response:
     call, watched = await body_of(request, HandCall), await idle(request)
-    chosen = await agent_of(request, watched.session)
+    harness, base = request.app[HARNESS], await base_of(request, watched.session)
+    chosen = harness.agent(base)
+    if base.folder:  # The call may be the session's first work in it.
+        with watched.writing():
+            await in_thread(lambda: harness.model.remember(base))
     watched.require_idle()
     result = await watched.by_hand(chosen.acall(call.name, call.arguments, session=watched.session))
     if result is None:

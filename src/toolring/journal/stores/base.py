@@ -20,7 +20,7 @@ InboxKind = Literal["text", "cancel", "answer"]
 class Listing:
     id: str
     updated: float
-    title: str  # The start of its first prompt that was not undone. A fork's own prompts come first.
+    title: str  # The start of its first prompt that was not undone or wiped. A fork's own prompts come first.
     waiting: bool = False  # A call waits for a decision or a result.
     parent: str = ""  # The session that it is a fork of.
     labels: dict[str, str] = field(default_factory=dict, hash=False)

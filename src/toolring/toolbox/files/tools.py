@@ -1,5 +1,6 @@
 """The file tools, and those of them that only read."""
 
+import inspect
 import os
 import posixpath
 from collections.abc import Iterable
@@ -39,6 +40,12 @@ def file_tools(folder: AnyPath | None = None, *, protect: Iterable[AnyPath] = ()
         *(built_in(getattr(acting, name), preview=getattr(previewing, name), **options) for name in CHANGES),
         *map(built_in, (files.list_dir, files.find_files, files.grep, files.file_info)),
     ]
+
+
+def folder_changed_by(tool: Tool) -> str | None:
+    """The real folder, if this is a file tool that changes one."""
+    owner = tool.function.__self__ if inspect.ismethod(tool.function) else None
+    return str(owner.folder.root) if isinstance(owner, Changing) and owner.folder else None
 
 
 class _Reading:

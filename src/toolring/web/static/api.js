@@ -10,14 +10,25 @@ if (address.searchParams.has("token")) {
   history.replaceState(null, "", address);
 }
 
-export const state = { session: null, agent: null, running: false, revision: null };
+// Tabs share the stored token. Each keeps the one it began with, so a restarted server refuses it until it has caught up.
+let token = localStorage.getItem("token");
+
+/** Waits until another tab has been opened with another token, and takes that. */
+export async function renewToken() {
+  while (localStorage.getItem("token") === token) await new Promise((resolve) => addEventListener("storage", resolve, { once: true }));
+  token = localStorage.getItem("token");
+}
+
+// `frozen`: the page has lost touch with the server, so what it shows may be out of date.
+export const state = { session: null, agent: null, running: false, revision: null, frozen: false };
 
 const bus = new EventTarget();
 export const on = (name, listener) => bus.addEventListener(name, (event) => listener(event.detail));
 export const announce = (name, detail) => bus.dispatchEvent(new CustomEvent(name, { detail }));
 
 async function request(method, path, body, signal) {
-  const headers = { Authorization: `Bearer ${localStorage.getItem("token")}`, "Idempotency-Key": crypto.randomUUID() };
+  if (state.frozen && method !== "GET") throw new Error("This tab has lost touch with the server, so nothing was done.");
+  const headers = { Authorization: `Bearer ${token}`, "Idempotency-Key": crypto.randomUUID() };
   const payload = body === undefined || body instanceof Blob ? body : JSON.stringify(body);
   let response;
   try {
@@ -70,10 +81,20 @@ export async function refreshAgent() {
   announce("agent", agent);
 }
 
-export const send = (prompt, documents, session) => api("POST", here("/turn", session), { prompt, documents });
+let saveLimits;
+export const saveLimitsWith = (save) => (saveLimits = save);
+
+/** For each action that may start a turn or go on with one. It fails if a limit in view is refused. */
+export async function run(path, body) {
+  await saveLimits();
+  return api("POST", path, body);
+}
+
+export const send = (prompt, documents, session) => run(here("/turn", session), { prompt, documents });
 
 export async function fork(where, session = state.session) {
-  const { id, kept } = await api("POST", here("/fork", session), where);
+  const path = here("/fork", session);
+  const { id, kept } = await (where.again ? run(path, where) : api("POST", path, where));
   if (session === state.session) announce("open", id);
   const left = Object.entries(kept).map(([path, reason]) => el("li", {}, `${path} was left alone: ${reason}`));
   if (left.length) openDialog("Some files were not rewound", el("ul", {}, left));
@@ -88,13 +109,13 @@ export async function changeTool(name, change) {
 export function throttled(work, pause) {
   let busy = false;
   let again = false;
-  return async function run() {
+  return async function call() {
     again = busy;
     if (busy) return;
     busy = true;
     await work().catch(() => {}); // The banner tells of a server that is gone.
     await new Promise((resolve) => setTimeout(resolve, pause));
     busy = false;
-    if (again) run();
+    if (again) call();
   };
 }

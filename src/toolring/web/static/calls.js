@@ -1,6 +1,6 @@
 // One call and its result, as a card that fills in.
 
-import { api, here } from "./api.js";
+import { api, here, state } from "./api.js";
 import { documentLink } from "./documents.js";
 import { count, dateAndTime, el, fill, longText, openDialog } from "./dom.js";
 import { answerForm, decisionForm } from "./waiting.js";
@@ -50,7 +50,9 @@ export const attachments = ({ images, documents, index }) => [
 ];
 
 export class CallCard {
-  constructor(call) {
+  /** `parent` is the id of the call to a child agent, if that agent made this one. */
+  constructor(call, parent) {
+    this.parent = parent;
     this.call = call;
     this.runs = [];
     this.given = el("div", {}, argumentList(call.arguments));
@@ -110,12 +112,15 @@ export class CallCard {
     const why = note || (repeat && "The same call was made before, and its outcome is unknown. It may take effect twice.");
     // An edit that this question does not carry was refused by the tool, so the user gets it back to correct.
     const refusedEdit = this.edit !== edit && this.edit;
+    // A child agent's tool of the same name may work elsewhere.
+    const folder = !this.parent && state.agent?.tools.find(({ name }) => name === question.name)?.folder;
     this.question = question;
     this.showArguments(given);
     this.show(
       "asking",
       el("p", {}, el("strong", {}, again ? "This call needs your approval again." : "This call needs your approval.")),
       why && el("p.note.warning", {}, why),
+      folder && el("p.hint.folder", {}, "It acts on the real folder ", el("code", {}, folder)),
       preview && pagedDiff(preview.replace(/\n+$/, "")),
       decisionForm(question, refusedEdit),
     );

@@ -1,9 +1,9 @@
 // The composer, and what can be done to a session.
 
-import { api, blobAt, here, on, send, state } from "./api.js";
+import { api, blobAt, here, on, run, send, state } from "./api.js";
 import { withDocuments } from "./documents.js";
-import { $, closeDialog, download, el, openDialog, reporting, toast } from "./dom.js";
-import { saveLimits } from "./limits.js";
+import { $, closeDialog, download, el, openDialog, reporting, shorten, toast } from "./dom.js";
+import { withDraft } from "./draft.js";
 import { openNewSession } from "./sessions.js";
 
 const IDLE_HINT = $("prompt").placeholder;
@@ -21,14 +21,14 @@ function report(what, exceptions) {
 async function undo() {
   const undone = await changeHistory("undo");
   if (!undone) return toast("There is nothing to undo.");
-  const what = undone.prompt === null ? "Took back the wipe." : `Took back: ${undone.prompt.slice(0, 80)}`;
+  const what = undone.prompt === null ? "Took back the wipe." : `Took back: ${shorten(undone.prompt, 80)}`;
   report(what, [...leftAlone(undone.kept), ...undone.effects.map(({ name }) => `Whatever ${name} did cannot be taken back.`)]);
 }
 
 async function redo() {
   const redone = await changeHistory("redo");
   if (!redone) return toast("There is nothing to redo.");
-  report(redone.prompt === null ? "Wiped again." : `Brought back: ${redone.prompt.slice(0, 80)}`, leftAlone(redone.kept));
+  report(redone.prompt === null ? "Wiped again." : `Brought back: ${shorten(redone.prompt, 80)}`, leftAlone(redone.kept));
 }
 
 async function wipe() {
@@ -61,22 +61,14 @@ const COMMAND = /^\/[^/\s]*(\s|$)/; // A first word with a second slash in it is
 function obey(text) {
   const command = { "/undo": undo, "/redo": redo, "/wipe": wipe }[text.toLowerCase()];
   if (command) return command();
-  throw new Error(`There is no command ${text.slice(0, 40)}. There are /undo, /redo and /wipe. To begin a prompt with a slash, type two.`);
+  throw new Error(`There is no command ${shorten(text, 40)}. There are /undo, /redo and /wipe. To begin a prompt with a slash, type two.`);
 }
 
-async function steer(prompt, session) {
-  await api("POST", here("/steer", session), { prompt });
-  toast("Sent. The model gets it at its next step.");
-}
-
-async function submit() {
-  const text = $("prompt").value.trim();
-  if (!text) return;
+function submit(text) {
   const { session, running } = state;
   const prompt = text.startsWith("//") ? text.slice(1) : text;
-  if (COMMAND.test(text)) await obey(text);
-  else await saveLimits().then(() => (running ? steer(prompt, session) : withDocuments((documents) => send(prompt, documents, session))));
-  if ($("prompt").value.trim() === text) $("prompt").value = "";
+  if (COMMAND.test(text)) return obey(text);
+  return running ? run(here("/steer"), { prompt }) : withDocuments((documents) => send(prompt, documents, session));
 }
 
 const stop = () => api("POST", here("/stop"));
@@ -96,12 +88,13 @@ addEventListener(
 let isBusy = false;
 addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.repeat && event.target.closest("button")) event.preventDefault();
-  // In a dialog or an input method, Esc closes that and nothing else.
-  if (event.key === "Escape" && isBusy && !$("dialog").open && !event.isComposing) $("stop").click();
+  // In a dialog, an input method or another text field, Esc is meant for that and nothing else.
+  const isForAnother = $("dialog").open || event.isComposing || event.target.matches(":read-write:not(#prompt), select");
+  if (event.key === "Escape" && isBusy && !isForAnother) $("stop").click();
 });
-// The box is cleared only once the server has its text, so a second Enter before then must not send it again.
+// Until the server has answered, it is not known whether more text would begin a turn or steer one. It stays in the box.
 let submitting;
-$("composer").addEventListener("submit", reporting(() => (submitting ??= submit().finally(() => (submitting = null)))));
+$("composer").addEventListener("submit", reporting(() => (submitting ??= withDraft(submit).finally(() => (submitting = null)))));
 $("prompt").addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();

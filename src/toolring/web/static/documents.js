@@ -1,6 +1,6 @@
 // PDFs: attaching them to a prompt, and showing one.
 
-import { blobAt, here, on, whileHere } from "./api.js";
+import { blobAt, here, on, state, whileHere } from "./api.js";
 import { $, count, download, el, fill, openDialog } from "./dom.js";
 
 const MOST_BYTES = 7_000_000; // In base64 they must fit into one request to the server.
@@ -23,26 +23,33 @@ export function documentLink({ name, bytes }, index, position) {
   return el("p.hint.document", {}, "PDF: ", index === undefined ? name : el("button.link", { onclick: open }, name), `, ${count(bytes, "byte")}`);
 }
 
-let waiting = [];
+const attached = new Map(); // By session: the files for its next prompt.
+const waitingIn = (session) => attached.get(session) ?? [];
 const chips = el("ul.attached", { "aria-label": "Attached to the next prompt" });
 const picker = el("input", { type: "file", accept: ".pdf,application/pdf", multiple: true, hidden: true, onchange: attach });
 $("prompt").before(chips);
 $("stop").before(el("button.quiet.attach", { type: "button", onclick: () => picker.click() }, "Attach PDF"), picker);
 
-function setWaiting(files) {
-  waiting = files;
-  const remove = (file) => el("button.link", { type: "button", "aria-label": `Remove ${file.name}`, onclick: () => setWaiting(waiting.filter((other) => other !== file)) }, "×");
-  fill(chips, files.map((file) => el("li", {}, file.name, remove(file))));
+function showWaiting() {
+  const { session } = state;
+  const remove = (file) => el("button.link", { type: "button", "aria-label": `Remove ${file.name}`, onclick: () => detach([file], session) }, "×");
+  fill(chips, waitingIn(session).map((file) => el("li", {}, file.name, remove(file))));
+}
+
+function detach(files, session) {
+  attached.set(session, waitingIn(session).filter((file) => !files.includes(file)));
+  showWaiting();
 }
 
 async function attach() {
-  const files = [...picker.files];
+  const [files, session] = [[...picker.files], state.session];
   picker.value = "";
   for (const file of files) {
     if (!(await isPdf(file))) throw new Error(`${file.name} is not a PDF. Other files can be uploaded under Files.`);
-    const bytes = waiting.reduce((sum, { size }) => sum + size, file.size);
+    const bytes = waitingIn(session).reduce((sum, { size }) => sum + size, file.size);
     if (bytes > MOST_BYTES) throw new Error(`${file.name} was not attached: a prompt takes ${MOST_BYTES / 1e6} MB of PDFs at most.`);
-    setWaiting([...waiting, file]);
+    attached.set(session, [...waitingIn(session), file]);
+    showWaiting();
   }
 }
 
@@ -56,9 +63,11 @@ const encoded = (file) =>
 
 /** Calls `send` with the attached documents. They stay attached unless it succeeds. */
 export async function withDocuments(send) {
-  const sent = waiting;
+  const { session } = state;
+  const sent = waitingIn(session);
   await send(await Promise.all(sent.map(encoded)));
-  setWaiting(waiting.filter((file) => !sent.includes(file)));
+  detach(sent, session);
 }
 
+on("leave", showWaiting);
 on("news", ({ running }) => (chips.title = running ? "These go with the next prompt, and not with text that steers this turn." : ""));

@@ -84,6 +84,8 @@ export function progressBar({ message, share }) {
   return el("div.progress", {}, el("span", {}, message + percent), el("progress", { value: share, "aria-label": message }));
 }
 
+export const shorten = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
+
 export const number = (value) => (value == null ? "?" : value.toLocaleString("en"));
 export const count = (value, thing) => `${number(value)} ${thing}${value === 1 ? "" : "s"}`;
 

@@ -18,13 +18,22 @@ const PROVIDERS = {
 const HOST_LABELS = { openrouter: "OpenRouter", groq: "Groq", deepseek: "DeepSeek", mistral: "Mistral", xai: "xAI", together: "Together" };
 
 const provider = el("select", { id: "provider", onchange: suggest });
-const model = el("input", { id: "model-name", required: true, spellcheck: "false" });
+const model = el("input", { id: "model-name", required: true, spellcheck: "false", oninput: showPrice });
 const url = el("input", { id: "base-url", type: "url", oninput: explain });
 const key = el("input", { id: "key", type: "password", autocomplete: "off" });
 const keyState = el("p.hint");
 const loading = el("div", { role: "status" });
 const field = (text, input) => el("div.field", {}, el("label", { for: input.id }, text), input);
-const remote = el("div", {}, field("Base URL", url), field("Key", key), keyState);
+const RATES = { input: "Input", output: "Output", cache_read: "Cache read", cache_write: "Cache write" };
+const rates = Object.keys(RATES).map((name) => el("input", { id: `price-${name}`, name, inputmode: "decimal", autocomplete: "off" }));
+const price = el(
+  "fieldset.price",
+  {},
+  el("legend", {}, "Price, in dollars a million tokens"),
+  rates.map((input) => field(RATES[input.name], input)),
+  el("p.hint", {}, "Leave it empty to use the price list. A budget needs one or the other."),
+);
+const remote = el("div", {}, field("Base URL", url), field("Key", key), keyState, price);
 const embedded = el("p.hint", {}, "A Hugging Face repository or a GGUF file. It is downloaded once (the default is 6.2 GB), runs on this machine and needs no key.");
 
 export const node = el(
@@ -49,11 +58,18 @@ async function forget() {
   toast("The key is forgotten.");
 }
 
+const modelName = () => `${provider.value}:${model.value.trim()}`;
+
+/** A price belongs to one model, and must not stay in the form of another. */
+function showPrice() {
+  for (const input of rates) input.value = state.agent.prices[modelName()]?.[input.name] ?? "";
+}
+
 async function choose() {
-  const pasted = key.value || null;
-  key.value = "";
   const isLocal = provider.value === "local";
-  await api("PUT", "model", { model: `${provider.value}:${model.value.trim()}`, base_url: isLocal ? "" : url.value, key: pasted });
+  const typed = Object.fromEntries(rates.map(({ name, value }) => [name, value]));
+  await api("PUT", "model", { model: modelName(), base_url: isLocal ? "" : url.value, key: key.value || null, price: typed });
+  key.value = "";
   await refreshAgent();
   url.value = state.agent.base_url; // What was typed may hold a key, which this form of it hides.
   explain();
@@ -62,6 +78,7 @@ async function choose() {
 function suggest() {
   model.value = provider.value === "local" ? state.agent.embedded : PROVIDERS[provider.value].model;
   url.value = key.value = "";
+  showPrice();
   explain();
 }
 
@@ -85,12 +102,13 @@ let shown;
 let timer;
 on("agent", (agent) => {
   if (!provider.length) listProviders(agent.hosts);
-  const chosen = `${agent.model} ${agent.base_url}`;
+  const chosen = JSON.stringify([agent.model, agent.base_url, agent.prices[agent.model]]);
   if (shown !== chosen) {
     shown = chosen;
     key.value = ""; // A key that was typed for one host must not stay in the form of another.
     [, provider.value, model.value] = agent.model.match(/^([^:]*):?(.*)/);
     url.value = agent.base_url;
+    showPrice();
   }
   explain();
   fill(loading, agent.loading && (agent.loading.error ? el("p.error", {}, agent.loading.error) : progressBar(agent.loading)));

@@ -45,6 +45,8 @@ on("panel", showPanel); // Without leaving the chat, at phone width.
 on("chat", () => showView("chat"));
 on("open", () => showView("chat"));
 on("agent", ({ model }) => fill($("model"), model));
+on("agent", ({ folder }) => (fill($("folder"), folder).hidden = !folder));
+on("leave", () => ($("folder").hidden = true));
 
 const root = document.documentElement;
 root.style.colorScheme = localStorage.getItem("theme") ?? "";

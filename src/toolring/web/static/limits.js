@@ -1,6 +1,6 @@
 // The fields for a turn's limits. The server holds the values, and each field sends only its own.
 
-import { api, on, refreshAgent } from "./api.js";
+import { api, on, refreshAgent, saveLimitsWith } from "./api.js";
 import { $, reporting } from "./dom.js";
 
 const FIELDS = { max_steps: $("max-steps"), max_cost: $("budget") };
@@ -20,8 +20,7 @@ async function save(name) {
   await refreshAgent();
 }
 
-/** It fails if a limit is refused, so that no prompt is sent under a limit other than the one in view. */
-export const saveLimits = () => Promise.all([...unsaved].map(save));
+saveLimitsWith(() => Promise.all([...unsaved].map(save)));
 
 for (const [name, field] of Object.entries(FIELDS)) {
   const saveEdit = reporting(() => unsaved.has(name) && save(name));

@@ -1,10 +1,11 @@
 // Follows one session: asks the server for news, again and again, and announces it to the other modules.
 
-import { announce, api, here, on, refreshAgent, state } from "./api.js";
+import { announce, api, here, on, refreshAgent, renewToken, state } from "./api.js";
 import "./comparison.js";
 import "./controls.js";
 import { $, closeDialog, fill } from "./dom.js";
 import "./layout.js";
+import "./limits.js";
 import "./logins.js";
 import { openNewSession } from "./sessions.js";
 import "./transcript.js";
@@ -14,7 +15,9 @@ const LONGEST_POLL = 30_000; // The server answers within 20 seconds, even with 
 
 let following = new AbortController();
 
-function showBanner(text) {
+function showBanner(text, isFrozen = false) {
+  state.frozen = isFrozen;
+  document.body.classList.toggle("frozen", isFrozen);
   fill($("banner"), text).hidden = !text;
 }
 
@@ -38,10 +41,9 @@ async function follow(signal) {
     } catch (error) {
       if (signal.aborted) return;
       const silence = error.status ? "" : ` It has been silent for ${Math.round((Date.now() - heardAt) / 1000)} s. Trying again…`;
-      showBanner(error.message + silence);
-      if (error.status === 401) return;
+      showBanner(error.message + silence, !error.status || error.status === 401);
       last = null;
-      await new Promise((resolve) => setTimeout(resolve, 1500));
+      await (error.status === 401 ? renewToken() : new Promise((resolve) => setTimeout(resolve, 1500)));
     }
     // A browser has only six connections to one server, so a hidden tab gives up its own.
     if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));

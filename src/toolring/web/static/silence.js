@@ -1,13 +1,13 @@
 // How long the model has been silent, and the offer to ask it again.
 
-import { api, here, on } from "./api.js";
+import { here, on, run } from "./api.js";
 import { el } from "./dom.js";
 
 const SHOWN_AFTER = 3; // Seconds.
 const RETRY_AFTER = 5;
 
 const text = el("span.hint");
-const retry = el("button", { onclick: () => api("POST", here("/retry")), title: "Give up on this request, and send it again" }, "Retry");
+const retry = el("button", { onclick: () => run(here("/retry")), title: "Give up on this request, and send it again" }, "Retry");
 export const silence = el("div.row", { id: "silence", hidden: true }, text, retry);
 let heardAt = null;
 

@@ -3,7 +3,6 @@
 import { announce, fork, on, send, state } from "./api.js";
 import { CallCard, attachments } from "./calls.js";
 import { $, el, fill, number, progressBar } from "./dom.js";
-import { saveLimits } from "./limits.js";
 import { markdown } from "./markdown.js";
 import { showStation } from "./ring.js";
 import { silence } from "./silence.js";
@@ -25,11 +24,11 @@ function clear() {
   steps.clear();
 }
 
-const cardsFor = (calls) => calls.map((call) => cards.set(call.id, new CallCard(call)).get(call.id).node);
+const cardsFor = (calls, parent) => calls.map((call) => cards.set(call.id, new CallCard(call, parent)).get(call.id).node);
 
 /** A child agent's step goes inside the card of the call that it works on. Its answer is that call's result. */
 function addChildStep({ parent, text, calls }) {
-  if (calls.length) cards.get(parent).addChildWork(text.trim() && markdown(text), el("div.calls", {}, cardsFor(calls)));
+  if (calls.length) cards.get(parent).addChildWork(text.trim() && markdown(text), el("div.calls", {}, cardsFor(calls, parent)));
 }
 
 function addStep({ index, at, text, thinking, calls, held, usage, model }) {
@@ -111,11 +110,6 @@ function stateOf({ running, elsewhere, live, waits_for, can_go_on }) {
   return can_go_on ? "unfinished" : steps.size ? "done" : "idle";
 }
 
-function goOn() {
-  const { session } = state;
-  return saveLimits().then(() => send(null, undefined, session));
-}
-
 function showLive(news) {
   const { running, elsewhere, live, waits_for, can_go_on, failed_requests, postponed } = news;
   showStation(running ? live.station : waits_for ? 3 : 0, stateOf(news));
@@ -139,7 +133,7 @@ function showLive(news) {
       el(
         "div.row",
         {},
-        canGoOn && el("button", { onclick: goOn }, live.error ? "Try again" : "Go on"),
+        canGoOn && el("button", { onclick: () => send(null) }, live.error ? "Try again" : "Go on"),
         live.error && failed_requests > 0 && el("button.quiet", { onclick: openFailure }, "See what was sent"),
         live.error && el("button.quiet", { onclick: () => announce("inspect", "Keys") }, "Change the model or key"),
       ),

@@ -1,8 +1,7 @@
 // The forms on the card of a call that waits: for a decision, or for its result.
 
-import { announce, api, here, state } from "./api.js";
+import { announce, api, here, run, state } from "./api.js";
 import { el, fill, toast } from "./dom.js";
-import { saveLimits } from "./limits.js";
 
 // What was typed and not yet accepted, by session and question. It outlasts a redraw of the transcript.
 const drafts = new Map();
@@ -19,8 +18,7 @@ function sending(action, body, key, refusal) {
     const path = here(action);
     fill(refusal);
     try {
-      await saveLimits();
-      const sent = await api("POST", path, body());
+      const sent = await run(path, body());
       drafts.delete(key);
       if (action === "/answer") announce("answered");
       if (sent?.queued) toast("Sent. The model gets it at its next step.");
