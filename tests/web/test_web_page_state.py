@@ -278,7 +278,8 @@ def test_slow_actions_stay_with_the_session_in_which_they_began(two_sessions):
         expect(page.locator("#transcript")).to_contain_text("In t.")
 
     page.locator("#max-steps").evaluate("field => (field.value = 7, field.dispatchEvent(new Event('input')))")
-    back_during(page, "/limits", lambda: say(page, "Also in t."))
+    with page.expect_response("**/turn"):
+        back_during(page, "/limits", lambda: say(page, "Also in t."))
     expect(page.locator("#prompt")).to_be_empty()
     assert (prompts(site, "s"), prompts(site, "t")) == (["In s."], ["In t.", "Also in t."])
 
