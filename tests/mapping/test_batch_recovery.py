@@ -109,6 +109,14 @@ def test_a_deleted_job_begins_again(jobs_for):
     assert [result.output for result in jobs.run().values()] == ["paid row 0", "paid another row", "paid row 2"]
 
 
+def test_a_call_that_cannot_go_on_with_a_job_does_not_waste_its_reply(jobs_for):
+    jobs = jobs_for()
+    jobs.leave_in_batch(context="given")
+    assert all("context" in str(error) for error in jobs.run().values())
+    jobs.check(jobs.run(context="given"))
+    assert jobs.api.sizes == [3, 3]
+
+
 def test_a_batch_that_no_job_wants_is_cancelled_and_not_waited_for(jobs_for):
     jobs = jobs_for(count=1)
     jobs.leave_in_batch()

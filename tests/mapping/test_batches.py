@@ -323,3 +323,18 @@ def test_a_job_that_is_cancelled_in_its_batch_is_billed_by_the_next_call(jobs_fo
     for results in asyncio.run(cancel_one()), jobs.run():
         assert [result.stop for result in results.values()] == ["done", "cancelled", "done"]
     jobs.check_bill()
+
+
+@pytest.mark.slow
+def test_a_batch_is_cancelled_with_its_last_job(jobs_for):
+    jobs = jobs_for(count=1)
+    jobs.api.is_held = True
+
+    async def cancel_it():
+        task = asyncio.create_task(jobs.arun())
+        await until(lambda: jobs.api.all)
+        await asyncio.to_thread(jobs.session(0).cancel)
+        return await task
+
+    assert asyncio.run(cancel_it())[0].stop == "cancelled"
+    assert [batch.is_cancelled for batch in jobs.api.all.values()] == [True]

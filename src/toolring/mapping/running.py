@@ -210,7 +210,8 @@ class Runner:
             if isinstance(error, _Halted) or stops_the_map(error):
                 raise
             failure = failure_of(error, self.config.secrets())
-            await self._settled(standing)
+            if isinstance(error, ProviderError):  # After any other, a reply that was collected may yet be used.
+                await self._settled(standing)
             if journal.conversation.messages:
                 await journal.append(failure)
             if isinstance(error, ToolringError):
@@ -244,8 +245,8 @@ class Runner:
         is_cancelled = self._halt.done() and isinstance(self._halt.result(), asyncio.CancelledError)
         began = time.monotonic()
         try:
-            if self.batching:
-                await self.batching.stop(cancels=is_cancelled)
+            if self.batching:  # A batch that outlasts all the jobs has only requests of those that were cancelled.
+                await self.batching.stop(cancels=is_cancelled or not self._halt.done())
             await self._wait_for_jobs(REPLY_GRACE_SECONDS)
             for task in self._asking:
                 task.cancel()
