@@ -41,7 +41,7 @@ System = str | Callable[[Context[T]], str | Awaitable[str | None] | None] | None
 
 
 class Agent(Generic[Deps, Output]):
-    """A model and its tools. It cannot be changed, and is safe to share between threads and tasks.
+    """A model and its tools. It is immutable, and safe to share between threads and tasks.
 
     Args:
         model: PROVIDER:NAME, such as "anthropic:claude-sonnet-5-6", or a `Model`. In a list, the next takes over
@@ -189,19 +189,22 @@ class Agent(Generic[Deps, Output]):
 
     @property
     def models(self) -> tuple[Provider, ...]:
-        """The model and its fallbacks, connected. Each has `name` and `window`, and can be another agent's `model`."""
+        """The model and its fallbacks, connected.
+
+        Each has `name` and `window`, and can be another agent's `model`.
+        """
         return self._config.providers
 
     @property
     def arguments(self) -> Mapping[str, Any]:
-        """What it was made with, defaults included, except for the model, its address, its key and its settings."""
+        """What it was made with, except for the model and its address, key and settings."""
         return MappingProxyType({name: value for name, value in self._arguments.items() if name in _APART_FROM_MODEL})
 
     def __repr__(self) -> str:
         return f"Agent({self.model!r})"
 
     def require_ready(self) -> None:
-        """Raise `ConfigError` now for what would fail every run, such as a missing key, or `max_cost` with no price."""
+        """Raise `ConfigError` now for what would fail every run, such as a missing key or price."""
         for provider in self._config.providers:
             provider.require_ready()
         if self._config.max_cost is not None:
@@ -222,7 +225,7 @@ class Agent(Generic[Deps, Output]):
         return changed
 
     def adjust_tools(self, change: Callable[[Tool, Context[Deps]], Tool | None]) -> "Agent[Deps, Output]":
-        """A new agent whose tools, wherever they come from, go through `change` at every step.
+        """A new agent whose tools all go through `change` at every step.
 
         It returns the tool, another of the same name such as `tool.replace(...)`, or None to leave it out.
         """
@@ -231,11 +234,14 @@ class Agent(Generic[Deps, Output]):
         return self.replace(tools=Adjusted(self._config.tools, change))
 
     def add_tools(self, tools: Tools[Deps]) -> "Agent[Deps, Output]":
-        """A new agent that has these tools besides its own. They are given in any form that `tools=` takes."""
+        """A new agent that has these tools besides its own.
+
+        They are given in any form that `tools=` takes.
+        """
         return self.replace(tools=with_added(self._config.tools, tools))
 
     def list_tools(self, *, session: Session | None = None, context: Deps | None = None) -> list[Tool]:
-        """The tools of the session's next step, and then those `on_demand`. The model is not asked."""
+        """The tools of the session's next step, and then those `on_demand`."""
         return wait_for(self.alist_tools(session=session, context=context))
 
     async def alist_tools(self, *, session: Session | None = None, context: Deps | None = None) -> list[Tool]:
@@ -252,7 +258,9 @@ class Agent(Generic[Deps, Output]):
         session: Session | None = None,
         context: Deps | None = None,
     ) -> ToolResult:
-        """Call a tool by hand, with a dict or JSON text. It is validated, passes the hooks and needs no approval.
+        """Call a tool by hand, with a dict or JSON text.
+
+        It is validated, passes the hooks and needs no approval.
 
         No model is told. The session gets its costs, and its changes to files, which `undo` takes back.
         """
@@ -270,7 +278,7 @@ class Agent(Generic[Deps, Output]):
         return await call_by_hand(self._config, checked_session(session), name, arguments, context)
 
     def run(self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]) -> Result[Output]:
-        """Take a turn. With no prompt, go on where the session stopped. `RunArguments` describes the options."""
+        """Take a turn. With no prompt, go on where the session stopped. The options are `RunArguments`."""
         return wait_for(self.arun(prompt, **options))
 
     async def arun(self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]) -> Result[Output]:
@@ -292,7 +300,7 @@ class Agent(Generic[Deps, Output]):
                 yield event
 
     def start(self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]) -> Handle[Output]:
-        """Claim the session, store the prompt, and leave the run going. A busy session raises here."""
+        """Begin a run in the background, and return its `Handle`. A busy session raises here."""
         return in_background(self.astart(prompt, **options))
 
     async def astart(self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]) -> Handle[Output]:
@@ -344,7 +352,10 @@ class Agent(Generic[Deps, Output]):
         return await run_map(self._config, prompts, store, id, context, concurrency, max_cost, batch, progress)
 
     def as_tool(self, name: str = "ask_agent", description: str | None = None, **options: Unpack[Options]) -> Tool:  # type: ignore[misc]
-        """This agent as another's tool. It works in the caller's session, and is paid from the caller's budget."""
+        """This agent as another's tool.
+
+        It works in the caller's session, and is paid from the caller's budget.
+        """
         return agent_tool(self._config, name, description, options)
 
 

@@ -28,7 +28,10 @@ class DuplicatePrompt(ConfigError):
 
 
 class LoginRequired(ToolringError):
-    """An MCP server wants a login. The message says how to log in, and the session can go on after that."""
+    """An MCP server wants a login.
+
+    The message says how to log in, and the session can go on after that.
+    """
 
     def __init__(self, message: str, *, server: str = "") -> None:
         super().__init__(message)

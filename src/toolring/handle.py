@@ -39,7 +39,10 @@ _running: set["asyncio.Task[None]"] = set()  # An event loop holds its tasks onl
 
 
 class Handle(Generic[Output]):
-    """A run that has been started. It goes on whether or not anyone follows it. `Agent.start` makes one."""
+    """A run that `Agent.start` began. It goes on whether or not anyone follows it."""
+
+    session: str  # The session's id.
+    id: str
 
     def __init__(
         self, config: Config, session: Session, prompt: Prompt | None, options: RunOptions, keep_events: bool = True
@@ -82,7 +85,10 @@ class Handle(Generic[Output]):
         return self._outcome
 
     def stream(self, start: int = 0) -> Generator[Event | Result[Output], None, None]:
-        """Yield the run's events but the first `start`, and last the `Result`. If it is closed, the run goes on."""
+        """Yield the events from number `start` on, and last the `Result`.
+
+        Closing it does not stop the run.
+        """
         return iterate(self.astream(start))
 
     async def astream(self, start: int = 0) -> AsyncGenerator[Event | Result[Output], None]:
@@ -95,7 +101,10 @@ class Handle(Generic[Output]):
         yield await self.aresult()
 
     def cancel(self) -> None:
-        """Return once the run has ended. Its stop is `cancelled`, unless it had ended before."""
+        """Stop the run, and wait until it has ended.
+
+        Its stop is `cancelled`, unless it had ended before.
+        """
         wait_for(self.acancel())
 
     async def acancel(self) -> None:

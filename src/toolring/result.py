@@ -26,7 +26,7 @@ REASONS = {
 
 @dataclass(frozen=True)
 class Result(Generic[Output]):
-    """After any `stop`, the session can go on."""
+    """How a run ended. After any `stop`, the session can go on."""
 
     text: str  # The latest reply's.
     output: Output  # The answer as the `output` type, or as text. None unless `stop` is "done".

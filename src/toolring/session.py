@@ -45,7 +45,9 @@ class Session:
 
     @classmethod
     def open(cls, store: StoreLike, id: str | None = None, *, labels: Labels | None = None) -> "Session":
-        """The session `id` in a SQLite file or at a postgresql:// URL. A new one begins with its first entry.
+        """The session `id` in a SQLite file or at a postgresql:// URL.
+
+        A new one begins with its first entry.
 
         Args:
             store: A path, a URL or a store object.
@@ -131,7 +133,9 @@ class Session:
         price: Price | None = None,
         prefix: str = "",
     ) -> list[CostGroup]:
-        """What a store's sessions have cost, the dearest group first. Undone turns count, and a fork's copy does not.
+        """What a store's sessions have cost, the dearest group first.
+
+        Undone turns count, and a fork's copy does not.
 
         Args:
             store: As for `open`.
@@ -173,7 +177,10 @@ class Session:
 
     @property
     def entries(self) -> Sequence[Entry]:
-        """The journal, read only, as this object last saw it. It holds undone turns and held answers too."""
+        """The journal, read only, as this object last saw it.
+
+        It holds undone turns and held answers too.
+        """
         return Entries(self._journal.entries)
 
     @property
@@ -188,7 +195,10 @@ class Session:
 
     @property
     def decisions(self) -> list[Decision]:
-        """Who approved or denied which call, and when. Decisions in undone turns are listed too."""
+        """Who approved or denied which call, and when.
+
+        Decisions in undone turns are listed too.
+        """
         return audit_trail(self.entries)
 
     @property
@@ -198,13 +208,19 @@ class Session:
 
     @property
     def remembered(self) -> Json:
-        """What was last given to `remember`. Undo and wipe leave it, a fork has it, and `load` leaves it out."""
+        """What was last given to `remember`.
+
+        Undo and wipe leave it, a fork has it, and `load` leaves it out.
+        """
         entries = reversed(self._journal.entries)
         return copy.deepcopy(next((entry.settings for entry in entries if isinstance(entry, Remembered)), {}))
 
     @property
     def labels(self) -> dict[str, str]:
-        """Those given to `open`. Undo and wipe leave them, a fork and a copy have them, and `load` brings none."""
+        """Those given to `open`.
+
+        Undo and wipe leave them, a fork and a copy have them, and `load` brings none.
+        """
         return labels_in(self._journal.root.entries)
 
     @property
@@ -216,7 +232,10 @@ class Session:
         return f"Session({self.id!r})"
 
     def remember(self, settings: Json) -> None:
-        """Keep a program's settings with the session, in place of earlier ones. No model is sent them."""
+        """Keep a program's settings with the session, in place of earlier ones.
+
+        No model is sent them.
+        """
         wait_for(self.aremember(settings))
 
     async def aremember(self, settings: Json) -> None:
@@ -259,7 +278,10 @@ class Session:
         await decide(self._journal.root, call_id, Decision(False, reason, by=by))
 
     def answer(self, call_id: str, value: object, *, is_error: bool = False) -> None:
-        """Give a deferred call its result, which is read like a tool's return value. A second one is refused."""
+        """Give a deferred call its result, which is read like a tool's return value.
+
+        A second one is refused.
+        """
         wait_for(self.aanswer(call_id, value, is_error=is_error))
 
     async def aanswer(self, call_id: str, value: object, *, is_error: bool = False) -> None:
@@ -275,7 +297,7 @@ class Session:
         return await inbox.is_running(self._journal.root)
 
     def as_of(self, position: int) -> "Session":
-        """Another object for this session, which has read only its first `position` entries until it is refreshed."""
+        """This session as of its first `position` entries, until `refresh`."""
         entries = self._journal.entries
         if type(position) is not int or not 0 <= position <= len(entries):
             raise ConfigError(f"A position in this journal is from 0 to {len(entries)}, not {position!r}.")
@@ -294,7 +316,7 @@ class Session:
         return follow(self._journal.root, start)
 
     def unread(self) -> list[str]:
-        """The texts that were given to `send`, and that the model has not had yet."""
+        """The texts from `send` that the model has not had yet."""
         return wait_for(self.aunread())
 
     async def aunread(self) -> list[str]:
@@ -302,7 +324,7 @@ class Session:
         return await inbox.unread_text(self._journal.root)
 
     def cancel(self) -> bool:
-        """Stop the session's run, in whichever process it is. Returns whether one was going on, and does not wait."""
+        """Stop the run in any process, without waiting. Returns whether there was one."""
         if interrupt := self._journal.interrupt:  # The run is using this very object, so the store is not needed.
             interrupt()
             return True
@@ -313,7 +335,10 @@ class Session:
         return await inbox.cancel(self._journal)
 
     def send(self, text: str) -> bool:
-        """Give the model more text at its next step. Returns whether a run was going on; if not, the next gets it."""
+        """Give the model more text at its next step.
+
+        Returns whether a run was going on; if not, the next gets it.
+        """
         return wait_for(self.asend(text))
 
     async def asend(self, text: str) -> bool:
@@ -332,7 +357,7 @@ class Session:
         return await inbox.unsend(self._journal.root, text)
 
     def undo(self) -> Undo | None:
-        """Take back the latest turn or wipe, files and conversation together. None: there is none."""
+        """Take back the latest turn or wipe, files and conversation together. Returns an `Undo`, or None."""
         return wait_for(self.aundo())
 
     async def aundo(self) -> Undo | None:
@@ -340,7 +365,10 @@ class Session:
         return await undo_turn(self._journal)
 
     def redo(self) -> Undo | None:
-        """Take back the latest undo, files included. No tool runs. None: there is none, or something came after it."""
+        """Take back the latest undo, files included.
+
+        No tool runs. Returns None if there is no undo, or something came after it.
+        """
         return wait_for(self.aredo())
 
     async def aredo(self) -> Undo | None:
@@ -348,9 +376,10 @@ class Session:
         return await redo_turn(self._journal)
 
     def rewind_folder(self) -> dict[str, str]:
-        """Take back the model's changes to real files since the latest prompt, so that a fork can run it again.
+        """Take back the model's changes to real files since the latest prompt.
 
-        The conversation stays, and `undo` brings the files back. Returns the files left alone, each with the reason.
+        A fork can then run that prompt again. The conversation stays, and `undo` brings the files back. Returns the
+        files left alone, each with the reason.
         """
         return wait_for(self.arewind_folder())
 
@@ -369,7 +398,7 @@ class Session:
         await wipe_session(self._journal)
 
     def fork(self, id: str | None = None, *, at: int | None = None) -> "Session":
-        """A new session in the same store, which starts as a copy of this one, or of its first `at` entries."""
+        """Branch into a new session in the same store, from now or from position `at`."""
         return wait_for(self.afork(id, at=at))
 
     async def afork(self, id: str | None = None, *, at: int | None = None) -> "Session":
@@ -387,7 +416,10 @@ class Session:
         return session_of(branch)
 
     def copy_to(self, store: StoreLike) -> "Session":
-        """This session in another store, entry for entry. One that has its id there is never overwritten."""
+        """This session in another store, entry for entry.
+
+        One that has its id there is never overwritten.
+        """
         return wait_for(self.acopy_to(store))
 
     async def acopy_to(self, store: StoreLike) -> "Session":
@@ -397,7 +429,7 @@ class Session:
         return session_of(target)
 
     def load(self, messages: Saved) -> "Session":
-        """Begin this empty session with a list of messages or with any export but Markdown, and return it."""
+        """Begin this empty session with a message list or any export but Markdown."""
         return wait_for(self.aload(messages))
 
     async def aload(self, messages: Saved) -> "Session":
@@ -423,7 +455,10 @@ class Session:
         return export(self._journal, format)
 
     def bill(self) -> "Bill":
-        """What each request and each tool result has cost. Undone turns count; a fork's parent does not."""
+        """What each request and each tool result has cost.
+
+        Undone turns count; a fork's parent does not.
+        """
         from .billing.ledger import bill_of
 
         return bill_of(list(self._journal.entries))

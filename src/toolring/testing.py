@@ -31,13 +31,19 @@ class Seen:
 
 
 def call(name: str, /, **arguments: Any) -> Call:
-    """A call for a script. It gets its id when it is sent."""
+    """A call for a script.
+
+    It gets its id when it is sent.
+    """
     return Call("", name, arguments)
 
 
 class ScriptedModel:
-    """A model for `Agent` that answers each request with the next of `replies`: text, a dict (as JSON), a `call`,
-    a list of those, a `Reply`, an exception to raise, or a function of the `Seen` request that returns one."""
+    """A model that answers each request with the next of `replies`, and keeps each as a `Seen` in `requests`.
+
+    A reply is text, a dict (as JSON), a `call`, a list of those, a `Reply`, an exception to raise, or a function of
+    the `Seen` request that returns one.
+    """
 
     free = True
     secrets: tuple[str, ...] = ()
@@ -51,7 +57,7 @@ class ScriptedModel:
 
     @classmethod
     def from_session(cls, session: Session) -> "ScriptedModel":
-        """A model that gives the session's replies again, in order, but for those that were undone or interrupted."""
+        """A model that gives the session's replies again, except undone and interrupted ones."""
         if not isinstance(session, Session):
             raise ConfigError(f"Give a Session, such as Session.open(store, id), not a {type(session).__name__}.")
         replies = [entry for entry in session.live_entries if isinstance(entry, Reply) and not entry.interrupted]

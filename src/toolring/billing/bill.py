@@ -25,7 +25,10 @@ class CacheMiss:
 
 @dataclass(frozen=True)
 class Cause:
-    """One thing that the money went on. What cache misses added to its cost is theirs, and is not in its own."""
+    """One thing that the money went on.
+
+    What cache misses added to its cost is theirs, and is not in its own.
+    """
 
     kind: str  # "cache_miss", or the name of a part of the bill, such as "results" or "tools".
     what: str  # In words, such as "The tool list".
@@ -38,7 +41,10 @@ class Cause:
 
 @dataclass(frozen=True)
 class RequestCost:
-    """One request's cost, from the provider's own counts. None means unknown."""
+    """One request's cost, from the provider's own counts.
+
+    None means unknown.
+    """
 
     model: str
     purpose: str  # "step", "summary", "cancelled", "failed", "abandoned", or the name of a tool that is an agent.
@@ -87,7 +93,7 @@ class Share:
 
 @dataclass(frozen=True)
 class Bill:
-    """In dollars. Totals are the provider's; shares and the trimming saving are estimates. None is unknown."""
+    """What `Session.bill` returns, in dollars. Totals are the provider's, shares are estimates, and None is unknown."""
 
     total: float | None
     usage: Usage

@@ -188,7 +188,7 @@ class SharedBudget:
 
     @property
     def left(self) -> float:
-        """It is below 0 if the last reply was longer than expected."""
+        """The dollars left. A long last reply can take it below 0."""
         return self._whole.limits[0].left
 
     def __repr__(self) -> str:

@@ -12,6 +12,7 @@ import click
 
 from .._util.exits import exit_soon
 from ..errors import ToolringError
+from . import epilogs
 from .terminal import say, show_json, show_logs
 from .traces import export_if_asked
 
@@ -81,7 +82,11 @@ class Commands(click.Group):
             leave_interrupted()
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=Commands,
+    epilog=epilogs.MAIN,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="toolring")
 def main() -> None:
     """The tool-calling loop: a model asks for a function, toolring runs it and sends the result back."""

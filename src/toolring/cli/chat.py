@@ -13,7 +13,7 @@ from ..entries import TurnLimits
 from ..errors import ConfigError, ToolringError
 from ..messages import Prompt
 from ..session import Session
-from . import INTERRUPTED, keyboard
+from . import INTERRUPTED, epilogs, keyboard
 from .cost import show_bill
 from .filters import label_option
 from .inputs import piped_lines
@@ -42,12 +42,15 @@ COMMAND = re.compile(r"/[^/\s]*(\s|$)")  # A first word with a second slash in i
 ESCAPE = "To begin a prompt with a slash, type two."
 
 
-@click.command()
+@click.command(epilog=epilogs.CHAT)
 @agent_options
 @turn_options
-@label_option("Label the session, to find, bill and delete it by.")
+@label_option("Label the session.")
 def chat(session_id: str | None, labels: dict[str, str], store: str, yes: bool, by: str | None, **flags: Any) -> None:
-    """Talk with the agent, turn after turn."""
+    """Talk with the agent, turn after turn.
+
+    It takes /undo, /redo, /wipe, /continue, /answer, /tools, /cost, /help and /exit.
+    """
     session = Session.open(store, session_id, labels=labels)
     settings = settle(flags, session.remembered)
     tools = tools_for(settings, store)

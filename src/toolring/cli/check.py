@@ -20,19 +20,18 @@ from .settings import json_option, store_option
 from .terminal import plain, say, show, show_json
 
 
-@click.command()
+@click.command(
+    epilog="FILE is a message list, a request body or JSON Lines: of Anthropic, OpenAI, Gemini, Pydantic AI, LangChain "
+    "or the Vercel AI SDK, or a log of Claude Code or Codex. Give - for standard input. A file wins over a session "
+    "of the same name."
+)
 @click.argument("file", metavar="FILE|ID")
 @click.option("--fix", is_flag=True, help="Print the conversation repaired. The findings go to standard error.")
 @store_option
 @json_option
 @click.pass_context
 def check(ctx: click.Context, file: str, fix: bool, store: str, as_json: bool) -> None:
-    """Find what an API would refuse in a saved conversation.
-
-    FILE is a message list, a request body or JSON Lines: of Anthropic, OpenAI, Gemini, Pydantic AI, LangChain or the
-    Vercel AI SDK, or a log of Claude Code or Codex. Give - for standard input. If there is no such file, it may be
-    the id of a stored session.
-    """
+    """Find what an API would refuse in a saved conversation, or in a stored session."""
     if fix:
         ctx.meta["json"] = False  # Standard output is for the conversation alone, even after an error.
     stored = _stored(file, store)

@@ -28,7 +28,10 @@ BAR_WIDTH = 24
 MOST_REQUESTS = 40
 
 
-@click.command()
+@click.command(
+    epilog="FILE is a log of Claude Code or Codex, or any other conversation that `check` reads. FOLDER adds up all of "
+    "those in it and below it, such as ~/.claude/projects or ~/.codex/sessions."
+)
 @click.argument("id", metavar="[ID|FILE|FOLDER]", required=False)
 @click.option(
     "--by", metavar="GROUP", help="For a store or a folder: add up by day, model, tool, session or label:KEY."
@@ -43,11 +46,7 @@ MOST_REQUESTS = 40
 def cost(
     id: str | None, price: tuple[float, ...] | None, every_row: bool, store: str, as_json: bool, **which: Any
 ) -> None:
-    """Show who spent the money: in one session, in a file or a folder of logs, or with no ID in all sessions.
-
-    FILE is a log of Claude Code or Codex, or any other conversation that `check` reads. FOLDER adds up all of those
-    in it and below it, such as ~/.claude/projects or ~/.codex/sessions.
-    """
+    """Show who spent the money: in one session, in a file or a folder of logs, or with no ID in all sessions."""
     fallback = Price(*price) if price else None
     if id is None:
         show_costs(existing_store(store), every_row, as_json, price=fallback, **which)

@@ -17,7 +17,7 @@ from ..messages import Attachment, Document, Image
 from ..run_arguments import Asked
 from ..session import Session
 from ..stores import shown_store
-from . import leave_interrupted
+from . import epilogs, leave_interrupted
 from .answer_flags import Answers, answer_options
 from .filters import label_option
 from .inputs import piped_text
@@ -44,13 +44,17 @@ PENDING_KEYS = ("id", "name", "arguments", "kind", "preview", "note")
 STOPPED_EARLY = 3
 
 
-@click.command()
+@click.command(epilog=epilogs.RUN)
 @click.argument("words", metavar="[PROMPT]", nargs=-1)
 @agent_options
 @turn_options
-@label_option("Label the session, to find, bill and delete it by.")
-@click.option("--image", "images", type=click.Path(exists=True, dir_okay=False), multiple=True, help="Show it this.")
-@click.option("--document", "documents", type=click.Path(exists=True, dir_okay=False), multiple=True, help="A PDF.")
+@label_option("Label the session.")
+@click.option(
+    "--image", "images", type=click.Path(exists=True, dir_okay=False), multiple=True, help="Attach a picture."
+)
+@click.option(
+    "--document", "documents", type=click.Path(exists=True, dir_okay=False), multiple=True, help="Attach a PDF."
+)
 @answer_options
 @click.option("--temporal", metavar="HOST:PORT", help="Hand the run to workers, and follow it.")
 @queue_options
@@ -77,7 +81,10 @@ def run(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Do one task. Piped input joins the prompt. With no prompt, go on with --session."""
+    """Do one task. Piped input joins the prompt. With no prompt, go on with --session.
+
+    --json gives text, stop, steps, usage, cost, session and pending.
+    """
     text = "\n\n".join(part for part in (" ".join(words), piped_text()) if part.strip())
     attachments: list[Attachment] = [*map(Image.open, images), *map(Document.open, documents)]
     prompt: Asked = [*attachments, text] if text or attachments else None

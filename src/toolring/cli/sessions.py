@@ -73,14 +73,19 @@ def _find_all(store: Store, **which: Any) -> list[Listing]:
 @click.argument("words", metavar="[TEXT]", nargs=-1)
 @label_option("Only those with this label.")
 @time_option("--before", "Only those last written before this day or time.")
-@time_option("--after", "Only those last written after this time, or on this day or later.")
+@time_option("--after", "Only those last written since this day or time.")
 @click.option("--failed", metavar="TOOL", help="Only those in which a call of this tool failed.")
-@click.option("--order", type=click.Choice(["updated", "cost"]), default="updated", help="cost: the dearest first.")
+@click.option(
+    "--order", type=click.Choice(["updated", "cost"]), default="updated", help="The latest or the dearest first."
+)
 @click.option("--limit", type=click.IntRange(1, MOST_ROWS), metavar="N", help="List only the first N.")
 @store_option
 @json_option
 def sessions(words: tuple[str, ...], limit: int | None, store: str, as_json: bool, **which: Any) -> None:
-    """List the sessions, the latest first: all, or those whose prompts hold every word of TEXT."""
+    """List the sessions, the latest first: all, or those whose prompts hold every word of TEXT.
+
+    --json gives id, updated, title, waiting, parent, labels, dollars and known_dollars.
+    """
     opened, which = existing_store(store), which | {"text": " ".join(words)}
     found = Session.find(opened, limit=limit, **which) if limit else _find_all(opened, **which)
     rows = [(one, datetime.fromtimestamp(one.updated).astimezone()) for one in found]
@@ -104,7 +109,7 @@ def sessions(words: tuple[str, ...], limit: int | None, store: str, as_json: boo
 
 @click.command()
 @click.argument("id")
-@click.option("--format", type=click.Choice(FORMATS, case_sensitive=False), help="[markdown]")
+@click.option("--format", type=click.Choice(FORMATS, case_sensitive=False), help="The form to print. [markdown]")
 @store_option
 @json_option
 def show(id: str, format: str | None, store: str, as_json: bool) -> None:

@@ -91,7 +91,7 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 tool_options = together(
-    click.option("--dir", "folder", type=FOLDER, help="Work on this real folder, not on virtual files."),
+    click.option("--dir", "folder", type=FOLDER, help="Work in this real folder, not on virtual files."),
     click.option("--tools", type=FILE, multiple=True, help="Add the tools of this Python file."),
     click.option(
         "--mcp",
@@ -124,9 +124,9 @@ agent_options = together(
 
 turn_options = together(
     click.option("--session", "session_id", metavar="ID", help="Create or go on with this session."),
-    click.option("--tool-choice", metavar="CHOICE", help="Make it call a tool: required, a tool's name, or none."),
+    click.option("--tool-choice", metavar="CHOICE", help="Force or forbid a call: required, a tool's name, or none."),
     click.option("-y", "--yes", is_flag=True, help="Approve every call that asks."),
-    click.option("--by", metavar="NAME", help="Who decides on the calls, for the session's record."),
+    click.option("--by", metavar="NAME", help="Who is recorded as deciding on calls."),
 )
 queue_options = together(
     click.option("--queue", metavar="NAME", default="toolring", help="The workers' queue in Temporal. [toolring]"),

@@ -53,7 +53,7 @@ def _prices(ctx: click.Context, option: click.Parameter, given: tuple[str, ...])
 
 @click.command()
 @click.option("--to", "address", metavar="URL", required=True, help="The base URL that the program uses now.")
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="The proxy's. 0, the default, is any free one.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="The proxy's port. [any free one]")
 @click.option(
     "--price",
     "prices",

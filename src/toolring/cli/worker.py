@@ -11,7 +11,7 @@ from .terminal import say
 from .toolkit import tools_for
 
 
-@click.command()
+@click.command(epilog="--max-steps caps every run. Without it, a run that brings no limit of its own gets 40.")
 @click.option("--temporal", metavar="HOST:PORT", required=True, help="The Temporal server.")
 @queue_options
 @click.option("--concurrency", type=click.IntRange(1), default=100, metavar="N", help="The most runs at once. [100]")

@@ -252,7 +252,10 @@ class Answered:
 
 @dataclass(frozen=True, slots=True)
 class LateResult:
-    """The result of a deferred call that the conversation went on without. The model is told it in the text `sent`."""
+    """The result of a deferred call that the conversation went on without.
+
+    The model is told it in the text `sent`.
+    """
 
     result: ToolResult
     sent: str

@@ -9,7 +9,10 @@ from ..messages import Call
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class PendingCall(Call):
-    """Its `id` names one question: a call that is asked about again has a new one."""
+    """A call that waits for a decision or a result.
+
+    Its `id` names one question: a call that is asked about again has a new one.
+    """
 
     call_id: str  # The id of the call in the conversation.
     kind: Literal["approval", "result"] = "approval"  # What it waits for.
@@ -25,7 +28,10 @@ class PendingCall(Call):
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """What an `approver` may return, and a row of `Session.decisions`. Only a row has `call` and `at`."""
+    """What an `approver` may return, and a row of `Session.decisions`.
+
+    Only a row has `call` and `at`.
+    """
 
     approved: bool
     reason: str = ""

@@ -87,21 +87,7 @@ async def aevaluate(
     max_cost: float | None = None,
     store: str | Path | None = None,
 ) -> Report:
-    """Run cases on an agent, and grade them.
-
-    Args:
-        agent: It keeps its model, system prompt, hooks, tools and limits.
-        cases: The path of a YAML file, a list of cases, or a dict with the keys of a file.
-        context: Tools and hooks get it as `ctx.context`.
-        real: Call the agent's tools. Otherwise they answer from the cases' `results`.
-        approve: With `real`, approve every call that asks.
-        only: Run only the cases with this in their name.
-        repeat: The runs of each case.
-        jobs: The most runs at once. By default 4, or 1 for a local model.
-        threshold: The least pass rate.
-        max_cost: The most dollars to spend on all runs.
-        store: Where to keep the failed runs. By default they are not kept.
-    """
+    """Like `evaluate`."""
     if not isinstance(agent, Agent):
         raise ConfigError(f"The first argument must be an Agent, not a {type(agent).__name__}.")
     models = agent.models[:1]
@@ -142,7 +128,21 @@ def evaluate(
     max_cost: float | None = None,
     store: str | Path | None = None,
 ) -> Report:
-    """The blocking twin of `aevaluate`."""
+    """Run cases on an agent, and grade them.
+
+    Args:
+        agent: It keeps its model, system prompt, hooks, tools and limits.
+        cases: The path of a YAML file, a list of cases, or a dict with the keys of a file.
+        context: Tools and hooks get it as `ctx.context`.
+        real: Call the agent's tools. Otherwise they answer from the cases' `results`.
+        approve: With `real`, approve every call that asks.
+        only: Run only the cases with this in their name.
+        repeat: The runs of each case.
+        jobs: The most runs at once. By default 4, or 1 for a local model.
+        threshold: The least pass rate.
+        max_cost: The most dollars to spend on all runs.
+        store: Where to keep the failed runs. By default they are not kept.
+    """
     return wait_for(
         aevaluate(
             agent,

@@ -85,7 +85,9 @@ class MCPServer:
         return f"MCPServer({self.name!r})"
 
     async def list_tools(self, ctx: Context[Any] | None = None) -> list[Tool]:
-        """Its tools. If it cannot be reached, this logs a warning and gives those last known.
+        """Its tools.
+
+        If it cannot be reached, this logs a warning and gives those last known.
 
         Raises LoginRequired if it refuses the login. `ctx` is needed only if `auth` is a function.
         """
@@ -124,11 +126,17 @@ class MCPServer:
         await self._on_account(None, lambda account: account.log_in(open_url))
 
     def logout(self) -> bool | None:
-        """With `auth="oauth"`: delete its tokens. Returns whether they were revoked too, or None if it had none."""
+        """With `auth="oauth"`: delete its tokens.
+
+        Returns whether they were revoked too, or None if it had none.
+        """
         return wait_for(self._on_account(None, Account.log_out))
 
     def close(self) -> None:
-        """End the connections and the server's processes. A later call starts it again."""
+        """End the connections and the server's processes.
+
+        A later call starts it again.
+        """
         if owners := self._connected():
             MCP_LOOP.submit(close_connections(*owners)).result()
 

@@ -53,7 +53,7 @@ def text_of(parts: Iterable[object], separator: str = "\n") -> str:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Token counts. Each token is counted once, and the cache counts lie inside `input_tokens`."""
+    """Token counts. The cache counts are part of `input_tokens`."""
 
     input_tokens: int = 0
     output_tokens: int = 0

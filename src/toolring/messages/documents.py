@@ -21,7 +21,10 @@ def is_pdf(start: bytes) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """A PDF. Its bytes decide its type, since providers reject a wrong label."""
+    """A PDF.
+
+    Its bytes decide its type, since providers reject a wrong label.
+    """
 
     data: bytes = field(repr=False)
     media_type: str = ""

@@ -19,7 +19,10 @@ SIGNATURES = {
 
 @dataclass(frozen=True, slots=True)
 class Image:
-    """A PNG, JPEG, GIF or WebP picture. Its bytes decide its type, since providers reject a wrong label."""
+    """A PNG, JPEG, GIF or WebP picture.
+
+    Its bytes decide its type, since providers reject a wrong label.
+    """
 
     data: bytes = field(repr=False)
     media_type: str = ""

@@ -8,7 +8,7 @@ from .base import ApiKey
 
 
 class Model:
-    """A model with settings of its own. It stands wherever a model's name does, and shares them with no other model.
+    """A model with settings of its own, for wherever a model's name can stand.
 
     Args:
         name: PROVIDER:NAME, such as "groq:openai/gpt-oss-120b".

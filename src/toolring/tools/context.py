@@ -52,7 +52,7 @@ class Scope(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Context(Generic[Deps_co]):
-    """A parameter of this type is filled by the loop, and hidden from the model."""
+    """Given to hooks, and to a tool's parameter of this type, which the model does not see."""
 
     step: int  # From 1, in each turn.
     session: Session

@@ -116,7 +116,7 @@ class Tool:
         return f"Tool({self.name!r})"
 
     def replace(self, *, function: Callable[..., Any] | None = None, **options: Unpack[Options]) -> "Tool":
-        """A copy with other options, or with another function, which is given the arguments that this one would be."""
+        """A copy with other options, or another function for the same arguments."""
         _require_options(options, "A Tool")
         if function is None:
             return with_changes(self, **options)
@@ -191,10 +191,10 @@ def tool(function: F, /, **options: Unpack[Options]) -> F: ...
 @overload
 def tool(**options: Unpack[Options]) -> Callable[[F], F]: ...
 def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
-    """Set how a function behaves as a tool. It stays a function.
+    """A decorator that gives a function the options of `Tool`. It stays a function.
 
     Args:
-        approval: True, or a function of the arguments that says whether this call needs a yes.
+        approval: True, or a function of the arguments that says whether this call needs approval.
         writes: It waits for the calls before it in a reply, and those after it wait for it.
         idempotent: It is safe to run again when its outcome is unknown.
         cache: Seconds for which a session reuses the result of equal arguments.

@@ -33,7 +33,9 @@ GRACE = timedelta(seconds=20)  # What a stopping worker gives the requests and c
 
 
 class Workers:
-    """The workers of one queue. It connects at once, and is safe to share between threads and tasks.
+    """The workers of one queue.
+
+    It connects at once, and is safe to share between threads and tasks.
 
     Args:
         temporal: HOST:PORT. TLS and an API key come from Temporal's own variables and profile.
@@ -112,7 +114,9 @@ class Workers:
         max_cost: float | None = None,
         progress: OnProgress | None = None,
     ) -> dict[Key, Result[Any] | ToolringError]:
-        """Like `Agent.map`, with the workers' agent and context. If this process ends, the submitted jobs go on.
+        """Like `Agent.map`, with the workers' agent and context.
+
+        If this process ends, the submitted jobs go on.
 
         `concurrency` is how many jobs are with the workers at once. `output` is the type that their agent answers
         with. A `store` must be the workers' own.

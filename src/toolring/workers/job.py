@@ -32,7 +32,10 @@ LETTING_GO_SECONDS = 2  # A worker holds the session for a moment after the run'
 
 
 class Job:
-    """A submitted run. It goes on whether or not anyone follows it. `Workers.submit` and `Workers.job` make one."""
+    """A submitted run, from `Workers.submit` or `Workers.job`."""
+
+    session: str  # The session's id.
+    id: str
 
     def __init__(self, queue: Queue, session: str, id: str) -> None:
         self._queue, self.session, self.id = queue, session, id
@@ -49,7 +52,10 @@ class Job:
         return (await self._until_ended(await self._read())).result()
 
     def stream(self, start: int = 0) -> Generator[Event | Result, None, None]:
-        """Yield the run's entries but the first `start`, and last the `Result`. If closed, the run goes on."""
+        """Yield the entries from number `start` on, and last the `Result`.
+
+        Closing it does not stop the run.
+        """
         return iterate(self.astream(start))
 
     async def astream(self, start: int = 0) -> AsyncGenerator[Event | Result, None]:
@@ -86,7 +92,10 @@ class Job:
             following.cancel()
 
     def cancel(self) -> None:
-        """Return once the run has ended. Its stop is `cancelled`, unless it had ended before."""
+        """Stop the run, and wait until it has ended.
+
+        Its stop is `cancelled`, unless it had ended before.
+        """
         wait_for(self.acancel())
 
     async def acancel(self) -> None:

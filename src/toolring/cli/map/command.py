@@ -40,18 +40,20 @@ MapOver = Callable[[dict[str, str]], Coroutine[Any, Any, object]]
 @click.command("map")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--prompt", metavar="TEMPLATE", required=True, help="Each {column} is replaced by the row's cell.")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="A .csv, .tsv or .jsonl.")
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The results: .csv, .tsv or .jsonl."
+)
 @click.option("--id", metavar="ID", help="The map's name in the store. [the file's name]")
 @click.option("--key", metavar="COLUMN", help="The column that names each job. [the row's number]")
-@click.option("--schema", metavar="X", help="The answer's type: a JSON Schema's file, or MODULE:NAME.")
+@click.option("--schema", metavar="TYPE", help="The answer's type: a JSON Schema's file, or MODULE:NAME.")
 @click.option(
     "--try", "trial", type=click.IntRange(1), metavar="N", help="Run the first N rows, and estimate the bill."
 )
 @click.option("--concurrency", type=click.IntRange(1), default=20, metavar="N", help="The most jobs at once. [20]")
 @click.option("--batch", is_flag=True, help="Use the provider's batch API, at half price.")
-@click.option("--encoding", metavar="NAME", help="The file's, such as cp1252. [UTF-8]")
+@click.option("--encoding", metavar="NAME", help="The input's encoding, such as cp1252. [UTF-8]")
 @click.option("-y", "--yes", is_flag=True, help="Approve every call that asks.")
-@click.option("--by", metavar="NAME", help="Who decides on the calls, for the sessions' record.")
+@click.option("--by", metavar="NAME", help="Who is recorded as deciding on calls.")
 @agent_options
 @json_option
 def map_command(file: Path, prompt: str, out: Path, key: str | None, trial: int | None, **flags: Any) -> None:

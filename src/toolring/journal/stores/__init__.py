@@ -13,6 +13,7 @@ from .base import Store
 
 
 def open_store(where: str | os.PathLike[str] | Store) -> Store:
+    """The store in a SQLite file or at a postgresql:// URL."""
     if not isinstance(where, str | os.PathLike):
         if not hasattr(where, "claim"):
             raise ConfigError(f"A store is the path of a SQLite file or a postgresql:// URL, not {where!r:.80}.")

@@ -1,4 +1,4 @@
-"""A store that lasts as long as its process."""
+"""The store of `Session()`, and the smallest example of one."""
 
 import itertools
 import threading
@@ -14,6 +14,8 @@ from .headings import heading_of
 
 
 class MemoryStore:
+    """A `Store` and `Inbox` that lasts as long as its process."""
+
     def __init__(self) -> None:
         self._journals: dict[str, list[Entry]] = {}
         self._updated: dict[str, float] = {}

@@ -9,7 +9,10 @@ from .virtual import VirtualWorkspace
 
 
 def upload(session: Session, path: str, content: bytes) -> None:
-    """Add a virtual file, or replace one. The path is checked as a model's would be, and `undo` takes it back."""
+    """Add a virtual file, or replace one.
+
+    The path is checked as a model's would be, and `undo` takes it back.
+    """
     wait_for(aupload(session, path, content))
 
 

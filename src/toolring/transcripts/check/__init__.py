@@ -10,7 +10,7 @@ Saved = TypeVar("Saved", list[Any], dict[str, Any])
 
 
 def check(conversation: list[Any] | dict[str, Any]) -> list[Finding]:
-    """What is wrong with a message list or a request body, in Anthropic, OpenAI or Gemini form, in order of position.
+    """The `Finding`s in any program's message list or request body, in order of position.
 
     Raises ConfigError if it is not a conversation.
     """
@@ -20,7 +20,10 @@ def check(conversation: list[Any] | dict[str, Any]) -> list[Finding]:
 
 
 def repair(conversation: Saved) -> Saved:
-    """A copy in the same shape, with every error cured. What only earns a warning is legal, and stays."""
+    """A copy in the same shape, with every error cured.
+
+    What only earns a warning is legal, and stays.
+    """
     from .review import review
 
     repaired: Saved = review(conversation)[1]
