@@ -1,6 +1,7 @@
 """The journal's entries: everything that can happen in a session, as plain values.
 
-Their fields are the stored format, which docs/journal.md describes. journal/format.py pins their stored names.
+Their fields are the stored format, and journal/format.py pins their stored names. After a *cut*, the model's earlier
+thinking is no longer sent.
 """
 
 import copy
@@ -86,7 +87,7 @@ class Compacted:
     stubs: dict[str, str]  # The text sent in place of results from here on, by call id.
     summary: str | None = None
     dropped: int = 0
-    kept: tuple[int, ...] = ()
+    kept: tuple[int, ...] = ()  # Indexes of messages.
     held: bool = False  # The summary is for the model alone, since it may repeat what `check_output` rejected.
 
 
@@ -101,11 +102,11 @@ class Cleared:
 class Spent:
     """A request that is no step of this session: a summary, a child agent's, or one that was cancelled or failed."""
 
-    purpose: str
+    purpose: str  # "summary", "cancelled" (before any text), "failed", "abandoned", or a tool's name.
     model: str
     usage: Usage | None
     price: Price | None = None
-    call_id: str | None = None
+    call_id: str | None = None  # The call in which a child agent made it.
     at: float = field(default_factory=time.time, compare=False)
     source: str = ""  # As in `Reply`. It names the host, on which the price depends.
     cost: float | None = None
@@ -122,7 +123,7 @@ class Spent:
 class Batched:
     """Written before a request is sent in a batch, with all that a later process needs to find that batch."""
 
-    request: str  # Its id in the batch: our name for the batch, a hyphen, and its place.
+    request: str  # Its `custom_id` in the batch: our name for the batch, a hyphen, and its place.
     size: int  # How many requests the batch has.
     after: str  # The id of the account's newest batch before it, where batches have no metadata.
     address: str
@@ -241,7 +242,10 @@ class CallDeferred:
 
 @dataclass(frozen=True, slots=True)
 class Answered:
-    """The result of a deferred call, as it came from outside. The next run makes the call's result of it."""
+    """The result of a deferred call, as it came from outside. The next run makes the call's result of it.
+
+    `Undone` does not take it back.
+    """
 
     call_id: str
     parts: tuple[Part, ...]
@@ -311,7 +315,7 @@ class Failed:
 
 @dataclass(frozen=True, slots=True)
 class Remembered:
-    """The settings with which the command line goes on with this session."""
+    """What was given to `Session.remember`, such as the flags with which the command line goes on."""
 
     settings: Json
 
@@ -330,7 +334,10 @@ class Wiped:
 
 @dataclass(frozen=True, slots=True)
 class ByHand:
-    """The changes to files that follow are the user's own. For undo, this is a turn of its own."""
+    """The changes to files that follow are the user's own. For undo, this is a turn of its own.
+
+    If it interrupted a turn, an undo writes an `Undone` for each of the two.
+    """
 
     what: str
 
@@ -360,7 +367,8 @@ class Forked:
 class ChildEntry:
     """An entry of a child agent, which works on the call `call_id`.
 
-    A child's approvals and its changes to files concern the whole session, so they are stored as they are.
+    A child's approvals and its changes to files concern the whole session, so they are stored as they are. Each of
+    its requests is followed by a `Spent`.
     """
 
     call_id: str

@@ -1,4 +1,11 @@
-"""Entries as stored text. docs/journal.md describes the format."""
+"""Entries as stored text. docs/journal.md describes the format.
+
+A new kind needs a name in `KINDS` and in docs/journal.md, and a sample in tests/support/sample_entries.py. A new field
+needs a default. Any other change to a released format needs a new `VERSION`, with a step in each store's migrations.py.
+
+Each format has a fixture in tests/fixtures that holds every kind, and is never edited once it is released. Until then,
+`python tests/support/make_fixture.py` writes it afresh.
+"""
 
 import base64
 import dataclasses

@@ -23,6 +23,8 @@ Finish = Literal["complete", "paused", "cut_off", "refused"]
 
 @dataclass(frozen=True, slots=True)
 class Text:
+    """Plain text in a prompt, a reply or a result."""
+
     text: str
 
 
@@ -146,7 +148,11 @@ class Note:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """What the model said to one request."""
+    """What the model said to one request.
+
+    If its `source` is "program", a watched program put it into the history, and it is not billed. One that was
+    `interrupted` joins the conversation only if a prompt follows.
+    """
 
     parts: tuple[Text | Thinking | Call, ...]
     finish: Finish = "complete"

@@ -4,6 +4,18 @@ The rest of the library sees only base.py. Each wire, which is one API's protoco
 adapter for its host and a row in `WIRES` below. transport/ holds what the adapters share: HTTP, keys and rate limits.
 hosts.py names the hosts of Chat Completions, and clouds/ takes wires to Azure, Bedrock and Vertex AI.
 local/ runs a model in this process, and guided/ helps small models to call tools.
+
+To name another host of Chat Completions, add a row to hosts.py and its key's variable to _util/keys.py. For a new wire:
+
+1. Write its codec, as wires/__init__.py says.
+2. Subclass `Remote`, and set `wire`, `codec_class`, `default_url`, `url_variable` and `key_variables`. Override
+   `headers` if the key is not a bearer token, and set `batch_api` if the host takes batches. It sends a request once:
+   all resending is in loop/recovery.py.
+3. Add it to `WIRES`, and its key's variable to _util/keys.py.
+4. Teach tests/support/scripted/ the wire and what its service rejects, and name it in `EVERY_WIRE` there.
+   tests/wires/test_wires.py then runs over it, and needs a row in its table `whole`. Add the address's variable to
+   `ADDRESSES` in tests/conftest.py, so that no test reaches a real server.
+5. To offer it by default, name it in cli/settings.py and web/static/keys.js.
 """
 
 import importlib

@@ -1,6 +1,10 @@
 """The forms in which `check`, `load`, `cost` and `watch` take a conversation, and those that are refused by name.
 
 A form is a decoder, and the rules by which `check` judges and repairs its messages.
+
+To add one, write its `Form` (in wires/*/decode.py for an API; in programs/, as a `SavedForm`, for a log or a library)
+and its `Rules`, and add them to `RULES`. `ResultsApart` has the repairs for a form in which each result is a message of
+its own, and `ResultsWithin` for one in which it is a block.
 """
 
 import re

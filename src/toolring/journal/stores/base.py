@@ -18,6 +18,8 @@ InboxKind = Literal["text", "cancel", "answer"]
 
 @dataclass(frozen=True)
 class Listing:
+    """A row of `Session.find`."""
+
     id: str
     updated: float
     title: str  # The start of its first prompt that was not undone or wiped. A fork's own prompts come first.
@@ -43,7 +45,10 @@ class Store(Protocol):
     """Keeps the journals of any number of sessions. Every method may be called from any event loop."""
 
     def claim(self, session: str) -> AbstractAsyncContextManager[object]:
-        """Become the one writer, or raise SessionBusy at once. A claim ends with its process."""
+        """Become the one writer, or raise SessionBusy at once. A claim ends with its process.
+
+        Answers to calls are claimed under a name of their own: the session's id, a line feed and "answers".
+        """
 
     async def append(self, session: str, position: int, entries: Sequence[Entry], claim: object) -> None:
         """Add all of the entries for good, or none. Fails unless the journal holds `position` entries."""
@@ -85,7 +90,8 @@ class Inbox(Protocol):
     async def cancels(self) -> list[InboxMessage]:
         """The messages of the kind "cancel", for all sessions."""
 
-    async def discard(self, messages: Sequence[InboxMessage]) -> None: ...
+    async def discard(self, messages: Sequence[InboxMessage]) -> None:
+        """Remove these messages for good."""
 
 
 def title_of(entries: Sequence[Entry]) -> str | None:

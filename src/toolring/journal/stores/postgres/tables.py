@@ -1,4 +1,4 @@
-"""What a PostgreSQL store and its migrations share. docs/journal.md describes the tables."""
+"""What a PostgreSQL store and its migrations share. __init__.py describes the tables."""
 
 from typing import Any
 

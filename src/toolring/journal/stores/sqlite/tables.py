@@ -1,4 +1,4 @@
-"""The tables of a SQLite store: what reading, writing and erasing share. docs/journal.md describes them.
+"""The tables of a SQLite store: what reading, writing and erasing share. __init__.py describes them.
 
 When SQLite moves rows between pages it leaves old copies behind, even with secure_delete. It moves a table's rows
 only when one is deleted, grows, or is inserted before another. So in the tables that hold a session's text, a row
