@@ -8,7 +8,7 @@ from typing import Any
 from ._util.jsontext import clean, shorten
 from .entries import CallStarted
 from .errors import ProviderError, ToolError
-from .events import Event, Progress
+from .events import Event, Progress, Retrying
 from .handle import run_to_end
 from .journal.child import ChildJournal
 from .loop.config import Attempt, Config, RunOptions
@@ -68,6 +68,8 @@ async def _run_child(config: Config, ctx: Context, prompt: Prompt, attempt: Call
     def relay(event: Event) -> None:
         if isinstance(event, CallStarted | Progress):
             ctx.progress(event.call.name if isinstance(event, CallStarted) else event.message)
+        elif isinstance(event, Retrying) and (event.model or event.seconds):
+            ctx.progress(event.message)
 
     parent, state = attempt.scope, attempt.state
     if len(state.callers) >= MOST_NESTED_AGENTS:

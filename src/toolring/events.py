@@ -53,6 +53,12 @@ class Retrying:
     seconds: float
     model: str | None = None  # The next one of a list, if the run falls back to it.
 
+    @property
+    def message(self) -> str:
+        """The reason and what follows from it, for a person to read."""
+        then = f"Falling back to {self.model}" if self.model else f"Trying again in {self.seconds:.0f} s"
+        return f"{self.reason}. {then}."
+
 
 @dataclass(frozen=True, slots=True)
 class Progress:

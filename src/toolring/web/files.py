@@ -24,7 +24,10 @@ async def download(request: web.Request) -> web.Response:
 
 @routes.put(SESSION + "/file")
 async def upload(request: web.Request) -> web.Response:
-    content, watched = await request.read(), await idle(request)
+    """A file with other content is replaced only with `replace` in the query. Otherwise `stored` is false."""
+    content, watched, path = await request.read(), await idle(request), request.query.get("path", "")
+    if "replace" not in request.query and watched.session.files.get(path, content) != content:
+        return web.json_response({"stored": False})
     with watched.writing() as session:
-        await aupload(session, request.query.get("path", ""), content)
-    return web.json_response(None)
+        await aupload(session, path, content)
+    return web.json_response({"stored": True})

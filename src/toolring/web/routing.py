@@ -26,6 +26,8 @@ async def body_of(request: web.Request, form: type[Body]) -> Body:
         return form.model_validate_json(await request.read() or "{}")
     except pydantic.ValidationError as error:  # Without its own text, which would repeat a key.
         first = error.errors()[0]
+        if isinstance(own := first.get("ctx", {}).get("error"), ConfigError):
+            raise own from None
         raise ConfigError(f"{'.'.join(map(str, first['loc'])) or 'The request'}: {first['msg']}.") from None
 
 

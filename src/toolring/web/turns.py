@@ -8,7 +8,7 @@ from aiohttp import web
 from .._util.threads import in_thread
 from ..errors import ConfigError
 from ..messages import Document, Text, ToolResult
-from . import view
+from . import steering, view
 from .routing import HARNESS, SESSION, base_of, body_of, done, idle, once, start, watched_of
 from .standing import Standing
 
@@ -23,6 +23,10 @@ class Attached(pydantic.BaseModel):
 class Turn(pydantic.BaseModel):
     prompt: str | None = None
     documents: list[Attached] = []
+
+
+class Unread(pydantic.BaseModel):
+    id: str
 
 
 class HandCall(pydantic.BaseModel):
@@ -54,6 +58,16 @@ async def steer(request: web.Request) -> web.Response:
         if not watched.busy:
             await request.app[HARNESS].start(watched, base, None)
     return done(watched)
+
+
+@routes.post(SESSION + "/unsend")
+@once
+async def unsend(request: web.Request) -> web.Response:
+    wanted, watched = await body_of(request, Unread), await watched_of(request)
+    text = next((text for text in await watched.session.aunread() if steering.id_of(text) == wanted.id), None)
+    if text is None or not await watched.session.aunsend(text):
+        raise ConfigError("That text no longer waits. If it is in the conversation, the model has it.")
+    return done(watched, {"text": text})
 
 
 @routes.post(SESSION + "/stop")

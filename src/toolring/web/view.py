@@ -40,13 +40,13 @@ from . import changes
 PREVIEW, LONG_TEXT, WHOLE = 500, 100_000, 2**31
 
 
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}…"
+def cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… [{counted(len(text) - most, 'more character')} not shown]"
 
 
 def _argument_texts(arguments: Json, most: int) -> list[tuple[str, str]]:
     """Arguments go to the page as text, since JavaScript would round large numbers."""
-    return [(name, _cut(v if isinstance(v, str) else jsontext.dumps(v), most)) for name, v in arguments.items()]
+    return [(name, cut(v if isinstance(v, str) else jsontext.dumps(v), most)) for name, v in arguments.items()]
 
 
 def call(made: Call, most: int) -> Json:
@@ -76,15 +76,15 @@ def items(live: Sequence[Entry], start: int) -> Iterator[Json]:
 def item(entry: Entry) -> Json | None:
     match entry:
         case Prompt():
-            return {"kind": "prompt", "text": _cut(entry.text, LONG_TEXT), **_attachments(entry.parts)}
+            return {"kind": "prompt", "text": cut(entry.text, LONG_TEXT), **_attachments(entry.parts)}
         case Steered():
-            return {"kind": "steered", "text": _cut(entry.prompt.text, LONG_TEXT)}
+            return {"kind": "steered", "text": cut(entry.prompt.text, LONG_TEXT)}
         case Reply():
             thinking = "\n\n".join(part.thinking for part in entry.parts if isinstance(part, Thinking))
             return {
                 "kind": "reply",
-                "text": _cut(entry.text, LONG_TEXT),
-                "thinking": _cut(thinking.strip(), LONG_TEXT),
+                "text": cut(entry.text, LONG_TEXT),
+                "thinking": cut(thinking.strip(), LONG_TEXT),
                 "calls": [call(made, PREVIEW) for made in entry.calls],
                 "held": entry.held,
                 "model": entry.model,
@@ -92,7 +92,7 @@ def item(entry: Entry) -> Json | None:
                 "usage": entry.usage and asdict(entry.usage),
             }
         case Accepted():
-            return {"kind": "accepted", "text": _cut(entry.text, LONG_TEXT)}
+            return {"kind": "accepted", "text": cut(entry.text, LONG_TEXT)}
         case ToolResult(under_way=True):
             return {"kind": "under-way", "id": entry.call_id}
         case ToolResult():
@@ -106,9 +106,9 @@ def item(entry: Entry) -> Json | None:
         case Decided():
             return {"kind": "decided", **_decision(entry)}
         case CallDeferred():
-            return {"kind": "deferred", **call(entry.call, LONG_TEXT), "note": _cut(entry.note, LONG_TEXT)}
+            return {"kind": "deferred", **call(entry.call, LONG_TEXT), "note": cut(entry.note, LONG_TEXT)}
         case Answered():
-            given = _cut(text_of(entry.parts), PREVIEW)
+            given = cut(text_of(entry.parts), PREVIEW)
             return {"kind": "answered", "id": entry.call_id, "text": given, "error": entry.is_error, "at": entry.at}
         case LateResult():
             return {"kind": "late", **result(entry.result, PREVIEW)}
@@ -122,6 +122,8 @@ def item(entry: Entry) -> Json | None:
             return (inner := item(entry.entry)) and inner | {"parent": entry.call_id}
         case Cleared() | Compacted():
             return {"kind": "note", "text": _notice(entry), "cleared": list(entry.stubs)}
+        case Failed():
+            return {"kind": "failed", "text": entry.message}
         case Wiped():
             return {"kind": "wiped"}
         case ByHand():
@@ -154,7 +156,7 @@ def _decision(decided: Decided) -> Json:
     return {
         "id": decided.call_id,
         "approved": decided.approved,
-        "reason": _cut(decided.reason, PREVIEW),
+        "reason": cut(decided.reason, PREVIEW),
         "always": decided.always,
         "by": decided.by,
         "at": decided.at,
@@ -166,7 +168,7 @@ def _decision(decided: Decided) -> Json:
 def _notice(entry: Entry) -> str | None:
     match entry:
         case Note():
-            return f"The model is told: {_cut(entry.text, PREVIEW)}"
+            return f"The model is told: {cut(entry.text, PREVIEW)}"
         case Cut():
             return f"Earlier {'images are' if entry.images else 'thinking is'} left out: {entry.reason}."
         case Compacted():
@@ -176,8 +178,6 @@ def _notice(entry: Entry) -> str | None:
         case ToolsChanged():
             added = ", ".join(tool.name for tool in entry.added)
             return f"Tools added: {added or 'none'}. Removed: {', '.join(entry.removed) or 'none'}."
-        case Failed():
-            return f"The run failed: {entry.message}"
     return None
 
 
@@ -187,7 +187,7 @@ def _compaction(entry: Compacted) -> str:
     if entry.stubs:
         told.append(f"{counted(len(entry.stubs), 'old result')} gave way to shorter text.")
     if entry.summary:
-        told.append(f"Older steps became this summary: {_cut(entry.summary, LONG_TEXT)}")
+        told.append(f"Older steps became this summary: {cut(entry.summary, LONG_TEXT)}")
     elif entry.dropped:
         told.append("Earlier messages were dropped or changed.")
     return " ".join(told)
@@ -201,7 +201,7 @@ def progress(event: Progress) -> Json:
 def result(entry: ToolResult, most: int) -> Json:
     return {
         "id": entry.call_id,
-        "text": _cut(entry.text, most),
+        "text": cut(entry.text, most),
         "characters": len(entry.text),
         "tokens": parts_size(entry.parts),
         "seconds": entry.seconds,
@@ -217,8 +217,8 @@ def detail(live: Sequence[Entry], index: int) -> Json:
     if isinstance(entry, ToolResult):
         closed = (later for later in map(unwrapped, live[index:]) if isinstance(later, StepClosed))
         sent = next((step.trimmed[entry.call_id] for step in closed if entry.call_id in step.trimmed), None)
-        cuts = (later for later in map(unwrapped, live[index:]) if isinstance(later, Cleared | Compacted))
-        stubs = [cut.stubs[entry.call_id] for cut in cuts if entry.call_id in cut.stubs]
+        clearings = (later for later in map(unwrapped, live[index:]) if isinstance(later, Cleared | Compacted))
+        stubs = [one.stubs[entry.call_id] for one in clearings if entry.call_id in one.stubs]
         return {"text": entry.text, "sent": sent, "stub": stubs[-1] if stubs else None}
     if isinstance(entry, LateResult):
         return {"text": entry.result.text, "sent": entry.sent, "stub": None}

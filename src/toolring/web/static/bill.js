@@ -119,6 +119,7 @@ function draw(bill) {
     shares(bill.parts, priced),
     bill.advice && el("p.advice", {}, bill.advice),
     rows.length > 0 && [el("h3", {}, "Results, dearest first"), el("p.hint", {}, "Estimated shares. Choose one to light up the requests that carried it."), el("div.results", {}, rows)],
+    bill.results.length > rows.length && el("p.hint", {}, `These are the ${rows.length} dearest of ${count(bill.results.length, "result")}.`),
   );
   node.querySelector(".bars").scrollTop = Math.min(scrolled, node.querySelector(".bars").scrollHeight);
   rows.find((row) => row.dataset.call === focused)?.focus();

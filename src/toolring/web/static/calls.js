@@ -95,7 +95,12 @@ export class CallCard {
         earlier.map((one) => folded("It had already run as", one)),
       );
     }
-    this.show("running", el("p.hint", {}, "Running…"));
+    this.activity = el("div.activity");
+    this.show("running", el("p.hint", {}, "Running…"), this.activity);
+  }
+
+  showActivity(...nodes) {
+    if (this.activity) fill(this.activity, ...nodes);
   }
 
   refused() {

@@ -3,7 +3,7 @@
 import { api, blobAt, here, on, state, throttled, whileHere } from "./api.js";
 import { openChange } from "./changes.js";
 import { isPdf, pdfViewer } from "./documents.js";
-import { count, download, el, fill, longText, openDialog } from "./dom.js";
+import { closeDialog, count, download, el, fill, longText, openDialog, shorten } from "./dom.js";
 
 const PICTURES = { png: "png", jpg: "jpeg", jpeg: "jpeg", gif: "gif", webp: "webp" };
 
@@ -27,7 +27,25 @@ async function upload() {
   const [files, session] = [[...picker.files], pickedFor ?? state.session];
   pickedFor = null;
   picker.value = "";
-  for (const file of files) await api("PUT", fileAt(file.name, session), file);
+  const clashes = [];
+  try {
+    for (const file of files) if (!(await api("PUT", fileAt(file.name, session), file)).stored) clashes.push(file);
+  } finally {
+    if (clashes.length) offerToReplace(clashes, session);
+  }
+}
+
+function offerToReplace(files, session) {
+  async function replace() {
+    closeDialog();
+    for (const file of files) await api("PUT", `${fileAt(file.name, session)}&replace`, file);
+  }
+  openDialog(
+    `Replace ${count(files.length, "file")}?`,
+    el("p", {}, "The session has other content under the same name. Undo takes back a replacement."),
+    el("ul", {}, files.map(({ name }) => el("li", {}, el("code", {}, name)))),
+    el("div.row", {}, el("button.danger", { onclick: replace }, "Replace"), el("button", { onclick: closeDialog }, "Keep what is there")),
+  );
 }
 
 async function view(path) {
@@ -91,7 +109,7 @@ on("news", ({ start, items }) => {
     if (item.kind === "file") addChange(item);
     if (item.kind === "prompt" || item.kind === "by-hand") {
       const list = el("ul");
-      turn = { list, files: new Map(), node: el("section", {}, el("p.hint", {}, item.text.slice(0, 120)), list) };
+      turn = { list, files: new Map(), node: el("section", {}, el("p.hint", {}, shorten(item.text, 120)), list) };
     }
     // An upload is one change. What follows it belongs to the turn that it interrupted.
     if (turn) turn.isUpload = item.kind === "by-hand" && item.text.startsWith("uploaded ");

@@ -13,7 +13,7 @@ async function save(name) {
     await api("PUT", "limits", { [name]: typed });
   } catch (error) {
     field.setAttribute("aria-invalid", "true");
-    throw error;
+    throw new Error(error.message); // Without its status, so that a card does not show it as its own refusal.
   }
   field.removeAttribute("aria-invalid");
   if (field.value === typed) unsaved.delete(name);

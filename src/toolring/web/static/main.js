@@ -1,6 +1,7 @@
 // Follows one session: asks the server for news, again and again, and announces it to the other modules.
 
 import { announce, api, here, on, refreshAgent, renewToken, state } from "./api.js";
+import "./activity.js";
 import "./comparison.js";
 import "./controls.js";
 import { $, closeDialog, fill } from "./dom.js";
@@ -9,6 +10,7 @@ import "./limits.js";
 import "./logins.js";
 import { openNewSession } from "./sessions.js";
 import "./transcript.js";
+import "./unread.js";
 import "./watching.js";
 
 const LONGEST_POLL = 30_000; // The server answers within 20 seconds, even with no news.

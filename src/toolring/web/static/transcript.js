@@ -82,6 +82,10 @@ const SHOW = {
     if (parent) cards.get(parent).addChildWork(el("p.hint", {}, text));
     else notice(text);
   },
+  failed({ text, parent }, { start }) {
+    if (parent) cards.get(parent).addChildWork(el("p.hint", {}, text));
+    else add(el("p.error", { role: start > 0 && "alert" }, text));
+  },
   "by-hand": ({ text }) => notice(`You ${text}.`),
   stopped({ stop }, { reasons }) {
     if (reasons[stop]) notice(`Stopped: ${reasons[stop]}`);
@@ -110,6 +114,9 @@ function stateOf({ running, elsewhere, live, waits_for, can_go_on }) {
   return can_go_on ? "unfinished" : steps.size ? "done" : "idle";
 }
 
+/** A failure is stored, and so shown already, unless it came before the run began. */
+const isInTranscript = (error) => $("transcript").querySelector(":scope > .error:last-child")?.textContent === error;
+
 function showLive(news) {
   const { running, elsewhere, live, waits_for, can_go_on, failed_requests, postponed } = news;
   showStation(running ? live.station : waits_for ? 3 : 0, stateOf(news));
@@ -128,7 +135,7 @@ function showLive(news) {
     silent && el("p.hint.pulse", {}, "Waiting for the model…"),
     silence,
     postponed.map((kind) => el("p.notice", {}, POSTPONED[kind])),
-    live.error && el("p.error", { role: "alert" }, live.error),
+    live.error && !isInTranscript(live.error) && el("p.error", { role: "alert" }, live.error),
     (canGoOn || live.error) &&
       el(
         "div.row",
@@ -180,4 +187,4 @@ const growth = new ResizeObserver(() => {
   if (following) scroller.scrollTop = $("welcome").hidden ? scroller.scrollHeight : 0;
   lastTop = scroller.scrollTop;
 });
-for (const id of ["transcript", "live", "comparison", "next", "scroller"]) growth.observe($(id));
+for (const id of ["transcript", "live", "unread", "comparison", "next", "scroller"]) growth.observe($(id));

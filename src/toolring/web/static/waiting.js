@@ -23,7 +23,7 @@ function sending(action, body, key, refusal) {
       if (action === "/answer") announce("answered");
       if (sent?.queued) toast("Sent. The model gets it at its next step.");
     } catch (error) {
-      if (error.status !== 400) throw error;
+      if (error.status !== 400 || !refusal.isConnected) throw error; // The card may have been drawn again meanwhile.
       fill(refusal, el("p.error", { role: "alert" }, error.message));
     }
   };
