@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -150,6 +152,20 @@ def test_calls_wait_until_yes(mapped):
     assert not Path("paid").exists() and written()[1][2] == "approval"
     assert mapped("name\na\nb\n", "--tools", "pay.py", "--yes", script=pay_then_answer).status == 0
     assert sorted(Path("paid").read_text().splitlines()) == ["Hi a", "Hi b"]
+
+
+def test_a_deferred_call_takes_the_answer_that_it_says_how_to_give(mapped):
+    Path("pay.py").write_text("import toolring\ndef pay(row: str): raise toolring.Deferred")
+    ended = mapped("name\na\n", "--tools", "pay.py", script=pay_then_answer)
+    assert toolring(*shlex.split(re.search("Give a result with: toolring (.*)", ended.err)[1])).status == 0
+    assert mapped("name\na\n", "--tools", "pay.py", script=[]).status == 0
+    assert written()[1][1:3] == ["TEXT", "done"]
+
+
+@pytest.mark.slow
+def test_in_batches_a_row_costs_half(mapped):
+    assert mapped("name\na\nb\n", "--batch").status == 0
+    assert [row[1:4] for row in written()[1:]] == [["Hi a", "done", "0.005"], ["Hi b", "done", "0.005"]]
 
 
 @posix
