@@ -2,7 +2,9 @@
 
 import asyncio
 import itertools
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, date, datetime
 
@@ -14,7 +16,10 @@ from pytest import approx
 from store_driver import address, from_fixture, query  # noqa: F401
 
 from toolring import Agent, ConfigError, Deferred, Price, Session, ToolError, Usage, tool
+from toolring.entries import Cleared, Compacted
+from toolring.journal.stores.sqlite import migrations
 from toolring.journal.stores.sqlite.file import SqliteFile
+from toolring.journal.stores.sqlite.store import SqliteStore
 from toolring.messages import Prompt, Reply, Text
 from toolring.stores import MemoryStore, open_store
 from toolring.testing import ScriptedModel, call
@@ -142,6 +147,22 @@ def test_a_long_session_keeps_a_small_tally_and_shares_close_to_the_bills(tmp_pa
     assert query(path, "SELECT length(tally) < 3000 FROM tallies") == [(1,)]
 
 
+def test_an_undo_brings_back_the_results_that_its_turn_took_out(address):  # noqa: F811
+    def turn(*calls):
+        steps = iter(calls)
+        script = (lambda seen: next(steps, "Done.") if seen.tools else "A summary." for _ in itertools.count())
+        Agent(Caching(script, window=9000), tools=[fetch, look], price=PRICE).run("Go.", session=session)
+
+    session = Session.open(address, "s")
+    turn(call("look"), call("fetch", words=1500))
+    turn(*(call("fetch", words=2500 + number) for number in range(12)))
+    assert any(isinstance(entry, Cleared | Compacted) for entry in session.entries)
+    session.undo(), session.undo(), session.redo()
+    turn(call("look"), call("look"))
+    kept, billed = tool_shares(session)
+    assert kept == approx(billed, rel=0.005)
+
+
 def test_each_call_counts_once_and_a_refusal_is_no_failure(store):  # noqa: F811
     child = Agent(ScriptedModel([call("broken"), "It broke."]), tools=[broken])
     run(Session.open(store, "child"), [call("ask_agent", task="Try."), "Done."], tools=[child])
@@ -208,6 +229,26 @@ def test_sessions_of_earlier_formats_count_before_and_after_the_migration(addres
         if group.key != "samples":
             bill = Session.open(address, group.key).bill()
             assert (group.dollars, group.requests, group.usage) == (approx(bill.total), len(bill.requests), bill.usage)
+
+
+def test_a_writer_waits_for_a_migration_that_outlasts_sqlites_own_wait(tmp_path, monkeypatch, caplog):
+    begun, migrate = threading.Event(), migrations.bring_up_to_date
+
+    def slowly(db, version):
+        begun.set()
+        deadline = time.monotonic() + 10
+        while caplog.text.count("waits for it") < 3 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        migrate(db, version)
+
+    from_fixture(str(path := tmp_path / "s.db"), 2)
+    monkeypatch.setattr("toolring.journal.stores.sqlite.file.BUSY_SECONDS", 0.01)
+    monkeypatch.setattr(migrations, "bring_up_to_date", slowly)
+    with ThreadPoolExecutor() as threads:
+        migrating = threads.submit(SqliteStore, path)
+        assert begun.wait(10)
+        session = run(Session.open(SqliteStore(path), "new"), ["Done."])
+    assert Session.open(migrating.result(), "new").messages == session.messages and "stays in" not in caplog.text
 
 
 def test_a_session_that_was_damaged_before_the_migration_has_an_unknown_cost(address):  # noqa: F811

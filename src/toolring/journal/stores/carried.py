@@ -1,8 +1,8 @@
 """Which tools' results a session's next request carries, and where they lie in its prompt.
 
 A store keeps this beside each journal, so that it can share out a request's cost without reading earlier entries.
-It follows the rules of `billing/attribution.py`, but in bounded space: it lumps old results together, and an undo does
-not bring back what was cleared or summarised. In such sessions its estimate differs somewhat from the bill's.
+It follows the rules of `billing/attribution.py`, but in bounded space: it lumps old results together, so in a long
+session its estimate differs a little from the bill's.
 """
 
 from collections.abc import Iterator
@@ -27,38 +27,47 @@ from ...messages.sizes import message_size, parts_size, share_out, text_size, to
 
 KEPT_APART = 20  # So many of the latest pieces, and so many of the largest results before them, are not lumped.
 
+Row = tuple[int, int, str | None, str | None, int | None, int | None]  # A piece's fields.
+
 
 @dataclass(slots=True)
 class Piece:
     """A stretch of the prompt."""
 
     size: int  # Our estimate of its tokens.
-    turn: int
     message: int  # The index of its message. The tools and the system prompt have -1.
     tool: str | None = None  # None: it is no result.
     call_id: str | None = None
     written: int | None = None  # For a reply, the tokens that it took to write.
     tokens: int | None = None  # Its share of the provider's count, once a request has carried it.
 
+    @property
+    def row(self) -> Row:
+        return self.size, self.message, self.tool, self.call_id, self.written, self.tokens
+
 
 @dataclass(slots=True)
 class Carried:
-    pieces: list[Piece] = field(default_factory=lambda: [Piece(0, 0, -1)])
-    turn: int = 0  # The pieces of later turns were undone, and stay for a redo.
-    wiped: int = 0  # The turn that was a wipe. Earlier pieces stay for an undo, until the next reply.
+    pieces: list[Piece] = field(default_factory=lambda: [Piece(0, -1)])
     model: str = ""
+    # The pieces at the start of each turn, and at the end of each undone one. These grow, so no store keeps them.
+    for_undo: list[list[Row]] = field(default_factory=list)
+    for_redo: list[list[Row]] = field(default_factory=list)
+
+    @property
+    def rows(self) -> list[Row]:
+        return [piece.row for piece in self.pieces]
 
     def apply(self, entry: Entry) -> None:
         if isinstance(entry, Prompt | Wiped | ByHand):
-            self._forget_undone()
-            self.turn += 1
+            self.for_undo.append(self.rows)
         match entry:
             case Undone():
-                self.turn -= 1
+                self._go_to(self.for_undo, way_back=self.for_redo)
             case Redone():
-                self.turn += 1
+                self._go_to(self.for_redo, way_back=self.for_undo)
             case Wiped():
-                self.wiped = self.turn
+                self.pieces = [Piece(0, -1)]
             case Prompt() | Note():
                 self._add(message_size(entry))
             case Steered():
@@ -66,7 +75,6 @@ class Carried:
             case LateResult():
                 self._add(parts_size([Text(entry.sent), *entry.result.attachments]))
             case Reply():
-                self._forget_wiped()
                 self._add(message_size(entry)).written = entry.usage.output_tokens if entry.usage else None
             case ToolResult():
                 self._add(parts_size(entry.parts), entry)
@@ -84,7 +92,6 @@ class Carried:
 
     def results_in(self, model: str, input_tokens: int | None) -> Iterator[tuple[str, int, int]]:
         """Take in a request's count. Yields each result's tool, and where it starts and ends in the prompt."""
-        self._forget_wiped()
         if input_tokens is None:
             yield from ((piece.tool, 0, 0) for piece in self.pieces if piece.tool is not None)
             return
@@ -108,30 +115,17 @@ class Carried:
         for piece in self.pieces:
             piece.tokens = piece.written = None
 
-    def _forget_undone(self) -> None:
-        self.turn = max(self.turn, 0)
-        while self.pieces[-1].turn > self.turn:
-            self.pieces.pop()
-        if self.wiped > self.turn:
-            self.wiped = 0
-
-    def _forget_wiped(self) -> None:
-        self._forget_undone()
-        if self.wiped:
-            self.pieces[1:] = [piece for piece in self.pieces[1:] if piece.turn >= self.wiped]
-            for message, piece in enumerate(self.pieces[1:]):
-                piece.message = message
-            self.wiped = 0
-            self._count_anew()
+    def _go_to(self, saved: list[list[Row]], way_back: list[list[Row]]) -> None:
+        way_back.append(self.rows)
+        self.pieces = [Piece(*row) for row in saved.pop()] if saved else [Piece(0, -1)]
 
     def _add(self, size: int, result: ToolResult | None = None) -> Piece:
-        self._forget_undone()
-        piece = Piece(size, self.turn, self.pieces[-1].message + 1)
+        piece = Piece(size, self.pieces[-1].message + 1)
         if result:
             piece.tool, piece.call_id = result.name, result.call_id
             piece.message -= self.pieces[-1].tool is not None  # A step's results are one message.
         self.pieces.append(piece)
-        if len(self.pieces) % KEPT_APART == 0 and len(self.pieces) > 2 * KEPT_APART and not self.wiped:
+        if len(self.pieces) % KEPT_APART == 0 and len(self.pieces) > 2 * KEPT_APART:
             self._lump()
         return piece
 
@@ -145,7 +139,7 @@ class Carried:
         setup, *pieces = self.pieces
         kept = [piece for piece in pieces if piece.message in places]
         later = [piece for piece in pieces if piece.message >= entry.dropped]
-        summary = [Piece(text_size(entry.summary), 0, len(places))] if entry.summary else []
+        summary = [Piece(text_size(entry.summary), len(places))] if entry.summary else []
         for piece in kept:
             piece.message = places[piece.message]
         for piece in later:

@@ -23,11 +23,13 @@ from ...entries import (
     Forked,
     Labelled,
     LateResult,
+    Redone,
     Remembered,
     Spent,
     StepClosed,
     Stopped,
     TurnLimits,
+    Undone,
     unwrapped,
 )
 from ...messages import Price, Reply, ToolResult, Usage
@@ -39,6 +41,7 @@ LONGEST_NAME = 200  # A model can make up a tool's name of any length.
 MOST_TOKENS = 10**12
 LATEST_TIME = 10**11
 NEVER_SUMMED = CallStarted | Stopped | TurnLimits | Remembered | Labelled
+OUT_OF_DATE = ""  # Stored in place of a tally that has to be made again from the journal.
 
 
 class Account(NamedTuple):
@@ -72,19 +75,23 @@ class Tally:
     at: float = 0  # The time of the latest entry that has one. A result has none.
 
     @classmethod
-    def from_text(cls, text: str | None) -> "Tally":
-        """Only estimates depend on a tally, so one that is damaged begins afresh, and its session can go on."""
+    def before(cls, entries: Sequence[Entry], stored: str | None) -> "Tally | None":
+        """The stored tally, to add these entries to. None: it has to be made from the journal, with `of`."""
+        if any(isinstance(entry, Undone | Redone) for entry in entries):
+            return None
         try:
-            pieces, turn, wiped, model, unapproved, at = json.loads(text or "")
-            return cls(Carried([Piece(*piece) for piece in pieces], turn, wiped, model), unapproved, at)
+            pieces, model, unapproved, at = json.loads(stored or OUT_OF_DATE)
+            return cls(Carried([Piece(*piece) for piece in pieces], model), unapproved, at)
         except (ValueError, TypeError):
-            return cls()
+            return None
+
+    @classmethod
+    def of(cls, journal: Iterable[Entry]) -> "Tally":
+        (tally := cls()).add(journal)
+        return tally
 
     def as_text(self) -> str:
-        carried = self.carried
-        pieces = [(p.size, p.turn, p.message, p.tool, p.call_id, p.written, p.tokens) for p in carried.pieces]
-        values = pieces, carried.turn, carried.wiped, carried.model, self.unapproved, self.at
-        return json.dumps(values, separators=(",", ":"))
+        return json.dumps((self.carried.rows, self.carried.model, self.unapproved, self.at), separators=(",", ":"))
 
     def add(self, entries: Iterable[Entry], price: Price | None = None) -> dict[Account, Sums]:
         """What these entries add to the sums. `price` is for the requests whose price is unknown."""
@@ -143,6 +150,11 @@ class Tally:
 
 def changes_tally(entries: Sequence[Entry]) -> bool:
     return not all(isinstance(entry, NEVER_SUMMED) for entry in entries)
+
+
+def only_outdates_tally(entries: Sequence[Entry]) -> bool:
+    """An undo costs nothing, so the journal is read for the next entry only, however many undos come in a row."""
+    return all(isinstance(entry, Undone | Redone) for entry in entries)
 
 
 def sums_of_stored(entries: Sequence[Entry], length: int) -> tuple[Tally, dict[Account, Sums]]:

@@ -211,8 +211,10 @@ class PostgresStore:
             values |= heading_values(headings.heading_of([*earlier, *enumerate(entries, position)]))
             if catalog.may_change_waiting(claim.may_be_waiting, entries):
                 values["waiting"] = await self._waits_after(session, position, entries)
-            if sums.changes_tally(entries):
-                values |= await self._summed(session, entries, claim.tally if position else "")
+            if sums.only_outdates_tally(entries):
+                values["tally"] = sums.OUT_OF_DATE
+            elif sums.changes_tally(entries):
+                values |= await self._summed(session, position, entries, claim.tally)
             # An earlier try may have got through, and only its answer been lost.
             added = await pool.run(APPEND, **values) or await pool.run(APPENDED, **values)
         except SessionError as error:
@@ -222,12 +224,18 @@ class PostgresStore:
             raise stale(session)
         if values["waiting"] is not None:
             claim.may_be_waiting = values["waiting"]
-        claim.tally = values["tally"] or claim.tally
+        if values["tally"] is not None:
+            claim.tally = values["tally"]
 
-    async def _summed(self, session: str, entries: Sequence[Entry], stored: str | None) -> dict[str, str]:
-        if stored is None:
+    async def _summed(
+        self, session: str, position: int, entries: Sequence[Entry], stored: str | None
+    ) -> dict[str, str]:
+        if position and stored is None:
             stored = "".join(text for (text,) in await self._writer.pool.run(TALLY, session=session))
-        added = (tally := sums.Tally.from_text(stored)).add(entries)
+        if not (tally := sums.Tally.before(entries, stored) if position else sums.Tally()):
+            journal = await self.read(session)
+            tally = await in_pool(lambda: sums.Tally.of(journal))
+        added = tally.add(entries)
         rows = [{"session": session, **account._asdict(), **one._asdict()} for account, one in added.items()]
         return {"tally": tally.as_text(), "sums": json.dumps(rows)}
 

@@ -73,8 +73,11 @@ def append(db: sqlite3.Connection, appends: Sequence[Append]) -> list[None]:
         now, texts = time.time(), enumerate(map(format.as_text, entries), position)
         entry_rows += ((session, at, now, text, format.checksum(session, at, text)) for at, text in texts)
         prompt_rows += ((session, *row) for row in catalog.prompt_rows(entries, position))
-        if sums.changes_tally(entries):
-            tally = sums.Tally.from_text(tally_text)
+        if sums.only_outdates_tally(entries):
+            tally_rows.append((session, sums.OUT_OF_DATE))
+        elif sums.changes_tally(entries):
+            if not (tally := sums.Tally.before(entries, tally_text)):
+                tally = sums.Tally.of(list(tables.latest_first(db, session))[::-1] if position else ())
             sum_rows += ((session, *account, *added) for account, added in tally.add(entries).items())
             tally_rows.append((session, tally.as_text()))
         session_rows[session] = (session, position + len(entries), now, waiting)

@@ -5,7 +5,6 @@ migration never changes. A new table that holds a session's text must also be li
 """
 
 import sqlite3
-from pathlib import Path
 
 from ... import format
 from .. import catalog, headings, sums
@@ -47,10 +46,8 @@ TABLES_OF_FORMAT_3 = (
 )
 
 
-def bring_up_to_date(db: sqlite3.Connection, path: Path) -> None:
+def bring_up_to_date(db: sqlite3.Connection, version: int) -> None:
     """Call this inside a write transaction, so that it happens once, and in whole or not at all."""
-    if (version := tables.version_of(db, path)) == format.VERSION:
-        return
     for migrate in (_to_format_1, _to_format_2, _to_format_3)[version:]:
         migrate(db)
     db.execute(f"PRAGMA application_id = {tables.APPLICATION_ID}")

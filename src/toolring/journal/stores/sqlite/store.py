@@ -25,6 +25,7 @@ from .worker import Worker
 T = TypeVar("T")
 log = logging.getLogger("toolring")
 
+MIGRATION = "\nmigration"  # The name of its lock. No session has it, since an id is printable.
 # The index passes over the blank rows of messages that were taken.
 CANCELS = (
     "SELECT session, number, at, kind, text FROM inbox INDEXED BY inbox_by_session"
@@ -87,13 +88,27 @@ class SqliteStore:
         """Run `work` as one transaction, on tables of the current format."""
 
         def transaction(db: sqlite3.Connection) -> T:
-            db.execute("BEGIN IMMEDIATE")
-            with db:
-                migrations.bring_up_to_date(db, self.path)
+            self._begin_writing(db)
+            with ExitStack() as until_committed, db:
+                if (version := tables.version_of(db, self.path)) < format.VERSION:
+                    if version:
+                        until_committed.enter_context(locked(self._file.beside("lock"), MIGRATION))
+                    migrations.bring_up_to_date(db, version)
                 return work(db)
 
         with _explained(self.path):
             return self._file.write(transaction)
+
+    def _begin_writing(self, db: sqlite3.Connection) -> None:
+        """The migration of a large store takes longer than SQLite waits, so it is waited for as long as it runs."""
+        while True:
+            try:
+                db.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if not (error.sqlite_errorname == "SQLITE_BUSY" and is_locked(self._file.beside("lock"), MIGRATION)):
+                    raise
+                log.warning("Another process is still bringing %s to a new format. This one waits for it.", self.path)
 
     @asynccontextmanager
     async def claim(self, session: str) -> AsyncIterator[object]:
