@@ -129,17 +129,6 @@ class Bill:
         printer.text(str(self))
 
 
-@dataclass(frozen=True)
-class Summary:
-    """The parts of a bill that are added up across sessions. They take less work than a whole `Bill`."""
-
-    total: float | None
-    usage: Usage
-    requests: int
-    tools: list[ToolCost]  # One for each result and each request of a child agent. `by_tool` groups them.
-    known_total: float
-
-
 def known_sum(amounts: Iterable[float | None]) -> float:
     return round(sum(filter(None, amounts), 0.0), 12)
 

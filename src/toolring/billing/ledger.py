@@ -23,7 +23,7 @@ from ..entries import (
 from ..journal.conversation import Conversation
 from ..messages import Note, Price, Prompt, Reply, ToolResult, ToolsChanged, Usage
 from .attribution import Account, Segment
-from .bill import Bill, RequestCost, ResultCost, Share, Summary, ToolCost, by_tool, known_sum
+from .bill import Bill, RequestCost, ResultCost, Share, ToolCost, by_tool, known_sum
 from .cache_misses import CacheWatcher, extra_rates
 from .causes import advice_on, causes_of
 from .clearing import ClearingSaving
@@ -40,12 +40,6 @@ def bill_of(entries: Sequence[Entry], price: Price | None = None) -> Bill:
     """`price` is for the requests whose price is unknown."""
     ledger, history = _replay(entries, price)
     return ledger.bill(history.live)
-
-
-def summary_of(entries: Sequence[Entry], price: Price | None = None) -> Summary:
-    """The same totals as in `bill_of`, for a caller that adds up many sessions."""
-    ledger, _ = _replay(entries, price)
-    return ledger.summary()
 
 
 def _replay(entries: Sequence[Entry], price: Price | None) -> tuple["Ledger", "_History"]:
@@ -172,22 +166,14 @@ class Ledger:
             self._segment.settle()
         self._segment = None
 
-    def summary(self) -> Summary:
-        self._settle()
-        results = [one for one in self.accounts.values() if one.is_sent_result]
-        tools = [ToolCost(one.tool, 1, one.tokens, _dollars(one), _known(one)) for one in results]
-        tools += [
-            ToolCost(one.tool, 0, one.tokens, _dollars(one), _known(one))
-            for one in self._others
-            if one.part == "agents"
-        ]
-        usage = sum((request.usage for request in self._requests if request.usage), Usage())
-        amounts = [request.dollars for request in self._requests]
-        known = known_sum(request.known_dollars for request in self._requests)
-        return Summary(total(amounts), usage, len(amounts), tools, known)
+    def _tool_costs(self) -> list[ToolCost]:
+        """One for each result, and one for each request of a child agent."""
+        counted = [(one, 1) for one in self.accounts.values() if one.is_sent_result]
+        counted += [(one, 0) for one in self._others if one.part == "agents"]
+        return [ToolCost(one.tool, results, one.tokens, _dollars(one), _known(one)) for one, results in counted]
 
     def bill(self, live: Sequence[Entry]) -> Bill:
-        summary = self.summary()
+        self._settle()
         accounts = [*self.accounts.values(), *self._others]
         results = [_result_cost(account) for account in accounts if account.is_sent_result]
         results.sort(key=lambda result: (-result.known_dollars, -result.billed_tokens))
@@ -198,17 +184,17 @@ class Ledger:
             parts[part] = Share(tokens, total(list(map(_dollars, own))), known_sum(map(_known, own)))
         causes = causes_of(self._requests, accounts)
         return Bill(
-            summary.total,
-            summary.usage,
+            total([request.dollars for request in self._requests]),
+            sum((request.usage for request in self._requests if request.usage), Usage()),
             self._requests,
             results,
-            by_tool(summary.tools),
+            by_tool(self._tool_costs()),
             parts,
             total(list(map(_saved_by_caching, self._requests, self._prices))),
             total([None if account.unknown else account.saved for account in accounts if account.trimmed]),
             advice_on(causes),
             self._clearing.net(self.accounts),
-            summary.known_total,
+            known_sum(request.known_dollars for request in self._requests),
             could_save(self._requests, self.cache.marks_premium, live, self._paid),
             causes=causes,
         )
