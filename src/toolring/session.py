@@ -53,7 +53,7 @@ class Session:
             store: A path, a URL or a store object.
             id: Left out, the session is a new one with a random id.
             labels: Short texts by which to find, bill and delete it, such as {"user": "ann"}. They are stored at
-                once, unless it has them already. Each replaces the label of its key, and other labels stay.
+                once, unless it has them already. Another value for one of its keys is a ConfigError.
         """
         return wait_for(cls.aopen(store, id, labels=labels))
 
@@ -230,6 +230,18 @@ class Session:
 
     def __repr__(self) -> str:
         return f"Session({self.id!r})"
+
+    def relabel(self, labels: Labels) -> None:
+        """Give it these labels, each in place of the one with its key.
+
+        Raises SessionBusy while a run is going on.
+        """
+        wait_for(self.arelabel(labels))
+
+    async def arelabel(self, labels: Labels) -> None:
+        """Like `relabel`."""
+        await self.arefresh()
+        await add_labels(self._journal.root, checked(labels), may_replace=True)
 
     def remember(self, settings: Json) -> None:
         """Keep a program's settings with the session, in place of earlier ones.

@@ -30,10 +30,20 @@ def found(where, **which):
 def test_labels_are_stored_at_once_and_later_ones_join_them(store):  # noqa: F811
     Session.open(store, "s", labels={"user": "ann", "plan": "free"})
     assert Session.open(store, "s").labels == {"user": "ann", "plan": "free"}
-    session = chat(store, "s", {"plan": "a=b 漢 '%"})
+    (session := chat(store, "s")).relabel({"plan": "a=b 漢 '%"})
     assert session.labels == Session.find(store)[0].labels == {"user": "ann", "plan": "a=b 漢 '%"}
     assert (found(store, labels={"plan": "free"}), found(store, labels=session.labels)) == ([], ["s"])
     assert Session.open(store, "s", labels=ANN).entries[:] == session.entries[:]
+
+
+def test_opening_never_moves_a_session_to_another_user(store):  # noqa: F811
+    async def main():
+        return await asyncio.gather(*(Session.aopen(store, "s", labels=x) for x in (ANN, BOB)), return_exceptions=True)
+
+    [first] = [one for one in asyncio.run(main()) if not isinstance(one, ConfigError)]
+    with pytest.raises(ConfigError, match="another value for the label 'user'"):
+        Session.open(store, "s", labels={"user": "cy", "plan": "free"})
+    assert Session.find(store)[0].labels == first.labels
 
 
 def test_undo_redo_and_wipe_leave_the_labels(store):  # noqa: F811
@@ -46,8 +56,7 @@ def test_undo_redo_and_wipe_leave_the_labels(store):  # noqa: F811
 
 
 def test_forks_and_copies_keep_the_latest_labels(store):  # noqa: F811
-    chat(store, "s", BOB)
-    session = Session.open(store, "s", labels=ANN)
+    (session := chat(store, "s", BOB)).relabel(ANN)
     forks = [session.fork(), session.fork(at=0), session.fork(at=2), session.fork().fork()]
     assert {fork.id for fork in forks} < set(found(store, labels=ANN))
     assert found(store, labels=BOB) == []
@@ -162,6 +171,7 @@ def test_no_text_of_a_deleted_label_stays_in_the_file(tmp_path):
     held = open_store(path := tmp_path / "s.db")
     for number in range(120):
         Session.open(held, f"s{number}", labels={"user": f"{number * 7919 % 1000:03}-{number}@example.com" * 4})
-    Session.open(held, "s7", labels={"user": "second@example.com"}).delete()
+    (session := Session.open(held, "s7")).relabel({"user": "second@example.com"})
+    session.delete()
     left = b"".join(file.read_bytes() for file in tmp_path.glob(f"{path.name}*"))
     assert [text in left for text in (b"-7@example.com", b"second@", b"-8@example.com")] == [False, False, True]

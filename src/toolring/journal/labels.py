@@ -14,6 +14,7 @@ LONGEST_KEY = 100
 LONGEST_VALUE = 300
 MOST_LABELS = 50
 PATIENCE_SECONDS = 1  # For another process that is opening the same session.
+HOW_TO_CHANGE = "To change it, open the session without that label, and call `relabel`."
 
 
 def checked_key(key: object) -> str:
@@ -40,14 +41,22 @@ def checked(labels: Mapping[str, str] | None) -> dict[str, str]:
     return dict(labels)
 
 
-async def add_labels(journal: Journal, labels: dict[str, str]) -> None:
+async def add_labels(journal: Journal, labels: dict[str, str], *, may_replace: bool = False) -> None:
     """A session that has them already is not claimed, so it can be opened with its labels while a run holds it."""
+
+    def changed() -> dict[str, str] | None:
+        had = labels_in(journal.entries)
+        if not may_replace and (taken := [key for key, value in labels.items() if had.get(key, value) != value]):
+            # The other value is not shown, since it may name another user.
+            raise ConfigError(f"Session {journal.id} has another value for the label {taken[0]!r}. {HOW_TO_CHANGE}")
+        return None if labels.items() <= had.items() else checked(had | labels)
+
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while not labels.items() <= labels_in(journal.entries).items():
+    while changed():
         try:
             async with journal.writing():
-                if not labels.items() <= (had := labels_in(journal.entries)).items():
-                    await journal.append(Labelled(checked(had | labels)))
+                if new := changed():
+                    await journal.append(Labelled(new))
         except SessionBusy:
             if time.monotonic() > deadline:
                 raise
