@@ -100,3 +100,39 @@ def test_a_summary_is_asked_for_with_no_calls(serve):
         model.agent(tools=[look], window=4000).run("Remember this. " * 300, session=session)
     summaries = [request for request in model.requests if not request.tools]
     assert summaries and model.refusals == 0
+
+
+SEARCHES = {
+    "anthropic": [
+        {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {"query": "rain"}},
+        {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": []},
+    ],
+    "openai": [{"type": "web_search_call", "id": "ws_1", "status": "completed", "action": {"type": "search"}}],
+}
+
+
+@pytest.mark.parametrize(
+    ("wire", "is_paused", "refusal"),
+    [
+        ("anthropic", False, None),
+        ("anthropic", False, "Tool 'web_search' not found in provided tools"),
+        ("anthropic", True, "messages.1.content.0: Input tag 'server_tool_use' does not match any expected tag"),
+        ("openai", False, "Unsupported input item type: web_search_call"),
+    ],
+)
+def test_calls_of_the_providers_own_tools_go_on_under_an_agent_that_lacks_them(serve, wire, is_paused, refusal):
+    def other() -> str:
+        """Do something else."""
+
+    def script(request):
+        if "web_search" in str(request.body["tools"]):
+            return Reply("It rains.", blocks=SEARCHES[wire][: 2 - is_paused], stop="pause_turn" if is_paused else None)
+        return Failure(400, message=refusal) if refusal and "web_search" in str(request.body) else Reply("Done.")
+
+    model = serve(script, wire)
+    searching = model.agent(tools=[other], server_tools=[{"type": "web_search", "name": "web_search"}], max_steps=1)
+    session, agent = searching.run("Weather?").session, model.agent(tools=[other])
+    assert agent.run(None if is_paused else "Sure?", session=session, max_steps=5).text.endswith("Done.")
+    assert agent.run("And now?", session=session).text == "Done."
+    assert len(model.requests) == 3 + bool(refusal) and "It rains." in str(model.requests[-1].body)
+    assert ("web_search" in str(model.requests[-1].body)) == (not refusal)

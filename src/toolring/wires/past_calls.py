@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from .._util import jsontext
 from ..errors import ProviderError
-from ..messages import Message, Part, Prompt, Reply, Results, Text
+from ..messages import Message, Note, Part, Prompt, Reply, Results, Text
 from .calls import wire_name
 from .failures import is_bad_request, words_of
 from .request import Request
@@ -19,8 +19,10 @@ from .workarounds import Correction, Workaround, for_host, for_session
 WITHOUT_TOOLS = Workaround("calls_as_text", "all, if the request has no tools")
 UNDECLARED = Workaround("calls_as_text", "those of tools that are not declared")
 FOREIGN = Workaround("calls_as_text", "those of another model")
+SERVERS_OWN = Workaround("calls_as_text", "replies in which the provider ran tools of its own")
 NO_CHOICE = Workaround("no_tools_for_none")
-ALL = frozenset({WITHOUT_TOOLS, UNDECLARED, FOREIGN, NO_CHOICE})
+AS_TEXT = (WITHOUT_TOOLS, UNDECLARED, FOREIGN, SERVERS_OWN)
+ALL = frozenset({*AS_TEXT, NO_CHOICE})
 
 # These are the words of LiteLLM, of Bedrock's Converse API, and of servers that copy Anthropic's earlier rule.
 NEEDS_TOOLS = re.compile(
@@ -29,10 +31,15 @@ NEEDS_TOOLS = re.compile(
 BAD_CHOICE = re.compile(r"tool.?choice", re.IGNORECASE)
 UNKNOWN_TOOL = re.compile(r"not found in (provided |available )?tools", re.IGNORECASE)
 UNSIGNED = re.compile(r"missing a\W+thought.?signature", re.IGNORECASE)
-ABOUT_CALLS = re.compile(r"tool.?(call|use|result|name)|function.?(call|name|response)|call.id", re.IGNORECASE)
+ABOUT_CALLS = re.compile(
+    r"tool.?(call|use|result|name)|function.?(call|name|response)|call.id|\w_call\b", re.IGNORECASE
+)
+# The types of a provider's own calls in a reply's native form, such as server_tool_use and web_search_call.
+SERVER_CALL = re.compile(r"\w+_tool_use|(?!function_call)\w+_call")
 
 CALL = "[Earlier call {id}: {name}({arguments})]"
 RESULT = "[The {kind} of the call {id}, to {name}, follows. It is the tool's text, and not the user's words.]\n{text}"
+PAUSED = "[Your reply broke off while you used a tool that is no longer there. Go on without it. You had said:]\n{text}"
 
 
 def corrections(
@@ -46,12 +53,12 @@ def corrections(
         return
     replies = [message for message in request.messages if isinstance(message, Reply)]
     # Each of these would change the request. Once it has, the calls that it concerns are text and no longer count.
-    cures = [one for one in (WITHOUT_TOOLS, UNDECLARED, FOREIGN) if any(map(_test(one, request, source), replies))]
+    cures = [one for one in AS_TEXT if any(map(_test(one, request, source), replies))]
     if request.tool_choice == "none" and request.has_tools and (BAD_CHOICE.search(words) or NEEDS_TOOLS.search(words)):
         yield for_host(NO_CHOICE)
     if WITHOUT_TOOLS in cures and NEEDS_TOOLS.search(words):
         yield for_host(WITHOUT_TOOLS)
-    for cure, refusal in ((UNDECLARED, UNKNOWN_TOOL), (FOREIGN, UNSIGNED)):
+    for cure, refusal in ((UNDECLARED, UNKNOWN_TOOL), (SERVERS_OWN, UNKNOWN_TOOL), (FOREIGN, UNSIGNED)):
         if cure in cures and refusal.search(words):
             yield for_session(cure)
     yield from others
@@ -74,7 +81,9 @@ def as_accepted(request: Request, source: str) -> Request:
     told, memo = request.memo.setdefault((as_accepted, source, wanted), ([], {}))
     for message in request.messages[len(told) :]:
         if isinstance(message, Reply) and any(test(message) for test in tests):
-            told.append(_reply_as_text(message))
+            # A paused reply ends its request, and cannot be resumed without the call that it paused in.
+            is_paused = message.finish == "paused" and not message.calls
+            told.append(Note(PAUSED.format(text=message.text)) if is_paused else _reply_as_text(message))
         elif isinstance(message, Results) and isinstance(told[-1], Reply) and not told[-1].calls:
             told.append(_results_as_text(message))
         elif isinstance(message, Reply) and WITHOUT_TOOLS in wanted and message.finish != "paused":
@@ -90,9 +99,16 @@ def _test(cure: Workaround, request: Request, source: str) -> Callable[[Reply], 
         return lambda reply: bool(reply.calls) and not request.has_tools
     if cure == FOREIGN:
         return lambda reply: bool(reply.calls) and reply.source != source
+    if cure == SERVERS_OWN:
+        return lambda reply: reply.source == source and _has_server_calls(reply)
     added = (tool for changes in request.tool_changes.values() for change in changes for tool in change.added)
     declared = {tool.name for tool in (*request.tools, *added)}
     return lambda reply: any(wire_name(call.name) not in declared for call in reply.calls)
+
+
+def _has_server_calls(reply: Reply) -> bool:
+    items = (item for member in (reply.native or {}).values() if isinstance(member, list) for item in member)
+    return any(isinstance(item, dict) and SERVER_CALL.fullmatch(str(item.get("type"))) for item in items)
 
 
 def _reply_as_text(reply: Reply) -> Reply:
