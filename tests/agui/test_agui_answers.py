@@ -153,3 +153,45 @@ async def test_edited_arguments_are_checked_run_once_shown_and_audited(opened, r
     assert (row.by, row.call.arguments, row.arguments) == ("ann", {"dollars": 400}, {"dollars": 40})
     with pytest.raises(ConfigError, match="another answer"):
         await post(agent, await opened(), edited(41))
+
+
+SLOW = "^(a+)+$"
+DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(60)} | {"d60": {}}
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"properties": {"text": {"pattern": SLOW}}},
+        {"patternProperties": {SLOW: {}}, "additionalProperties": False},
+        {"dependentSchemas": {"text": {"propertyNames": {"pattern": SLOW}}}},
+        {"$defs": DOUBLING, "$ref": "#/$defs/d0"},
+        {"allOf": [{"$ref": "#"}]},
+    ],
+)
+@in_loop
+async def test_a_browsers_patterns_and_references_reach_the_model_and_are_not_run(rule):
+    text, schema = "a" * 60 + "!", {"type": "object", "required": ["text"], **rule}
+    model = ScriptedModel([call("locate"), call("locate", text=text, **{text: 1})])
+    request = body("Where?", tools=[{"name": "locate", "parameters": schema}])
+    await post(Agent(model), session := Session(), request, client_tools=True)
+    assert [one.arguments["text"] for one in session.pending] == [text]
+    assert "must also match" in str(model.requests[0].tools["locate"].schema)
+
+
+@in_loop
+async def test_a_browsers_tools_have_a_limit_of_size():
+    request = body("Where?", tools=[{"name": "locate", "description": "a" * 500_000}])
+    with pytest.raises(ConfigError, match="500,000 characters"):
+        await post(Agent(ScriptedModel([])), Session(), request, client_tools=True)
+
+
+@pytest.mark.parametrize(("asked", "given", "is_edit"), [(49.0, 49, False), ([49], [49.0], False), (1, True, True)])
+@in_loop
+async def test_a_number_that_the_browser_spells_in_its_own_way_is_no_edit(asked, given, is_edit):
+    pay = Tool(name="pay", schema={"properties": {"sum": {}}}, function=lambda sum: "Paid.", approval=True)
+    agent = Agent(ScriptedModel([call("pay", sum=asked), echo]), tools=[pay])
+    [interrupt] = (await post(agent, session := Session(), body("Pay."))).interrupts
+    request = body(resume=[resolved(interrupt, {"approved": True, "editedArgs": {"sum": given}})])
+    for _ in range(2):
+        assert ("other arguments" in (await post(agent, session, request)).said[-1][1]) == is_edit

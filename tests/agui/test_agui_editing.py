@@ -142,3 +142,26 @@ async def test_an_image_stays_with_its_message(opened, text):
     await post(agent, await opened(), body(messages=[held[0] | {"content": f"{text}\n(attachment)"}]))
     [prompt] = model.requests[1].messages
     assert (prompt.text, prompt.parts[1].data) == (text, b"\x89PNG cat")
+
+
+@pytest.mark.parametrize("undone", [1, 2])
+@in_loop
+async def test_a_regenerate_whose_process_died_after_its_undo_runs_when_it_comes_again(opened, undone):
+    _, held = await chat(agent := counting(), opened, "a", "b", "c")
+    for _ in range(undone):
+        await (await opened()).aundo()
+    assert (await post(agent, await opened(), body(messages=held[:3]))).said[-1] == ("assistant", "4: a b")
+
+
+@in_loop
+async def test_an_undone_turn_is_not_run_again_if_it_had_side_effects_or_its_history_is_gone(opened):
+    def pay() -> str:
+        """Pay."""
+        return "Paid."
+
+    _, held = await chat(agent := Agent(ScriptedModel(["Hi.", call("pay"), "Done."]), tools=[pay]), opened, "a", "b")
+    await (await opened()).aundo()
+    assert (await post(agent, await opened(), body(messages=held[:3]))).last["code"] == "side_effects"
+    await (await opened()).aundo()
+    with pytest.raises(ConfigError, match="no longer in the conversation"):
+        await post(agent, await opened(), body(messages=held[:3]))

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from agui_client import answers, body, in_loop, post
 from mcp_oauth_server import system_browser as system_browser
 from mcp_oauth_server import tracker as tracker
 from scripted import Call, Reply
@@ -48,6 +49,20 @@ def test_an_approved_call_waits_for_the_login_and_then_runs_once(tracker, tokens
     tokens["ann"] = tracker.authority.token_for("ann")
     assert agent.run(session=session, context="ann").stop == "done"
     assert tracker.closed == [("ann", 7)] and len(session.decisions) == 1
+
+
+@in_loop
+async def test_a_browser_that_sends_its_approval_again_goes_on_after_the_login(tracker, tokens, server, serve):
+    agent, session = serve([CLOSE, Reply("Closed.")]).agent(tools=[server]), Session()
+    client = await post(agent, session, body("Close 7."), context="ann")
+    request = body(messages=list(client.messages.values()), resume=answers(client.interrupts))
+    tracker.authority.revoke("ann")
+    for _ in range(2):
+        assert (await post(agent, session, request, context="ann")).last["code"] == "login_required"
+    tokens["ann"] = tracker.authority.token_for("ann")
+    for _ in range(2):
+        assert (await post(agent, session, request, context="ann")).said[-1] == ("assistant", "Closed.")
+    assert tracker.closed == [("ann", 7)]
 
 
 @slow

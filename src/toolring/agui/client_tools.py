@@ -1,17 +1,21 @@
 """Tools that run in the browser. Each call is deferred, and a `tool` message in a later request is its result."""
 
+import json
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from .._util import jsontext
 from ..entries import Answered, CallDeferred
 from ..errors import ConfigError, Deferred
 from ..messages import RESULT_READER, Attachment
+from ..schema.outline import outline
 from ..session import Session
 from ..tools.tool import Tool
 from .history import current_entries, open_calls, position_of
 from .request import Message, RunInput, content_of, tools_of
 
 NOTE = "The user's browser runs this call."
+LONGEST_TOOLS = 500_000  # Characters of JSON, for all of a request's tools.
 
 
 class Answer(NamedTuple):
@@ -27,6 +31,9 @@ async def _leave_to_client(**arguments: Any) -> None:
 
 def offered_tools(request: RunInput, own_names: Collection[str]) -> list[Tool]:
     tools: dict[str, Tool] = {}
+    if jsontext.depth(request.tools) > jsontext.MAX_DEPTH or len(json.dumps(request.tools)) > LONGEST_TOOLS:
+        limits = f"{LONGEST_TOOLS:,} characters, and be nested {jsontext.MAX_DEPTH} deep"
+        raise ConfigError(f"The request's tools cannot be offered. Together they may have {limits}.")
     for given in tools_of(request):
         if given.name in tools or given.name in own_names or given.name == RESULT_READER:
             raise ConfigError(f"The request's tool {given.name} needs another name, since that one is taken.")
@@ -35,7 +42,7 @@ def offered_tools(request: RunInput, own_names: Collection[str]) -> list[Tool]:
             function=_leave_to_client,
             name=given.name,
             description=given.description,
-            schema=given.parameters or {},
+            schema=outline(given.parameters or {}),
             idempotent=True,
         )
     return list(tools.values())

@@ -7,13 +7,13 @@ cannot answer the second time of asking.
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from .._util.jsontext import Json, dumps, fingerprint
+from .._util.jsontext import Json, dumps
 from ..entries import Answered, ApprovalAsked, CallStarted, ChildEntry, Decided, Setup, unwrapped
 from ..entries.pending import Decision, PendingCall
 from ..entries.stored_form import is_stored_form
 from ..errors import ConfigError
 from ..messages import Call, Prompt, ToolResult, ToolsChanged
-from ..schema.edits import fitted
+from ..schema.edits import fitted, is_edit
 from ..session import Session
 from ..values import parts_of
 from .client_tools import Answer
@@ -112,7 +112,7 @@ class Stored:
             case Decided(approved=approved, arguments=edit):
                 decision = self.decision(resume)
                 ran = self._asked[resume.interrupt_id].arguments if edit is None else edit
-                is_other_edit = decision.arguments is not None and fingerprint(decision.arguments) != fingerprint(ran)
+                is_other_edit = decision.arguments is not None and is_edit(decision.arguments, ran)
                 return approved == decision.approved and not is_other_edit
         return False
 

@@ -82,6 +82,23 @@ def is_current(session: Session, position: int) -> bool:
     return any(at == position and isinstance(entry, Prompt) for at, entry in current_entries(session))
 
 
+def before_taking_back(session: Session, position: int) -> Session:
+    """The session while the prompt at `position` was still in it. Raises ConfigError if it has gone on without that.
+
+    A process can die after it has undone some turns and before it has stored their new prompt. The request comes again.
+    """
+    if is_current(session, position):
+        return session
+    end = len(session.entries)
+    while end and isinstance(session.entries[end - 1], Undone):
+        end -= 1
+    then = session.as_of(end)
+    earlier, kept = ([at for at, _ in current_entries(one) if at < position] for one in (then, session))
+    if not (is_current(then, position) and earlier == kept):
+        raise ConfigError("That message is no longer in the conversation. Load the conversation again.")
+    return then
+
+
 def effects_since(session: Session, position: int, own_tools: Iterable[Tool]) -> list[str]:
     """What has happened from a position on that could happen twice, or would be lost, if its turns were run again.
 

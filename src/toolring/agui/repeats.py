@@ -5,13 +5,25 @@ import contextlib
 import time
 from collections.abc import AsyncIterator
 
-from ..entries import ApprovalAsked, CallStarted, ChildEntry, Failed, LateResult, Stopped, Undone, Wiped
+from ..entries import (
+    ApprovalAsked,
+    CallStarted,
+    ChildEntry,
+    Entry,
+    Failed,
+    LateResult,
+    Stopped,
+    Undone,
+    Wiped,
+    unwrapped,
+)
 from ..entries.stored_form import is_stored_form
 from ..errors import ConfigError, SessionBusy
-from ..messages import Prompt, ToolResult
+from ..messages import Prompt, Reply, ToolResult
 from ..run_arguments import prompt_of
 from ..session import Session
 from .client_tools import stored_results
+from .endings import OUTCOMES, ending_of
 from .history import message_id, open_calls
 from .interrupts import answered_at
 from .prompts import Asked
@@ -80,19 +92,32 @@ async def delivered_meanwhile(request: RunInput, asked: Asked | None, session: S
     return None
 
 
-def has_seen_run(request: RunInput, session: Session, start: int) -> bool:
-    """Whether the request holds a message from after `start`, and so was written after the one that was stored there.
+async def asks_to_go_on(request: RunInput, session: Session, start: int) -> bool:
+    """Whether a request whose answers were stored at `start` was written after their run had failed.
 
-    The protocol's client sends its answers again until a run succeeds, so this is how it asks to go on after an error.
+    The protocol's client sends its answers again until a run succeeds. It then holds a message from that run, unless
+    the run left none, as when its first call was refused for a login.
     """
     held = {message.id for message in request.messages}
-    return any(message_id(position) in held for position in range(start + 1, len(session.entries)))
+    if any(message_id(position) in held for position in range(start + 1, len(session.entries))):
+        return True
+    is_running = await session.arefresh()
+    return not is_running and ending_of(session) not in OUTCOMES and not any(map(_is_message, session.entries[start:]))
+
+
+def _is_message(entry: Entry) -> bool:
+    return isinstance(unwrapped(entry), Prompt | Reply | ToolResult)
 
 
 def end_of_run(session: Session, start: int) -> int | None:
-    """The position after the run that was going on at `start`. None: nothing shows that it is over."""
+    """The position after the run that was going on at `start`. None: nothing shows that it is over.
+
+    A run that failed and left no message counts as one with the next, which the same request may have started.
+    """
+    has_message = _is_message(session.entries[start])
     for position, entry in enumerate(session.entries[start + 1 :], start + 1):
-        if isinstance(entry, Stopped | Failed):
+        has_message = has_message or _is_message(entry)
+        if isinstance(entry, Stopped) or (isinstance(entry, Failed) and has_message):
             return position + 1
         if isinstance(entry, Prompt | Undone | Wiped):  # Its process died.
             return position

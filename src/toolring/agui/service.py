@@ -23,8 +23,8 @@ from .endings import OUTCOMES, ending_of
 from .following import LocalRun, from_handle, from_journal, local_run, watch
 from .history import current_entries
 from .interrupts import new_answers, open_interrupts, store_answers
-from .prompts import Asked, asked_in, effects_since, is_current, taken_back
-from .repeats import delivered_at, delivered_meanwhile, end_of_run, has_seen_run, one_at_a_time
+from .prompts import Asked, asked_in, before_taking_back, effects_since, taken_back
+from .repeats import asks_to_go_on, delivered_at, delivered_meanwhile, end_of_run, one_at_a_time
 from .request import Body, RunInput, read_input
 
 # The last one keeps nginx from holding the events back.
@@ -120,7 +120,7 @@ class _Post:
         earlier = await delivered_at(request, asked, reader)
         if self.last_event_id and (earlier is not None or not (asked or request.resume)):
             return _follow(reader, self._ids, Cursor.parse(self.last_event_id))
-        if earlier is not None and (asked or not has_seen_run(request, reader, earlier)):
+        if earlier is not None and (asked or not await asks_to_go_on(request, reader, earlier)):
             return _replay(reader, self._ids, earlier)
         return None
 
@@ -135,9 +135,8 @@ class _Post:
         if self.client_tools and self.request.tools:
             agent = agent.add_tools(offered_tools(self.request, {tool.name for tool in await self._tools()}))
         if asked and asked.replaces is not None:
-            if not is_current(session, asked.replaces):
-                raise ConfigError("That message is no longer in the conversation. Load the conversation again.")
-            if effects := effects_since(session, asked.replaces, await self._tools()):
+            whole = before_taking_back(session, asked.replaces)
+            if effects := effects_since(whole, asked.replaces, await self._tools()):
                 if not (asked.is_unchanged and _was_cut_short(session, asked)):
                     return _refusal(self._reader, self._ids, effects)
                 asked = None  # The turn goes on from where it stopped, which repeats nothing.
@@ -181,7 +180,7 @@ class _Post:
 
 def _was_cut_short(session: Session, asked: Asked) -> bool:
     """Whether the message is that of the latest turn, and an error, a limit or a crash ended it."""
-    latest = max(at for at, entry in current_entries(session) if isinstance(entry, Prompt))
+    latest = max((at for at, entry in current_entries(session) if isinstance(entry, Prompt)), default=None)
     return latest == asked.replaces and ending_of(session) not in OUTCOMES
 
 

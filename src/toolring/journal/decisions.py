@@ -11,7 +11,7 @@ from ..entries import ApprovalAsked, CallStarted, Decided, Entry, unwrapped
 from ..entries.pending import Decision
 from ..errors import ConfigError
 from ..messages import Call, Reply
-from ..schema.edits import fitted
+from ..schema.edits import fitted, is_edit
 from .calls import Calls, OpenCall
 from .journal import Journal
 
@@ -84,7 +84,7 @@ def _edit(state: OpenCall, asked: Call, arguments: object) -> Json | None:
         raise ConfigError("arguments hold an API key, which would be stored and sent to the model.")
     if tool := state.offered.get(asked.name) or state.offered.get(state.call.name):
         edit = fitted(asked.name, edit, tool.schema)
-    return None if jsontext.fingerprint(edit) == jsontext.fingerprint(asked.arguments) else edit
+    return edit if is_edit(edit, asked.arguments) else None
 
 
 def audit_trail(entries: Iterable[Entry]) -> list[Decision]:

@@ -1,6 +1,8 @@
 """Check the arguments that a person gives for a call, where only the tool's schema is at hand."""
 
-from .._util.jsontext import Json, shorten
+from typing import Any
+
+from .._util.jsontext import Json, fingerprint, shorten
 from ..errors import ConfigError
 from .coercion import Coercion
 
@@ -21,3 +23,17 @@ def fitted(tool: str, arguments: Json, schema: Json) -> Json:
         place = "".join(f"{key}: " for key in error.absolute_path)
         raise ConfigError(f"These arguments do not fit {tool}. {place}{shorten(error.message, 300)}.")
     return arguments
+
+
+def is_edit(given: Json, asked: Json) -> bool:
+    """A browser sends 49.0 back as 49, which is no edit. True for 1 is one, though the two are equal in Python."""
+    return fingerprint(canonical(given)) != fingerprint(canonical(asked))
+
+
+def canonical(value: Any) -> Any:
+    """The value with whole floats as integers, so that 2.0 and 2 give the same JSON."""
+    if isinstance(value, dict):
+        return {name: canonical(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(canonical, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value

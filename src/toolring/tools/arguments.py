@@ -10,6 +10,7 @@ from .._util import jsontext
 from .._util.jsontext import Json
 from ..errors import ToolError
 from ..schema.coercion import Coercion, Path, Problem
+from ..schema.edits import canonical
 from ..schema.standard import standard, stated_default
 from ..schema.summary import usage
 from ..schema.walk import alternatives
@@ -136,20 +137,11 @@ class FunctionChecker:
                 return name in self._parameters and self._parameters[name].default is None
             return bool(value == self.schema["properties"].get(name, {}).get("default"))
 
-        return {name: _canonical(value) for name, value in arguments.items() if not is_default(name, value)}
+        return {name: canonical(value) for name, value in arguments.items() if not is_default(name, value)}
 
     def bind(self, values: dict[str, Any], ctx: Context) -> tuple[list[Any], dict[str, Any]]:
         keywords = values | dict.fromkeys(self._contexts, ctx)
         return [keywords.pop(p.name) for p in self._signature.parameters if p.positional], keywords
-
-
-def _canonical(value: Any) -> Any:
-    """The value with whole floats as integers, so that 2.0 and 2 give the same JSON."""
-    if isinstance(value, dict):
-        return {name: _canonical(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_canonical, value))
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _copy(arguments: Json) -> Json:
