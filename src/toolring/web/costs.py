@@ -49,7 +49,7 @@ class Explained(NamedTuple):
 @dataclass(frozen=True)
 class Coverage:
     is_whole: bool = True  # No session is left out.
-    is_final: bool = True  # Asking again would add none.
+    is_final: bool = True  # Asking again would add no session.
 
 
 def total_of(groups: Sequence[CostGroup]) -> Json:
@@ -116,7 +116,7 @@ class StoreCosts:
                 listing = waiting.pop()
                 known[listing.id] = listing.updated, await self._explain(listing.id)
             sessions = {id: explained for id, (_, explained) in known.items() if explained}
-        coverage = Coverage(is_whole=len(sessions) == len(listed) and not waiting, is_final=not waiting)
+        coverage = Coverage(len(sessions) == len(listed) and not waiting, is_final=len(known) == len(wanted))
         return await in_thread(lambda: summed_causes(sessions, coverage))
 
     async def _explain(self, id: str) -> Explained | None:

@@ -21,7 +21,9 @@ from ..transcripts.folder import Folder, LoggedSession
 from ..transcripts.folder_bill import request_groups
 from .costs import Coverage, Explained, Order, summed_causes, total_of
 
-KEPT_OPEN = 4  # Logs. Each other one is read again when it is opened, so memory does not grow with the folder's text.
+# Any other log is read again when it is opened, so memory does not grow with the folder's text. These are more than
+# the harness keeps open, since a session's entries must not change under it.
+KEPT_OPEN = 40
 ESTIMATE = "This is partly an estimate, at four bytes a token: some files have no usage."
 
 

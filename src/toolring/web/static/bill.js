@@ -1,10 +1,14 @@
-// A bar for each request, beside the results ranked by what they cost.
+// A bar for each request, beside the causes and the results ranked by what they cost.
 
-import { announce, api, here, on, throttled } from "./api.js";
+import { atLeast, totalText } from "./amounts.js";
+import { announce, api, here, on, state, throttled } from "./api.js";
+import { causeList, couldSave } from "./causes.js";
 import { count, el, fill, money, number } from "./dom.js";
+import { missTitle } from "./misses.js";
 import { cards, spotlight, steps } from "./transcript.js";
 
 const MOST_RESULTS = 50;
+const MOST_CAUSES = 4;
 
 export const node = el("div.bill");
 let chosen = null;
@@ -15,15 +19,17 @@ function segment(kind, tokens, longest) {
   return part;
 }
 
-function bar({ usage, new_tokens, resent_tokens, dollars, known_dollars, purpose, tier, at }, index, longest, priced) {
+const showStep = (at) => steps.has(at) && (announce("chat"), spotlight(steps.get(at)));
+
+function bar({ usage, new_tokens, resent_tokens, dollars, known_dollars, purpose, tier, at, cache_miss }, index, longest, priced) {
   const facts = `${number(new_tokens)} new, ${number(resent_tokens)} resent, ${number(usage?.cache_read_tokens)} from the cache`;
   const parts = [["resent", resent_tokens], ["new", new_tokens], ["cached", usage?.cache_read_tokens]];
-  const showStep = () => steps.has(at) && (announce("chat"), spotlight(steps.get(at)));
+  const missed = cache_miss ? `. ${missTitle(cache_miss)}. ${cache_miss.place}` : "";
   return el(
-    "li",
-    { title: `Request ${index + 1} (${tier ? `${purpose}, ${tier}` : purpose}): ${facts}; ${atLeast(dollars, known_dollars)}`, onclick: showStep, "data-step": steps.has(at) },
+    cache_miss ? "li.missed" : "li",
+    { title: `Request ${index + 1} (${tier ? `${purpose}, ${tier}` : purpose}): ${facts}; ${atLeast(dollars, known_dollars)}${missed}`, onclick: () => showStep(at), "data-step": steps.has(at) },
     el("span.hint", {}, index + 1),
-    el("span.bar", { role: "img", "aria-label": facts }, parts.map(([kind, tokens]) => segment(kind, tokens, longest))),
+    el("span.bar", { role: "img", "aria-label": facts + missed }, parts.map(([kind, tokens]) => segment(kind, tokens, longest))),
     el("span.amount", {}, priced ? atLeast(dollars, known_dollars) : number(usage?.input_tokens)),
   );
 }
@@ -40,11 +46,8 @@ function savings({ saved_by_caching: caching, saved_by_trimming: trimming, saved
   ];
 }
 
-/** An amount or, where some of it has no price, the part that is known. */
-const atLeast = (dollars, known) => (dollars == null && known ? `≥ ${money(known)}` : money(dollars));
-
 /** What the known sum leaves out. */
-function missing({ requests }) {
+function missing({ requests, left_out, is_estimate }) {
   const unpriced = requests.filter(({ usage, dollars, known_dollars }) => usage && dollars == null && !known_dollars);
   const partly = requests.filter(({ usage, dollars, known_dollars }) => usage && dollars == null && known_dollars);
   const uncounted = requests.filter(({ usage, dollars }) => !usage && dollars == null);
@@ -54,12 +57,25 @@ function missing({ requests }) {
     unpriced.length > 0 && `Not included: ${count(unpriced.length, "request")} (${count(tokens, "token")}) to ${models}, whose price is unknown. A price can be given with --price.`,
     partly.length > 0 && `Not included: a premium or a fee that is not listed, on ${count(partly.length, "request")}.`,
     uncounted.length > 0 && `Not included: ${count(uncounted.length, "request")} for which the provider reported no usage.`,
+    is_estimate && "This is an estimate, at four bytes a token: the file has no usage.",
+    ...left_out,
   ].map((text) => text && el("p.hint.warning", {}, text));
 }
 
-function headline({ total, known_total }) {
-  if (total == null) return known_total ? `At least ${money(known_total)}` : "Cost unknown";
-  return total ? money(total) : "Free";
+const headline = ({ total, known_total }) => (total === 0 ? "Free" : totalText(total, known_total));
+
+function causesOf({ causes, known_total, requests }) {
+  function linkTo({ kind, place }) {
+    const worst = kind === "cache_miss" && requests.findLast(({ cache_miss, at }) => cache_miss?.place === place && steps.has(at));
+    return worst && el("button.link", { onclick: () => showStep(worst.at) }, "Show the step");
+  }
+  const rest = causes.slice(MOST_CAUSES);
+  const wasOpen = node.querySelector(".smaller")?.open;
+  return causes.length > 0 && [
+    el("h3", {}, "Causes, dearest first"),
+    causeList(causes.slice(0, MOST_CAUSES), known_total, linkTo),
+    rest.length > 0 && el("details.smaller", { open: wasOpen }, el("summary.hint", {}, count(rest.length, "smaller cause")), causeList(rest, known_total, linkTo)),
+  ];
 }
 
 /** What the money went on or, where there is no price, the tokens. */
@@ -114,10 +130,12 @@ function draw(bill) {
     el("p.total", {}, el("strong", {}, headline(bill)), ` ${count(bill.requests.length, "request")}`),
     el("p.hint", {}, `${number(bill.usage.input_tokens)} tokens in, ${number(bill.usage.output_tokens)} out.`, savings(bill)),
     missing(bill),
-    el("p.legend", {}, key("resent", "resent"), key("new", "new"), key("cached", "cache hit")),
+    couldSave(Object.fromEntries(Object.entries(bill.could_save).map(([means, dollars]) => [means, { dollars, known_dollars: dollars }]))),
+    el("p.legend", {}, key("resent", "resent"), key("new", "new"), key("cached", "cache hit"), bill.requests.some(({ cache_miss }) => cache_miss) && el("span.missed", {}, "miss")),
     el("ol.bars", { "aria-label": "Requests", tabindex: 0 }, bars),
     shares(bill.parts, priced),
-    bill.advice && el("p.advice", {}, bill.advice),
+    priced && state.readOnly !== "log" && el("p.hint", {}, `At 1,000 runs a day, that is ${bill.total == null ? "at least " : ""}${money(1000 * bill.known_total)} a day.`),
+    causesOf(bill),
     rows.length > 0 && [el("h3", {}, "Results, dearest first"), el("p.hint", {}, "Estimated shares. Choose one to light up the requests that carried it."), el("div.results", {}, rows)],
     bill.results.length > rows.length && el("p.hint", {}, `These are the ${rows.length} dearest of ${count(bill.results.length, "result")}.`),
   );
@@ -126,6 +144,12 @@ function draw(bill) {
   light();
 }
 
-export const refresh = throttled(async () => node.checkVisibility() && draw(await api("GET", here("/bill"))), 500);
+// The transcript shows the cache misses, so the bill is read even while its panel is hidden.
+export const refresh = throttled(async () => {
+  if (!state.session) return;
+  const bill = await api("GET", here("/bill"));
+  announce("bill", bill);
+  if (node.checkVisibility()) draw(bill);
+}, 500);
 
 on("news", ({ start, items, running }) => (start === 0 || !running || items.some(({ kind }) => kind === "reply")) && refresh());

@@ -1,5 +1,6 @@
 // The list of sessions, those of the command line included.
 
+import { atLeast } from "./amounts.js";
 import { announce, api, on, state, throttled, whileHere } from "./api.js";
 import { $, dateAndTime, el, fill, reporting } from "./dom.js";
 
@@ -9,11 +10,11 @@ const WAITS = { approval: "Waits for approval", result: "Waits for an answer" };
 let page = 0;
 let shown = "";
 
-function entry({ id, title, updated, running, waits_for, parent }) {
+function entry({ id, title, updated, running, waits_for, parent, dollars, known_dollars }) {
   const attributes = { "aria-current": id === state.session && "true", title: id, onclick: () => announce("open", id) };
   const details = [
     el("span", {}, title || id),
-    el("small", {}, running ? "Running…" : dateAndTime(updated)),
+    el("small.when", {}, running ? "Running…" : dateAndTime(updated), el("span.amount", {}, atLeast(dollars, known_dollars))),
     parent && el("small", {}, `${id}, a fork of ${parent}`),
     waits_for && !running && el("small.warning", {}, WAITS[waits_for]),
   ];
@@ -27,11 +28,14 @@ function draw({ sessions, more }, text) {
   fill(list, sessions.length ? sessions.map(entry) : el("li.empty", {}, nothing));
   [...list.querySelectorAll("button")].find(({ title }) => title === hadFocus)?.focus();
   $("session-pages").hidden = !page && !more;
+  const byCost = $("session-order").value === "cost";
+  fill($("newer-sessions"), byCost ? "Dearer" : "Newer");
+  fill($("older-sessions"), byCost ? "Cheaper" : "Older");
   $("newer-sessions").disabled = !page;
   $("older-sessions").disabled = !more;
 }
 
-const wanted = () => String(new URLSearchParams({ text: $("session-search").value.trim(), page }));
+const wanted = () => String(new URLSearchParams({ text: $("session-search").value.trim(), order: $("session-order").value, page }));
 
 const refresh = throttled(async () => {
   const query = wanted();
@@ -39,6 +43,7 @@ const refresh = throttled(async () => {
     if (error.status !== 400) throw error;
     return { refusal: error.message };
   });
+  announce("listed");
   const key = JSON.stringify([state.session, query, found]);
   if (query !== wanted() || key === shown) return;
   shown = key;
@@ -59,6 +64,7 @@ export async function openNewSession() {
 
 $("new-session").addEventListener("click", reporting(openNewSession));
 $("session-search").addEventListener("input", () => turnTo(0));
+$("session-order").addEventListener("change", () => turnTo(0));
 $("newer-sessions").addEventListener("click", () => turnTo(page - 1));
 $("older-sessions").addEventListener("click", () => turnTo(page + 1));
 on("news", refresh);

@@ -11,7 +11,7 @@ async function openFirstConversation(since) {
   const empty = state.session;
   while (state.session === empty) {
     const { sessions } = await api("GET", "find").catch(() => ({ sessions: [] })); // The banner tells of a server that is gone.
-    if (sessions[0]?.updated >= since && state.session === empty) return announce("open", sessions[0].id);
+    if (sessions[0]?.updated >= since && state.session === empty && document.body.dataset.view !== "overview") return announce("open", sessions[0].id);
     await new Promise((resolve) => setTimeout(resolve, LOOK_AGAIN));
   }
 }

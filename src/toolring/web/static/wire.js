@@ -8,7 +8,8 @@ function indented(text) {
   if (text[0] !== "{") return text;
   let depth = 0;
   const line = () => `\n${"  ".repeat(Math.max(depth, 0))}`;
-  return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[{}[\],:]/g, (token) => {
+  return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[{}[\],:]|\s+/g, (token) => {
+    if (!token.trim()) return ""; // Another program's JSON may have spaces of its own.
     if (token === "{" || token === "[") return depth++, token + line();
     if (token === "}" || token === "]") return depth--, line() + token;
     return token === "," ? token + line() : token === ":" ? ": " : token;
@@ -26,7 +27,7 @@ function requestSide({ url, headers, request }) {
     "section",
     {},
     el("h3", {}, "Request"),
-    folded(`POST ${url}`, head.join("\n")),
+    head.length ? folded(`POST ${url}`, head.join("\n")) : el("p.hint", {}, `POST ${url}`),
     tools && folded(`The tool list, ${count(tools.match(/^ {4}\{/gm)?.length, "item")}`, tools.replace(/^ {4}/gm, "")),
     longText(tools ? body.replace(tools, "    … folded above …") : body),
   );
@@ -39,12 +40,17 @@ function responseSide({ status, response }, reply) {
   return el("section", {}, title, response && folded("As it came over the wire", response), el("p.hint", {}, "The reply, put together"), longText(indented(reply)));
 }
 
-function show(title, { rebuilt, reply, exchanges }) {
+function noteOn({ rebuilt, foreign, exchanges }) {
+  if (rebuilt) return "This server did not see the step go by, so the request is rebuilt from the journal, and the reply is as stored.";
+  if (foreign && exchanges.length) return "As it passed through the proxy, indented and with keys hidden. Headers are not kept.";
+  if (foreign) return "Another program made this request, and this server has no copy of it. Here is the reply, as stored.";
+  return `As it went over the wire, indented and with keys hidden.${exchanges.length > 1 ? ` It took ${exchanges.length} requests.` : ""}`;
+}
+
+function show(title, step) {
+  const { reply, exchanges } = step;
   const pairs = exchanges.map((one) => el("div.exchange", {}, requestSide(one), responseSide(one, one === exchanges.at(-1) && reply)));
-  const note = rebuilt
-    ? "This server did not see the step go by, so the request is rebuilt from the journal, and the reply is as stored."
-    : `As it went over the wire, indented and with keys hidden.${pairs.length > 1 ? ` It took ${pairs.length} requests.` : ""}`;
-  openDialog(title, el("p.hint", {}, note), pairs);
+  openDialog(title, el("p.hint", {}, noteOn(step)), pairs.length ? pairs : reply && longText(indented(reply)));
 }
 
 export const openStep = async (index, title) => show(title, await api("GET", here(`/items/${index}`)));
