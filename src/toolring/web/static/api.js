@@ -20,7 +20,7 @@ export async function renewToken() {
 }
 
 // `frozen`: the page has lost touch with the server, so what it shows may be out of date.
-export const state = { session: null, agent: null, running: false, revision: null, frozen: false };
+export const state = { session: null, agent: null, running: false, revision: null, readOnly: null, frozen: false };
 
 const bus = new EventTarget();
 export const on = (name, listener) => bus.addEventListener(name, (event) => listener(event.detail));

@@ -95,5 +95,6 @@ export function money(dollars) {
   if (dollars == null) return "unknown";
   const size = Math.abs(dollars);
   if (size > 0 && size < 0.00005) return "<$0.0001";
-  return `${dollars < 0 ? "−" : ""}$${size.toFixed(size >= 1 || size === 0 ? 2 : 4)}`;
+  const digits = size >= 1 || size === 0 ? 2 : 4;
+  return `${dollars < 0 ? "−" : ""}$${size.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 }

@@ -23,6 +23,7 @@ function showView(view) {
   document.body.dataset.view = view;
   for (const button of document.querySelectorAll(".views button")) button.setAttribute("aria-pressed", button.dataset.view === view);
   for (const panel of Object.values(PANELS)) panel.refresh?.();
+  announce("view", view);
 }
 
 function arrowKeys({ key }, index) {
@@ -42,6 +43,8 @@ for (const button of document.querySelectorAll(".views button")) button.addEvent
 $("model").addEventListener("click", () => announce("inspect", "Keys"));
 on("inspect", (name) => (showView("panel"), showPanel(name)));
 on("panel", showPanel); // Without leaving the chat, at phone width.
+on("overview", () => showView("overview"));
+on("news", ({ read_only }) => read_only && $("panel-Bill").hidden && showPanel("Bill")); // The others are about our own agent.
 on("chat", () => showView("chat"));
 on("open", () => showView("chat"));
 on("agent", ({ model }) => fill($("model"), model));

@@ -8,6 +8,8 @@ import { $, closeDialog, fill } from "./dom.js";
 import "./layout.js";
 import "./limits.js";
 import "./logins.js";
+import { followAddress } from "./overview.js";
+import "./read_only.js";
 import { openNewSession } from "./sessions.js";
 import "./transcript.js";
 import "./unread.js";
@@ -38,6 +40,7 @@ async function follow(signal) {
       last = news;
       state.running = news.running;
       state.revision = news.revision;
+      state.readOnly = news.read_only;
       showBanner("");
       announce("news", news);
     } catch (error) {
@@ -71,9 +74,18 @@ on("open", (id) => {
 addEventListener("popstate", () => inAddress() && open(inAddress()));
 
 async function start() {
-  if (inAddress()) return open(inAddress());
-  const running = (await api("GET", "sessions")).find((session) => session.running);
-  return running ? announce("open", running.id) : openNewSession();
+  if (inAddress()) {
+    open(inAddress());
+    followAddress();
+  }
+  const { mode, running } = await api("GET", "start");
+  document.body.dataset.mode = mode;
+  if (mode === "logs") $("session-order").value = "cost";
+  if (state.session) return;
+  if (mode !== "logs") return running ? announce("open", running) : openNewSession();
+  const [dearest] = (await api("GET", "find?order=cost")).sessions;
+  if (dearest) announce("open", dearest.id);
+  announce("overview");
 }
 
 start().catch((error) => showBanner(error.message));

@@ -3,6 +3,7 @@
 import { $, el, fill } from "./dom.js";
 
 export const STATIONS = ["Request", "Reply", "Run the calls", "Results"];
+const READ_ONLY = { watched: "A watched conversation", awaited: "Watching", log: "A log" };
 
 const dots = STATIONS.map((name, index) => el("span.dot", { title: name }, index + 1));
 const arc = el("span.arc");
@@ -16,6 +17,6 @@ export function showStation(station, state) {
   while (station && quarters % 4 !== station - 1) quarters++;
   arc.style.rotate = `${quarters * 90}deg`;
   $("ring").dataset.state = state;
-  const text = { running: STATIONS[station - 1], approval: "Waiting for approval", waiting: "Waiting for an answer", elsewhere: "In another process" }[state] ?? state[0].toUpperCase() + state.slice(1);
+  const text = { running: STATIONS[station - 1], approval: "Waiting for approval", waiting: "Waiting for an answer", elsewhere: "In another process", ...READ_ONLY }[state] ?? state[0].toUpperCase() + state.slice(1);
   if (label.textContent !== text) label.textContent = text;
 }

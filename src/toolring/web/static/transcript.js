@@ -42,7 +42,7 @@ function addStep({ index, at, text, thinking, calls, held, usage, model }) {
       "span.row",
       {},
       el("button.link", { onclick: () => openStep(index, `${title}: ${model}`) }, "Request and response"),
-      el("button.link", { onclick: () => fork({ step: index }) }, "Fork from here"),
+      el("button.link.fork", { onclick: () => fork({ step: index }) }, "Fork from here"),
     ),
   );
   const instead = held ? el("p.hint.held", {}, "Held back: the check has not accepted it.") : el("p.hint", {}, "The reply was empty.");
@@ -106,7 +106,8 @@ function markInterrupted() {
   }
 }
 
-function stateOf({ running, elsewhere, live, waits_for, can_go_on }) {
+function stateOf({ read_only, running, elsewhere, live, waits_for, can_go_on }) {
+  if (read_only) return read_only;
   if (running) return "running";
   if (elsewhere) return "elsewhere";
   if (live.error) return "failed";
