@@ -16,7 +16,8 @@ from ..messages import Reply
 from ..providers.transport.recorder import Exchange, Recorder
 from ..result import REASONS
 from ..session import Session
-from . import view
+from . import steering, view
+from .activity import Activity
 from .standing import Standing
 
 LONGEST_WAIT, CALM = 20, 0.04  # Seconds: for news, and between two answers to one page.
@@ -45,6 +46,8 @@ class Watched:
         self.postponed: set[str] = set()  # The kinds of setting that have changed since the running turn read them.
         self.elsewhere = False  # Whether another process runs a turn in this session.
         self.is_stopping = False  # Stop was pressed during the running turn, which may not have begun yet.
+        self._activity = Activity()
+        self._unread: list[str] = []
         self._by_hand: asyncio.Task[Any] | None = None
         self._writes = 0  # The page's own actions that hold the session now, such as an undo.
         self._announced = 0, False  # The session's length and `elsewhere`, as of the latest version.
@@ -93,6 +96,7 @@ class Watched:
     def _end(self, task: asyncio.Task[None]) -> None:
         error = self.live.error
         self.task, self.live, self.failed = None, Live(error=error), self.wire.exchanges if error else []
+        self._activity = Activity()
         self.postponed.clear()
         self.notify()
 
@@ -165,10 +169,12 @@ class Watched:
     async def catch_up(self) -> None:
         """Learn what other processes have written, and whether one of them runs a turn."""
         async with self._reading:
-            if self._holds_session:
-                return
-            self.elsewhere = await self.session.arefresh() and not self._holds_session
-            if (len(self.session.entries), self.elsewhere) != self._announced:
+            if not self._holds_session:
+                self.elsewhere = await self.session.arefresh() and not self._holds_session
+                if (len(self.session.entries), self.elsewhere) != self._announced:
+                    self.notify()
+            if (unread := await self.session.aunread()) != self._unread:
+                self._unread = unread
                 self.notify()
 
     def news(self, after: int, known_undone: str | None) -> Json:
@@ -193,6 +199,8 @@ class Watched:
             "silent_for": time.monotonic() - self._heard_at if self.awaits_model else None,
             "postponed": sorted(self.postponed),
             "live": asdict(replace(self.live, text="", thinking="") if is_recorded else self.live),
+            "activity": self._activity.shown(),
+            "unread": steering.shown(self._unread),
             "failed_requests": len(self.failed),
             "pending": [call.id for call in self.session.pending],
             "waits_for": standing.waits_for,
@@ -205,19 +213,19 @@ class Watched:
         if not self.running or live.error:
             return
         self._heard_at = time.monotonic()
+        self._activity.note(event)
         match event:
             case StepStarted():
                 self.live, self._step = Live(1), event.step
                 self.postponed.discard("tools")
             case Retrying():
                 self._heard_at += event.seconds
-                then = f"Falling back to {event.model}" if event.model else f"Trying again in {event.seconds:.0f} s"
-                self.live = Live(1, status={"message": f"{event.reason}. {then}.", "share": None})
+                self.live = Live(1, status={"message": event.message, "share": None})
             case TextDelta():
                 live.station, live.text, live.status = 2, live.text + event.text, None
             case ThinkingDelta():
                 live.station, live.thinking, live.status = 2, live.thinking + event.thinking, None
-            case Progress():
+            case Progress(call_id=None):
                 live.status = view.progress(event)
             case Reply():
                 self.live = Live(3 if event.calls else 2)

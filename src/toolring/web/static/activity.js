@@ -17,7 +17,7 @@ function show() {
   }
 }
 
-on("news", ({ activity = {} }) => {
+on("news", ({ activity }) => {
   for (const id of Object.keys(calls)) cards.get(id)?.showActivity();
   [calls, heardAt] = [activity, performance.now()];
   show();
