@@ -11,31 +11,21 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Annotated, Any
 
-from assistant import ORDERS, TRACKER_URL, agent, login_of, oauth
-from fastapi import Body, Cookie, Depends, FastAPI, Header, HTTPException, Request
+from assistant import TRACKER_URL, agent, login_of, oauth
+from fastapi import Body, Depends, FastAPI, Header, HTTPException, Request
 from fastapi.responses import FileResponse, JSONResponse, RedirectResponse, StreamingResponse
+from logins import logged_in_as, router
 from mcp.client.oauth import OAuthError
 
 from toolring import ConfigError, LoginRequired, Session, SessionBusy, agui
 
 STORE = os.environ.get("SUPPORT_STORE", "support.db")
 app = FastAPI()
+app.include_router(router)
 
-
-def one_of(*names: str) -> Any:
-    """Stands for your logins, and for the check of a webhook's signature. This one believes a cookie."""
-
-    async def logged_in(user: Annotated[str, Cookie()] = names[0]) -> str:
-        if user not in names:
-            raise HTTPException(403)
-        return user
-
-    return Depends(logged_in)
-
-
-Customer = Annotated[str, one_of(*ORDERS)]
-Staff = Annotated[str, one_of("sam")]
-Courier = Annotated[str, one_of("courier")]
+Customer = Annotated[str, logged_in_as("customer")]
+Staff = Annotated[str, logged_in_as("staff")]
+Courier = Annotated[str, logged_in_as("courier")]
 LastEventId = Annotated[str | None, Header()]
 Field = Body(embed=True)
 
@@ -172,8 +162,7 @@ async def decide(
     if not (asked and 0 <= dollars <= asked["dollars"]):
         raise HTTPException(400, "That refund no longer waits, or the amount is not between 0 and what was asked.")
     if dollars:
-        lowered = asked | {"dollars": dollars} if dollars < asked["dollars"] else None
-        await session.aapprove(id, arguments=lowered, by=staff)
+        await session.aapprove(id, arguments=asked | {"dollars": dollars}, by=staff)
     else:
         await session.adeny(id, "Staff refused it.", by=staff)
     await go_on(session)

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Annotated
 
+from logins import OWN_URL
 from mcp.client.oauth import FileOAuthStore, OAuthApp, UserAuth
 from pydantic import Field
 from stand_in import stand_in
@@ -13,7 +14,6 @@ from toolring import Agent, Context, Deferred, MCPServer, Tool, ToolError, tool
 
 ORDERS = {"ann": {"A-1001": 49.0, "A-1002": 15.5}, "bob": {"B-2001": 120.0}}
 TRACKER_URL = os.environ.get("SUPPORT_TRACKER", "")
-OWN_URL = os.environ.get("SUPPORT_URL", "http://127.0.0.1:8000")
 
 # The MCP SDK does the OAuth, and keeps each customer's tokens.
 tokens = FileOAuthStore("tokens", encryption_key=os.environ.get("SUPPORT_TOKEN_KEY"))

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -25,6 +26,7 @@ from toolring import Session
 pytestmark = pytest.mark.slow
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
+LOGINS, SECRET = ROOT / "examples/service/logins.py", "5ec2e7" * 6
 
 
 class Service:
@@ -32,7 +34,9 @@ class Service:
         self.folder, self.port = folder, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("SUPPORT_")}
-        self.env = inherited | env | {"SUPPORT_URL": self.url}
+        self.env = inherited | env | {"SUPPORT_URL": self.url, "SUPPORT_SECRET": SECRET}
+        printed = subprocess.check_output([sys.executable, LOGINS], env=self.env, text=True).splitlines()
+        self.keys = {line.split()[0]: re.split("[# ]", line)[-1] for line in printed}
         self.launch()
 
     def launch(self):
@@ -56,7 +60,8 @@ class Service:
         self.process.wait()
 
     def open(self, path, sent=None, user="ann", last_id=None, method=None):
-        headers = {"Cookie": f"user={user}", "Content-Type": "application/json", "Last-Event-ID": last_id or ""}
+        headers = {"Content-Type": "application/json", "Last-Event-ID": last_id or ""}
+        headers |= {"Authorization": f"Bearer {self.keys.get(user, user)}"} if user else {}
         data = None if sent is None else json.dumps(sent).encode()
         return DIRECT.open(urllib.request.Request(self.url + path, data, headers, method=method), timeout=30)
 
@@ -129,6 +134,13 @@ def test_two_processes_on_postgresql(start, serve, postgres, tmp_path):  # noqa:
     model = serve(script)
     first, second = start(2, model.env | {"SUPPORT_MODEL": model.name, "SUPPORT_STORE": postgres.new_schema()})
 
+    # Nobody gets in without their key, and the service does not start without a secret.
+    for stranger in (None, "sam.", first.keys["ann"].replace("ann", "sam")):
+        assert {first.status(path, user=stranger) for path in ("/me", "/chats/a", "/staff/audit")} == {401}
+        assert first.status("/courier", {}, user=stranger) == first.status("/login", {"key": stranger or ""}) == 401
+    unset = subprocess.run([sys.executable, LOGINS], env=first.env | {"SUPPORT_SECRET": ""}, capture_output=True)
+    assert unset.returncode == 1 and b"SUPPORT_SECRET" in unset.stderr
+
     # A stream is dropped in the middle of a reply, and resumed on the other process while the run goes on.
     client = read(first.open("/chats/dropped", body("What did I order?")), Client(), until="TEXT_MESSAGE_CONTENT")
     assert asked.acquire(timeout=30)
@@ -190,6 +202,9 @@ def test_the_pages_with_no_key_and_a_process_killed_between_each_question_and_it
         for one in (page, staff):
             one.on("pageerror", lambda error: errors.append(error))
         page.goto(service.url)
+        expect(page.get_by_role("status")).to_contain_text("Log in with your link.", timeout=20_000)
+        page.goto(f"{service.url}/login#{service.keys['ann']}")
+        page.get_by_role("option", name="New chat").wait_for(state="attached")
 
         def press(name):
             page.get_by_role("button", name=name).click()
@@ -248,7 +263,7 @@ def test_the_pages_with_no_key_and_a_process_killed_between_each_question_and_it
         service.kill_and_replace()
         say("The lid is cracked.")
         see("Our staff will look at this.")
-        staff.goto(f"{service.url}/staff")
+        staff.goto(f"{service.url}/login#{service.keys['sam']}")
         staff.get_by_label("Dollars").fill("20")
         staff.screenshot(path=tmp_path / "queue.png")
         service.kill_and_replace()
