@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, Generic
 
 from ._util.generics import Output
-from .billing.prices import cost_of, total
 from .entries import Charge, Entry, ServerFailed, Spent, unwrapped
 from .entries.pending import PendingCall
 from .messages import Call, Reply, Stop, Usage
+from .pricing.prices import cost_of, total
 from .session import Session, journal_of
 
 WAITS = ("approval", "waiting")  # For these stops, the reason names the calls.

@@ -11,8 +11,8 @@ from click.testing import CliRunner
 from scripted import Call, Reply
 
 from toolring import Agent, ConfigError, Price, Session, Usage, messages
-from toolring.billing.price_list import listed_price
 from toolring.cli import main
+from toolring.pricing.price_list import listed_price
 from toolring.testing import ScriptedModel, call
 
 FIVE = Price(5, 25)

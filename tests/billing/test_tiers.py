@@ -9,9 +9,9 @@ from pytest import approx
 from scripted import Call, Reply
 
 from toolring import ConfigError, Price, Session, Usage
-from toolring.billing.prices import quote
 from toolring.entries import Spent
 from toolring.messages import Terms
+from toolring.pricing.prices import quote
 
 TOKENS = (100_000, 1000)
 SOL, OPUS, HYDROGEN = 0.21, 0.42, 0.1575  # What those tokens cost in the standard tier.

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from ..journal.conversation import Conversation
 from ..messages import Message, Note, Price, Reply, Results
 from ..messages.sizes import message_size, parts_size, share_out, text_size, tool_size
+from ..pricing.prices import bands
 from .call_labels import label_of
-from .prices import bands
 from .unlogged import PartialSetup, unlogged_growth, unlogged_start
 
 

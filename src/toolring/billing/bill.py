@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..messages import Usage
-from .prices import total
+from ..pricing.prices import total
 
 SMALLEST_SHOWN = 0.00005  # Less would be rounded to $0.0000.
 

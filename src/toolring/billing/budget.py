@@ -13,8 +13,8 @@ from ..errors import ConfigError
 from ..journal.conversation import Conversation
 from ..messages import STANDARD, Price, Reply, Terms, Usage
 from ..messages.sizes import message_size
-from .price_list import FASTER_TIERS, listed_price
-from .prices import HOW_TO_GIVE, quote
+from ..pricing.price_list import FASTER_TIERS, listed_price
+from ..pricing.prices import HOW_TO_GIVE, quote
 
 LONG_CACHE_SECONDS = 3600  # Writing to a cache that lasts so long costs more.
 FIRST_REPLY_TOKENS = 200

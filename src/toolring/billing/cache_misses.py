@@ -12,9 +12,9 @@ from .._util.jsontext import shorten
 from ..entries import Cleared, Compacted, Cut, Entry, Forked, Redone, RequestSeen, Setup, Undone, Wiped
 from ..entries.changes import shared_ends
 from ..messages import Call, Price, Reply, Usage
+from ..pricing.prices import bands
 from ..wires.cache_life import cache_life
 from .bill import CacheMiss
-from .prices import bands
 from .unlogged import PartialSetup
 
 SMALLEST_CACHED = 512  # Tokens. No provider caches a shorter prompt.

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from .._util.jsontext import counted
+from ..pricing.prices import total
 from .attribution import Account
 from .bill import CacheMiss, Cause, RequestCost, known_sum, money
-from .prices import total
 
 RUNS_A_DAY = 1000
 # For each part of a bill but the results: what to call it, and its cure.

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from ..journal.conversation import Conversation
 from ..messages import Price, Reply
+from ..pricing.prices import bands, dollars
 from ..wires.cache_life import cache_life
 from .attribution import Account
-from .prices import bands, dollars
 
 
 class ClearingSaving:

@@ -12,11 +12,11 @@ from ..entries import Cleared, Compacted, Entry, Steered, StepClosed, Wiped
 from ..journal.conversation import Conversation
 from ..messages import Note, Price, Prompt, Reply, ToolResult, Usage
 from ..messages.sizes import text_size
+from ..pricing.prices import bands
 from ..shortening.clearing import KEEP_RESULTS, READING_BACK, old_results, rates_for
 from ..shortening.names import names_in, text_of
 from ..shortening.trimming import Limits, trim
 from .bill import RequestCost, known_sum
-from .prices import bands
 
 QUOTED_LINE = 30  # Characters. A line is known by so many at its end, since a tool may put a number before it.
 

@@ -22,13 +22,13 @@ from ..entries import (
 )
 from ..journal.conversation import Conversation
 from ..messages import Note, Price, Prompt, Reply, ToolResult, ToolsChanged, Usage
+from ..pricing.prices import Quote, bands, dollars, quote, total
 from .attribution import Account, Segment
 from .bill import Bill, RequestCost, ResultCost, Share, ToolCost, by_tool, known_sum
 from .cache_misses import CacheWatcher, extra_rates
 from .causes import advice_on, causes_of
 from .clearing import ClearingSaving
 from .could_save import Paid, could_save
-from .prices import Quote, bands, dollars, quote, total
 
 PARTS = ("tools", "system", "prompts", "replies", "results")
 STARTS_TURN = (Prompt, Wiped, ByHand)

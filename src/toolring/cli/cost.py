@@ -10,9 +10,9 @@ import click
 from .._util.jsontext import counted
 from ..billing.bill import Bill, RequestCost, ToolCost, money
 from ..billing.ledger import bill_of
-from ..billing.prices import HOW_TO_GIVE
 from ..errors import ConfigError
 from ..messages import Price
+from ..pricing.prices import HOW_TO_GIVE
 from ..transcripts.folder_bill import bill_of_folder
 from ..transcripts.saved import bill_of_saved
 from .filters import day_option, label_option

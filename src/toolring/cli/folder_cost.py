@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from .._util.jsontext import counted
 from ..billing.bill import money
-from ..billing.prices import HOW_TO_GIVE
+from ..pricing.prices import HOW_TO_GIVE
 from ..transcripts.folder_bill import FolderBill, SessionCost
 from .tables import MOST_ROWS, show_causes, show_table
 from .terminal import show

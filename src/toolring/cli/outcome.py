@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from .._util.jsontext import counted
 from ..billing.bill import money
-from ..billing.prices import quote, total
 from ..entries import Charge, Entry
 from ..messages import Reply, Stop, Usage
+from ..pricing.prices import quote, total
 from ..result import Result, failed_servers_in
 
 

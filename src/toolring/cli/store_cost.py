@@ -7,8 +7,8 @@ from typing import Any
 
 from .._util.jsontext import Json, counted
 from ..billing.bill import known_sum, money
-from ..billing.prices import HOW_TO_GIVE, total
 from ..messages import Usage
+from ..pricing.prices import HOW_TO_GIVE, total
 from ..session import Session
 from ..stores import CostGroup, Store
 from .sessions import IDS_AT_ONCE

@@ -17,9 +17,9 @@ from yarl import URL
 from .._util.keys import mask
 from .._util.loops import Background, wait_for
 from ..billing.bill import money
-from ..billing.prices import quote
 from ..errors import ToolringError
 from ..messages import Price, Reply
+from ..pricing.prices import quote
 from ..values import describe_error
 from ..watch.backlog import Backlog
 from ..watch.capture import Capture

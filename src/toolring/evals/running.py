@@ -10,12 +10,12 @@ from typing import Any, Literal
 from .._util.tasks import run_together
 from ..agent import Agent
 from ..billing.budget import SharedBudget
-from ..billing.prices import cost_of, total
 from ..entries import Charge
 from ..entries.pending import PendingCall
 from ..errors import ConfigError, ProviderError
 from ..events import Emit
 from ..messages import Reply, Text
+from ..pricing.prices import cost_of, total
 from ..providers.base import Provider
 from ..result import WAITS, Result
 from ..run_arguments import Asked

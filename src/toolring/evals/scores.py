@@ -4,7 +4,7 @@ import math
 from collections import Counter
 
 from .._util.jsontext import Json
-from ..billing.prices import total
+from ..pricing.prices import total
 from .running import GRADED, Outcome
 
 Z = 1.959964  # For 95%.

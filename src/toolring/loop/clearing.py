@@ -3,9 +3,9 @@
 import time
 
 from .._util.threads import in_pool
-from ..billing.price_list import listed_price
 from ..entries import Cleared
 from ..messages import RESULT_READER, Reply
+from ..pricing.price_list import listed_price
 from ..shortening.clearing import LOCAL, Rates, old_results, rates_for
 from .run import Run
 

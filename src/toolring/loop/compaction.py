@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .._util.threads import in_pool
-from ..billing.price_list import listed_window
 from ..entries import Compacted
 from ..errors import ProviderError
 from ..journal.conversation import Conversation
 from ..messages import Message, Prompt, Reply, Results, Text
 from ..messages.sizes import message_size, parts_size
+from ..pricing.price_list import listed_window
 from ..providers.windows import stated_window
 from ..shortening.previews import stub_for
 from ..shortening.trimming import Limits, trim

@@ -4,12 +4,12 @@ import asyncio
 import time
 
 from ..billing.budget import Budget
-from ..billing.prices import quote
 from ..entries import DEFAULT_MAX_STEPS, TurnLimits
 from ..journal.costs import costs
 from ..journal.stores.base import Store
 from ..journal.stores.queries import Summing
 from ..loop.config import NO_BUDGET, require_limits
+from ..pricing.prices import quote
 from ..session import Session, journal_of
 from .jobs import Standing
 

@@ -1,6 +1,6 @@
 """The hosts of Chat Completions that can be named, as in "groq:openai/gpt-oss-120b". Each is a row of data.
 
-billing/price_list.py looks a host's prices up under the same name.
+pricing/price_list.py looks a host's prices up under the same name.
 """
 
 from typing import NamedTuple

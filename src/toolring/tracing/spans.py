@@ -10,9 +10,9 @@ from .._util import jsontext
 from .._util.jsontext import Json
 from .._util.keys import mask
 from .._util.threads import in_pool
-from ..billing.prices import cost_of, total
 from ..entries import CallRevised, Charge
 from ..messages import Attachment, Call, Image, Message, Reply, Results, Text, Thinking, ToolResult, Usage
+from ..pricing.prices import cost_of, total
 from ..providers.base import Request
 from .base import R, T, Tracer
 

@@ -9,10 +9,10 @@ from datetime import date
 
 from ..billing.bill import Cause, RequestCost, ResultCost, ToolCost, by_cure, by_tool, known_sum
 from ..billing.ledger import bill_of
-from ..billing.prices import total
 from ..entries import SUPPLIED, Charge, Entry
 from ..errors import ConfigError
 from ..messages import Price, Reply, Usage
+from ..pricing.prices import total
 from .folder import Folder
 
 MOST_RESULTS = 100

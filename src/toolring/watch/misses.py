@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from ..billing.bill import CacheMiss
 from ..billing.cache_misses import CacheWatcher
-from ..billing.prices import quote
 from ..entries import SUPPLIED, Entry, Setup
 from ..messages import Reply
+from ..pricing.prices import quote
 
 
 class Misses:

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple, Protocol
 from .._util.jsontext import Json
 from .._util.threads import in_thread
 from ..billing.bill import Bill, Cause, by_cure, known_sum
-from ..billing.prices import total
 from ..errors import SessionError
+from ..pricing.prices import total
 from ..session import Session
 from ..stores import CostGroup, Listing, Store
 

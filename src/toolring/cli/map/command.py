@@ -15,8 +15,8 @@ import click
 from ..._util.jsontext import counted, shorten
 from ..._util.loops import Background
 from ...billing.bill import money
-from ...billing.prices import total
 from ...errors import ConfigError, SessionError, ToolringError
+from ...pricing.prices import total
 from ...result import Result
 from ...session import Session
 from ...stores import Store, open_store

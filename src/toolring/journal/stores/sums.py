@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..._util.jsontext import clean
-from ...billing.prices import Quote, bands, quote
 from ...entries import (
     SUPPLIED,
     ApprovalAsked,
@@ -33,6 +32,7 @@ from ...entries import (
     unwrapped,
 )
 from ...messages import Price, Reply, ToolResult, Usage
+from ...pricing.prices import Quote, bands, quote
 from .carried import Carried, Piece
 
 QUARTER = 900  # Seconds.
