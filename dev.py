@@ -12,6 +12,7 @@ python3 dev.py lock            write requirements.lock again; needs uv
 
 import hashlib
 import os
+import secrets
 import subprocess
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES
@@ -92,6 +93,8 @@ def main(command: str = "", *rest: str) -> None:
         call(PYTHON, "-m", "pip", "install", "--quiet", "--constraint", LOCK.name, "fastapi")
         (data := ROOT / ".dev" / "service").mkdir(parents=True, exist_ok=True)
         os.chdir(data)
+        os.environ.setdefault("SUPPORT_SECRET", secrets.token_hex(32))
+        call(PYTHON, ROOT / "examples" / "service" / "logins.py")
         become("-m", "uvicorn", "--app-dir", str(ROOT / "examples" / "service"), "app:app", *rest)
     elif command == "replay":
         os.environ["PYTHONPATH"] = str(ROOT / "benchmarks")
