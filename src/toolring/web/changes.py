@@ -10,7 +10,7 @@ from ..errors import ConfigError
 from ..messages.documents import HEADER_BYTES, is_pdf
 from ..toolbox.files.diffs import diff
 from ..toolbox.files.text import exact_text
-from .rows import changed_rows
+from .tables import changed_table
 
 MOST_BYTES = 20_000_000  # Of a real file that is read for a diff.
 
@@ -37,7 +37,7 @@ def describe(live: Sequence[Entry], first: int, last: int) -> Json:
             raise _NoDiff(f"{path} is not text. It went from {len(old or b''):,} to {len(new or b''):,} bytes.")
     except _NoDiff as reason:
         return {"diff": str(reason), "is_note": True}
-    table = changed_rows(path, before, after) if before and after else None
+    table = changed_table(path, before, after) if before and after else None
     return {"diff": diff(path, None if old is None else before, after), "table": table}
 
 
@@ -45,7 +45,7 @@ def _content(live: Sequence[Entry], index: int, after: bool) -> bytes | None:
     """The file on one side of the change at `index`. None: it was not there."""
     change = live[index]
     if isinstance(change, FileChanged):
-        content = _virtual_files(live[: index + after]).get(change.path)
+        content = virtual_files(live[: index + after]).get(change.path)
         return None if content is None else bytes(content)
     if isinstance(change, DiskMoved):
         raise _NoDiff(f"{change.path} was moved to {change.destination}.")
@@ -68,7 +68,7 @@ def _content(live: Sequence[Entry], index: int, after: bool) -> bytes | None:
     return content
 
 
-def _virtual_files(live: Sequence[Entry]) -> VirtualFiles:
+def virtual_files(live: Sequence[Entry]) -> VirtualFiles:
     files = VirtualFiles()
     for entry in live:
         if isinstance(entry, Wiped):
