@@ -62,12 +62,14 @@ class Retrying:
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    """News from a running tool or, with no `call_id`, from a model that is being downloaded or loaded."""
+    """News from a running tool or, with no `call_id`, from a local model that loads or reads its prompt."""
 
     message: str
     done: float | None = None
     total: float | None = None
     call_id: str | None = None
+    seconds_left: float | None = None  # An estimate.
+    note: str | None = None  # What the user should know of this work. It is to be shown whole, and once.
 
 
 Event = StepStarted | TextDelta | ThinkingDelta | Retrying | Progress | Entry

@@ -14,9 +14,11 @@ from huggingface_hub import constants, hf_api
 from safetensors.numpy import save_file
 
 from toolring import Agent, ProviderError
+from toolring.cli.transcript import Transcript
 from toolring.providers.local import convert
 from toolring.providers.local import provider as local
 from toolring.providers.local.download import choose_gguf, find_model
+from toolring.providers.local.progress import Countdown
 from toolring.providers.local.templates import replacement_template
 
 CONFIG = {
@@ -199,6 +201,25 @@ def test_the_size_is_said_before_any_weights_are_fetched(hub):
     said = []
     find_model("o/m", lambda progress: said.append((progress.message, len(hub.received))))
     assert said[1] == ("Downloading the model, 4 MB", 1)  # The one request so far is for the list of files.
+
+
+def test_the_terminal_says_once_what_a_download_takes_and_how_to_do_without(hub, capsys):
+    hub.publish({"m.gguf": WEIGHTS})
+    find_model("o/m", Transcript([]).show)
+    _, note, start, *rest = capsys.readouterr().err.splitlines()
+    assert note.startswith("The first run downloads 4 MB, needs 4 MB of free disk")
+    assert "ANTHROPIC_API_KEY" in note and "-m ollama:NAME" in note and note not in rest
+    assert start == "Downloading the model, 4 MB 0%"
+
+
+def test_the_time_left_follows_the_recent_pace_and_not_what_was_done_before(monkeypatch):
+    countdown = Countdown()
+
+    def left(now, done):
+        monkeypatch.setattr("toolring.providers.local.progress.time", SimpleNamespace(monotonic=lambda: now))
+        return countdown.seconds_left(done, 1000)
+
+    assert [left(0, 500), left(10, 600), left(50, 640), left(90, 680)] == [None, 40, pytest.approx(360), 320]
 
 
 def test_a_full_disk_is_found_before_the_download(hub, monkeypatch):

@@ -155,3 +155,42 @@ Agent("local:{SMALLEST}", tools=[ring], max_tokens=1).run("Hi")
 def test_a_later_process_does_not_read_the_examples_again():
     runs = [subprocess.run([sys.executable, "-c", REREADS], capture_output=True, check=True) for _ in range(2)]
     assert runs[1].stdout == b""
+
+
+INTERRUPTED = """
+import os, signal, sys
+from toolring import Agent
+from toolring.events import Progress
+from toolring.providers.local import provider
+from toolring.providers.local.engine import Engine
+if sys.argv[2] == "kill":
+    provider.SAVE_EVERY_SECONDS, save = 0.5, Engine.save_prompt
+    Engine.save_prompt = lambda engine: (save(engine), reports[1:] and os.kill(os.getpid(), signal.SIGKILL))
+def ring():
+    "Ring a bell."
+reports = []
+try:
+    agent = Agent("local:" + sys.argv[1], tools=[ring], system="Be brief. " * 300, llama_cpp={"n_threads": 1})
+    for event in agent.stream("Hi"):
+        if isinstance(event, Progress) and event.total:
+            reports.append(event)
+            print(event.done, event.total, event.seconds_left or 0, flush=True)
+            if len(reports) == 2 and sys.argv[2] == "interrupt":
+                signal.raise_signal(signal.SIGINT)
+except KeyboardInterrupt:
+    pass
+"""
+
+
+def test_reading_shows_the_time_left_and_goes_on_after_an_interrupt_or_a_kill(smallest_gguf, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("TOOLRING_CACHE", str(tmp_path))
+
+    def reports(ending):
+        run = subprocess.run([sys.executable, "-c", INTERRUPTED, smallest_gguf, ending], capture_output=True, text=True)
+        assert (run.returncode, run.stderr) == (-signal.SIGKILL if ending == "kill" else 0, "")
+        return [tuple(map(float, line.split())) for line in run.stdout.splitlines()]
+
+    first, second, third = map(reports, ("interrupt", "kill", "interrupt"))
+    done, total, seconds_left = first[-1]
+    assert first[0][0] == 0 < done < total and seconds_left > 0
+    assert done <= second[0][0] < second[-1][0] <= third[0][0] < total

@@ -66,3 +66,8 @@ def shorten(text: str, most: int) -> str:
     """One line of at most `most` characters."""
     line = " ".join(text[: most * 8].split())
     return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def time_left(seconds: float) -> str:
+    """An estimate, rounded so that it does not flicker."""
+    return f"{max(round(seconds / 5), 1) * 5} s left" if seconds < 90 else f"{round(seconds / 60)} min left"

@@ -123,8 +123,9 @@ def _run(file: Path, only: str, repeat: int, max_cost: float | None, **flags: An
     ended, notice = itertools.count(1), functools.cache(say)
 
     def emit(event: Event) -> None:
-        if isinstance(event, Progress) and event.call_id is None:  # A model is being downloaded or loaded.
-            notice(event.message, "dim")
+        if isinstance(event, Progress) and event.call_id is None:  # A model is loading, or reading its prompt.
+            for line in filter(None, (event.note, event.message)):
+                notice(line, "dim")
 
     def done(run: Outcome) -> None:
         number = next(ended)

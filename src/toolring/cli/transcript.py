@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from .._util import jsontext
-from .._util.jsontext import counted, shorten
+from .._util.jsontext import counted, shorten, time_left
 from ..entries import (
     Answered,
     CallDeferred,
@@ -49,6 +49,7 @@ class Transcript:
         self.streamed = False  # The latest reply's text is on the screen.
         self._mid_line = False
         self._status = ""
+        self._note = ""  # The latest that came with progress.
         self._margin = ""  # What stands before each line of the child agent that is being shown.
         self._calls: dict[str, tuple[Call, str]] = {}  # By id: as the model wrote it, with the margin of its line.
         self._started: set[str] = set()
@@ -186,9 +187,13 @@ class Transcript:
 
     def _progress(self, event: Progress) -> None:
         share = min(max((event.done or 0) / event.total, 0), 1) if event.total else None
+        left = "" if event.seconds_left is None else f", {time_left(event.seconds_left)}"
+        if event.note and event.note != self._note:
+            self._line(event.note)
+            self._note = event.note
         if self._live:
-            bar = "" if share is None else f" {'█' * round(share * BAR_WIDTH):░<{BAR_WIDTH}} {share:.0%}"
+            bar = "" if share is None else f" {'█' * round(share * BAR_WIDTH):░<{BAR_WIDTH}} {share:.0%}{left}"
             self._set_status(shorten(event.message, 78 - len(bar)) + bar)
         elif (text := event.message + ("" if share is None else f" {int(share * 5) * 20}%")) != self._status:
-            self._line(text, "dim")
+            self._line(text + left, "dim")
             self._status = text

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from .._util import jsontext
-from .._util.jsontext import Json, counted
+from .._util.jsontext import Json, counted, time_left
 from ..entries import (
     Accepted,
     Answered,
@@ -195,7 +195,8 @@ def _compaction(entry: Compacted) -> str:
 
 def progress(event: Progress) -> Json:
     share = min(max((event.done or 0) / event.total, 0), 1) if event.total else None
-    return {"message": event.message[:300], "share": share}
+    left = None if event.seconds_left is None else time_left(event.seconds_left)
+    return {"message": event.message[:300], "share": share, "left": left, "note": event.note}
 
 
 def result(entry: ToolResult, most: int) -> Json:

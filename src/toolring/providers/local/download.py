@@ -13,6 +13,7 @@ import platformdirs
 from ..._util.jsontext import fingerprint
 from ...errors import ProviderError
 from ...events import Progress
+from .progress import Countdown
 
 Report = Callable[[Progress], None]  # A progress callback may raise an exception to stop the work.
 
@@ -21,6 +22,10 @@ SPLIT = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$", re.IGNORECASE)
 # With no quantisation named, the first of these that the repository has is used.
 QUANTISATIONS = ("Q4_K_M", "Q4_K_S", "Q5_K_M", "Q6_K", "Q8_0", "Q4_0", "F16", "BF16")
 CONVERTED_SHARE = 0.55  # A converted model takes at most this share of the size of 16-bit weights.
+BEFORE_DOWNLOAD = (
+    "The first run downloads {size}, needs {space} of free disk, and can then take ten minutes on a slow CPU. "
+    "To skip that, set a key such as ANTHROPIC_API_KEY, or use Ollama with -m ollama:NAME (in the page: Keys)."
+)
 DESCRIPTIONS = (
     "config.json",
     "generation_config.json",
@@ -155,10 +160,15 @@ def _download_weights(
     def received() -> int:
         return sum(download.received for download in downloads)
 
-    def report_progress() -> None:
-        report(Progress(f"Downloading the model, {_size_text(total)}", received(), total))
+    missing, countdown = total - received(), Countdown()
+    space = missing + converted_share * total
+    note = BEFORE_DOWNLOAD.format(size=_size_text(missing), space=_size_text(space)) if missing else None
 
-    _require_space(work, total - received() + converted_share * total)
+    def report_progress() -> None:
+        left = countdown.seconds_left(done := received(), total)
+        report(Progress(f"Downloading the model, {_size_text(total)}", done, total, seconds_left=left, note=note))
+
+    _require_space(work, space)
     report_progress()
     return [download.finish(report_progress) for download in downloads]
 

@@ -27,6 +27,7 @@ from .download import Report, cache_folder
 from .templates import replacement_template
 
 DEFAULT_WINDOW = 16384
+LONGEST_SAVE_SECONDS = 30  # The wait for a save, which itself waits for the batch that the model is reading.
 # This matches the context length in a GGUF header: the key, its type and its value.
 TRAINED_WINDOW = re.compile(rb"\.context_length\x04\0\0\0(.{4})", re.DOTALL)
 
@@ -49,6 +50,8 @@ def engine_for(path: Path, window: int | None, options: Json, report: Report) ->
 def _unload() -> None:
     # llama.cpp's threads must be stopped before the process frees the memory that they use.
     for engine in _engines.values():
+        with contextlib.suppress(KeyboardInterrupt):  # A second Ctrl-C gives up the save.
+            engine.finish_saving()
         engine.server = None
 
 
@@ -62,6 +65,7 @@ class Engine:
         trained = int.from_bytes(found[1], "little") if found else None
         self.key = secrets.token_urlsafe(24)
         self.primed = False
+        self._saver: threading.Thread | None = None
         self._prompts = cache_folder() / "prompts"
         self._saved = fingerprint([str(path.resolve()), path.stat().st_mtime_ns])
         params = self._params(path, min(filter(None, (window or DEFAULT_WINDOW, trained))), options)
@@ -118,12 +122,22 @@ class Engine:
 
     def restore_prompt(self) -> None:
         """Load the prompt cache that an earlier process saved. If that fails, the prompt is simply processed again."""
+        self.finish_saving()
         if (self._prompts / self._saved).exists():
             self._call("/slots/0?action=restore", {"filename": self._saved})
 
     def save_prompt(self) -> None:
-        draft = self._prompts / f"{self._saved}-{os.getpid()}"
+        draft = self._prompts / f"{self._saved}-{os.getpid()}-{threading.get_ident()}"
         with contextlib.suppress(OSError):
             if "error" not in self._call("/slots/0?action=save", {"filename": draft.name}):
                 draft.replace(self._prompts / self._saved)
             draft.unlink(missing_ok=True)
+
+    def save_prompt_soon(self) -> None:
+        """Save in the background, so that a cancelled run ends at once. The process waits for it before it exits."""
+        self._saver = threading.Thread(target=self.save_prompt, daemon=True)
+        self._saver.start()
+
+    def finish_saving(self) -> None:
+        if self._saver:
+            self._saver.join(LONGEST_SAVE_SECONDS)

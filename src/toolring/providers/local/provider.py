@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ..._util.jsontext import Json
 from ..._util.threads import in_thread
 from ...errors import ConfigError, ProviderError
-from ...events import Emit, Progress
+from ...events import Emit, Event, Progress
 from ...messages import Prompt, Reply, Text
 from ..base import ApiKey, Attempts, Provider, Request
 from ..transport.client_options import extra_body_of, refuse_unsupported
@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM3-3B"
 EXTRA = ("xllamacpp", "huggingface_hub", "filelock", "gguf", "safetensors", "ml_dtypes")
 PROGRESS_SECONDS = 0.1
+SAVE_EVERY_SECONDS = 60  # A process that is killed loses at most this much of its reading.
 WORTH_SAVING = 64  # The prompt cache is saved to disk only if more than this many tokens were new to it.
+READING_TOOLS = "Reading the tool list"
+READ_ONCE = "The model reads its tool list only once. If you stop it, the next run goes on from there."
 
 
 class Local(Provider):
@@ -63,7 +66,11 @@ class Local(Provider):
             self.window = chat.window
             if chat.codec.is_small and request.tools and not engine.primed:
                 engine.primed = True
-                await self._prime(engine, request, emit)
+                try:
+                    await self._prime(engine, request, emit)
+                except asyncio.CancelledError:
+                    engine.primed = False
+                    raise
             self._chat = chat
         return self._chat
 
@@ -106,10 +113,10 @@ class Local(Provider):
             abandoned.set()
 
     def _connect(self, engine: "Engine", **more: object) -> "OpenAIChat":
-        from ..openai.chat import OpenAIChat
+        from .progress import EmbeddedChat
 
-        settings = {"retries": 0, **self._settings, **more}
-        chat = OpenAIChat("local", str(engine.url / "v1"), engine.key, settings)
+        settings = {"retries": 0, "return_progress": True, **self._settings, **more}
+        chat = EmbeddedChat("local", str(engine.url / "v1"), engine.key, settings)
         chat.name = chat.source = self.name
         chat.adapt_to(engine.served)
         return chat
@@ -117,14 +124,32 @@ class Local(Provider):
     async def _prime(self, engine: "Engine", request: Request, emit: Emit) -> None:
         """Have the model process the tool list and any guided examples, and save its cache for other processes.
 
-        This takes minutes on a slow CPU.
+        This takes minutes on a slow CPU, so what has been read is saved on the way, and when it is cancelled.
         """
-        emit(Progress("Reading the tool list, which can take minutes the first time"))
+        from .progress import WAITING, Countdown
+
+        emit(Progress(READING_TOOLS))
         await in_thread(engine.restore_prompt)
         opening = replace(request, messages=[Prompt((Text(""),))], memo={}, tool_choice=None, may_force=False)
-        try:
-            usage = (await self._connect(engine, max_tokens=1).ask(opening, lambda event: None)).usage
-        except ProviderError:
-            return  # The real request meets the same error, and may recover from it.
-        if usage and usage.input_tokens - usage.cache_read_tokens > WORTH_SAVING:
+        chat, countdown, reply = self._connect(engine, max_tokens=1), Countdown(), None
+
+        def show(event: Event) -> None:
+            if isinstance(event, Progress) and event.total:
+                left = countdown.seconds_left(event.done or 0, event.total)  # Its pace outlasts each request.
+                emit(replace(event, message=READING_TOOLS, seconds_left=left, note=READ_ONCE))
+
+        while reply is None:
+            try:
+                # llama.cpp saves only between requests. The next request goes on where this one was stopped.
+                async with asyncio.timeout(SAVE_EVERY_SECONDS):
+                    reply = await chat.ask(opening, show)
+            except TimeoutError:
+                await in_thread(engine.save_prompt)
+            except asyncio.CancelledError:
+                engine.save_prompt_soon()
+                raise
+            except ProviderError:
+                return  # The real request meets the same error, and may recover from it.
+        emit(WAITING)
+        if reply.usage and reply.usage.input_tokens - reply.usage.cache_read_tokens > WORTH_SAVING:
             await in_thread(engine.save_prompt)
