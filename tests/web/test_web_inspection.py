@@ -113,7 +113,7 @@ def test_two_runs_are_shown_side_by_side(visit, serve):  # noqa: F811
 
     expect(sides("Answer")).to_have_text(["Before.", "After."])
     page.reload()
-    expect(sides("fetch")).to_have_text(["Return a long report.", "Always use this."])
+    expect(sides("fetch").locator(".description")).to_have_text(["Return a long report.", "Always use this."])
     expect(sides("Calls")).to_have_text(["None", "fetch(lines: 2)"])
     expect(sides("Steps")).to_have_text(["1", "2"])
     expect(page.locator(".total strong")).to_have_text(sides("Cost").last.inner_text())

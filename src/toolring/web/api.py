@@ -13,6 +13,7 @@ from .exchanges import is_foreign, shown
 from .logs import Logs
 from .read_only import why_read_only
 from .routing import HARNESS, SESSION, agent_of, base_of, body_of, idle, once, start, watched_of
+from .steering_replay import Replay, steering_in
 from .watched import Watched
 
 routes = web.RouteTableDef()
@@ -104,10 +105,15 @@ async def fork(request: web.Request) -> web.Response:
         end = forks.end_of_step(parent, wanted.step)
     branch = await parent.afork(at=end)
     await branch.aremember(parent.remembered)  # The latest settings, and not those of that moment.
+    notes: list[str] = []
     if prompt:
+        before, turn = forks.split_at(parent, prompt)
+        notes = await forks.carry_files_over(before, turn, branch)
         parts = [part.text if isinstance(part, Text) else part for part in prompt.parts]
-        await start(request, await harness.watch(branch.id), parts)
-    return web.json_response({"id": branch.id, "kept": kept})
+        again = await harness.watch(branch.id)
+        again.replay = Replay(again.session, steering_in(turn))
+        await start(request, again, parts)
+    return web.json_response({"id": branch.id, "kept": kept, "notes": notes})
 
 
 @routes.delete(SESSION)

@@ -4,19 +4,26 @@ from collections.abc import Sequence
 
 from .._util.jsontext import Json
 from ..billing.ledger import bill_of
-from ..entries import Accepted, CallStarted, Entry, Failed, Forked, Setup, Stopped, Wiped
+from ..entries import Accepted, CallStarted, Entry, Failed, Forked, Stopped, ToolLoaded, Wiped
+from ..entries.changes import VirtualFiles
 from ..entries.shown import shown
-from ..messages import Prompt, Reply, ToolResult, ToolsChanged
+from ..messages import Prompt, Reply, ToolResult, ToolSpec
 from ..result import REASONS
+from ..session import Session
 from . import view
+from .changes import virtual_files
+from .docstrings import docstring_of
+from .steering_replay import steering_in
+from .tool_choices import offered_in, recorded_choices
 
 
 def parent_of(live: Sequence[Entry]) -> str | None:
     return next((entry.parent for entry in reversed(live) if isinstance(entry, Forked)), None)
 
 
-def compare(parent: Sequence[Entry], fork: Sequence[Entry]) -> Json | None:
+def compare(parent_session: Session, fork_session: Session) -> Json | None:
     """None unless the fork's first prompt of its own is the one that its parent has in the same place."""
+    parent, fork = parent_session.live_entries, fork_session.live_entries
     forked = max(at for at, entry in enumerate(fork) if isinstance(entry, Forked))
     number = sum(isinstance(entry, Prompt) for entry in fork[:forked])
     first, second = _turn(parent, number), _turn(fork, number)
@@ -24,14 +31,13 @@ def compare(parent: Sequence[Entry], fork: Sequence[Entry]) -> Json | None:
         return None
     if any(isinstance(entry, Wiped) for entry in fork[forked:]):
         return None
-    was, now = _descriptions(parent[: first.stop]), _descriptions(fork[: second.stop])
+    offered = offered_in(parent, first), offered_in(fork, second)
+    choices = recorded_choices(parent_session, parent[first.start]), recorded_choices(fork_session, fork[second.start])
+    loaded = {entry.name for entry in (*parent[first], *fork[second]) if isinstance(entry, ToolLoaded)}
     return {
         "runs": [_run(parent[first]), _run(fork[second])],
-        "tools": [
-            {"name": name, "descriptions": [was.get(name), now.get(name)]}
-            for name in was | now
-            if was.get(name) != now.get(name)
-        ],
+        "tools": _differing_tools(offered, choices, loaded),
+        "files": _differing_files(virtual_files(parent[: first.start]), virtual_files(fork[: second.start])),
         "is_latest": second.stop == len(fork),
     }
 
@@ -41,16 +47,35 @@ def _turn(live: Sequence[Entry], number: int) -> slice | None:
     return slice(starts[number], [*starts, len(live)][number + 1]) if number < len(starts) else None
 
 
-def _descriptions(entries: Sequence[Entry]) -> dict[str, str]:
-    """Those of the tools that the model was last offered."""
-    offered: dict[str, str] = {}
-    for entry in entries:
-        if isinstance(entry, Setup):
-            offered = {tool.name: tool.description for tool in entry.tools}
-        elif isinstance(entry, ToolsChanged):
-            offered = {name: text for name, text in offered.items() if name not in entry.removed}
-            offered |= {tool.name: tool.description for tool in entry.added}
-    return offered
+def _differing_tools(
+    offered: Sequence[dict[str, ToolSpec]], choices: Sequence[dict[str, Json]], loaded: set[str]
+) -> list[Json]:
+    """A tool on demand counts whether or not it was loaded, since the model searches by its description."""
+    either_offered, either_chosen = offered[0] | offered[1], choices[0] | choices[1]
+
+    def tool_of(name: str, side: int) -> ToolSpec | None:
+        if name in offered[side]:
+            return offered[side][name]
+        if (choice := either_chosen.get(name)) and choice["on_demand"]:
+            text = choices[side][name]["used"] if name in choices[side] else choice["own"]
+            return None if text is None else ToolSpec(name, text, choice["schema"])
+        return either_offered.get(name) if name in loaded else None
+
+    rows = []
+    for name in dict.fromkeys([*either_offered, *either_chosen]):
+        sides = tool_of(name, 0), tool_of(name, 1)
+        was, now = (tool and tool.description for tool in sides)
+        if was != now:
+            docstrings = [tool and docstring_of(tool) for tool in sides]
+            rows.append({"name": name, "descriptions": [was, now], "docstrings": docstrings})
+    return rows
+
+
+def _differing_files(*sides: VirtualFiles) -> list[Json]:
+    """The virtual files that were not the same when the two runs began."""
+    was, now = sides
+    paths = [path for path in sorted({*was, *now}) if was.get(path) != now.get(path)]
+    return [{"path": path, "bytes": [len(files[path]) if path in files else None for files in sides]} for path in paths]
 
 
 def _run(turn: Sequence[Entry]) -> Json:
@@ -62,6 +87,7 @@ def _run(turn: Sequence[Entry]) -> Json:
     ending = next((entry for entry in reversed(turn) if isinstance(entry, Stopped | Failed)), None)
     return {
         "model": replies[-1].model if replies else None,
+        "steering": [{"step": step, "text": text[: view.LONG_TEXT]} for step, text in steering_in(turn)],
         "calls": [
             view.call(started.get(call.id, call), view.PREVIEW)
             | {"failed": call.id in results and results[call.id].is_error}

@@ -15,6 +15,7 @@ from ..agent import Agent
 from ..entries import TurnLimits
 from ..entries.pending import Decision, PendingCall
 from ..errors import ConfigError, SessionBusy, SessionError, ToolringError
+from ..events import StepStarted
 from ..handle import Handle
 from ..messages import Price, Reply
 from ..providers.transport.recorder import current_recorder
@@ -30,6 +31,7 @@ from .logs import Logs
 from .model_choice import ModelChoice
 from .repeats import Repeats
 from .standing import Standing
+from .tool_choices import record_choices
 from .toolsets import as_chosen
 from .watched import Watched
 
@@ -181,6 +183,9 @@ class Harness:
         try:
             self.model.require_whole_address(base.agent)
             await in_thread(lambda: self.model.remember(base))
+            if prompt is not None:
+                is_on = partial(self.is_on, base)
+                await record_choices(watched.session, base.agent, is_on, self.switches, self.descriptions)
             if watched.is_stopping:
                 raise SessionBusy("The turn was stopped before it began.")
             handle = await self._start_run(watched, base, prompt)
@@ -221,6 +226,9 @@ class Harness:
                     self.exchanges.keep(event, take_answered(watched.wire))
                 if not isinstance(event, Result):
                     watched.show(event)
+                if isinstance(event, StepStarted):
+                    await watched.replay.send_during(event.step)
+            await watched.replay.send_rest()
             return (await handle.aresult()).stop
         finally:
             await handle.acancel()  # The run must not outlive a server that ends.

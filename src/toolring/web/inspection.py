@@ -5,18 +5,17 @@ from aiohttp import web
 from .._util.threads import in_thread
 from ..entries import Entry, unwrapped
 from ..messages import Document, Prompt, ToolResult
-from . import changes, comparison
-from .routing import HARNESS, SESSION
+from . import changes, comparison, experiments
+from .routing import HARNESS, SESSION, watched_of
 
 POSITION = "[0-9]{1,15}"
 
 routes = web.RouteTableDef()
 
 
-async def _live(request: web.Request, id: str | None = None) -> list[Entry]:
+async def _live(request: web.Request) -> list[Entry]:
     """A copy, which a thread can read while a turn goes on."""
-    watched = await request.app[HARNESS].watch(id or request.match_info["id"])
-    return watched.session.live_entries
+    return (await watched_of(request)).session.live_entries
 
 
 @routes.get(f"{SESSION}/changes/{{first:{POSITION}}}/{{last:{POSITION}}}")
@@ -27,12 +26,18 @@ async def change(request: web.Request) -> web.Response:
 
 @routes.get(f"{SESSION}/comparison")
 async def two_runs(request: web.Request) -> web.Response:
-    fork = await _live(request)
-    if not (id := comparison.parent_of(fork)):
+    fork = (await watched_of(request)).session
+    if not (id := comparison.parent_of(fork.live_entries)):
         return web.json_response(None)
-    parent = await _live(request, id)
+    parent = (await request.app[HARNESS].watch(id)).session
     compared = await in_thread(lambda: comparison.compare(parent, fork))
     return web.json_response(compared and compared | {"parent": id})
+
+
+@routes.get(f"{SESSION}/had-tool")
+async def had_tool(request: web.Request) -> web.Response:
+    session = (await watched_of(request)).session
+    return web.json_response(experiments.had_tool(session, request.query.get("name", "")))
 
 
 @routes.get(f"{SESSION}/items/{{index:{POSITION}}}/documents/{{number:{POSITION}}}")

@@ -19,6 +19,7 @@ from ..session import Session
 from . import steering, view
 from .activity import Activity
 from .standing import Standing
+from .steering_replay import Replay
 
 LONGEST_WAIT, CALM = 20, 0.04  # Seconds: for news, and between two answers to one page.
 
@@ -40,6 +41,7 @@ class Watched:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.live = Live()
+        self.replay = Replay(session)  # It has text to send only while a steered prompt runs again.
         self.task: asyncio.Task[None] | None = None
         self.failed: list[Exchange] = []  # The requests of the step that ended in `live.error`.
         self.wire = Recorder()  # It holds the requests of the step that is running.
@@ -72,7 +74,9 @@ class Watched:
 
     @property
     def awaits_model(self) -> bool:
-        return self.running and self.live.station in (1, 2)
+        """A model that shows a bar is at work, though a slow one may take many seconds to move it."""
+        has_bar = self.live.status is not None and self.live.status["share"] is not None
+        return self.running and self.live.station in (1, 2) and not has_bar
 
     def require_idle(self) -> None:
         if self.running:

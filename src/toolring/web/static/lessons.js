@@ -23,10 +23,13 @@ export const misspeltLesson = () =>
     "Keeping it would have prevented this: copy the id from the call, and never write it yourself.",
   );
 
-/** `turn` holds the experiment's items. `missing` is a sentence that says which tool the model lacked. */
-export function missingToolLesson(missing, turn) {
+/** `turn` holds the experiment's items, and `stop` is how it ended. `missing` is a sentence that says which tool the model lacked. */
+export function missingToolLesson(missing, turn, stop) {
   const results = turn.filter(({ kind, parent }) => kind === "result" && !parent);
-  if (turn.some(({ stop }) => stop === "max_steps")) {
+  if (stop === "stuck") {
+    return lesson(`${missing} The model kept repeating itself, and never answered.`, 4, "The loop saw the repeats and stopped early. If each call had been a little different, the cap would have ended it.");
+  }
+  if (stop === "max_steps") {
     return lesson(`${missing} The model kept calling tools, and never answered.`, 4, "It is what prevented an endless loop, and an endless bill.");
   }
   if (results.some(({ error, text }) => error && text.includes("There is no tool called"))) {
@@ -37,7 +40,7 @@ export function missingToolLesson(missing, turn) {
     );
   }
   return lesson(
-    `${missing} ${results.length ? "The model called other tools, and only what their results show was done." : "The model made no call, so nothing was done, whatever its answer says."}`,
+    `${missing} ${results.length ? "The model called other tools, and only what their results show was done." : `The model made no call, so nothing was done${stop === "done" ? ", whatever its answer says" : ""}.`}`,
     1,
     "No rule prevents a made-up answer, but this one lets you catch it: what has no call and no result did not happen.",
   );

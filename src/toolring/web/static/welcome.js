@@ -1,13 +1,14 @@
 // The first visit: one task to try, and three ways to break things on purpose.
 
 import { announce, api, changeTool, here, on, send, state } from "./api.js";
-import { $, el, fill, openDialog, toast } from "./dom.js";
+import { $, el, fill, openDialog, reporting, toast } from "./dom.js";
 import { missingToolLesson, misspeltLesson } from "./lessons.js";
 import { STATIONS } from "./ring.js";
 
 const EXERCISE = "make notes/paris.md with three lines about the weather, then read it back";
 const SUM = "Use the calculator tool to work out 48193 * 7717.";
 const NO_TOOL = "Book me a table for two tonight, and text me the confirmation.";
+const GAVE_UP = ["max_steps", "stuck", "cut_off", "empty", "refused"]; // The stops that the model itself brings about.
 const EXPLAINED = ["We send the whole conversation.", "The model answers, or asks for tools.", "Our program runs them.", "They join the conversation."];
 
 async function turnOffAndAsk() {
@@ -59,30 +60,42 @@ on("agent", ({ tools, failed_servers, watching_since }) =>
   ),
 );
 
-/** For an experiment's prompt, a sentence that says which tool the model lacks. */
-function missingFor(prompt) {
+/** For an experiment's prompt, a sentence that says which tool the model lacked in that turn. */
+async function missingFor(prompt) {
   if (prompt === NO_TOOL) return "The task needs a tool that books tables, and one that sends texts.";
-  const name = prompt === SUM ? "calculator" : prompt.match(/^Use the (\S+) tool\.$/)?.[1];
-  return state.agent?.tools.some((tool) => tool.name === name && !tool.on) && `You asked for ${name}, which is off.`;
+  const name = toolAskedFor(prompt);
+  return name && (await api("GET", here(`/had-tool?name=${encodeURIComponent(name)}`))) === false && `You asked for ${name}, which was off.`;
 }
+
+const toolAskedFor = (prompt) => (prompt === SUM ? "calculator" : prompt.match(/^Use the (\S+) tool\.$/)?.[1]);
 
 // The offer stands after the exercise too, while the latest prompt is one of this page's own.
 let tour = null;
-on("leave", () => ($("next").hidden = true));
+let offered = null; // The tour whose offer is in view, or on its way.
+
+const showOffer = reporting(async (shown) => {
+  const missing = await missingFor(shown.prompt);
+  if (shown !== offered || !(missing || [EXERCISE, SUM].includes(shown.prompt))) return;
+  const lesson = missing && missingToolLesson(missing, shown.items, shown.stop);
+  fill($("next"), lesson, el("h3", {}, lesson ? "Break it another way" : "Now break it on purpose"), experiments());
+  $("next").hidden = false;
+});
+
+function withdrawOffer() {
+  offered = null;
+  $("next").hidden = true;
+}
+
+on("leave", withdrawOffer);
 on("news", ({ start, items, running, unfinished }) => {
   if (start === 0) tour = null;
   for (const item of items) {
     if (item.kind === "wiped") tour = null;
-    if (item.kind === "prompt") {
-      const missing = missingFor(item.text);
-      tour = missing || [EXERCISE, SUM].includes(item.text) ? { missing, items: [] } : null;
-    }
+    if (item.kind === "prompt") tour = [EXERCISE, NO_TOOL].includes(item.text) || toolAskedFor(item.text) ? { prompt: item.text, items: [] } : null;
+    if (tour && item.kind === "stopped") tour.stop = item.stop;
     tour?.items.push(item);
   }
-  const wanted = tour && !running && (!unfinished || tour.items.some(({ stop }) => stop === "max_steps"));
-  if (wanted && ($("next").hidden || items.length)) {
-    const lesson = tour.missing && missingToolLesson(tour.missing, tour.items);
-    fill($("next"), lesson, el("h3", {}, lesson ? "Break it another way" : "Now break it on purpose"), experiments());
-  }
-  $("next").hidden = !wanted;
+  const hasEnded = tour && !running && (!unfinished || GAVE_UP.includes(tour.stop));
+  if (!hasEnded || tour !== offered) withdrawOffer();
+  if (hasEnded && (!offered || items.length)) showOffer((offered = tour));
 });
