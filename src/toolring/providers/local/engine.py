@@ -22,6 +22,7 @@ from ..._util.exits import at_exit
 from ..._util.jsontext import Json, fingerprint
 from ...errors import ProviderError
 from ...events import Progress
+from ..transport.pools import close_pools
 from ..transport.probes import Served
 from .download import Report, cache_folder
 from .templates import replacement_template
@@ -48,6 +49,7 @@ def engine_for(path: Path, window: int | None, options: Json, report: Report) ->
 
 @at_exit
 def _unload() -> None:
+    close_pools()  # llama.cpp waits half a minute for a stream that is still open, whichever clean-up comes first.
     # llama.cpp's threads must be stopped before the process frees the memory that they use.
     for engine in _engines.values():
         with contextlib.suppress(KeyboardInterrupt):  # A second Ctrl-C gives up the save.

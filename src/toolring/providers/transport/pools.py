@@ -79,7 +79,7 @@ class _Pool:
 
 
 @at_exit
-def _close_pools() -> None:
+def close_pools() -> None:
     for pool in _inherited:
         pool.abandon()
     for loop, pool in list(_pools.get().items()):
