@@ -4,6 +4,7 @@ or into a folder such as .venv-3.15 if another Python made that one.
 python3 dev.py run "PROMPT"    or any other toolring command
 python3 dev.py test [--all]    --all adds the tests on real models and servers
 python3 dev.py lint
+python3 dev.py docs            write docs/reference.md and docs/cli.md again, from the code
 python3 dev.py service         the example support assistant; its flags go to uvicorn
 python3 dev.py bench           the benchmarks, beside the peers
 python3 dev.py replay GIT_DIR  recorded traffic of hosted services, from clones of pydantic-ai and vercel/ai
@@ -81,12 +82,14 @@ def main(command: str = "", *rest: str) -> None:
         flags = ["--universal", "--all-extras", "--group=dev", "--no-header", "--no-annotate", "--quiet"]
         call("uv", "pip", "compile", "pyproject.toml", "--python-version=3.11", *flags, "-o", LOCK, *rest)
         return
-    install(for_development=command in ("test", "lint", "replay"))
+    install(for_development=command in ("test", "lint", "docs", "replay"))
     if command == "lint":
         call(PYTHON, "-m", "ruff", "check")
         call(PYTHON, "-m", "ruff", "format", "--check")
         call(PYTHON, "-m", "mypy")
         call(PYTHON.with_name("lint-imports"), "--no-cache")
+    elif command == "docs":
+        become("-P", str(ROOT / "docs" / "generate.py"))
     elif command == "bench":
         become(str(ROOT / "benchmarks" / "run.py"), *rest)
     elif command == "service":

@@ -194,10 +194,15 @@ def fields_of_the_format():
     return found
 
 
-def test_the_manual_lists_every_kind_and_field():
+def test_the_manual_names_every_kind_and_the_objects_within():
     manual = (ROOT / "docs" / "journal.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `([A-Z]\w+)` \|([^|]*)\|", manual, re.MULTILINE)
-    assert {kind: re.findall(r"\w+", fields) for kind, fields in rows} == fields_of_the_format()
+    section = manual.partition("## Format")[2].partition("\n## ")[0]
+    assert set(re.findall(r"`([A-Z]\w+)`", section)) == fields_of_the_format().keys()
+
+
+def test_every_kind_is_described_under_its_stored_name():
+    # For a class that has none, `dataclass` makes up a docstring of its name and its fields.
+    assert [name for name, kind in format.KINDS.items() if kind.__name__ != name or f"{name}(" in kind.__doc__] == []
 
 
 def test_the_fixture_holds_every_kind_and_field(tmp_path):

@@ -1,12 +1,8 @@
-import importlib
 import json
 import os
-import re
 import subprocess
 import sys
 from types import ModuleType
-
-from paths import ROOT
 
 import toolring
 
@@ -41,14 +37,3 @@ def test_importing_loads_no_dependency_and_starts_nothing(tmp_path):
 def test_tools_with_plain_types_need_no_pydantic(tmp_path):
     code = "def f(a: str, b: list[int] | None = None): ...\ntoolring.Agent('anthropic:m', api_key='k', tools=[f])"
     assert not {"pydantic", "pydantic_core", "jsonschema"} & set(report(tmp_path, code)["packages"])
-
-
-def test_the_reference_lists_the_public_names_and_no_others():
-    page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    main, others = (re.findall(r"^\| (`.*?) \| (.*?) \|", part, re.MULTILINE) for part in page.split("\n## ")[1:3])
-    assert {name for names, _ in main for name in re.findall(r"`@?(\w+)", names)} == set(toolring.__all__)
-    for module, names in others:
-        assert sorted(re.findall(r"`(\w+)`", names)) == sorted(importlib.import_module(module.strip("`")).__all__)
-    for holder in (toolring.Agent, toolring.Session, toolring.Context, toolring.MCPServer):
-        row = next(" ".join(row) for row in main if re.match(rf"`{holder.__name__}\b", row[0]))
-        assert [name for name in dir(holder) if name[0] != "_" and not re.search(rf"[`.]{name}\b", row)] == []

@@ -1,4 +1,4 @@
-"""Journals in a PostgreSQL database, for many machines. docs/journal.md describes the tables."""
+"""Journals in a PostgreSQL database, for many machines. __init__.py describes the tables."""
 
 import asyncio
 import contextvars

@@ -7,15 +7,16 @@
     sessions   A row for each session. `waiting` says that a call waits for a decision or a result.
     prompts    A row for each `Prompt`, undone or not. `title` is its first 500 characters, and `words` holds each of
                its words once, case-folded, with spaces between them.
-    headings   A row for each session that has had an undo or is a fork. Its title is that of its first prompt from
-               the position `title_from` on or, if there is none, of the prompt at `inherited`.
+    headings   A row for each session that has had an undo or a wipe, or is a fork. Its title is that of its first
+               prompt from the position `title_from` on or, if there is none, of the prompt at `inherited`.
     inbox      Messages to a session's run. `kind` is "text", "cancel" (`text` is the journal's length then) or
                "answer" (`text` is an `Answered` entry). One that was taken is blanked, and no `number` is used twice.
     labels     A row for each label. `digest` is the CRC-32 of KEY=VALUE.
     sums       What a session has spent, by `kind` ("model" or "tool"), `name` and `quarter` (the Unix time divided by
                900). `dollars` is the known part, and `unknown` counts the amounts that were not known in whole. A
                session that was damaged when it was migrated has an `unknown` too.
-    tallies    For each session, the JSON of a `sums.Tally`.
+    tallies    For each session, the JSON of a `sums.Tally`. An undo or a redo empties it, and the next append makes it
+               again from the journal.
     erased     One row: how much has been deleted since the file was last rewritten. Rows that are blanked have an empty
                `session`. The deletion that brings them to a quarter of the file also rewrites it.
 
