@@ -97,8 +97,10 @@ def test_an_official_sdk_runs_through_it_and_ctrl_c_keeps_the_conversation(wire,
     with watching(model.url) as watch:
         assert client(watch.url, model) == "Take an umbrella."
         token = {"Authorization": f"Bearer {watch.page.query['token']}"}
-        with urllib.request.urlopen(urllib.request.Request(f"{watch.page.origin()}/api/find", headers=token)) as page:
-            assert "sessions" in json.load(page)
+        for route, key in (("find", "sessions"), ("sessions/new/agent", "watching_since")):
+            request = urllib.request.Request(f"{watch.page.origin()}/api/{route}", headers=token)
+            with urllib.request.urlopen(request) as page:
+                assert key in json.load(page)
     check_recorded(model, watch)
 
 

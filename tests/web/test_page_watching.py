@@ -53,7 +53,7 @@ def test_a_watched_session_offers_nothing_that_writes_until_it_is_forked(open_ta
         expect(page.get_by_role("button", name=re.compile("^(Go on|Send|Undo|Wipe|Delete)$"))).to_have_count(0)
 
         page.locator("#read-only button").click()
-        expect(page.locator("#ran-on")).to_have_text(f"Ran on anthropic:{MODEL}. Next:")
+        expect(page.locator("#ran-on")).to_have_text(f"Ran on anthropic:{MODEL}.")
         say(page, "And now?", until="Mine now.")
         expect(page.locator("#ran-on")).to_be_hidden()
 

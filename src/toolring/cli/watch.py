@@ -31,7 +31,7 @@ from ..web.passed import Passed
 from ..web.server import listen
 from .settings import rates_in, store_option
 from .terminal import say, show
-from .web import harness_for
+from .web import harness_for, web
 
 # How long the recording thread may keep the interpreter from the proxy. Python's own 5 ms would be added to a
 # request at each of its reads and writes.
@@ -71,7 +71,7 @@ def watch(address: str, port: int, prices: dict[str | None, Price], store: str, 
     The first line of output is the base URL to give the program. The second is the page's address.
     """
     target = target_of(address)
-    harness = harness_for({"max_steps": None, "max_cost": None}, store)
+    harness = harness_for(web.make_context("web", []).params, store)  # A fork runs as under a plain `toolring web`.
     harness.watching_since = time.time()
     wait_for(harness.store.read("none"))  # So that a store which cannot be used shows now.
     backlog = Backlog(

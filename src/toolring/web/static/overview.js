@@ -59,7 +59,8 @@ function byCause() {
 
 function warnings({ model, notes }) {
   const unknown = model.filter(({ dollars }) => dollars == null).map(({ key }) => key || "a damaged session");
-  const unpriced = unknown.length > 0 && `The price or the usage of some requests is unknown, so the total leaves them out: ${unknown.join(", ")}.`;
+  const names = unknown.length > FIRST_NOTES ? count(unknown.length, "model") : unknown.join(", ");
+  const unpriced = unknown.length > 0 && `The total leaves out requests whose price or usage is unknown, for ${names}.`;
   const list = (some) => el("div", {}, some.map((text) => el("p.hint.warning", {}, text)));
   return folding("notes", [unpriced, ...notes].filter(Boolean), list, FIRST_NOTES);
 }

@@ -10,7 +10,7 @@ let shown = "";
 function showModels() {
   const names = [...models];
   const differs = names.length > 0 && state.agent && names.at(-1) !== state.agent.model;
-  fill($("ran-on"), state.readOnly ? names.join(", ") : differs && `Ran on ${names.at(-1)}. Next:`);
+  fill($("ran-on"), state.readOnly ? names.join(", ") : differs && `Ran on ${names.at(-1)}.`);
   $("ran-on").title = $("ran-on").textContent;
 }
 
