@@ -1,14 +1,17 @@
 """Changed tables, a prompt that is run again, and the experiments' lessons, in real Chromium."""
 
+import asyncio
 import time
 
 import pytest
 from page_driver import browser, fetch, press, say, tab, visit  # noqa: F401
 from playwright.sync_api import expect
 from scripted import Call, Reply
+from web_driver import serving
 
-from toolring import Session
+from toolring import Agent, Session
 from toolring._util.home import default_store
+from toolring.events import Progress
 from toolring.toolbox import file_tools, reckoning_tools, reflection_tools, upload
 
 pytestmark = pytest.mark.slow
@@ -143,3 +146,20 @@ def test_a_model_that_gets_stuck_has_a_lesson(visit, serve):  # noqa: F811
     press(page, "Turn a tool off and ask for it")
     expect(page.locator("#transcript")).to_contain_text("kept repeating itself")
     expect(page.locator("#next .lesson")).to_contain_text("The model kept repeating itself")
+
+
+def test_a_model_that_reads_its_prompt_shows_a_bar_with_the_time_left(browser):  # noqa: F811
+    class Reading:
+        name, window, secrets = "reading", None, ()
+
+        async def ask(self, request, emit):
+            emit(Progress("Reading the tool list", 1, 4, seconds_left=400, note="It is read only once."))
+            await asyncio.Event().wait()
+
+    with serving(Agent(Reading())) as site, browser.new_page() as page:
+        page.goto(f"{site.url}&session=s")
+        expect(page.locator("#model")).to_have_text("reading")
+        say(page, "Go.")
+        expect(page.locator("#live .progress")).to_contain_text("Reading the tool list 25%, 7 min left")
+        expect(page.locator("#live .progress p")).to_have_text("It is read only once.")
+        assert site.api("GET", "sessions/s")["silent_for"] is None

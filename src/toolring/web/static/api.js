@@ -94,10 +94,10 @@ export const send = (prompt, documents, session) => run(here("/turn", session), 
 
 export async function fork(where, session = state.session) {
   const path = here("/fork", session);
-  const { id, kept } = await (where.again ? run(path, where) : api("POST", path, where));
+  const { id, kept, notes } = await (where.again ? run(path, where) : api("POST", path, where));
   if (session === state.session) announce("open", id);
-  const left = Object.entries(kept).map(([path, reason]) => el("li", {}, `${path} was left alone: ${reason}`));
-  if (left.length) openDialog("Some files were not rewound", el("ul", {}, left));
+  const left = [...Object.entries(kept).map(([path, reason]) => `${path} was left alone: ${reason}`), ...notes];
+  if (left.length) openDialog("Check these files", el("ul", {}, left.map((line) => el("li", {}, line))));
 }
 
 export async function changeTool(name, change) {

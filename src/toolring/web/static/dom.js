@@ -79,9 +79,9 @@ export function longText(text) {
   return el("div", {}, block, more);
 }
 
-export function progressBar({ message, share }) {
+export function progressBar({ message, share, left, note }) {
   const percent = share == null ? "" : ` ${Math.round(share * 100)}%`;
-  return el("div.progress", {}, el("span", {}, message + percent), el("progress", { value: share, "aria-label": message }));
+  return el("div.progress", {}, el("span", {}, message, percent, left && `, ${left}`), el("progress", { value: share, "aria-label": message }), note && el("p", {}, note));
 }
 
 export const shorten = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
