@@ -89,7 +89,7 @@ def test_a_reload_and_a_second_tab_pick_up_a_running_turn_and_stop_it(visit, ser
 
     page = visit(serve([Reply(calls=[Call("slow")]), Reply("Went on.")]), [slow])
     say(page, "Go.")
-    expect(page.locator("#live")).to_contain_text("half way 50%")
+    expect(page.locator(".call")).to_contain_text("half way 50%")
     page.reload()
     expect(page.locator("#ring .active")).to_have_text("3")
     second = page.context.new_page()

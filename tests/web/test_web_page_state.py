@@ -94,7 +94,7 @@ def test_a_refused_prompt_stays_in_the_box(visit_tabs, serve, release):
     page.keyboard.press("Enter")
     expect(page.locator("#budget")).to_have_value("0.05")
     expect(page.locator("#toast")).to_be_empty()
-    for budget, error in (("0.05", "price of"), ("1,000", "such as 0.05")):
+    for budget, error in (("0.05", "Give one under Keys"), ("1,000", "such as 0.05")):
         page.locator("#budget").fill(budget)
         page.locator("#send").click()
         expect(page.locator("#toast")).to_contain_text(error)

@@ -18,6 +18,7 @@ from ..errors import ConfigError, SessionBusy, SessionError, ToolringError
 from ..events import StepStarted
 from ..handle import Handle
 from ..messages import Price, Reply
+from ..pricing.prices import HOW_TO_GIVE
 from ..providers.transport.recorder import current_recorder
 from ..result import Result
 from ..run_arguments import Asked
@@ -198,6 +199,8 @@ class Harness:
             error = mask(str(failure) if is_own else describe_error(failure), self.secrets)
             if begun.done():
                 watched.live.error = error
+            elif HOW_TO_GIVE in error:
+                raise ConfigError(error.replace(HOW_TO_GIVE, "Give one under Keys.")) from failure
             elif is_own:
                 raise
             else:
