@@ -24,6 +24,7 @@ FEWEST_STEPS = 5  # With calls. A shorter conversation is left out.
 WORD = re.compile(r"\w[\w./-]{4,}\w", re.ASCII)
 NOT_PROSE = re.compile(r"_|/|\d[a-zA-Z]|[a-zA-Z]\d|[a-z][A-Z]|[0-9]{5}")
 SHORTEST_LINE = 30
+MOST_PADDING = 50_000  # Tokens. A log that lacks more has begun in mid-conversation, and the rest is lost history.
 
 
 def sets_in(folder: Path) -> dict[str, list[list[dict]]]:
@@ -73,7 +74,7 @@ def _turns_in(entries: list) -> list[dict]:
                 prompt = "\n".join(asked).strip() or "Go on."
                 # No log holds the system prompt and the tools, so the first prompt is padded to the size it had.
                 missing = entry.usage.input_tokens * 4 - len(prompt) if entry.usage and not turns else 0
-                turns.append({"prompt": "pad " * (missing // 4) + prompt, "steps": []})
+                turns.append({"prompt": "pad " * min(missing // 4, MOST_PADDING) + prompt, "steps": []})
                 asked = []
             calls = [
                 {"name": _safe(call.name), "input": call.arguments, "result": results.get(call.id) or "No output."}
