@@ -56,3 +56,9 @@ def test_the_recorded_trial_makes_each_reader_go_back_for_what_was_cleared(tmp_p
     searches, rereads, whole = *figures["ours"].values(), figures["ours_whole"]
     assert [bill["requests"] for bill in (searches, rereads, whole)] == [42, 42, 41]
     assert searches["dollars"] < rereads["dollars"] < whole["dollars"]
+
+
+@pytest.mark.slow
+def test_the_best_case_costs_what_is_published(ours):
+    published = json.loads((ROOT / "benchmarks" / "figures.json").read_text())["best_case"]["ours"]
+    assert ours.bill_for("best_case") == pytest.approx(published, rel=0.03)
