@@ -1,4 +1,4 @@
-"""`toolring watch` beside a direct connection. See docs/watch.md.
+"""`toolring watch` beside a direct connection.
 
 python benchmarks/watch.py [--turns 40] [--streams 200] [--requests 10000] [--slides 2400]
 

@@ -13,9 +13,20 @@ SMALLEST_SHOWN = 0.00005  # Less would be rounded to $0.0000.
 
 @dataclass(frozen=True)
 class CacheMiss:
-    """Why a request did not get from the cache what the one before it had sent."""
+    """Why a request did not get from the cache what the one before it had sent.
 
-    cause: str  # Such as "tools", "system" or "expired". docs/cost.md lists them all.
+    `cause` is one of:
+    - "tools", "system", "messages" or "settings": that part of the request changed. The model is a setting.
+    - "no_marks": Claude was not asked to cache. "lookback": a step added more blocks than it searches behind a mark.
+    - "too_short": the prompt is below the model's minimum. "expired": the pause was longer than the cache lives.
+    - "retry": a watched program sent the same request again.
+    - "provider": nothing changed, so the entry was evicted or the request went to another machine.
+    - "unknown": a log shows no change, but does not hold all that was sent.
+
+    Unless the provider says so, a conversation's first request is no miss. A fork's is compared with its parent's last.
+    """
+
+    cause: str
     place: str  # In words.
     dollars: float | None  # Beyond what a hit would have cost.
     cure: str = ""
@@ -100,10 +111,10 @@ class Bill:
     requests: list[RequestCost]
     results: list[ResultCost]  # The most expensive first.
     tools: list[ToolCost]  # The most expensive first.
-    parts: dict[str, Share]  # They add up to the total.
-    saved_by_caching: float | None
-    saved_by_trimming: float | None
-    advice: str | None
+    parts: dict[str, Share]  # "results", and those of `PARTS` in causes.py. They add up to the total.
+    saved_by_caching: float | None  # Against the input price. It is negative until the writes have been read.
+    saved_by_trimming: float | None  # Against sending each result whole. Reading back is not taken off.
+    advice: str | None  # The dearest cause and its cure.
     saved_by_clearing: float | None = 0.0  # Net of the cache that it lost, and of reading back.
     known_total: float = 0.0  # The sum of the requests whose cost is known.
     could_save: dict[str, float | None] = field(default_factory=dict)  # By "caching", "trimming" and "clearing".

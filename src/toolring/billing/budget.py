@@ -1,4 +1,8 @@
-"""`max_cost`: stop before the request that would probably pass it."""
+"""`max_cost`: stop before the request that would probably pass it.
+
+That request is estimated from its input at the expected cache rates and from the latest replies, in the tier that it
+asks for or a dearer one that served the last. A request with no usage counts as its estimate.
+"""
 
 import asyncio
 import contextlib

@@ -29,7 +29,7 @@ PARTS = {
     "upkeep": ("The requests that the program made for itself", "See the program's settings."),
     "server_tools": ("The provider's own tools", "Limit how often they may run."),
     "cancelled": ("The cancelled requests", "If a timeout ended them, raise it."),
-    "failed": ("The failed requests", "Look up their errors in the session."),
+    "failed": ("The failed requests", "If a timeout ended them, raise it. Otherwise try another model or host."),
     "abandoned": ("The batched requests that were not used", "Call the map again before you run or undo its jobs."),
 }
 

@@ -30,7 +30,9 @@ MOST_REQUESTS = 40
 
 @click.command(
     epilog="FILE is a log of Claude Code or Codex, or any other conversation that `check` reads. FOLDER adds up all of "
-    "those in it and below it, such as ~/.claude/projects or ~/.codex/sessions."
+    "those in it and below it, such as ~/.claude/projects or ~/.codex/sessions. A file with no usage is counted at "
+    "four bytes a token, as if the cache always hit. A request that a program does not log cannot be seen. For a "
+    "folder, --json has total, known_total, usage, sessions, tools, results, causes, groups and left_out."
 )
 @click.argument("id", metavar="[ID|FILE|FOLDER]", required=False)
 @click.option(

@@ -51,7 +51,10 @@ def _prices(ctx: click.Context, option: click.Parameter, given: tuple[str, ...])
     return prices
 
 
-@click.command()
+@click.command(
+    epilog="It records the APIs that `check` reads, and passes all other requests on. A WebSocket is answered with "
+    "426, on which Codex turns to HTTP. Ctrl-C records the requests that wait, and a second one exits at once."
+)
 @click.option("--to", "address", metavar="URL", required=True, help="The base URL that the program uses now.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="The proxy's port. [any free one]")
 @click.option(

@@ -2,6 +2,7 @@
 
 Old results give way first, to stubs that `read_result` can open. Only if that is not enough are the
 oldest steps replaced by a summary. The user's task stays, and a call stays with its result.
+Lindenbauer et al. (arXiv 2508.21433) found such stubs as good as summaries.
 """
 
 from collections.abc import Sequence

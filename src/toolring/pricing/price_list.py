@@ -1,4 +1,7 @@
-"""List prices, from genai-prices. They go by the model's name, by who serves it, and by the request's terms."""
+"""List prices, from genai-prices. They go by the model's name, by who serves it, and by the request's terms.
+
+Azure's replies do not show a deployment's type, so a regional one needs the user's own price.
+"""
 
 import re
 from contextlib import suppress
@@ -10,6 +13,7 @@ from typing import Any, NamedTuple
 from ..messages import STANDARD, Price, Terms
 
 # The prices and context windows of current models that genai-prices lacks. Its entry is used once it has one.
+# The cache-read prices are from resellers' listings.
 UNLISTED = {
     "claude-opus-5-6": (Price(4, 20, cache_read=0.2, cache_write=5), 1_000_000),
     "claude-sonnet-5-6": (Price(2, 10, cache_read=0.1, cache_write=2.5), 1_000_000),

@@ -1,7 +1,12 @@
 """Which conversation a request belongs to.
 
 Many users may get the same reply. So unless its whole past is the same too, a reply joins a request to a conversation
-only if the messages before it fit that conversation, and no other.
+only if the messages before it fit that conversation, and no other. Cache marks, thinking, and text given as a string or
+as blocks make no difference.
+
+A request that goes on from a conversation's last reply is its next step, even with another model or an edited history.
+One that goes on from an earlier reply is a fork, and one that repeats the last request is a retry. Replies that never
+passed through the proxy, such as examples, are not billed.
 """
 
 import itertools
