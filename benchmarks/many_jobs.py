@@ -152,7 +152,6 @@ def killed(python: str, referee: Server, count: int, way: str) -> dict:
         "server_dollars": model.bill.dollars,
         "lost": model.lost,
         "lost_dollars": model.lost_dollars,
-        "batches": len(model.batches.all),
     }
 
 
