@@ -1,4 +1,4 @@
-"""Score toolring and a plain loop on one embedded model and server, with one grader. See docs/local-models.md."""
+"""Score toolring and a plain loop on one embedded model and server, with one grader. See benchmarks/README.md."""
 
 import argparse
 import asyncio

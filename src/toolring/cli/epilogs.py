@@ -64,4 +64,6 @@ says why. With --temporal, the workers go by their own flags, and by your limits
 
 CHAT = f"""{TURNS}
 
-A chat that reads from a pipe exits with the status of its last turn."""
+Type /help for the commands. A line typed during a turn steers it, and never answers an approval; on Windows it waits
+until the turn ends. A chat that reads from a pipe takes a prompt or a command a line, and exits with the status of its
+last turn."""

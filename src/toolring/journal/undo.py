@@ -1,4 +1,11 @@
-"""Wipe, undo and redo. A turn's changes to files come first, and then its place in the conversation."""
+"""Wipe, undo and redo. A turn's changes to files come first, and then its place in the conversation.
+
+An upload or a call by hand is a turn of its own, unless the turn before it went on afterwards, as it does after an
+approval. Then it is taken back with that turn, so that undo never reopens a call.
+
+Redo puts files back from the copy that the undo journalled. It changes nothing if one of them has been changed since,
+or if no copy was kept: they were over 50 MB together, held a key, or had already been taken back in a fork.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,9 @@
-"""An Ollama server: its address, what it says of its model, and the guard against a prompt that it would cut."""
+"""An Ollama server: its address, what it says of its model, and the guard against a prompt that it would cut.
+
+The window is the first of these, up to what the model was trained for: the setting `num_ctx` or `window`, the
+Modelfile's `num_ctx`, OLLAMA_CONTEXT_LENGTH, and 16,384. The settings `think`, `keep_alive` and `format` go into the
+request, and all others into its `options`.
+"""
 
 import os
 import re

@@ -1,4 +1,8 @@
-"""From another program's conversation, in any form that `check` reads, to the first entries of a session."""
+"""From another program's conversation, in any form that `check` reads, to the first entries of a session.
+
+Text, calls, results and base64 images and PDFs carry over. Thinking, citations and the blocks of a provider's own tools
+do not. A system message that is not the first becomes a note. A log gives the history that its program would send next.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,8 @@
-"""What `Session.load` takes: any export but Markdown, or a list of messages, as data or as saved text."""
+"""What `Session.load` takes: any export but Markdown, or a list of messages, as data or as saved text.
+
+A journal may come from anyone, so its remembered settings and its changes to real folders are left out. As in a fork, a
+call that was approved and has no result waits for approval again.
+"""
 
 import json
 from dataclasses import replace

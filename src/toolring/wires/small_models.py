@@ -1,6 +1,7 @@
 """Which models on llama.cpp and Ollama get help that the user has not asked for.
 
-A number of parameters is 0 if the server does not tell it. See docs/local-models.md for the measurements.
+A number of parameters is 0 if the server does not tell it. Guidance harmed the one smaller model that was
+measured, and no larger one has been: see docs/benchmarks.md.
 """
 
 SMALL = 3.5e9  # Parameters. Guidance has been measured only on smaller models.

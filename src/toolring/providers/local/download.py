@@ -1,4 +1,8 @@
-"""From a model's name to a GGUF file on this machine, downloading and converting it the first time."""
+"""From a model's name to a GGUF file on this machine, downloading and converting it the first time.
+
+A name is a GGUF file (of a split model, its first part), a folder of safetensors, or a repository of either. A gated
+repository needs HF_TOKEN.
+"""
 
 import os
 import re

@@ -1,4 +1,7 @@
-"""The chat template that an embedded model is loaded with, where that is not the one in its file."""
+"""The chat template that an embedded model is loaded with, where that is not the one in its file.
+
+`llama_cpp={"chat_template": ""}` keeps the file's own.
+"""
 
 import mmap
 import re

@@ -1,0 +1,6 @@
+from scripted import Call
+
+REPLIES = {
+    "umbrella in Paris": [Call("get_weather", {"city": "Paris"}), "Yes, take one."],
+    "And in Rome": [Call("get_weather", {"city": "Rome"}), "In Rome too."],
+}
