@@ -279,12 +279,14 @@ def error_of(failure: Failed) -> ToolringError:
     """The error for a run that failed in another process."""
     if failure.error == "ProviderError":
         return ProviderError(failure.message, status=failure.status)
-    kinds: dict[str, type[ToolringError]] = {"ConfigError": ConfigError, "LoginRequired": LoginRequired}
-    return kinds.get(failure.error, ToolringError)(failure.message)
+    if failure.error == "LoginRequired":
+        return LoginRequired(failure.message, server=failure.server)
+    return (ConfigError if failure.error == "ConfigError" else ToolringError)(failure.message)
 
 
 def failure_of(error: BaseException, keys: tuple[str, ...]) -> Failed:
     """An error as it may be stored and shown."""
     told = str(error) if isinstance(error, ToolringError) else describe_error(error)
     status = error.status if isinstance(error, ProviderError) else None
-    return Failed(type(error).__name__, shorten(mask(told, keys), LONGEST_FAILURE), status)
+    server = error.server if isinstance(error, LoginRequired) else ""
+    return Failed(type(error).__name__, shorten(mask(told, keys), LONGEST_FAILURE), status, server)

@@ -9,6 +9,7 @@ from mcp_oauth_server import tracker as tracker
 from scripted import Call, Reply
 
 from toolring import LoginRequired, MCPServer, Session, ToolResult
+from toolring.handle import error_of
 
 CLOSE = Reply(calls=[Call("close_issue", {"number": 7})])
 slow = pytest.mark.slow
@@ -45,6 +46,7 @@ def test_an_approved_call_waits_for_the_login_and_then_runs_once(tracker, tokens
         with pytest.raises(LoginRequired, match="rejected the token"):
             agent.run(session=(session := Session.open(tmp_path / "s.db", "s")), context="ann")
     assert (results_in(session), tracker.closed) == ([], [])
+    assert error_of(session.entries[-1]).server == "tracker"  # As the submitter of a worker's run gets it.
     assert session.fork("copy").undo().effects == []
     tokens["ann"] = tracker.authority.token_for("ann")
     assert agent.run(session=session, context="ann").stop == "done"

@@ -311,6 +311,7 @@ class Failed:
     error: str  # The name of its class.
     message: str
     status: int | None = None
+    server: str = ""  # The MCP server that wants a login.
 
 
 @dataclass(frozen=True, slots=True)
