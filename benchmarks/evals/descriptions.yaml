@@ -1,4 +1,6 @@
-# One set of tools in two wordings. docs/descriptions.md has the command and the result.
+# One set of tools in two wordings. Names and types are the same in both, and each wording is scored apart:
+#   toolring eval benchmarks/evals/descriptions.yaml -m local:HuggingFaceTB/SmolLM3-3B
+# 15 cases show where to look. It takes many more to prove a gain.
 tools:
   - name: lookup
     description: Get an employee's phone number and desk by their name.

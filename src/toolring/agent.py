@@ -43,6 +43,19 @@ System = str | Callable[[Context[T]], str | Awaitable[str | None] | None] | None
 class Agent(Generic[Deps, Output]):
     """A model and its tools. It is immutable, and safe to share between threads and tasks.
 
+    A model that takes over from another keeps the rest of the run. `base_url`, `api_key` and provider settings go only
+    to the models of the first one's provider; `max_tokens`, `retries` and `timeout` go to all.
+
+    The schema of `output` is added to the system prompt. An answer with an unknown field is sent back, unless that
+    class sets pydantic's `extra`. `check_output` may also return False to reject an answer. Until it accepts one,
+    streams get each `Reply` without its text or thinking, and with `held` set.
+
+    Hooks never edit history: the model sees its own arguments, and a result that `after_tool` replaces is not stored. A
+    value from `after_tool` is read like a tool's return value, and a `Call` is validated and approved anew. A child
+    agent's hooks come before its parent's.
+
+    mypy does not infer `Deps` from a tool's parameter, so write `Agent[User, str](...)` for it.
+
     Args:
         model: PROVIDER:NAME, such as "anthropic:claude-sonnet-5-6", or a `Model`. In a list, the next takes over
             when one fails.
@@ -288,7 +301,11 @@ class Agent(Generic[Deps, Output]):
     def stream(
         self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]
     ) -> Generator[Event | Result[Output], None, None]:
-        """Like `run`, but yields each event, and last the `Result`. Closing it cancels the run."""
+        """Like `run`, but yields each event, and last the `Result`. Closing it cancels the run.
+
+        Until it is closed the session is busy, as after a notebook's cell that left it early. A cancelled run gives a
+        write that has started 10 seconds to end, and closing waits for that.
+        """
         return iterate(self.astream(prompt, **options))
 
     async def astream(
@@ -304,7 +321,11 @@ class Agent(Generic[Deps, Output]):
         return in_background(self.astart(prompt, **options))
 
     async def astart(self, prompt: Asked = None, **options: Unpack[RunArguments[Deps]]) -> Handle[Output]:
-        """Like `start`. The run lives on the current event loop, and outlives the task that started it."""
+        """Like `start`. The run lives on the current event loop, and outlives the task that started it.
+
+        On the main thread, SIGTERM stops such runs and leaves their turns unfinished. The program's own handler gets
+        the signal once they have ended, after 15 seconds, or when it comes again. From then on this raises SessionBusy.
+        """
         return await start_detached(self._config, *checked_run(prompt, **options))
 
     def map(
@@ -355,6 +376,13 @@ class Agent(Generic[Deps, Output]):
         """This agent as another's tool.
 
         It works in the caller's session, and is paid from the caller's budget.
+
+        A cancelled or killed run goes on inside the child, and a new prompt ends the child instead. In its tools,
+        `ctx.stop()` ends only the child, and `ctx.session.cancel()` the whole run. Children ask at the same time only
+        while the budget covers the longest reply to each.
+
+        A tool of your own may `await child(ctx, task)`. That child cannot wait for an approval or be resumed, since
+        your function would have to run again.
         """
         return agent_tool(self._config, name, description, options)
 

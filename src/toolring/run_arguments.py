@@ -30,7 +30,8 @@ class RunArguments(TypedDict, Generic[T], total=False):
         tool_choice: "required" or a tool's name, which hold until a call is made, or "none".
         prompt_id: A session takes each id once. A prompt that is delivered again raises `DuplicatePrompt`.
         approver: A function, sync or async, that is given each call that needs approval, one at a time. It returns
-            True, False, a `Decision`, or None to leave the call waiting.
+            True, False, a `Decision`, or None to leave the call waiting. If it raises, the call waits and the
+            exception reaches the caller.
     """
 
     session: Session | None

@@ -270,7 +270,8 @@ class Session:
         Args:
             call_id: The `id` of a call in `pending`.
             arguments: All of the arguments to run it with, in place of those in `pending`. The model is told.
-            always: Approve this tool for the rest of the session.
+            always: Approve this tool for the rest of the session. That does not cover a fork, another agent's tool of
+                the same name, or the repeat of a call whose outcome is unknown.
             by: Who decided, for `decisions`.
         """
         wait_for(self.aapprove(call_id, arguments=arguments, always=always, by=by))
@@ -292,7 +293,9 @@ class Session:
     def answer(self, call_id: str, value: object, *, is_error: bool = False) -> None:
         """Give a deferred call its result, which is read like a tool's return value.
 
-        A second one is refused.
+        A second one is refused. The value passes `after_tool`, and the journal also keeps it as it came. A call whose
+        outcome is unknown is not in `pending`, but takes an answer too. On a store with no inbox, this raises
+        SessionBusy while a run is going on.
         """
         wait_for(self.aanswer(call_id, value, is_error=is_error))
 

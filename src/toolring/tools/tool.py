@@ -57,6 +57,16 @@ class Tool:
     With `schema`, raw JSON Schema, the function takes keyword arguments. Without it, the schema
     is read from the function, as are the name and the description unless they are given.
     With no function, each call is validated and then waits for `Session.answer`.
+
+    Parameter entries in Google, NumPy or Sphinx style move from the docstring into the schema, as does the text of
+    `Annotated[int, "text"]`. With no annotation, a parameter has the type that the docstring names, or else that of its
+    default. `**kwargs` takes any further arguments unchecked, and a raw schema passes on all that it does not forbid.
+    On Python 3.11, a `TypedDict` that is generic or is a dataclass's field must come from typing_extensions.
+
+    A returned pydantic model is written by its serializers, so excluded and secret fields stay hidden. A data frame
+    becomes CSV, and a generator a list of up to 100,000 items. Any other object is shown by the first that it defines
+    of `__str__`, `to_dict` and `__repr__`, or else by its public attributes. A result keeps 100 levels of nesting and
+    64 million characters, and says what was dropped.
     """
 
     on_demand = False  # In `Agent.list_tools`: the model has yet to load it.
@@ -194,7 +204,8 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
     """A decorator that gives a function the options of `Tool`. It stays a function.
 
     Args:
-        approval: True, or a function of the arguments that says whether this call needs approval.
+        approval: True, or a function of the arguments that says whether this call needs approval. It gets the
+            `Context` in a parameter of that type or named `ctx`. If it crashes, the call waits for a decision.
         writes: It waits for the calls before it in a reply, and those after it wait for it.
         idempotent: It is safe to run again when its outcome is unknown.
         cache: Seconds for which a session reuses the result of equal arguments.

@@ -26,10 +26,16 @@ CHANGES = ("write_file", "append_file", "edit_file", "move_file", "copy_file", "
 def file_tools(folder: AnyPath | None = None, *, protect: Iterable[AnyPath] = ()) -> list[Tool]:
     """The tools that read and change files.
 
+    In a real folder, a symbolic link that stays inside is followed, and a pipe, socket or device is never opened. A
+    write replaces the file by a temporary one, and keeps its mode, its owner where the system allows, and on Linux its
+    extended attributes. So it changes only one name of a hard link. It is refused if the file is read-only, holds one
+    of the run's API keys, or is changed by another program meanwhile.
+
     Args:
         folder: A real folder, in which each change needs approval. Without one, the files are
             virtual, and kept in the session.
-        protect: Files and folders that may not be changed.
+        protect: Files and folders that may not be changed, in any letter case or through links. A relative path counts
+            from both the working directory and the folder. One that lies above the folder has no effect.
     """
     protect = [protect] if isinstance(protect, str | os.PathLike) else protect
     real = None if folder is None else Folder(folder, protect)

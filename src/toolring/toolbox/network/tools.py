@@ -38,10 +38,15 @@ def network_tools(
 ) -> list[Tool]:
     """`get_weather`, `web_search` and `fetch_url`.
 
+    The domain lists filter what the search service returns, so a short allowed list may leave few results. The
+    services' own addresses are yours to set: they are not checked, and are reached through the system's proxy.
+
     Args:
         allowed_domains: If there are any, only these are found and fetched, with their subdomains.
         blocked_domains: These are never found or fetched.
         allowed_addresses: Private addresses or networks, such as "10.1.0.0/16", that may be fetched.
+        safe_search: "off", "moderate" or "strict".
+        searches_per_minute: Searches are spaced evenly. One that would wait over 10 seconds is refused.
         timeout: Seconds for one call.
         brave_api_key: With neither this nor `searxng_url`, BRAVE_API_KEY is used, or else SEARXNG_URL.
     """
