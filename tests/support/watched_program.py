@@ -11,7 +11,8 @@ from toolring.cli.watch import record
 from toolring.journal.stores import open_store
 from toolring.watch.capture import Body, Capture
 from toolring.watch.recorder import Recorder
-from toolring.web.harness import Base, Harness
+from toolring.web.base import Base
+from toolring.web.harness import Harness
 
 KEY = "sk-live-0123456789abcdef"
 MODEL = "claude-opus-5"

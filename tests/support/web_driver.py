@@ -12,7 +12,8 @@ from toolring._util.home import default_store
 from toolring._util.loops import Background
 from toolring.cli.web import harness_for, web
 from toolring.journal.stores import open_store
-from toolring.web.harness import Base, Harness
+from toolring.web.base import Base
+from toolring.web.harness import Harness
 from toolring.web.server import listen
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))

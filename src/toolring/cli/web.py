@@ -18,7 +18,8 @@ from ..messages import Price
 from ..providers.local.provider import DEFAULT_MODEL
 from ..session import Session
 from ..stores import open_store
-from ..web.harness import Base, Harness
+from ..web.base import Base
+from ..web.harness import Harness
 from ..web.logs import Logs
 from ..web.server import listen
 from .provider_settings import values_of

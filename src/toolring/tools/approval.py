@@ -22,7 +22,11 @@ DICT_TYPE = re.compile(r"([\w.]+\.)?(dict|Dict|Mapping)(\[.*\])?")
 
 
 class ApprovalRule:
-    """An `approval` function that fits its tool. One with a parameter that nothing would fill is a ConfigError."""
+    """An `approval` function that fits its tool. One with a parameter that nothing would fill is a ConfigError.
+
+    It takes the validated arguments by name, and may also have settings, as in `lambda cents, limit=500`. A parameter
+    with one of `DICT_NAMES`, or typed as a dict, gets them all. That dict raises for a name that the tool lacks.
+    """
 
     def __init__(self, tool: str, function: Callable[..., Any], names: Names) -> None:
         self._tool, self._function, self._names = tool, function, names

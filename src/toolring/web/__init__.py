@@ -14,7 +14,8 @@ import os
 from .._util.loops import wait_for
 from ..agent import Agent
 from ..stores import MemoryStore, Store, open_store
-from .harness import Base, Harness
+from .base import Base
+from .harness import Harness
 from .server import listen
 
 __all__ = ["serve"]

@@ -4,7 +4,7 @@ import asyncio
 import math
 import secrets
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import partial
 from typing import Any, Literal
 
@@ -17,7 +17,7 @@ from ..entries.pending import Decision, PendingCall
 from ..errors import ConfigError, SessionBusy, SessionError, ToolringError
 from ..events import StepStarted
 from ..handle import Handle
-from ..messages import Price, Reply
+from ..messages import Reply
 from ..pricing.prices import HOW_TO_GIVE
 from ..providers.transport.recorder import current_recorder
 from ..result import Result
@@ -26,6 +26,7 @@ from ..session import Session
 from ..stores import Listing, Store
 from ..tools.tool import Tool
 from ..values import describe_error
+from .base import Base
 from .costs import Costs, StoreCosts
 from .exchanges import Exchanges, take_answered
 from .logs import Logs
@@ -37,21 +38,6 @@ from .toolsets import as_chosen
 from .watched import Watched
 
 MOST_OPEN = 32  # Idle sessions kept in memory.
-
-
-@dataclass(frozen=True)
-class Base:
-    """A session's agent, before the page's choices."""
-
-    agent: Agent
-    off: frozenset[str] = frozenset()
-    folder: str | None = None
-    yes: bool = False
-    settings: Json = field(default_factory=dict)  # The provider settings from --set.
-    # Blocks. It gets another model that the page chose, and a price that was given there.
-    remember: Callable[[str | None, Price | None], None] = lambda model, price: None
-    # Gives a run's limits in place of the agent's, which cap every turn. It gets the session if the run has no prompt.
-    limits_for: Callable[[Session | None], TurnLimits] | None = None
 
 
 async def _approve_unless_repeat(call: PendingCall) -> Decision | None:

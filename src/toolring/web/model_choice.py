@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from .._util.jsontext import Json
 from .._util.keys import hold_keys, known_keys
@@ -15,9 +14,7 @@ from ..providers.base import ApiKey, Provider
 from ..providers.transport.addresses import keys_in, require_whole, shown_url
 from ..providers.transport.remote import Remote
 from . import view
-
-if TYPE_CHECKING:
-    from .harness import Base
+from .base import Base
 
 NO_KEY = " "  # Blank, but given: the environment's key is not looked for.
 AMBIENT_LOGINS = ("bedrock", "vertex")  # Without a key, these use the credentials that the machine has.
@@ -34,7 +31,7 @@ def _address_of(provider: Provider) -> tuple[str, str]:
     return provider.name.partition(":")[0], custom_address(provider)
 
 
-def _inherited_settings(launched: "Base", address: tuple[str, str]) -> Json:
+def _inherited_settings(launched: Base, address: tuple[str, str]) -> Json:
     """A chosen model gets much what a fallback would: all settings on the same server, and a few on another."""
     first, prefix = launched.agent.models[0], address[0]
     settings = (first.network_settings if isinstance(first, Remote) else {}) | launched.settings
@@ -79,14 +76,14 @@ class ModelChoice:
         for provider in providers:
             self._secrets.update(provider.secrets)
 
-    def _whole_address(self, entered: str, launched: "Base") -> str:
+    def _whole_address(self, entered: str, launched: Base) -> str:
         """The page sends a base URL back as it was shown, with its keys hidden."""
         first = custom_address(launched.agent.models[0])
         url = ({shown_url(first): first} | self._addresses).get(_trimmed(entered), _trimmed(entered))
         require_whole(url, "Enter the whole address.")
         return url
 
-    def _connect(self, model: str, address: tuple[str, str], key: str, launched: "Base") -> Provider:
+    def _connect(self, model: str, address: tuple[str, str], key: str, launched: Base) -> Provider:
         (prefix, url), first = address, launched.agent.models[0]
         # A key that was not pasted goes only where it went at the start, or to the provider's own address.
         unpasted: ApiKey = NO_KEY if url else None
@@ -96,7 +93,7 @@ class ModelChoice:
             raise ConfigError(f"Paste a key for that address. This machine's {prefix} login goes only to its own.")
         return connect(model, url or None, key or unpasted, _inherited_settings(launched, address))
 
-    def forget_key(self, prefix: str, base_url: str, launched: "Base") -> None:
+    def forget_key(self, prefix: str, base_url: str, launched: Base) -> None:
         """The chosen model stays, but no longer uses the key."""
         address = prefix, self._whole_address(base_url, launched)
         self.keys.pop(address, None)
@@ -107,7 +104,7 @@ class ModelChoice:
                 self.provider = self._connect(self.provider.name, address, "", launched)
         self._on_change()
 
-    def choose(self, model: str, base_url: str, key: str | None, price: Price | None, launched: "Base") -> None:
+    def choose(self, model: str, base_url: str, key: str | None, price: Price | None, launched: Base) -> None:
         """`key` None: the one entered for this address before. Empty: forget that one."""
         address = model.partition(":")[0].strip().lower(), self._whole_address(base_url, launched)
         key = self.keys.get(address, "") if key is None else key.strip()
@@ -138,7 +135,7 @@ class ModelChoice:
         except ToolringError as error:
             self.loading = {"error": str(error)}
 
-    def agent(self, base: "Base") -> Agent:
+    def agent(self, base: Base) -> Agent:
         """The session's agent, with the chosen model, its key and its price."""
         self._note_secrets(*base.agent.models)
         if not self.provider:
@@ -155,7 +152,7 @@ class ModelChoice:
         first = agent.models[0]
         return self.provider is not None and (first.name, custom_address(first)) == (self.provider.name, self.base_url)
 
-    def _own_agent(self, base: "Base") -> Agent | None:
+    def _own_agent(self, base: Base) -> Agent | None:
         """An agent that has the chosen model already takes only the key, and so keeps its settings and fallbacks."""
         agent, launched = base.agent, self._launched
         if not (launched and self._is_chosen(agent)):
@@ -169,7 +166,7 @@ class ModelChoice:
         # `api_key` does not reach a model that was given with a key of its own, or as an object.
         return self._with_key[agent] if key in self._with_key[agent].models[0].secrets else None
 
-    def remember(self, base: "Base") -> None:
+    def remember(self, base: Base) -> None:
         """This blocks. A typed address is not remembered, since the environment's key would later go there."""
         name = self.provider.name if self.provider else ""
         if self._is_chosen(base.agent):

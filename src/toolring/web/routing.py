@@ -11,7 +11,8 @@ from ..agent import Agent
 from ..errors import ConfigError
 from ..run_arguments import Asked
 from ..session import Session
-from .harness import Base, Harness
+from .base import Base
+from .harness import Harness
 from .repeats import Route
 from .watched import Watched
 

@@ -18,7 +18,7 @@ from ..providers.local.provider import DEFAULT_MODEL
 from ..providers.transport.addresses import shown_url
 from ..session import Session
 from . import toolsets
-from .harness import Base
+from .base import Base
 from .model_choice import custom_address
 from .routing import HARNESS, SESSION, base_of, body_of, watched_of
 
