@@ -2,7 +2,20 @@
 
     python3 dev.py service
 
-It has no table of its own: chats, open questions and decisions are all in the sessions. docs/service.md is its tour.
+It has no table of its own: chats, open questions and decisions are all in the sessions. Things to try:
+
+- "Refund A-1001", and then /staff: a question in mid-run, an amount that staff lower, and the audit list.
+- "Where is A-1001?": a result by webhook. POST the line in .dev/service/courier.log to /courier as JSON, with a field
+  `where` added and the courier's header.
+- Connect tracker: each customer's own login to the MCP server at SUPPORT_TRACKER.
+- Delete my data: the customer's chats, forks and tokens. The chats' audit rows go with them.
+
+The command prints login links and the courier's header. Their keys are made from SUPPORT_SECRET, which it draws anew
+unless it is set. Put your own logins in place of logins.py.
+
+SUPPORT_MODEL names a model in place of the script, SUPPORT_STORE a SQLite file or a postgresql:// URL, and SUPPORT_URL
+the address to which a login returns. The MCP SDK keeps tokens in a file, encrypted if SUPPORT_TOKEN_KEY is set, so
+several machines need an `OAuthStore` that they share.
 """
 
 import contextlib

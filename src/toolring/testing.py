@@ -57,7 +57,10 @@ class ScriptedModel:
 
     @classmethod
     def from_session(cls, session: Session) -> "ScriptedModel":
-        """A model that gives the session's replies again, except undone and interrupted ones."""
+        """A model that gives the session's replies again, except undone and interrupted ones.
+
+        Calls keep their ids, and replies their token counts. Summaries and the replies of child agents are left out.
+        """
         if not isinstance(session, Session):
             raise ConfigError(f"Give a Session, such as Session.open(store, id), not a {type(session).__name__}.")
         replies = [entry for entry in session.live_entries if isinstance(entry, Reply) and not entry.interrupted]

@@ -5,7 +5,7 @@ from typing import Literal
 
 import pytest
 from cli_driver import toolring as command
-from paths import ROOT, SUPPORT
+from paths import SUPPORT
 
 from toolring import ConfigError, lint, toolbox
 from toolring._lint import RULES, similarity
@@ -300,6 +300,6 @@ def test_an_mcp_server_and_one_that_is_dead(tmp_path):
     assert "did not list its tools" in command("lint", "--mcp", file).err
 
 
-def test_the_manual_has_every_rule():
-    manual = (ROOT / "docs/lint.md").read_text(encoding="utf-8")
-    assert [rule for rule in RULES if f"| `{rule}` |" not in manual] == []
+def test_the_help_describes_every_rule():
+    shown = command("lint", "--help").out
+    assert [rule for rule, finds in RULES.items() if f"{rule}: {finds[:20]}" not in shown] == []

@@ -5,11 +5,25 @@ from dataclasses import dataclass
 
 from ..errors import ConfigError
 
-RULES = (
-    *("missing-description", "vague-description", "claims-everything", "similar-tools", "duplicate-name"),
-    *("undescribed-parameter", "date-format", "prose-enum", "deep-nesting", "too-many-parameters"),
-    *("unknown-required", "bad-default", "invalid-name", "invalid-schema", "unsupported-keyword", "token-cost"),
-)
+# What each rule finds. `toolring lint --help` prints this.
+RULES = {
+    "missing-description": "No description.",
+    "vague-description": "Fewer than two words that say anything, or three beside a hedge: 'A conversion tool.'",
+    "claims-everything": "A claim such as 'Answers any question.' or 'Always use this tool.'",
+    "similar-tools": "Two descriptions that say the same, or nearly so with names that add nothing.",
+    "duplicate-name": "A name that an earlier tool has, unless they are on two MCP servers.",
+    "undescribed-parameter": "A parameter that neither its own description nor the tool's explains.",
+    "date-format": "A date or time in a string, with no format, pattern or example.",
+    "prose-enum": "A closed list of choices in prose, with no enum.",
+    "deep-nesting": "Objects more than 3 deep, and so any recursive type.",
+    "too-many-parameters": "More than 12 in one object.",
+    "unknown-required": "A required name that is not a property.",
+    "bad-default": "A default other than null that breaks its own schema.",
+    "invalid-name": "A name of a tool or parameter that some provider refuses, such as math.sum.",
+    "invalid-schema": "An unknown type, a keyword's wrong value, a $ref to nothing, or a root that is no object.",
+    "unsupported-keyword": "anyOf at the root, an array with no items, what strict mode refuses or Ollama drops.",
+    "token-cost": "A definition of more than 800 tokens, at four bytes each.",
+}
 PROVIDERS = ("anthropic", "openai", "gemini", "ollama")
 
 

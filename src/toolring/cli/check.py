@@ -19,12 +19,39 @@ from .sessions import stored_session
 from .settings import json_option, store_option
 from .terminal import plain, say, show, show_json
 
+EPILOG = """FILE is a message list, a request body or JSON Lines: of Anthropic, OpenAI, Gemini, Pydantic AI, LangChain
+or the Vercel AI SDK, or a log of Claude Code or Codex. Give - for standard input. A file wins over a session of the
+same name. --json prints [{rule, severity, index, position, message, api_error, cure}].
 
-@click.command(
-    epilog="FILE is a message list, a request body or JSON Lines: of Anthropic, OpenAI, Gemini, Pydantic AI, LangChain "
-    "or the Vercel AI SDK, or a log of Claude Code or Codex. Give - for standard input. A file wins over a session "
-    "of the same name."
-)
+\b
+Errors, and what --fix does:
+  misspelt-id          Corrects a result's id, if only one call can be meant.
+  missing-result       Adds a result that says that the outcome is unknown.
+  orphaned-result      Makes a result with no call labelled user text.
+  repeated-result      Removes an exact repeat, and makes any other text.
+  misplaced-result     Moves the result to its call.
+  text-before-results  Puts the results first.
+  misplaced-call       Makes a call outside an assistant message text.
+  repeated-call-id     Renames the call and its result.
+  bad-call-id          The same, for an id that is missing or not allowed.
+  bad-name             Replaces characters that the API refuses with _.
+  bad-arguments        Converts them, or keeps them as invalid_arguments.
+  bad-result           Makes it JSON text, or wraps it in an object.
+  empty-content, empty-result, empty-calls
+                       Removes what is empty, or fills in a placeholder.
+  broken-text          Replaces half of a surrogate pair with U+FFFD.
+
+\b
+Warnings, which --fix leaves:
+  split-results        One reply's results are in several messages, which
+                       discourages parallel calls.
+  broken-line          A line of a log is no whole record.
+  repeated-call-id     Between Responses replies. Some servers refuse it.
+
+A log's rewound turns and sub-agents are not judged. Gemini's rules cover only pairing, arguments and results."""
+
+
+@click.command(epilog=EPILOG)
 @click.argument("file", metavar="FILE|ID")
 @click.option("--fix", is_flag=True, help="Print the conversation repaired. The findings go to standard error.")
 @store_option

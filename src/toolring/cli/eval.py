@@ -30,6 +30,7 @@ from ..providers import connect_all
 from ..providers.base import Provider
 from ..stores import open_store, shown_store
 from . import leave_interrupted
+from .eval_help import EPILOG
 from .provider_settings import set_option, values_of
 from .run import STOPPED_EARLY
 from .sessions import stored_session
@@ -42,7 +43,7 @@ Columns = dict[str, list[Outcome]]  # By title: a model, and its set of descript
 STOPS = {"cancelled": "Stopped early: interrupted.", "max_cost": "Stopped early: the budget covers no more."}
 
 
-@click.command()
+@click.command(epilog=EPILOG)
 @click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
 @click.option("-m", "--model", metavar="PROVIDER:NAME", multiple=True, help="Give several to compare them.")
 @click.option("--base-url", metavar="URL", help="The server of the first model's provider.")

@@ -16,8 +16,17 @@ from .settings import json_option
 from .terminal import show, show_json, stdout_kept_clear
 from .toolfile import load_tools
 
+NOTES = """All files and servers are linted as one set, as if a model were offered them together. JSON may be a tool, a
+list, a request body or an MCP tools/list answer. Tools that a provider hosts are skipped. --json prints
+[{tool, rule, place, message, better}].
 
-@click.command(epilog=f"Rules: {', '.join(linter.RULES)}.")
+toolring mends names and schemas before it sends them, so the rules on what providers take matter most for tools that
+other clients use too. --mcp sees schemas with their spelling mended: to check that too, lint a saved tools/list answer.
+
+The rules:"""
+
+
+@click.command(epilog="\n\n".join([NOTES, *(f"{rule}: {finds}" for rule, finds in linter.RULES.items())]))
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @click.option("--mcp", metavar="X", multiple=True, help="Lint an MCP server: a command, a URL or an mcpServers file.")
 @click.option("--ignore", metavar="RULE", multiple=True, help="Switch a rule off. Repeat it, or use commas.")

@@ -1,4 +1,4 @@
-"""A file of cases. docs/evals.md describes its keys."""
+"""A file of cases. cli/eval_help.py describes its keys, for `toolring eval --help`."""
 
 import copy
 import posixpath

@@ -51,6 +51,15 @@ class MCPServer:
         only: Offer no tools but these.
         without: Do not offer these tools.
         sse: Use the older HTTP+SSE transport. By default, for a URL whose path ends in /sse.
+
+    A tool without `readOnlyHint` counts as `writes`, and one with that or `idempotentHint` as `idempotent`. A tool
+    whose name is taken is offered as NAME__TOOL, and one whose schema is not valid is left out with a warning.
+    Pictures stay pictures, resources and links become text, and other binary data becomes a note. Instructions are
+    limited to 4,000 characters for one server, and 20,000 for all.
+
+    A server that could not start is tried again at most every 30 seconds. A forked child starts its own. Tokens go
+    only over HTTPS or to this machine, and the latest 100 users stay connected. Secrets of fewer than 8 characters
+    are not hidden.
     """
 
     def __init__(

@@ -27,6 +27,22 @@ def servers_from(x: str, *, approval: bool = False) -> list[MCPServer]:
     """The servers that a command, a URL or another client's MCP file names. None is started yet.
 
     A URL that has no Authorization header gets `auth="oauth"`.
+
+    A file is TOML, or JSON that may have comments and trailing commas. Its servers stand in `mcpServers`, `servers`,
+    `mcp.servers`, `mcp_servers`, `context_servers` or `mcp`. An entry that cannot be used is skipped with a warning,
+    unless none can be. These keys are read, in any client's spelling, and others are ignored:
+        command, args, env, env_vars, envFile, cwd: A command. Paths are relative to the workspace, which is the
+            file's folder, or the one above .vscode and the like.
+        url, headers, env_http_headers, bearer_token_env_var: A URL.
+        oauth: clientId, clientSecret, scopes, and callbackPort or redirectUri, for a client registered in advance.
+            Log in with `toolring login FILE NAME`. false turns logins off.
+        type: stdio, http or sse.
+        disabled, enabled: Whether to skip the server.
+        includeTools, excludeTools, tool_timeout_sec, startup_timeout_sec: As only, without, timeout and start_timeout.
+
+    ${VAR}, ${env:VAR}, {env:VAR} and ${VAR:-default} come from the environment, and ${input:api-key} and
+    ${user_config.api_key} from API_KEY. ${workspaceFolder}, ${CLAUDE_PLUGIN_ROOT} and ${extensionPath} are the
+    workspace.
     """
     if URL.match(x):
         has_password = target_of(x, {}, {}, None, None).has_authorization

@@ -1,4 +1,14 @@
-"""Spans under OpenTelemetry's GenAI conventions, with the names of version 1.41."""
+"""Spans under OpenTelemetry's GenAI conventions, with the names of version 1.41.
+
+    invoke_agent: A run. It has the model, usage, toolring.cost, toolring.stop and toolring.steps.
+    chat MODEL: A request with its retries, or a summary. It has the model, usage, toolring.cost and finish reasons.
+    execute_tool NAME: A call. It has gen_ai.tool.name, gen_ai.tool.call.id and toolring.waits_for_approval.
+
+A run lies inside its caller's span, and a tool's own spans inside its call. Cached tokens are counted within the input.
+toolring.cost is in dollars, and is left out when unknown. A failure has error.type: the HTTP status, the exception's
+class, tool_error or outcome_unknown. Its message is never sent, since it may quote the conversation. Captured content
+has known keys hidden, no images, and at most 30,000 characters of a call's result.
+"""
 
 import os
 from collections.abc import Awaitable, Iterator, Sequence

@@ -1,0 +1,1 @@
+REPLIES = {"longest river": ["The Nile."]}

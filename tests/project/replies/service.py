@@ -1,0 +1,1 @@
+REPLIES = {"Hello!": ["Hello. How can I help?"]}
