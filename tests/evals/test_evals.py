@@ -12,8 +12,9 @@ from scripted import Call, Failure, Reply
 
 from toolring import Agent, ConfigError, Session
 from toolring._util.home import default_store
-from toolring.evals.cases import load
+from toolring.evals.cases import CASE_KEYS, FILE_KEYS, load
 from toolring.evals.grading import Made, grade, mix_ups
+from toolring.evals.patterns import MATCHERS
 from toolring.evals.scores import wilson
 from toolring.providers import connect
 from toolring.testing import ScriptedModel, call
@@ -294,3 +295,9 @@ def test_the_benchmark_scores_both_loops(compare, serve, tmp_path, capsys):
     only = ["--only", "shop/single/order-status", "--only", "shop/single/cancel"]
     compare.main(["tune", "--out", str(tmp_path / "runs.jsonl"), *only], lambda name: ways)
     assert "| all" + " | 1/2, 50% (9% to 91%); 2.0 steps" * 2 in capsys.readouterr().out
+
+
+def test_the_help_describes_every_key_and_matcher():
+    shown = toolring("eval", "--help").out
+    assert [key for key in (*FILE_KEYS, *CASE_KEYS) if f"\n    {key}  " not in shown] == []
+    assert [matcher for matcher in MATCHERS if f"{{{matcher}: " not in shown] == []
