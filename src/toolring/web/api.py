@@ -93,6 +93,10 @@ async def wipe(request: web.Request) -> web.Response:
 @routes.post(SESSION + "/fork")
 @once
 async def fork(request: web.Request) -> web.Response:
+    """A prompt that runs again gets the files that were uploaded since, and its steering text at the same steps.
+
+    A fork shares a real folder with its parent, so the model's changes to it in that turn are taken back first.
+    """
     harness, wanted, watched = request.app[HARNESS], await body_of(request, Fork), await watched_of(request)
     parent, prompt, kept = watched.session, None, {}
     end = len(parent.entries)

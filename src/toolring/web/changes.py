@@ -1,4 +1,7 @@
-"""What past changes did to a file, virtual or real."""
+"""What past changes did to a file, virtual or real.
+
+A real file's past is rebuilt from the file as it is now, so there is no diff once something else has changed it.
+"""
 
 from collections.abc import Sequence
 

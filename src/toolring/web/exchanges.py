@@ -1,5 +1,6 @@
 """The request and response of a step: as they went over the wire, or else rebuilt from the journal.
 
+A rebuilt request may differ in the settings that the journal does not keep.
 Another program's request is never rebuilt, since our adapter would not write it as that program did.
 """
 

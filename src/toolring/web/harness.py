@@ -1,4 +1,8 @@
-"""What the page controls: its choices, and the turns that run for it."""
+"""What the page controls: its choices, and the turns that run for it.
+
+The choices apply to all sessions until the server ends. During a turn, a change to the tools applies from the next
+step. A new model or limit applies from the next prompt, or when the turn goes on after a stop or an approval.
+"""
 
 import asyncio
 import math

@@ -1,4 +1,8 @@
-"""The model that is chosen on the page, and the keys that were pasted there."""
+"""The model that is chosen on the page, and the keys that were pasted there.
+
+A pasted key stays in memory, is never sent back to the page, and goes only to the provider and base URL that it was
+entered for. Neither a key from the environment nor the machine's AWS or Google login goes to a typed address.
+"""
 
 import asyncio
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""The page's HTTP server: it checks each request's host and token, and serves the static files and the API."""
+"""The page's HTTP server: it checks each request's host and token, and serves the static files and the API.
+
+The token is all that stands between a local process or another site and the user's tools, so every route under /api/
+needs it. A foreign Host or Origin is refused even with it.
+"""
 
 import asyncio
 import hmac

@@ -1,4 +1,7 @@
-"""The routes for a call that waits: a decision on it, or its result. The turn then goes on, if it can."""
+"""The routes for a call that waits: a decision on it, or its result. The turn then goes on, if it can.
+
+It goes on as soon as no call needs approval, so an approved call does not wait for a deferred one.
+"""
 
 import contextlib
 
