@@ -304,6 +304,34 @@ def test_the_default_cap_is_one_that_the_model_takes(serve, name, cap):
 
 
 @pytest.mark.parametrize(
+    ("refusal", "cap"),
+    [
+        ("max_tokens: 64000 > 8192, which is the maximum allowed number of output tokens for claude-x-20241022", 8192),
+        ("The maximum tokens you requested exceeds the model limit of 32,768.", 32_768),
+        ("Invalid max_tokens value, the valid range of max_tokens is [1, 4096]", 4096),
+        ("max_tokens is too large", 16_000),
+    ],
+)
+def test_a_host_that_refuses_the_default_cap_gets_a_smaller_one(serve, refusal, cap):
+    model = serve([Failure(400, "invalid_request_error", refusal), Reply("Hi."), Reply("Yes.")], model="claude-opus-5")
+    agent = model.agent()
+    assert agent.run("More.", session=agent.run("Go.").session).text == "Yes."
+    assert [request.body["max_tokens"] for request in model.requests] == [64_000, cap, cap]
+
+
+def test_a_users_own_cap_is_never_lowered(serve):
+    model = serve([Failure(400, "invalid_request_error", "max_tokens: 9000 > 8192")])
+    with pytest.raises(ProviderError, match="8192"):
+        model.agent(max_tokens=9000).run("Go.")
+
+
+def test_a_reply_that_is_not_streamed_has_a_cap_that_it_can_reach_in_time(serve):
+    model = serve([Reply("Hi.")], model="claude-opus-5")
+    model.agent(stream=False).run("Go.")
+    assert model.requests[0].body["max_tokens"] == 21_000
+
+
+@pytest.mark.parametrize(
     ("settings", "used", "compacts"),
     [
         ({"window": 200_000}, 130_000, False),

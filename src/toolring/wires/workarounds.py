@@ -12,6 +12,7 @@ Kind = Literal[
     "loose_schema",  # A tool keeps only its arguments' names. The subject says which schemas.
     "no_format",  # The answer's schema is asked for in words alone. The subject says which schema.
     "no_container",  # The subject is a container of Anthropic's that has expired.
+    "output_cap",  # The subject is a number of tokens, which takes the place of our default cap on the reply.
     "guided",  # The tools are described in the prompt.
     "calls_as_text",  # Earlier calls and their results are told in words. The subject says which.
     "no_tools_for_none",  # A request whose tool choice is "none" has no tools, and no choice.

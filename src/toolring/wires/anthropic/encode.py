@@ -27,12 +27,17 @@ from ...schema.portable import with_names
 from ..bodies import body, encoded_across_cuts, members, with_tool_changes
 from ..calls import wire_id
 from ..codec import Codec, Encoded
+from ..failures import is_bad_request
 from ..request import Request
-from ..workarounds import Correction, Workaround, for_session
+from ..workarounds import Correction, Workaround, for_host, for_session
 from .reply import MessageReader, call_fields, without_open_server_calls
 
 # The API requires a cap on the reply, and thinking counts against it. Claude takes the longer one from 4.5 on.
 MAX_TOKENS, LONG_MAX_TOKENS = 16_000, 64_000
+UNSTREAMED_MAX_TOKENS = 21_000  # What can be written in ten minutes. Gateways built on Anthropic's SDK refuse more.
+LEAST_CAP = 1024  # A smaller number in a refusal is something else, such as a status.
+NAMES_THE_CAP = re.compile(r"max(imum)?[_ ]?(output[_ ]?|completion[_ ]?)?tokens", re.IGNORECASE)
+NUMBER = re.compile(r"(?<![\w.-])(?:\d{1,3}(?:,\d{3})+|\d{1,9})\b(?!-)")
 LONG_REPLY_MODELS = re.compile(r"claude-[a-z]+-(4[-.][5-9]|[5-9])\b")
 ARGUMENT_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 THINKING = ("thinking", "redacted_thinking")
@@ -60,7 +65,8 @@ class AnthropicCodec(Codec):
             raise ConfigError('output_config must be like {"effort": "low"}.')
         self._has_own_format = "format" in config or "output_config" in settings.get("extra_body", {})
         self.formats_beside_tools = bool(FORMAT_MODELS.search(model))
-        self.default_cap = LONG_MAX_TOKENS if LONG_REPLY_MODELS.search(model) else MAX_TOKENS
+        long_cap = LONG_MAX_TOKENS if self.streams else UNSTREAMED_MAX_TOKENS
+        self.default_cap = long_cap if LONG_REPLY_MODELS.search(model) else MAX_TOKENS
         self.has_default_cap = super().max_output_tokens is None
 
     @property
@@ -100,7 +106,17 @@ class AnthropicCodec(Codec):
     def corrections(self, request: Request, error: ProviderError) -> Iterator[Correction]:
         if error.status in (400, 404) and "container" in str(error).lower() and (container := self._container(request)):
             yield for_session(Workaround("no_container", container))
+        if self.has_default_cap and is_bad_request(error) and NAMES_THE_CAP.search(str(error)):
+            cap = self._default_cap_for(request)
+            numbers = (int(number.replace(",", "")) for number in NUMBER.findall(str(error)))
+            if stated := [number for number in numbers if LEAST_CAP <= number < cap]:
+                yield for_host(Workaround("output_cap", str(max(stated))))
+            elif cap > MAX_TOKENS:
+                yield for_session(Workaround("output_cap", str(MAX_TOKENS)))
         yield from super().corrections(request, error)
+
+    def _default_cap_for(self, request: Request) -> int:
+        return min([self.default_cap, *(int(one.subject) for one in request.workarounds if one.kind == "output_cap")])
 
     def _container(self, request: Request) -> str | None:
         """Return the container in which the server last ran code, unless it is gone or the settings name one."""
@@ -117,7 +133,8 @@ class AnthropicCodec(Codec):
 
     def _body(self, request: Request, more: Json) -> list[bytes]:
         settings = self.settings_for(request)
-        head = {"model": self.model, "max_tokens": self.default_cap, **settings, **more, "stream": self.streams}
+        cap = self._default_cap_for(request)
+        head = {"model": self.model, "max_tokens": cap, **settings, **more, "stream": self.streams}
         tools = self.encoded_tools(request)
         if tools and request.tool_choice:
             head["tool_choice"] = self._choice_form(request.tool_choice)
