@@ -150,3 +150,36 @@ def test_a_saved_reply_is_priced_by_its_terms(tmp_path):
     saved = {"system": "Be brief.", "messages": [{"role": "user", "content": "Hi"}, reply]}
     (path := tmp_path / "chat.json").write_text(json.dumps(saved))
     assert json.loads(toolring("cost", path, "--json").out)["total"] == approx(OPUS * 2)
+
+
+def iteration(kind, model, tokens_in, tokens_out):
+    return {"type": kind, "model": model, "input_tokens": tokens_in, "output_tokens": tokens_out}
+
+
+OWN = iteration("message", "claude-sonnet-5-6", *TOKENS)
+BY_OPUS = iteration("fallback_message", "claude-opus-5-6", *TOKENS)
+
+
+@pytest.mark.parametrize(
+    ("iterations", "dollars", "is_exact"),
+    [
+        ([iteration("advisor_message", "claude-opus-5-6", *TOKENS), OWN], OPUS / 2 + OPUS, True),
+        ([iteration("advisor_message", "claude-unlisted", *TOKENS), OWN], OPUS / 2, False),
+        ([iteration("compaction", None, *TOKENS), OWN], OPUS, True),
+        ([BY_OPUS], OPUS, True),
+        ([OWN, BY_OPUS], OPUS / 2 + OPUS, True),
+        ([OWN | {"output_tokens": 0}, BY_OPUS], OPUS, False),
+    ],
+)
+def test_each_iteration_has_the_price_of_its_own_model(serve, tmp_path, iterations, dollars, is_exact):
+    usage = {"input_tokens": TOKENS[0], "output_tokens": TOKENS[1], "iterations": iterations}
+    model, store = serve([Reply("Hi.", extra={"usage": usage})], model="claude-sonnet-5-6"), tmp_path / "s.db"
+    result = model.agent().run("Go.", session=Session.open(store, "s"))
+    reply = {"role": "assistant", "model": "claude-sonnet-5-6", "content": "Hi.", "usage": usage}
+    (tmp_path / "chat.json").write_text(json.dumps({"messages": [{"role": "user", "content": "Go."}, reply]}))
+    assert result.cost == (approx(dollars) if is_exact else None)
+    for what in (["s"], [], [str(tmp_path / "chat.json")]):
+        bill = json.loads(toolring("cost", *what, "--store", str(store), "--json").out)
+        assert (bill["total"], bill["known_total"]) == (approx(dollars) if is_exact else None, approx(dollars))
+        if what:
+            assert sum(part["known_dollars"] for part in bill["parts"].values()) == approx(dollars)

@@ -33,6 +33,7 @@ SAMPLES = [
     Reply((Thinking(ODD), Text("x"), CALL, Call("c2", "deep", DEEP, ODD)), "paused", Usage(2**70, 1), "m", "s", DEEP),
     Reply(()),
     Reply((), terms=Terms("priority", "us", (("web_search", 2),), is_assumed=True)),
+    Reply((), terms=Terms(served_by="second", other_models=(("advisor", Usage(9, 1)),))),
     Reply((), miss_reason="tools_changed"),
     entries.Spent("cancelled", "m", Usage(1, 2), is_partial=True),
     entries.Batched("toolring_1f-0", 2, "msgbatch_1", "https://example.com", "m", Price(1.0, 2.0), "9c"),

@@ -119,15 +119,19 @@ class Ledger:
         else:
             if quoted.fees or not quoted.fees_are_exact:
                 self._others.append(Account("server_tools", dollars=quoted.fees, unknown=not quoted.fees_are_exact))
-            key, charge = id(charge), self._without_server_tools(charge, quoted)
+            key = id(charge)
+            if (own := quoted.usage) and own is not usage:  # The rest is other models' work, and is among the fees.
+                self._others.append(Account("server_tools", tokens=sent + output - own.input_tokens - own.output_tokens))
+                charge, output = replace(charge, usage=own), own.output_tokens
+            charge = self._without_server_tools(charge, quoted)
             if price and charge.usage and charge.usage.input_tokens:
                 self._paid[key] = Paid(charge.usage, price, conversation.tokens.size)
             miss = self.cache.miss_of(charge, price, conversation.setup)
             self._clearing.add_request(charge, price, conversation)
             segment = self._segment_for(charge, conversation)
             purpose, new = "step", segment.add_request(len(self._requests), charge, conversation, price, cost)
-            if miss and usage:
-                segment.add_miss(usage.cache_read_tokens, extra_rates(charge, miss.tokens, price))
+            if miss and own:
+                segment.add_miss(own.cache_read_tokens, extra_rates(charge, miss.tokens, price))
             other = Account("replies", tokens=output, dollars=output * price.output / 1e6 if price else 0)
             other.unknown = cost is None
         other.tool = purpose

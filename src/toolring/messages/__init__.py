@@ -96,11 +96,13 @@ class Terms:
     region: str = ""  # Where the request had to be served, such as "us". Empty: anywhere.
     tool_uses: tuple[tuple[str, int], ...] = ()  # How often each of the provider's own tools that has a fee ran.
     is_assumed: bool = False  # The host has not said which tier it served, so this is the one that was asked for.
+    served_by: str = ""  # The model that answered, if the provider fell back from the one that was asked.
+    other_models: tuple[tuple[str, Usage], ...] = ()  # The parts of the usage that others did, such as an advisor.
 
     def or_asked(self, asked: "Terms") -> "Terms":
         """These terms, with what the host did not say taken from the request."""
         tier = asked.tier if self.is_assumed else self.tier
-        return Terms(tier, self.region or asked.region, self.tool_uses, self.is_assumed and bool(tier))
+        return replace(self, tier=tier, region=self.region or asked.region, is_assumed=self.is_assumed and bool(tier))
 
 
 STANDARD = Terms()

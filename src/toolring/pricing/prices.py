@@ -1,10 +1,10 @@
 """What a request costs. Every bill, budget and trace gets that from `quote`."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import NamedTuple
 
 from ..entries import Charge, Spent
-from ..messages import Price, Usage
+from ..messages import Price, Terms, Usage
 from .price_list import BATCH_SHARE, listed_fee, listed_price, scaled
 
 LONG_WRITE = 2  # Writing to a cache that lasts an hour or more costs this many times the input price.
@@ -15,10 +15,10 @@ HOW_TO_GIVE = "Give one in dollars a million tokens: price=Price(input=2, output
 class Quote(NamedTuple):
     """What is known of one request's cost."""
 
-    usage: Usage | None
+    usage: Usage | None  # Without what other models did, which is among the fees.
     price: Price | None  # Of its tokens.
     price_is_exact: bool = True  # False: it is a lower bound.
-    fees: float = 0  # The known dollars for the provider's own tools.
+    fees: float = 0  # The known dollars for the provider's own tools, and for other models' work.
     fees_are_exact: bool = True
 
     @property
@@ -43,10 +43,33 @@ class Quote(NamedTuple):
 
 def quote(charge: Charge, fallback: Price | None = None) -> Quote:
     """By the user's own price, or else the cost that the host reported, or else the list, or else `fallback`."""
-    quoted = _as_counted(charge, fallback)
+    own, *others = _by_model(charge)
+    quoted = _as_counted(own, fallback)
+    for other in (_as_counted(other, fallback) for other in others):
+        is_exact = quoted.fees_are_exact and other.dollars is not None
+        quoted = quoted._replace(fees=quoted.fees + other.at_least, fees_are_exact=is_exact)
     # With no bound on the tokens there is none on the dollars, unless the model is free.
     is_open = isinstance(charge, Spent) and charge.is_partial and quoted.at_least > 0
     return quoted._replace(price_is_exact=False) if is_open else quoted
+
+
+def _by_model(charge: Charge) -> list[Charge]:
+    """The share of the model that answered, and then those of others. The user's price is for the one that was asked."""
+    terms, usage = charge.terms, charge.usage
+    if not (usage and (terms.served_by or terms.other_models)) or charge.cost is not None:
+        return [charge]
+    prefix, _, asked = charge.model.partition(":")
+
+    def share(model: str, usage: Usage, terms: Terms) -> Charge:
+        price = charge.price if model == asked else None
+        return replace(charge, model=f"{prefix}:{model}", usage=usage, price=price, terms=terms)
+
+    # A batch and a region hold for the whole request. A faster tier is asked of one model.
+    shared = Terms("batch" if terms.tier == "batch" else "", terms.region)
+    for _, part in terms.other_models:
+        usage = Usage(*(max(whole - some, 0) for whole, some in zip(astuple(usage), astuple(part), strict=True)))
+    others = (share(model, part, shared) for model, part in terms.other_models)
+    return [share(terms.served_by or asked, usage, terms), *others]
 
 
 def _as_counted(charge: Charge, fallback: Price | None) -> Quote:

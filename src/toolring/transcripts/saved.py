@@ -18,10 +18,12 @@ from ..entries import SUPPLIED, Compacted, Entry, Spent, Undone
 from ..journal.conversation import Conversation
 from ..messages import Image, Message, Part, Price, Prompt, Reply, Results, Text, Usage
 from ..messages.sizes import message_size
+from ..wires.anthropic.iterations import iterations_in
 from ..wires.forms import Content, Item, Opaque, Receipt
 from ..wires.miss_reasons import miss_reason_in
 from ..wires.terms import terms_in
 from .document import Document
+from .log import object_in
 from .reader import read
 from .steps import Pen, as_part, messages_of, text_in
 
@@ -78,6 +80,8 @@ def entries_for_bill(
             entry = Results(tuple(replace(one, parts=()) if one.unknown else one for one in entry.results))
         elif isinstance(entry, Reply):
             receipt = items[0].receipt or _receipt_of(items, document)
+            if not items[0].receipt:  # A log has listed these among its side requests.
+                entries += [spent(extra, wire, at) for extra in receipt.extras]
             paid = spent(receipt, wire, at)
             entry = Reply(
                 (*entry.parts, *_server_work(items)),
@@ -133,7 +137,9 @@ def _receipt_of(items: list[Item], document: Document) -> Receipt:
     message = items[-1].record.message
     usage = next((item.usage for item in reversed(items) if item.usage), None)
     model = message.get("model") or document.body.get("model") or ""
-    return Receipt(str(model), usage, terms=terms_in(message, message.get("usage")))
+    receipt = Receipt(str(model), usage, terms=terms_in(message, message.get("usage")))
+    iterations_in(object_in(message, "usage")).note_on(receipt)
+    return receipt
 
 
 def _miss_reason(items: list[Item]) -> str:

@@ -122,7 +122,7 @@ class Tally:
 
     def _shares(self, reply: Reply, quoted: Quote) -> dict[str, Sums]:
         """Each tool's share of a request. A result's place gives its price, because a cache holds a prefix."""
-        usage = reply.usage
+        usage = quoted.usage
         if usage and reply.context_tokens:  # The rest of the count is for the provider's own tools.
             usage = replace(usage, input_tokens=min(usage.input_tokens, reply.context_tokens))
         rates = bands(usage, quoted.price) if usage and quoted.price else []

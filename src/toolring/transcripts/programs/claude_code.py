@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from ..._util.jsontext import Json, dumps
 from ...messages import Text
 from ...wires.anthropic.decode import AnthropicForm
-from ...wires.anthropic.reply import BILLED_APART
+from ...wires.anthropic.iterations import iterations_in
 from ...wires.content import blocks_of, usage_in
 from ...wires.forms import Item, Opaque, Piece, Receipt, Record, SeenCall, SeenResult
 from ...wires.terms import terms_in
@@ -116,15 +116,7 @@ def _count(receipt: Receipt, line: Json) -> None:
     if usage and not (receipt.usage and receipt.usage.output_tokens > usage.output_tokens):
         receipt.usage, receipt.terms = usage, terms_in(counts, known=receipt.terms)
         receipt.model = string_in(message, "model") or receipt.model
-        receipt.extras, rounds = [], []
-        for number, step in enumerate(blocks_of(counts.get("iterations"))):
-            if step.get("type") not in BILLED_APART:
-                rounds.append(usage_in({"usage": step}))
-                continue
-            purpose = "summary" if step["type"] == "compaction" else "advisor"
-            model, id = string_in(step, "model") or receipt.model, receipt.id and f"{receipt.id}/{number}"
-            receipt.extras.append(Receipt(model, usage_in({"usage": step}), receipt.at, id, purpose=purpose))
-        receipt.context_tokens = last.input_tokens if len(rounds) > 1 and (last := rounds[-1]) else None
+        iterations_in(counts).note_on(receipt)
     if receipt.usage:
         # Many versions log only the count with which the stream began.
         said = sum(len(dumps(block.get("text") or block.get("input"))) for block in blocks_of(message.get("content")))

@@ -1,6 +1,5 @@
 """Read one reply of Anthropic's Messages API."""
 
-from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +16,7 @@ from ..reader import Parts, refused, usage_of
 from ..replies import TextReader, estimated_size
 from ..request import Request
 from ..terms import terms_in, with_uses
+from .iterations import iterations_in
 
 FINISHES: dict[str | None, Finish] = {
     **dict.fromkeys(("max_tokens", "model_context_window_exceeded", "server_timeout"), "cut_off"),
@@ -26,8 +26,6 @@ FINISHES: dict[str | None, Finish] = {
 DISCARDED = "schema_enforcement_failed"
 # This maps each kind of delta to the field of the content block that it extends.
 DELTA_FIELDS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
-# These iterations are billed, but the top-level counts leave them out.
-BILLED_APART = ("compaction", "advisor_message")
 INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -61,7 +59,7 @@ class MessageReader(TextReader):
         self._ending: Json = {}
         self._has_thought = False
         self._counts: dict[str, int] = {}
-        self._iterations: list[Json] = []
+        self._iterations = iterations_in({})
         self._first_input = 0  # A stream's first count comes before the server has run any tool of its own.
         self._container: str | None = None
         self._miss_reason = ""
@@ -122,28 +120,26 @@ class MessageReader(TextReader):
         self._miss_reason = miss_reason_in(ending) or self._miss_reason
         usage = event.get("usage") or {}
         self.terms = terms_in(usage, known=self.terms)
-        self._iterations = usage.get("iterations") or self._iterations
+        if usage.get("iterations"):
+            self._iterations = iterations_in(usage)
+            self.terms = self._iterations.with_models(self.terms)
         if (cost := cost_in(usage)) is not None:
             self.cost = cost
-        if any(step.get("type") == "compaction" for step in usage.get("iterations") or ()):
-            self._counts = {}  # The earlier counts were those of the compaction.
+        if any(step.get("type") in ("compaction", "fallback_message") for step in usage.get("iterations") or ()):
+            self._counts = {}  # The earlier counts were those of the compaction, or of the model that declined.
         # The counts are running totals. Some gateways fill in zero for those that they do not repeat.
         self._counts |= {name: count for name, count in _counts(usage).items() if count}
-        billed = defaultdict(int, self._counts)
-        for step in self._iterations:
-            if step.get("type") in BILLED_APART:
-                for name, count in _counts(step).items():
-                    billed[name] += count
-        cached = billed["cache_read_input_tokens"], billed["cache_creation_input_tokens"]
-        long = billed["ephemeral_1h_input_tokens"]
-        self.usage = usage_of(_input_tokens(billed), billed["output_tokens"], *cached, long)
+        names = "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "ephemeral_1h_input_tokens"
+        own = usage_of(_input_tokens(self._counts), *map(self._counts.get, names))
+        extras = [extra.usage for extra in self._iterations.extras]
+        self.usage = sum(extras, own or Usage()) if extras else own
 
     def _context_tokens(self, request: Request) -> int | None:
         """The size of the conversation, if the input tokens are a sum over several rounds on the server."""
         if not self.usage:
             return None
-        if rounds := [step for step in self._iterations if step.get("type") not in BILLED_APART]:
-            size = _input_tokens(_counts(rounds[-1]))
+        if rounds := self._iterations.rounds:
+            size = rounds[-1].input_tokens
         elif results := [block for block in self._blocks if str(block["type"]).endswith("_tool_result")]:
             is_counted = 0 < self._first_input < self.usage.input_tokens
             # The results of the server's tools stay in the conversation.
