@@ -226,6 +226,9 @@ def test_a_stuck_store_fills_only_so_much_memory_and_the_rest_is_recorded_in_ord
     backlog = Backlog(lambda one: free.wait() and recorded.append(one.path), dropped.append, 3 * OVERHEAD)
     for path in "abcde":
         backlog.add(Capture("GET", "", path, (), Body()))
+    for status in (200, None, 429):  # Only these ask for a reply, and the last is not billed.
+        (body := Body()).add(b"{}")
+        backlog.add(Capture("POST", "", "/v1/messages", (), body, status=status))
     free.set()
     backlog.finish()
     assert (recorded, dropped) == (["a", "b", "c"], [2])

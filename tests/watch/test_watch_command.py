@@ -5,6 +5,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import time
 import urllib.error
 import urllib.request
 from contextlib import closing, contextmanager
@@ -18,6 +19,11 @@ from scripted import Call, Failure, Reply
 from yarl import URL
 
 from toolring._util.home import default_store
+from toolring.cli.watch import record
+from toolring.journal.stores import open_store
+from toolring.watch.capture import Body, Capture
+from toolring.watch.recorder import Recorder
+from toolring.web.passed import Passed
 
 NPM_CLIENT = "@anthropic-ai/sdk"
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
@@ -219,3 +225,22 @@ def test_the_total_is_the_servers_own_bill_and_a_planted_clock_is_named(serve):
     assert bill["total"] == pytest.approx(model.bill.dollars)
     assert [miss and miss["cause"] for miss in misses] == [None, None, None, "system", None, None]
     assert ("clock" in misses[3]["place"], misses[3]["dollars"] > 0) == (True, True)
+
+
+def test_a_request_that_is_too_large_to_record_leaves_no_total_definite(monkeypatch):
+    monkeypatch.setattr("toolring.watch.capture.LARGEST_BODY", 1000)
+    store, messages = open_store(default_store()), []
+    recorder, passed = Recorder(store), Passed()
+    for number, padding in enumerate(("", "x" * 1000, "")):
+        messages.append({"role": "user", "content": f"Question {number}"})
+        reply = {"role": "assistant", "content": [{"type": "text", "text": f"Answer {number}"}]}
+        capture = Capture("POST", "api.anthropic.com", "/v1/messages", (), Body(), Body(), 200, True, at=time.time())
+        capture.request.add(json.dumps({"model": "claude-opus-5", "messages": messages, "user": padding}).encode())
+        usage = {"input_tokens": 1000, "output_tokens": 0}
+        capture.response.add(json.dumps({"type": "message", "usage": usage, **reply}).encode())
+        record(recorder, passed, capture)
+        messages.append(reply)
+    whole = toolring("cost", "--json").json
+    assert (whole["total"], whole["known_total"]) == (None, pytest.approx(0.01))
+    assert [session["total"] for session in whole["sessions"]] == [None, None]
+    assert all("unknown" in toolring("cost", session["id"]).out for session in whole["sessions"])

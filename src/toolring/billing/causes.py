@@ -30,6 +30,7 @@ PARTS = {
     "server_tools": ("The provider's own tools", "Limit how often they may run."),
     "cancelled": ("The cancelled requests", "If a timeout ended them, raise it."),
     "failed": ("The failed requests", "If a timeout ended them, raise it. Otherwise try another model or host."),
+    "unrecorded": ("The requests that could not be recorded", "The terminal of `toolring watch` said why."),
     "abandoned": ("The batched requests that were not used", "Call the map again before you run or undo its jobs."),
 }
 

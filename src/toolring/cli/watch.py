@@ -77,8 +77,9 @@ def watch(address: str, port: int, prices: dict[str | None, Price], store: str, 
     harness = harness_for(web.make_context("web", []).params, store)  # A fork runs as under a plain `toolring web`.
     harness.watching_since = time.time()
     wait_for(harness.store.read("none"))  # So that a store which cannot be used shows now.
+    recorder = Recorder(harness.store, prices)
     backlog = Backlog(
-        functools.partial(record, Recorder(harness.store, prices), harness.exchanges.passed), _report_dropped
+        functools.partial(record, recorder, harness.exchanges.passed), functools.partial(_report_dropped, recorder)
     )
     sys.setswitchinterval(SWITCH_SECONDS)
     try:
@@ -123,6 +124,8 @@ def record(recorder: Recorder, passed: Passed, capture: Capture) -> None:
     except Exception as error:  # Whatever went wrong with this request, the next one is still recorded.
         reason = str(error) if isinstance(error, ToolringError) else describe_error(error)
         lines = [(f"{request}, not recorded: {reason}", "yellow")]
+        if capture.may_be_billed:
+            _note_unrecorded(recorder, 1)
     lines[0] = f"{time.strftime('%H:%M:%S', time.localtime(capture.at))} {lines[0][0]}", lines[0][1]
     for text, style in lines:
         _tell(mask(text, capture.secrets), style)
@@ -161,7 +164,13 @@ def _summary(reply: Reply) -> str:
     )
 
 
-def _report_dropped(count: int) -> None:
+def _note_unrecorded(recorder: Recorder, count: int) -> None:
+    with contextlib.suppress(Exception):  # The store itself may be what failed, and the terminal is told either way.
+        wait_for(recorder.note_unrecorded(count))
+
+
+def _report_dropped(recorder: Recorder, count: int) -> None:
+    _note_unrecorded(recorder, count)
     _tell(f"{count:,} requests passed but were not recorded, since recording is too far behind.", "yellow")
 
 

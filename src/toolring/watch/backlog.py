@@ -13,7 +13,8 @@ OVERHEAD = 4096  # What a capture counts for beside its bodies, so that empty on
 class Backlog:
     """Calls `record` for each capture, in order, on a thread of its own.
 
-    A capture that does not fit is dropped, and `report_dropped` is told how many were. Neither function may raise.
+    A capture that does not fit is dropped, and `report_dropped` is told how many of those may be billed.
+    Neither function may raise.
     """
 
     def __init__(
@@ -33,7 +34,7 @@ class Backlog:
         size = capture.size + OVERHEAD
         with self._counting:
             if size > self._room:
-                self._dropped += 1
+                self._dropped += capture.may_be_billed
                 return
             self._room -= size
         self._queue.put((capture, size))

@@ -8,6 +8,7 @@ from ..errors import ToolringError
 from ..providers.transport.addresses import PRIVATE_NAME, keys_in
 from .encodings import DECOMPRESSORS
 from .exchange import LARGEST_BODY, Exchange
+from .requests import form_at
 
 TOO_LARGE = f"a body is over {LARGEST_BODY >> 20} MiB"
 
@@ -24,6 +25,11 @@ class Body:
         self.size = 0
         self._is_too_large = False
         self._chunks: list[bytes] = []
+
+    @property
+    def has_passed(self) -> bool:
+        """A body is copied only as it is sent."""
+        return bool(self.size) or self._is_too_large
 
     def add(self, chunk: bytes) -> None:
         self._is_too_large |= self.size + len(chunk) > LARGEST_BODY
@@ -85,12 +91,17 @@ class Capture:
     def size(self) -> int:
         return self.request.size + self.response.size
 
+    @property
+    def may_be_billed(self) -> bool:
+        is_refused = self.status is not None and not 200 <= self.status < 300
+        return self.request.has_passed and not is_refused and form_at(self.path) is not None
+
     def exchange(self) -> Exchange:
         """A request that reached the provider may be billed, so it is recorded whatever became of its response."""
         response, problem = b"", None
         if self.status is None:
             problem = self.failure or "the client hung up before the response began"
-            if not self.request.size:  # A body is copied only as it is sent.
+            if not self.request.has_passed:
                 raise Unreadable(problem)
         try:
             response = self.response.decoded()

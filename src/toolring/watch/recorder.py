@@ -9,9 +9,9 @@ from itertools import groupby
 from .._util import jsontext
 from .._util.threads import in_thread
 from ..billing.bill import CacheMiss
-from ..entries import Entry, Forked, RequestSeen, Stopped
+from ..entries import SUPPLIED, Entry, Forked, RequestSeen, Spent, Stopped
 from ..errors import SessionBusy
-from ..messages import Message, Price, Reply
+from ..messages import Message, Price, Prompt, Reply, Text
 from ..stores import Store
 from ..transcripts.recording import Past, Recording
 from ..transcripts.steps import Pen
@@ -26,6 +26,7 @@ from .responses import Answer, read_response
 from .steps import as_seen, call_ids, digest, steps_of
 
 STOPS = {"complete": Stopped("done"), "cut_off": Stopped("cut_off"), "refused": Stopped("refused")}
+UNRECORDED_TITLE = "Requests that passed, but could not be recorded"
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,22 @@ class Recorder:
         self._prices = prices or {}
         self._index = Index()
         self._order = asyncio.Lock()  # A request can be joined only after the one that it follows.
+        self._unrecorded: Thread | None = None  # The session that stands for the requests that could not be recorded.
+
+    async def note_unrecorded(self, count: int) -> None:
+        """Store requests of unknown cost, so that no total over the store reads as definite without them."""
+        async with self._order:
+            for _ in range(2):
+                thread = self._unrecorded = self._unrecorded or Thread(secrets.token_hex(6))
+                entries: list[Entry] = [] if thread.length else [Prompt((Text(UNRECORDED_TITLE),)), RequestSeen()]
+                entries += [_unknown_request()] * count
+                try:
+                    await self._recording.append(thread.id, thread.length, entries)
+                except SessionBusy:  # Someone has gone on with the session, or deleted it.
+                    self._unrecorded = None
+                else:
+                    thread.length += len(entries)
+                    return
 
     async def record(self, exchange: Exchange) -> Recorded | None:
         """None: it was not a request for a model's reply."""
@@ -110,6 +127,8 @@ class Recorder:
             entries += rewrite(pen, before.messages, history.messages)
         elif has_messages:
             entries += [entry for message in history.messages[len(thread.digests) :] for entry in pen.write(message)]
+        if self._unrecorded and thread.tip and any(map(_is_supplied, entries[copied:])):
+            entries.append(_unknown_request())  # A reply that we did not see may have come from such a request.
         seen = RequestSeen(None, "", asked.has_marks)
         if reply := answer.reply:
             if thread.tip:
@@ -151,6 +170,14 @@ class Recorder:
             names = {*answer.ids, str(kept)} if (kept := conversation_id(asked.body)) else answer.ids
             self._index.add(thread.tip, [*history.keys(len(history.messages), reply), *names])
         self._index.remember(thread, history.prefixes[-1])
+
+
+def _unknown_request() -> Spent:
+    return Spent("unrecorded", "unknown", None)
+
+
+def _is_supplied(entry: Entry) -> bool:
+    return isinstance(entry, Reply) and entry.source == SUPPLIED
 
 
 def _decode(asked: Asked, exchange: Exchange, kept: Sequence[Message], price: Price | None) -> tuple[History, Answer]:
