@@ -314,6 +314,18 @@ def test_a_log_that_cannot_be_read_is_named_and_makes_the_total_unknown(folder):
     assert found["left_out"][0].startswith("broken.jsonl: ")
 
 
+def test_json_has_no_total_where_the_text_says_at_least(tmp_path):
+    lines = two_reads()
+    lines[-1]["message"] |= {"content": [{"type": "text", "text": "word " * 5000}], "stop_reason": None}
+    (log := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    alone, folder = toolring("cost", log, "--json").json, toolring("cost", tmp_path, "--by", "day", "--json").json
+    assert [alone["total"], folder["total"], folder["sessions"][0]["total"], folder["groups"][0]["dollars"]] == [
+        None
+    ] * 4
+    assert alone["known_total"] == folder["known_total"] > 0 and folder["unpriced"] == []
+    assert "Total: at least $" in toolring("cost", log).out
+
+
 def missed_for_its_tools(name, **fields):
     says = {"diagnostics": {"cache_miss_reason": {"type": "tools_changed", "cache_missed_input_tokens": 9}}}
     first, second = reply(f"{name}1", "One.", 20_000, cached=15_000), reply(f"{name}2", "Two.", 20_100, message=says)

@@ -121,7 +121,9 @@ class Ledger:
                 self._others.append(Account("server_tools", dollars=quoted.fees, unknown=not quoted.fees_are_exact))
             key = id(charge)
             if (own := quoted.usage) and own is not usage:  # The rest is other models' work, and is among the fees.
-                self._others.append(Account("server_tools", tokens=sent + output - own.input_tokens - own.output_tokens))
+                self._others.append(
+                    Account("server_tools", tokens=sent + output - own.input_tokens - own.output_tokens)
+                )
                 charge, output = replace(charge, usage=own), own.output_tokens
             charge = self._without_server_tools(charge, quoted)
             if price and charge.usage and charge.usage.input_tokens:

@@ -54,7 +54,7 @@ def quote(charge: Charge, fallback: Price | None = None) -> Quote:
 
 
 def _by_model(charge: Charge) -> list[Charge]:
-    """The share of the model that answered, and then those of others. The user's price is for the one that was asked."""
+    """The share of the model that answered, and then those of others. A user's price is for the one asked."""
     terms, usage = charge.terms, charge.usage
     if not (usage and (terms.served_by or terms.other_models)) or charge.cost is not None:
         return [charge]

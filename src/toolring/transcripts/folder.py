@@ -90,8 +90,7 @@ class Folder:
     @property
     def left_out(self) -> list[str]:
         """What is missing from the folder as a whole, in words."""
-        unread = [f"{file}: {why}" for file, why in self.unread.items()]
-        return [*unread, *short_counts(receipt for one in self._outlines for receipt in one.receipts)]
+        return [f"{file}: {why}" for file, why in self.unread.items()]
 
     def sessions(self) -> Iterator[LoggedSession]:
         return filter(None, map(self.session, self._roots))
@@ -185,7 +184,9 @@ class Folder:
         ]
         charges = [charge for agent in agents for charge in agent.charges]
         entries, is_estimate = entries_for_bill(document, charges, outline.modified)
-        left_out = [f"{one.file}: {gap}" for one in (outline, *outline.children) for gap in one.gaps]
+        logs = (outline, *outline.children)
+        left_out = [f"{one.file}: {gap}" for one in logs for gap in one.gaps]
+        left_out += [f"{outline.file}: {gap}" for gap in short_counts(one for log in logs for one in log.receipts)]
         if absent := outline.absent - self._agents:
             left_out.append(f"{outline.file}: The folder has no log for {counted(len(absent), 'sub-agent')}.")
         return LoggedSession(
