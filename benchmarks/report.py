@@ -1,214 +1,200 @@
-"""From figures to targets, tables and the docs page."""
+"""From figures to tables. Run it to write the tables of docs/benchmarks.md again from figures.json."""
 
 import json
 import os
 import platform
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import chart
-import many_jobs
 import referee  # noqa: F401  (It puts the scripted server on the path.)
-import shared_cache
 from lineup import BASELINE, CLIENTS, HERE, TO_BEAT
+from many_jobs import WAYS
 from referee.recorded import READERS
-from trials import REPEATABLE, TRIALS
+from trials import REPEATABLE
 
 PUBLISHED = HERE / "figures.json"
 PAGE = HERE.parent / "docs" / "benchmarks.md"
-CHART = PAGE.parent / "images" / "benchmarks.svg"
-REGION = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- /figures -->)", re.DOTALL)
+REGION = re.compile(r"^<!-- (\w+) -->\n.*?^<!-- /\1 -->$", re.DOTALL | re.MULTILINE)
 
-
-class Measure(NamedTuple):
-    """A figure that peers have too, and the most that ours may be of the best peer's."""
-
-    title: str
-    trial: str
-    key: str
-    form: str
-    most: float | None  # None: it has no target.
-
-
-MEASURES = (
-    Measure("Bill, best case", "best_case", "dollars", "${:.2f}", None),
-    Measure("Start-up", "start", "start_s", "{:.2f} s", 0.15),
-    Measure("CPU a step, 20 steps", "steps", "ms_20", "{:.2f} ms", 0.5),
-    Measure("CPU a step, 200 steps", "steps", "ms_200", "{:.2f} ms", 0.2),
-)
 # Times the bill and the requests of caching alone. Short conversations have little to clear, and must only not lose.
 LONG_CONVERSATION, MOST_IF_LONG, MOST_REQUESTS = 60, {"searches": 0.92, "rereads": 0.95}, 1.1
+# The last number is the most that ours may be of the best peer's.
+OVERHEADS = (
+    ("Start-up", "start", "start_s", "s", 0.15),
+    ("CPU a step, 20 steps", "steps", "ms_20", "ms", 0.5),
+    ("CPU a step, 200 steps", "steps", "ms_200", "ms", 0.2),
+)
 CROWD_TIMES, CROWD_MEGABYTES = 3, 300
 STORED_THREADS, STORED_MEGABYTES = 100, 1000
 LONG_GROWTH = 1.2  # No growth, with room for the noise in a difference of two timings.
 BATCH_BILL, JOBS_GROWTH, JOBS_MEGABYTES = 0.55, 1.2, 1000
 
 
-class Target(NamedTuple):
-    title: str
-    against: str
-    found: str
-    wanted: str
+class Checked(NamedTuple):
+    """A cell whose figure has a target."""
+
+    text: str
     met: bool
 
-
-def ratio(title: str, against: str, found: float, most: float) -> Target:
-    return Target(title, against, f"{found:.2f}x", f"at most {most}x", found <= most)
-
-
-def stored_targets(figures: dict) -> Iterator[Target]:
-    ours = figures["ours"]
-    if peer := figures.get("pydantic_agent"):
-        for title, key in (("time", "seconds"), ("CPU", "cpu_s")):
-            yield ratio(f"10,000 stored: {title}", CLIENTS["pydantic_agent"].label, ours[key] / peer[key], 1)
-    threads, peak = ours["threads"], ours["megabytes"]
-    yield Target("10,000 stored: threads", "", str(threads), f"under {STORED_THREADS}", threads < STORED_THREADS)
-    yield Target("10,000 stored: memory", "", f"{peak:.0f} MB", f"under {STORED_MEGABYTES} MB", peak < STORED_MEGABYTES)
-    yield Target("10,000 stored: failed or mixed up", "", str(ours["wrong"]), "0", not ours["wrong"])
+    def __str__(self) -> str:
+        return self.text if self.met else f"**{self.text} (missed)**"
 
 
-def jobs_targets(figures: dict) -> Iterator[Target]:
-    for way, how in many_jobs.WAYS.items():
-        killed, few, many = (figures["ours"][way][run] for run in ("killed", "few", "many"))
-        faults = killed["repeated"] + killed["wrong"] + few["wrong"] + many["wrong"]
-        yield Target(f"Jobs {how}: repeated effects, wrong answers", "", str(faults), "0", not faults)
-        gap = killed["server_dollars"] - killed["dollars"]
-        yield Target(f"Jobs {how}, killed: not in the bill", "the server's", f"${abs(gap):.2f}", "$0", abs(gap) < 1e-6)
-        growth = many["cpu_s"] / many["jobs"] / (few["cpu_s"] / few["jobs"])
-        yield ratio(f"20,000 jobs {how}: CPU a job", "2,000 jobs", growth, JOBS_GROWTH)
-        peak, wanted = many["megabytes"], f"under {JOBS_MEGABYTES} MB"
-        yield Target(f"20,000 jobs {how}: memory", "", f"{peak:.0f} MB", wanted, peak < JOBS_MEGABYTES)
-    batch, direct = figures["ours"]["batch"]["killed"], figures["ours"]["direct"]["killed"]
-    share = batch["server_dollars"] / (direct["server_dollars"] - direct["lost_dollars"])
-    yield ratio("Jobs in batches, killed: bill", "directly, less its lost replies", share, BATCH_BILL)
+Rows = Iterator[list[str | Checked]]
 
 
-def jobs_tables(figures: dict) -> Iterator[str]:
-    ours = {how: figures["ours"][way] for way, how in many_jobs.WAYS.items()}
-    cells = "{kills}|{repeated}|{unknown}|${dollars:.4f}|${server_dollars:.4f}|{lost}, for ${lost_dollars:.4f}"
-    rows = [[f"toolring, {how}", *cells.format(**runs["killed"]).split("|")] for how, runs in ours.items()]
-    head = ["2,000 jobs", "Kills", "Effects repeated", "Reported unknown", "Our bill", "The server's", "Replies lost"]
-    yield table(head, rows)
-    timed = [(f"toolring, {how}", runs[size]) for size in ("few", "many") for how, runs in ours.items()]
-    if peer := figures.get("pydantic_agent"):
-        timed.insert(2, ("Pydantic AI, in memory", peer))
-    cells = "{jobs:,}|{seconds:.0f} s|{cpu_s:.1f} s|{megabytes:.0f} MB|{wrong}"
-    rows = [[name, *cells.format(**found).split("|")] for name, found in timed]
-    yield table(["With no kill", "Jobs", "Time", "CPU", "Memory", "Wrong"], rows)
+def ratio(found: float, most: float, figure: str = "") -> Checked:
+    return Checked(f"{figure}, {found:.2f}x" if figure else f"{found:.2f}x", found <= most)
 
 
-def values_of(measure: Measure, results: dict) -> dict[str, float]:
-    """By client, for those that have this figure."""
-    return {name: found[measure.key] for name, found in results.get(measure.trial, {}).items() if measure.key in found}
+def beside(trial: dict, form: str) -> str:
+    """The peers' figures, each with its name."""
+    return "; ".join(f"{CLIENTS[name].label}: {form.format(**one)}" for name, one in trial.items() if name != "ours")
 
 
-def recorded_targets(figures: dict) -> Iterator[Target]:
-    for title, found in figures.items():
-        whole, ours = found[BASELINE], found["ours"]
+def recorded_rows(results: dict) -> Rows:
+    for title, found in results.get("recorded", {}).items():
+        whole = found[BASELINE]
         is_long = whole["requests"] >= LONG_CONVERSATION * found["conversations"]
-        for reader in READERS:
-            share = round(ours[reader]["dollars"] / whole["dollars"], 2)
-            yield ratio(f"{title}, model {reader}", "Caching alone", share, MOST_IF_LONG[reader] if is_long else 1.0)
-        most = max(bill["requests"] for bill in ours.values()) / whole["requests"]
-        yield ratio(f"{title}, requests", "Caching alone", most, MOST_REQUESTS)
+        limits = [*(MOST_IF_LONG[reader] if is_long else 1.0 for reader in READERS), MOST_REQUESTS]
+        for name in filter(found.__contains__, ("ours", TO_BEAT)):
+            bills = [found[name][reader] for reader in READERS]
+            shares = [round(bill["dollars"] / whole["dollars"], 2) for bill in bills]
+            shares.append(max(bill["requests"] for bill in bills) / whole["requests"])
+            label, worst = CLIENTS[name].label, f"{max(bill['worst'] for bill in bills):.2f}x"
+            if name == "ours":
+                size = f"{title} ({found['conversations']}, ${whole['dollars']:.2f})"
+                yield [size, label, *map(ratio, shares, limits), worst, ", ".join(f"{most}x" for most in limits)]
+            else:
+                yield ["", label, *(f"{share:.2f}x" for share in shares), worst, ""]
 
 
-def targets(results: dict) -> Iterator[Target]:
-    yield from recorded_targets(results.get("recorded", {}))
-    if ours := results.get("faults", {}).get("ours"):
-        yield Target("Fault cases passed", "", str(ours["passed"]), f"all {ours['tried']}", not ours["failed"])
-    for measure in MEASURES:
-        values = values_of(measure, results)
-        if measure.most and (peers := [name for name in values if name != "ours"]):
-            best = min(peers, key=values.get)
-            yield ratio(measure.title, CLIENTS[best].label, values["ours"] / values[best], measure.most)
-    if ours := results.get("crowd", {}).get("ours"):
-        yield ratio("1,000 at once: time", "one alone", ours["together_s"] / ours["alone_s"], CROWD_TIMES)
-        peak = ours["megabytes"]
-        yield Target(
-            "1,000 at once: memory", "", f"{peak:.0f} MB", f"under {CROWD_MEGABYTES} MB", peak < CROWD_MEGABYTES
-        )
-        yield Target("1,000 at once: failed or mixed up", "", str(ours["wrong"]), "0", not ours["wrong"])
-    if "stored" in results:
-        yield from stored_targets(results["stored"])
-    if long := results.get("long"):
-        early, late = (long["ours"][key] - long["bytes_only"][key] for key in ("early_ms", "late_ms"))
-        yield ratio("2,000 steps: CPU a step beyond sending", "the first 200 steps", late / early, LONG_GROWTH)
-    if "jobs" in results:
-        yield from jobs_targets(results["jobs"])
+def client_rows(results: dict) -> Rows:
+    for name, client in CLIENTS.items():
+        faults, bill = (results.get(trial, {}).get(name) for trial in ("faults", "best_case"))
+        passed = "{passed} of {tried}".format(**faults) if faults else ""
+        if faults or bill:
+            yield [
+                f"{client.label} {results['versions'][name]}",
+                Checked(passed, not faults["failed"]) if faults and name == "ours" else passed,
+                f"${bill['dollars']:.2f}" if bill else "",
+            ]
+
+
+def shared_cache_rows(results: dict) -> Rows:
+    for model, bill in results.get("shared_cache", {}).get("ours", {}).items():
+        yield [f"`{model}`", f"${bill['before']:.2f}", f"${bill['after']:.2f}"]
+
+
+def speed_rows(results: dict) -> Rows:
+    for title, name, key, unit, most in OVERHEADS:
+        if trial := results.get(name):
+            ours, peers = trial["ours"][key], [one[key] for client, one in trial.items() if client != "ours"]
+            figure = f"{ours:.2f} {unit}"
+            cell = ratio(ours / min(peers), most, figure) if peers else figure
+            yield [title, cell, beside(trial, f"{{{key}:.2f}} {unit}"), f"{most}x"]
+    if trial := results.get("long"):
+        ours, floor = trial["ours"], trial["bytes_only"]
+        early, late = (ours[key] - floor[key] for key in ("early_ms", "late_ms"))
+        form = "{early_ms:.2f} to {late_ms:.2f} ms"
+        cell = ratio(late / early, LONG_GROWTH, form.format(**ours))
+        yield ["CPU a step, over 2,000 steps", cell, f"Only sending: {form.format(**floor)}", f"{LONG_GROWTH}x"]
+    if trial := results.get("crowd"):
+        ours, form = trial["ours"], "{together_s:.1f} s"
+        cell = ratio(ours["together_s"] / ours["alone_s"], CROWD_TIMES, form.format(**ours))
+        yield ["1,000 at once", cell, beside(trial, form), f"{CROWD_TIMES}x one alone"]
+        yield use_row(trial, CROWD_MEGABYTES)
+    if trial := results.get("stored"):
+        ours, peer = trial["ours"], trial.get("pydantic_agent", trial["ours"])
+        form = "{seconds:.0f} s, {threads} threads, {stall_s:.1f} s stall"
+        met = all(ours[key] <= peer[key] for key in ("seconds", "cpu_s")) and ours["threads"] < STORED_THREADS
+        target = f"the peer's time and CPU, {STORED_THREADS} threads"
+        yield ["10,000 stored at once", Checked(form.format(**ours), met), beside(trial, form), target]
+        yield use_row(trial, STORED_MEGABYTES)
+
+
+def use_row(trial: dict, megabytes: int) -> list[str | Checked]:
+    ours, form = trial["ours"], "{cpu_s:.1f} s, {megabytes:.0f} MB, {wrong} wrong"
+    cell = Checked(form.format(**ours), ours["megabytes"] < megabytes and not ours["wrong"])
+    return ["Their CPU and memory", cell, beside(trial, form), f"{megabytes} MB, 0 wrong"]
+
+
+def jobs_rows(results: dict) -> Rows:
+    if "jobs" not in results:
+        return
+    ours, peer = results["jobs"]["ours"], results["jobs"].get("pydantic_agent")
+    killed, few, many = ([ours[way][run] for way in WAYS] for run in ("killed", "few", "many"))
+
+    def ms(run: dict) -> float:
+        return 1000 * run["cpu_s"] / run["jobs"]
+
+    def use(run: dict) -> str:
+        return f"{ms(run):.1f} ms, {run['megabytes']:.0f} MB"
+
+    def none_of(count: int) -> Checked:
+        return Checked(str(count), not count)
+
+    yield ["2,000: CPU a job, memory", *map(use, few), ""]
+    if peer:
+        yield ["The same by Pydantic AI", use(peer), "", ""]
+    growth = (
+        ratio(ms(big) / ms(small), JOBS_GROWTH, f"{ms(big):.1f} ms") for small, big in zip(few, many, strict=True)
+    )
+    yield ["20,000: CPU a job", *growth, f"{JOBS_GROWTH}x that of 2,000"]
+    peaks = (Checked(f"{run['megabytes']:.0f} MB", run["megabytes"] < JOBS_MEGABYTES) for run in many)
+    yield ["20,000: memory", *peaks, f"{JOBS_MEGABYTES:,} MB"]
+    yield ["Wrong answers", *(none_of(sum(run["wrong"] for run in ours[way].values())) for way in WAYS), "0"]
+    yield [
+        f"2,000, killed {killed[0]['kills']} times: effects repeated",
+        *(none_of(k["repeated"]) for k in killed),
+        "0",
+    ]
+    yield ["Reported unknown", *(str(run["unknown"]) for run in killed), ""]
+    direct, batch = killed
+    share = batch["server_dollars"] / (direct["server_dollars"] - direct["lost_dollars"])
+    yield ["Bill", f"${direct['dollars']:.2f}", ratio(share, BATCH_BILL, f"${batch['dollars']:.2f}"), f"{BATCH_BILL}x"]
+    gaps = (abs(run["server_dollars"] - run["dollars"]) for run in killed)
+    yield ["Missing from it", *(Checked(f"${gap:.2f}", gap < 1e-6) for gap in gaps), "$0"]
+
+
+# By the name of its region in the page: a table's head and rows.
+TABLES: dict[str, tuple[list[str], Callable[[dict], Rows]]] = {
+    "recorded": (["Set (size, bill)", "Client", "Searches", "Rereads", "Requests", "Worst", "Targets"], recorded_rows),
+    "clients": (["Client", "Fault cases passed", "Bill, best case"], client_rows),
+    "shared_cache": (["100 conversations", "Without", "With"], shared_cache_rows),
+    "speed": (["Measure", "toolring", "Beside it", "Target"], speed_rows),
+    "jobs": (["Jobs", "Directly", "In batches", "Target"], jobs_rows),
+}
+
+
+def all_met(results: dict) -> bool:
+    cells = (cell for _, rows in TABLES.values() for row in rows(results) for cell in row)
+    return all(cell.met for cell in cells if isinstance(cell, Checked))
 
 
 def table(head: list[str], rows: list[list[str]]) -> str:
     """Markdown, padded so that it also reads in a terminal."""
     widths = [max(map(len, column)) for column in zip(head, *rows, strict=True)]
-    lines = [head, ["-" * width for width in widths], *rows]
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    lines = [f"| {' | '.join(map(str.ljust, line, widths))} |" for line in (head, *rows)]
+    rule = f"|{'|'.join('-' * (width + 2) for width in widths)}|"
+    return "\n".join([lines[0], rule, *lines[1:]])
 
 
-def recorded_table(figures: dict) -> str:
-    def cell(bill: dict, whole: dict) -> str:
-        return f"{bill['dollars'] / whole['dollars']:.2f}x, {bill['requests'] / whole['requests']:.2f}x the requests"
-
-    rows = []
-    for title, found in figures.items():
-        whole = found[BASELINE]
-        size = f"{title}. {found['conversations']} in {whole['requests']:,} requests, ${whole['dollars']:.2f}"
-        for name in filter(found.__contains__, ("ours", TO_BEAT)):
-            cells = [cell(found[name][reader], whole) for reader in READERS]
-            worst = max(bill["worst"] for bill in found[name].values())
-            rows.append([size if name == "ours" else "", CLIENTS[name].label, *cells, f"{worst:.2f}x"])
-    head = ["Conversations, with caching alone", "Client", *(f"Model {reader}" for reader in READERS), "Worst one"]
-    return table(head, rows)
-
-
-def written(results: dict) -> Iterator[tuple[str, str, dict[str, tuple[float, str]]]]:
-    """Each figure that clients share: its title, how to read it, and by client its value and how that is written."""
-    if faults := results.get("faults"):
-        shares = {name: (f["passed"] / f["tried"], f"{f['passed']} of {f['tried']}") for name, f in faults.items()}
-        yield "Fault cases passed", "more is better", shares
-    for measure in MEASURES:
-        if values := values_of(measure, results):
-            note = "simulated, less is better" if measure.trial == "best_case" else "less is better"
-            yield measure.title, note, {name: (value, measure.form.format(value)) for name, value in values.items()}
-
-
-def tables(results: dict) -> Iterator[str]:
-    if "recorded" in results:
-        yield recorded_table(results["recorded"])
-    if rows := [[*target[:4], "yes" if target.met else "**no**"] for target in targets(results)]:
-        yield table(["Measure", "Against", "toolring", "Target", "Met"], rows)
-    if columns := list(written(results)):
-        rows = [
-            [f"{client.label} {results['versions'][name]}", *(cells.get(name, (0, ""))[1] for *_, cells in columns)]
-            for name, client in CLIENTS.items()
-            if any(name in cells for *_, cells in columns)
-        ]
-        yield table(["Client", *(title for title, _, _ in columns)], rows)
-    if "shared_cache" in results:
-        head = ["100 short conversations", "Before: no shared mark or key", "After: toolring", "Ratio"]
-        yield table(head, shared_cache.rows(results["shared_cache"]))
-    if "crowd" in results:
-        cells = "{alone_s:.2f} s|{together_s:.2f} s|{cpu_s:.2f} s|{server_cpu_s:.2f} s|{megabytes:.0f} MB|{wrong}"
-        rows = [[CLIENTS[name].label, *cells.format(**found).split("|")] for name, found in results["crowd"].items()]
-        yield table(["Conversations", "One alone", "1,000 at once", "CPU", "Server's CPU", "Memory", "Wrong"], rows)
-    if "stored" in results:
-        labels = {"ours": "toolring, in SQLite", "pydantic_agent": "Pydantic AI, in memory"}
-        cells = "{seconds:.0f} s|{cpu_s:.0f} s|{threads}|{megabytes:.0f} MB|{stall_s:.2f} s|{wrong}"
-        rows = [[labels[name], *cells.format(**found).split("|")] for name, found in results["stored"].items()]
-        yield table(["10,000 at once", "Time", "CPU", "Threads", "Memory", "Longest stall", "Wrong"], rows)
-    if "long" in results:
-        labels = {"ours": "toolring, in SQLite", "bytes_only": "Only sending the bytes"}
-        rows = [[labels[name], *(f"{ms:.2f} ms" for ms in found.values())] for name, found in results["long"].items()]
-        yield table(["CPU a step, of 2,000", "First 200 steps", "Last 200 steps"], rows)
-    if "jobs" in results:
-        yield from jobs_tables(results["jobs"])
-
-
-def markdown(results: dict) -> str:
-    loads = ", ".join(f"`{name}` {load:.1f}" for name, load in results["load"].items() if name not in REPEATABLE)
-    return "\n\n".join([*tables(results), results["machine"] + (f" Load average: {loads}." if loads else "")])
+def regions(results: dict) -> dict[str, str]:
+    """The Markdown of each part of the page for which there are figures."""
+    found = {}
+    for name, (head, rows) in TABLES.items():
+        if cells := [list(map(str, row)) for row in rows(results)]:
+            found[name] = table(head, cells)
+    trials_on = defaultdict(list)
+    for trial, where in results["machines"].items():
+        trials_on[where].append(f"`{trial}`")
+    if trials_on:
+        found["machines"] = "\n".join(f"{', '.join(trials)}: {where}." for where, trials in trials_on.items())
+    return found
 
 
 def machine() -> str:
@@ -216,39 +202,32 @@ def machine() -> str:
     named = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
     gibibytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     return (
-        f"Measured on {named[1] if named else platform.machine()}, {os.cpu_count()} cores, {gibibytes:.0f} GiB, "
-        f"{platform.system()}, Python {platform.python_version()}."
+        f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores, {gibibytes:.0f} GiB, "
+        f"{platform.system()}, Python {platform.python_version()}"
     )
 
 
 def merged(old: dict, new: dict) -> dict:
     """The published figures with a run's. A timed trial is replaced whole, since timings compare only within a run."""
-    kept = [name for name in TRIALS if name in old and (name in REPEATABLE or old["machine"] == new["machine"])]
-    results = {name: old[name] for name in kept} | new
-    for name in ("versions", *REPEATABLE):
-        results[name] = old.get(name, {}) | new.get(name, {})
-    loads = old["load"] | new["load"]
-    return results | {"load": {name: loads[name] for name in TRIALS if name in results and name in loads}}
+    return old | new | {name: old.get(name, {}) | new.get(name, {}) for name in ("versions", "machines", *REPEATABLE)}
 
 
-def recorded_panels(results: dict, shown: list[str]) -> Iterator[chart.Panel]:
-    """Of the first set of conversations."""
-    title, found = next(iter(results["recorded"].items()))
-    for reader in READERS:
-        bills = {name: found[name][reader] for name in ("ours", TO_BEAT) if name in found} | {BASELINE: found[BASELINE]}
-        bars = {name: (bill["dollars"], f"${bill['dollars']:.2f}") for name, bill in bills.items()}
-        yield chart.Panel(f"Bill, model {reader}", f"{title}; simulated", [bars.get(name) for name in shown])
+def page_for(results: dict) -> str:
+    found = regions(results)
+
+    def filled(region: re.Match) -> str:
+        name = region[1]
+        return f"<!-- {name} -->\n\n{found[name]}\n\n<!-- /{name} -->" if name in found else region[0]
+
+    return REGION.sub(filled, PAGE.read_text(encoding="utf-8"))
 
 
 def publish(measured: dict) -> None:
     results = merged(json.loads(PUBLISHED.read_text()), measured)
+    page = page_for(results)
     PUBLISHED.write_text(json.dumps(results, indent=1) + "\n")
-    shown = [name for name in CLIENTS if name in results["best_case"]]
-    panels = list(recorded_panels(results, shown))
-    panels += [chart.Panel(title, note, [cells.get(name) for name in shown]) for title, note, cells in written(results)]
-    CHART.write_text(
-        chart.svg([CLIENTS[name].label for name in shown], panels),
-        encoding="utf-8",
-    )
-    page = REGION.sub(lambda _: f"\n{markdown(results)}\n\n", PAGE.read_text(encoding="utf-8"))
     PAGE.write_text(page, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    publish({})

@@ -1,11 +1,10 @@
-"""Measure toolring side by side with its peers. docs/benchmarks.md gives the method.
+"""Measure toolring side by side with its peers. benchmarks/README.md gives the method.
 
 Exits with 1 if a target is missed.
 """
 
 import argparse
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -19,7 +18,7 @@ import report
 from lineup import BASELINE, CLIENTS, TO_BEAT
 from referee.contender import Unfinished
 from scripted import Server
-from trials import BILLED, TRIALS
+from trials import BILLED, REPEATABLE, TRIALS
 
 SAVED = lineup.HERE.parent / ".dev" / "benchmarks.json"
 
@@ -41,12 +40,12 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "--against", nargs="*", choices=peers, default=peers, metavar="PEER", help=f"none, or any of {', '.join(peers)}"
     )
-    parser.add_argument("--publish", action="store_true", help="put these figures into the tables and chart in docs/")
+    parser.add_argument("--publish", action="store_true", help="put these figures into docs/benchmarks.md")
     args = parser.parse_args()
     if unknown := [name for name in args.trials if name not in TRIALS]:
         parser.error(f"there is no trial {unknown[0]}. Choose from {', '.join(TRIALS)}.")
     if "recorded" in args.trials and not args.logs:
-        parser.error("the trial recorded needs --logs FOLDER. docs/benchmarks.md says where to get logs.")
+        parser.error("the trial recorded needs --logs FOLDER. benchmarks/README.md says where to get logs.")
     usual = [name for name in TRIALS if args.logs or name != "recorded"]
     args.trials = [name for name in TRIALS if name in (args.trials or usual)]
     args.sets = {}
@@ -85,7 +84,7 @@ def measure(args: argparse.Namespace) -> dict:
         sys.exit(f"{pythons[missing[0]]} does not have {CLIENTS[missing[0]].package}.")
     for python in set(pythons.values()):
         lineup.compile_bytecode(python)
-    results, referee = {"versions": versions, "load": {}}, Server()
+    results, referee = {"versions": versions, "machines": {}}, Server()
     for name in args.trials:
         print(f"{name} ... ", end="", file=sys.stderr, flush=True)
         began = time.monotonic()
@@ -93,11 +92,12 @@ def measure(args: argparse.Namespace) -> dict:
             present = {who: python for who, python in pythons.items() if who == "ours" or takes_part(who, name)}
             trial = partial(TRIALS[name], sets=args.sets) if name == "recorded" else TRIALS[name]
             results[name] = trial(present, referee)
-            results["load"][name] = os.getloadavg()[0]
+            if name not in REPEATABLE:
+                results["machines"][name] = report.machine()
             print(f"{time.monotonic() - began:.0f} s", file=sys.stderr)
         except Unfinished as error:
             print(error, file=sys.stderr)
-    return results | {"machine": report.machine()}
+    return results
 
 
 def main() -> int:
@@ -110,7 +110,7 @@ def main() -> int:
         return 130
     SAVED.parent.mkdir(exist_ok=True)
     SAVED.write_text(json.dumps(results, indent=2))
-    print(report.markdown(results))
+    print(*report.regions(results).values(), sep="\n\n")
     for name, why in results.get("faults", {}).get("ours", {}).get("failed", {}).items():
         print(f"toolring fails {name}: {why}", file=sys.stderr)
     print(f"\nAll figures, and why each failed case failed: {SAVED}", file=sys.stderr)
@@ -118,7 +118,7 @@ def main() -> int:
         sys.exit(f"No figures from {', '.join(unfinished)}.{' Nothing was published.' * args.publish}")
     if args.publish:
         report.publish(results)
-    return int(not all(target.met for target in report.targets(results)))
+    return int(not report.all_met(results))
 
 
 if __name__ == "__main__":

@@ -73,10 +73,3 @@ def shared_cache(pythons: dict[str, str], referee: Server) -> dict[str, dict]:
     kinds = {"before": Unshared, "after": Model}
     bills = {host.model: {when: round(dollars(host, referee, kinds[when]), 4) for when in kinds} for host in HOSTS}
     return {"ours": bills}
-
-
-def rows(figures: dict) -> list[list[str]]:
-    return [
-        [f"`{model}`", f"${bill['before']:.3f}", f"${bill['after']:.3f}", f"{bill['after'] / bill['before']:.2f}x"]
-        for model, bill in figures["ours"].items()
-    ]

@@ -1,4 +1,4 @@
-"""Many runs on three workers, while workers are killed and the database crashes. See docs/deploy.md.
+"""Many runs on three workers, while workers are killed and the database crashes. See benchmarks/README.md.
 
 python benchmarks/soak.py [--runs 500] [--kill-every 4]
 

@@ -1,1 +1,1 @@
-"""Plays other projects' recordings of hosted services into the adapters. See docs/benchmarks.md."""
+"""Plays other projects' recordings of hosted services into the adapters. See benchmarks/README.md."""
