@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections.abc import AsyncIterator
 
+from .._util.claims import when_free
 from ..entries import (
     ApprovalAsked,
     CallStarted,
@@ -39,17 +40,14 @@ TakenUp = CallStarted | ToolResult | LateResult | ApprovalAsked | ChildEntry | S
 @contextlib.asynccontextmanager
 async def one_at_a_time(session: Session) -> AsyncIterator[None]:
     """For requests that write before they run, in any process. The next finds this one stored, and its run begun."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    name = f"{session.id}\nresume"  # No session has this name, since an id is printable.
     async with contextlib.AsyncExitStack() as held:
-        while True:
-            try:
-                # No session has this name, since an id is printable.
-                await held.enter_async_context(session.store.claim(f"{session.id}\nresume"))
-                break
-            except SessionBusy:
-                if time.monotonic() > deadline:
-                    raise SessionBusy(f"Another request is answering session {session.id}.") from None
-                await asyncio.sleep(0.02)
+        try:
+            await when_free(
+                lambda: held.enter_async_context(session.store.claim(name)), patience=PATIENCE_SECONDS, pause=0.02
+            )
+        except SessionBusy:
+            raise SessionBusy(f"Another request is answering session {session.id}.") from None
         yield
 
 

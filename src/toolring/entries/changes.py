@@ -82,14 +82,14 @@ class VirtualFiles(MutableMapping[str, bytes | bytearray]):
 
     def __setitem__(self, path: str, content: bytes | bytearray) -> None:
         if path not in self._contents:
-            self.files_below.update(_folders_of(path))
+            self.files_below.update(folders_above(path))
             if not path.isascii():
                 self.non_ascii.add(path)
         self._contents[path] = content
 
     def __delitem__(self, path: str) -> None:
         del self._contents[path]
-        self.files_below.subtract(_folders_of(path))
+        self.files_below.subtract(folders_above(path))
         self.non_ascii.discard(path)
 
     def __iter__(self) -> Iterator[str]:
@@ -102,7 +102,8 @@ class VirtualFiles(MutableMapping[str, bytes | bytearray]):
         return self._contents.copy()
 
 
-def _folders_of(path: str) -> list[str]:
+def folders_above(path: str) -> list[str]:
+    """From the outermost in, without the top."""
     return [path[:at] for at, character in enumerate(path) if character == "/"]
 
 

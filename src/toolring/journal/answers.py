@@ -5,13 +5,13 @@ second claim, on the session's answers, puts those who answer in a row. A run ta
 answer can arrive between its last look at the inbox and its end.
 """
 
-import asyncio
 import contextlib
 import json
 import time
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
+from .._util.claims import when_free
 from ..entries import Answered
 from ..errors import ConfigError, SessionBusy
 from ..messages import Part
@@ -69,16 +69,14 @@ def _has_an_answer(call_id: str) -> ConfigError:
 @contextlib.asynccontextmanager
 async def answering(journal: Journal) -> AsyncIterator[None]:
     """Hold the claim on the session's answers. No session has its name, since an id is printable."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    name = f"{journal.id}\nanswers"
     async with contextlib.AsyncExitStack() as held:
-        while True:
-            try:
-                await held.enter_async_context(journal.store.claim(f"{journal.id}\nanswers"))
-                break
-            except SessionBusy:
-                if time.monotonic() > deadline:
-                    raise busy(journal.id) from None
-                await asyncio.sleep(0.01)
+        try:
+            await when_free(
+                lambda: held.enter_async_context(journal.store.claim(name)), patience=PATIENCE_SECONDS, pause=0.01
+            )
+        except SessionBusy:
+            raise busy(journal.id) from None
         yield
 
 

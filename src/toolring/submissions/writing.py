@@ -1,13 +1,12 @@
 """Store a run, attempt it, and end it. Each of these holds the session's claim while it checks and writes."""
 
-import asyncio
 import contextlib
 import secrets
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from .._util.claims import when_free
 from ..agent import Agent, config_of
 from ..entries import Failed, Stopped, Submitted, TurnLimits
 from ..entries.stored_form import is_stored_form
@@ -157,11 +156,4 @@ async def _write_ending(journal: Journal, ending: Stopped | Failed) -> None:
 
 async def _when_free(work: Callable[[], Awaitable[T]]) -> T:
     """Try again while another writer holds the session, since it may be dead or nearly done."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while True:
-        try:
-            return await work()
-        except SessionBusy:
-            if time.monotonic() > deadline:
-                raise
-        await asyncio.sleep(0.25)
+    return await when_free(work, patience=PATIENCE_SECONDS, pause=0.25)

@@ -17,13 +17,13 @@ from typing import BinaryIO, cast
 from ..._util.disk import Place, draft_name, kind_of, reach, state_of
 from ..._util.jsontext import fingerprint
 from ..._util.keys import real_keys
-from ...entries.changes import DiskChanged, DiskMoved, shared_ends
+from ...entries.changes import DiskChanged, DiskMoved, folders_above, shared_ends
 from ...errors import ConfigError, ToolError
 from ...messages import Reply
 from ...tools.context import Context, record, scope_of
 from .credentials import is_credential
 from .text import as_utf8
-from .workspace import Info, Workspace, folders_above, outside
+from .workspace import Info, Workspace, outside
 
 AnyPath = str | os.PathLike[str]
 

@@ -13,13 +13,14 @@ import regex
 from ..._util.disk import CHUNK
 from ..._util.jsontext import counted
 from ..._util.keys import mask
+from ...entries.changes import folders_above
 from ...errors import ToolError
 from . import patterns
 from .lookalikes import plain, visible
 from .names import printable
 from .patterns import Pattern
 from .text import SAMPLE, as_text, utf8_file
-from .workspace import Workspace, folders_above, inside
+from .workspace import Workspace, inside
 
 SECONDS, SECONDS_A_MATCH = 20.0, 3.0
 MOST_FOUND = 100_000

@@ -16,6 +16,7 @@ from typing import BinaryIO
 
 from ..._util.disk import Kind
 from ..._util.jsontext import shorten
+from ...entries.changes import folders_above
 from ...errors import ToolError
 from .lookalikes import appearance, difference, plain
 from .names import path_from, printable
@@ -31,11 +32,6 @@ class Info:
     size: int = 0
     modified: float | None = None  # Virtual files have no time.
     names: int = 1  # The number of hard links to the file.
-
-
-def folders_above(path: str) -> list[str]:
-    """From the outermost in, without the top."""
-    return [path[:at] for at, character in enumerate(path) if character == "/"]
 
 
 def inside(folder: str, name: str) -> str:
