@@ -6,7 +6,7 @@ share. `harness`, `model_choice` and `watched` hold the state behind them.
 `view` turns journal entries into what the page shows, and `standing` says what a turn waits for.
 `overview` has the routes for all sessions' costs, which come from `costs` or, for a folder, from `logs`.
 `read_only` guards other programs' sessions, and `passed` keeps their requests.
-`changes`, `rows` and `comparison` are behind `inspection`. The page itself is in static/.
+`changes`, `tables` and `comparison` are behind `inspection`. The page itself is in static/.
 """
 
 import os

@@ -92,11 +92,14 @@ export async function run(path, body) {
 
 export const send = (prompt, documents, session) => run(here("/turn", session), { prompt, documents });
 
+/** A line for each file that an undo, a redo or a fork did not touch. */
+export const leftAlone = (kept) => Object.entries(kept).map(([path, reason]) => `${path} was left alone: ${reason}`);
+
 export async function fork(where, session = state.session) {
   const path = here("/fork", session);
   const { id, kept, notes } = await (where.again ? run(path, where) : api("POST", path, where));
   if (session === state.session) announce("open", id);
-  const left = [...Object.entries(kept).map(([path, reason]) => `${path} was left alone: ${reason}`), ...notes];
+  const left = [...leftAlone(kept), ...notes];
   if (left.length) openDialog("Check these files", el("ul", {}, left.map((line) => el("li", {}, line))));
 }
 

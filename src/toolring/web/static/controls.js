@@ -1,6 +1,6 @@
 // The composer, and what can be done to a session.
 
-import { api, blobAt, here, on, run, send, state } from "./api.js";
+import { api, blobAt, here, leftAlone, on, run, send, state } from "./api.js";
 import { withDocuments } from "./documents.js";
 import { $, closeDialog, download, el, openDialog, reporting, shorten, toast } from "./dom.js";
 import { withDraft } from "./draft.js";
@@ -11,7 +11,6 @@ const EXPORTS = { markdown: "md", anthropic: "json", "openai-chat": "json", jour
 
 /** The server refuses these if the session is no longer as this page shows it. */
 const changeHistory = (action) => api("POST", here(`/${action}`), { revision: state.revision });
-const leftAlone = (kept) => Object.entries(kept).map(([path, reason]) => `${path} was left alone: ${reason}`);
 
 function report(what, exceptions) {
   if (exceptions.length) openDialog(what, el("ul", {}, [...new Set(exceptions)].map((line) => el("li", {}, line))));

@@ -1,6 +1,6 @@
 // The conversation. Items are only appended, so a long one costs no more to update than a short one.
 
-import { announce, fork, on, send, state } from "./api.js";
+import { announce, fork, on, send } from "./api.js";
 import { CallCard, attachments } from "./calls.js";
 import { $, el, fill, number, progressBar } from "./dom.js";
 import { markdown } from "./markdown.js";
