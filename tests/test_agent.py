@@ -15,6 +15,7 @@ from scripted import Failure, Reply
 
 from toolring import Agent, ConfigError, Context, Model, ProviderError, Result, Session, tool
 from toolring.events import CallStarted, Progress, StepStarted, TextDelta
+from toolring.testing import ScriptedModel
 
 PATIENCE = 10  # Seconds. Only a failing test waits this long.
 
@@ -257,6 +258,7 @@ def test_a_tool_may_stop_the_run(serve):
 
 PROGRAM = """
 import asyncio, threading
+from toolring.testing import ScriptedModel
 from toolring import Agent, tool
 
 @tool(timeout=0.05)
@@ -336,3 +338,20 @@ def test_a_tool_given_without_a_list_is_refused():
 
     with pytest.raises(ConfigError, match="must be a list"):
         Agent("anthropic:any", api_key="key", tools=total)
+
+
+def len_of(text: str) -> int:
+    """Count."""
+    return len(text)
+
+
+def test_replace_keeps_the_rest_but_gives_another_model_no_key():
+    agent = Agent(
+        "anthropic:claude-sonnet-5-6", system="Be brief.", api_key="secret", max_tokens=99, tools=iter([len_of])
+    )
+    model = ScriptedModel(["Done."])
+    assert agent.replace(model=model).run("Hi.").text == "Done."
+    assert (model.requests[0].system, "len_of" in model.requests[0].tools) == ("Be brief.", True)
+    assert agent.replace(system=None).model == agent.model
+    with pytest.raises(ConfigError, match="system"):
+        agent.replace(instructions="Be long.")

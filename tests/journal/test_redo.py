@@ -1,5 +1,6 @@
 import pytest
 from cli_driver import toolring
+from file_turns import on_disk
 
 from toolring import Agent, Price, Session, SessionError, tool
 from toolring.testing import ScriptedModel, call
@@ -15,17 +16,13 @@ WORK = [
 ]
 
 
-def tree(folder):
-    return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
-
-
 @pytest.fixture
 def worked(tmp_path):
     """A stored session whose one turn has changed a real folder, with the folder as it was before."""
     (folder := tmp_path / "work").mkdir()
     for name, text in {"long.txt": "x" * 5000 + "middle" + "y" * 5000, "old.txt": "Old", "gone.txt": "Gone"}.items():
         (folder / name).write_text(text)
-    before, paid = tree(folder), []
+    before, paid = on_disk(folder), []
     tools = [*(tool(one, approval=False) for one in file_tools(folder)), tool(lambda: paid.append(1), name="pay")]
     session = (
         Agent(ScriptedModel([WORK, "Done."]), tools=tools)
@@ -38,12 +35,12 @@ def worked(tmp_path):
 
 def test_redo_brings_back_the_turn_and_its_real_files_in_another_process(worked, tmp_path):
     session, folder, before = worked
-    after, messages = tree(folder), session.messages
+    after, messages = on_disk(folder), session.messages
     for _ in range(2):
         session.undo()
-        assert tree(folder) == before
+        assert on_disk(folder) == before
         assert "Brought back: Work." in toolring("redo", "s", "--store", tmp_path / "s.db").out
-        assert (tree(folder), Session.open(tmp_path / "s.db", "s").messages) == (after, messages)
+        assert (on_disk(folder), Session.open(tmp_path / "s.db", "s").messages) == (after, messages)
     assert session.redo() is None
 
 
@@ -51,16 +48,16 @@ def test_redo_never_overwrites_a_later_edit(worked):
     session, folder, _ = worked
     session.undo()
     (folder / "old.txt").write_text("Mine")
-    edited = tree(folder)
+    edited = on_disk(folder)
     with pytest.raises(SessionError, match=r"old\.txt has been changed"):
         session.redo()
-    assert (tree(folder), session.messages) == (edited, [])
+    assert (on_disk(folder), session.messages) == (edited, [])
 
 
 def test_a_loaded_copy_cannot_redo_into_a_real_folder(worked):
     session, folder, before = worked
     session.undo()
-    assert (Session().load(session.export("journal")).redo(), tree(folder)) == (None, before)
+    assert (Session().load(session.export("journal")).redo(), on_disk(folder)) == (None, before)
 
 
 def test_redo_goes_back_through_several_undos_until_something_else_happens():

@@ -2,6 +2,7 @@
 
 import pytest
 from cli_driver import flags_for, toolring
+from file_turns import on_disk
 from scripted import Call, Reply
 
 from toolring import ConfigError, Session, SessionError, tool
@@ -20,10 +21,6 @@ def script(request):
 
 def mail():
     return "sent"
-
-
-def on_disk(folder):
-    return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 class Desk:

@@ -7,7 +7,7 @@ import sys
 from dataclasses import asdict
 
 import pytest
-from agui_client import Client, body
+from agui_client import Client, body, reloaded
 from cli_driver import toolring
 from scripted import Call, Reply
 
@@ -37,10 +37,6 @@ def script():
 def all_of(stream):
     """Every field of every event, also those that repr leaves out."""
     return repr([event.text if isinstance(event, Result) else asdict(event) for event in stream])
-
-
-async def reloaded(session):
-    return await Client().read(await agui.follow(session))
 
 
 def test_a_stream_has_the_accepted_answer_and_the_model_has_all(serve, every_wire):

@@ -45,6 +45,9 @@ class Site:
             news = self.api("GET", f"sessions/{session}?version={news['version']}")
         return news
 
+    def prompts(self, session="s"):
+        return [item["text"] for item in self.settled(session)["items"] if item["kind"] == "prompt"]
+
     def turn(self, prompt, session="s"):
         self.api("POST", f"sessions/{session}/turn", {"prompt": prompt})
         return self.settled(session)

@@ -14,10 +14,6 @@ from toolring.providers.hosts import HOSTS
 from toolring.toolbox import file_tools
 
 
-def prompts(site, session="s"):
-    return [item["text"] for item in site.settled(session)["items"] if item["kind"] == "prompt"]
-
-
 @pytest.fixture
 def site(serve):
     with serving(serve(lambda request: Reply("Done.")).agent(tools=file_tools(), max_steps=9)) as site:
@@ -41,14 +37,14 @@ def test_a_repeated_request_gets_the_first_ones_answer(site, action, body, left,
         answers.append((status, data))
         site.settled()
     assert answers == [(200, answers[0][1])] * 2
-    assert (prompts(site), len(site.api("GET", "sessions"))) == (left, sessions)
+    assert (site.prompts(), len(site.api("GET", "sessions"))) == (left, sessions)
 
 
 def test_a_page_that_is_out_of_date_cannot_undo(site):
     site.turn("One.")
     seen = {"revision": site.turn("Two.")["revision"]}
     assert [site.fetch("POST", "/api/sessions/s/undo", seen)[0] for _ in range(2)] == [200, 409]
-    assert prompts(site) == ["One."]
+    assert site.prompts() == ["One."]
 
 
 @pytest.mark.parametrize(
@@ -109,7 +105,7 @@ def test_a_redo_sends_the_page_the_whole_conversation(site):
     known = site.settled()
     Session.open(default_store(), "s").redo()
     news = site.api("GET", f"sessions/s?after={known['end']}&undone={known['undone']}")
-    assert (known["can_redo"], news["can_redo"], news["start"], prompts(site)) == (True, False, 0, ["One.", "Two."])
+    assert (known["can_redo"], news["can_redo"], news["start"], site.prompts()) == (True, False, 0, ["One.", "Two."])
 
 
 def test_a_switched_model_keeps_the_proxy_and_verify(serve, canned, scripted_server, monkeypatch):
@@ -135,5 +131,5 @@ def test_a_fork_after_an_undo_is_cut_at_the_right_step(site):
     site.api("POST", "sessions/s/undo")
     site.turn("Two.")
     second = [item for item in site.turn("Three.")["items"] if item["kind"] == "reply"][1]
-    assert prompts(site, site.api("POST", "sessions/s/fork", {"step": second["index"]})["id"]) == ["One.", "Two."]
-    assert prompts(site, site.api("POST", "sessions/s/fork", {"again": True})["id"]) == ["One.", "Two.", "Three."]
+    assert site.prompts(site.api("POST", "sessions/s/fork", {"step": second["index"]})["id"]) == ["One.", "Two."]
+    assert site.prompts(site.api("POST", "sessions/s/fork", {"again": True})["id"]) == ["One.", "Two.", "Three."]

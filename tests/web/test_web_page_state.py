@@ -238,10 +238,6 @@ def back_during(page, pattern, act):
         held[0].continue_()
 
 
-def prompts(site, session):
-    return [item["text"] for item in site.settled(session)["items"] if item["kind"] == "prompt"]
-
-
 def test_a_dialog_closes_when_its_session_is_left(two_sessions):
     site, page = two_sessions
     for button in ("#delete", "#export"):
@@ -281,7 +277,7 @@ def test_slow_actions_stay_with_the_session_in_which_they_began(two_sessions):
     with page.expect_response("**/turn"):
         back_during(page, "/limits", lambda: say(page, "Also in t."))
     expect(page.locator("#prompt")).to_be_empty()
-    assert (prompts(site, "s"), prompts(site, "t")) == (["In s."], ["In t.", "Also in t."])
+    assert (site.prompts("s"), site.prompts("t")) == (["In s."], ["In t.", "Also in t."])
 
     forward()
     page.locator("#tab-Files").click()
@@ -297,7 +293,7 @@ def test_slow_actions_stay_with_the_session_in_which_they_began(two_sessions):
     row.get_by_label("Description of").evaluate("box => (box.value = 'New.', box.dispatchEvent(new Event('input')))")
     with page.expect_response(re.compile("/fork")) as forked:
         back_during(page, "/tool$", row.get_by_role("button", name=re.compile("again")).click)
-    assert prompts(site, forked.value.json()["id"]) == ["In t.", "Also in t."]
+    assert site.prompts(forked.value.json()["id"]) == ["In t.", "Also in t."]
     expect(page.locator("#toast")).to_contain_text("runs again")
     assert page.url.endswith("session=s")
 

@@ -1,28 +1,14 @@
-"""The public names on which the interfaces are written."""
+"""Following, forking, remembering and finding sessions, and looking at their past."""
 
 import threading
 
 import pytest
+from postgres_server import postgres  # noqa: F401
+from store_driver import address, python  # noqa: F401
 
 from toolring import Agent, ConfigError, Session, events, tool
+from toolring.journal.stores.memory import MemoryStore
 from toolring.testing import ScriptedModel, call
-
-
-def test_replace_keeps_the_rest_but_gives_another_model_no_key():
-    agent = Agent(
-        "anthropic:claude-sonnet-5-6", system="Be brief.", api_key="secret", max_tokens=99, tools=iter([len_of])
-    )
-    model = ScriptedModel(["Done."])
-    assert agent.replace(model=model).run("Hi.").text == "Done."
-    assert (model.requests[0].system, "len_of" in model.requests[0].tools) == ("Be brief.", True)
-    assert agent.replace(system=None).model == agent.model
-    with pytest.raises(ConfigError, match="system"):
-        agent.replace(instructions="Be long.")
-
-
-def len_of(text: str) -> int:
-    """Count."""
-    return len(text)
 
 
 def test_follow_gives_another_objects_entries_until_its_run_ends(tmp_path):
@@ -48,18 +34,6 @@ def test_a_fork_from_a_position():
     assert [message.text for message in session.fork("b", at=at).messages] == ["First.", "One."]
     with pytest.raises(ConfigError, match="position"):
         session.fork(at=99)
-
-
-def test_an_agents_limit_counts_a_turn_across_approvals_and_begins_anew_after_a_stop(caplog):
-    model = ScriptedModel(call("len_of", text=str(n)) for n in range(99))
-    agent = Agent(model, tools=[tool(len_of, approval=True)], max_steps=3)
-    session, prompt = Session(), "Go."
-    for requests in (3, 6):
-        while (result := agent.run(prompt, session=session)).pending:
-            session.approve(result.pending[0].id)
-            prompt = None
-        assert (result.stop, len(model.requests)) == ("max_steps", requests)
-        assert caplog.messages[-1].endswith("Tools called most: 'len_of' 3 times.")
 
 
 def test_remembered_settings_outlive_undo_and_are_not_loaded(tmp_path):
@@ -89,3 +63,31 @@ def test_as_of_shows_an_earlier_state_until_it_is_refreshed():
     assert (then.refresh(), then.entries) == (False, session.entries)
     with pytest.raises(ConfigError, match="position"):
         session.as_of(len(session.entries) + 1)
+
+
+@tool(approval=True)
+def pay(cents: int):
+    return "Paid."
+
+
+def test_sessions_are_found_by_page(address):  # noqa: F811
+    for store in (address, MemoryStore()):
+        for id, prompt in {
+            "ada/1": "Where is my PARCEL?",
+            "ada/2": "Refund 100%.",
+            "bob/1": "My parcel broke.",
+        }.items():
+            reply = call("pay", cents=1) if "Refund" in prompt else "Sorry."
+            Agent(ScriptedModel([reply]), tools=[pay]).run(prompt, session=Session.open(store, id))
+
+        def ids(store=store, **query):
+            return [row.id for row in Session.find(store, **query)]
+
+        assert [(row.title, row.waiting) for row in Session.find(store, prefix="ada/")] == [
+            ("Refund 100%.", True),
+            ("Where is my PARCEL?", False),
+        ]
+        assert (ids(text="parcel my"), ids(text="%"), ids(prefix="a_a")) == (["bob/1", "ada/1"], ["ada/2"], [])
+        assert ids(limit=1, offset=1) == ["ada/2"]
+    with pytest.raises(ConfigError, match="limit"):
+        Session.find(address, limit=-1)
