@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from .._util.jsontext import Json, dumps
-from ..entries import Accepted, ApprovalAsked, CallStarted, Entry, Steered, StepClosed, Wiped, unwrapped
+from ..entries import Accepted, ApprovalAsked, CallStarted, Entry, Steered, Wiped, unwrapped
+from ..entries.open_step import open_step
 from ..entries.shown import was_changed
 from ..messages import Call, Prompt, Reply, Text, Thinking, ToolResult
 from ..session import Session
@@ -46,8 +47,8 @@ def current_entries(session: Session) -> list[tuple[int, Entry]]:
 
 def open_calls(session: Session) -> set[str]:
     """The ids of the calls in the step that is open, without those of child agents."""
-    marks = (entry for entry in reversed(session.live_entries) if isinstance(entry, Reply | StepClosed | Wiped))
-    return {call.id for call in latest.calls} if isinstance(latest := next(marks, None), Reply) else set()
+    step = open_step(session.live_entries)
+    return {call.id for entry in step if isinstance(entry, Reply) for call in entry.calls}
 
 
 def subagents_at(session: Session, end: int) -> Subagents:

@@ -10,6 +10,7 @@ import click
 
 from ..agent import Agent
 from ..entries import TurnLimits
+from ..entries.open_step import open_step
 from ..errors import ConfigError, ToolringError
 from ..messages import Prompt
 from ..session import Session
@@ -17,7 +18,6 @@ from . import INTERRUPTED, epilogs, keyboard
 from .cost import show_bill
 from .filters import label_option
 from .inputs import piped_lines
-from .open_calls import open_step
 from .questions import Questions, describe
 from .run import STOPPED_EARLY
 from .sessions import report_redo, report_undo
@@ -56,7 +56,7 @@ def chat(session_id: str | None, labels: dict[str, str], store: str, yes: bool, 
     tools = tools_for(settings, store)
     agent, questions = agent_for(without_limits(settings), tools), Questions(session, yes, by)
     say(f"session {session.id}; /help lists the commands", "dim")
-    if open_step(session):
+    if open_step(session.live_entries):
         say("The last turn stopped early. /continue goes on with it.", "yellow")
     status = 0
     typed_ahead = deque[str]()  # Commands that were typed during a turn.

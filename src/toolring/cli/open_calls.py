@@ -1,19 +1,11 @@
 """What a session's entries say about the calls of its latest step."""
 
 from .._util.jsontext import Json
-from ..entries import CallStarted, ChildEntry, Entry, Setup, StepClosed, Wiped, unwrapped
+from ..entries import CallStarted, ChildEntry, Setup, unwrapped
+from ..entries.open_step import open_step
 from ..entries.pending import PendingCall
 from ..messages import Reply, ToolsChanged
 from ..session import Session
-
-
-def open_step(session: Session) -> list[Entry]:
-    """The entries from the reply whose calls do not all have results yet. Empty if there is none."""
-    live = session.live_entries
-    for at in reversed(range(len(live))):
-        if isinstance(entry := live[at], Reply | StepClosed | Wiped):
-            return live[at:] if isinstance(entry, Reply) and entry.calls else []
-    return []
 
 
 def questions_to_user(session: Session) -> list[PendingCall]:
@@ -21,7 +13,7 @@ def questions_to_user(session: Session) -> list[PendingCall]:
 
     Such a call waits although it set nothing going outside the journal, so no webhook will answer it.
     """
-    started = (entry for entry in map(unwrapped, open_step(session)) if isinstance(entry, CallStarted))
+    started = (entry for entry in map(unwrapped, open_step(session.live_entries)) if isinstance(entry, CallStarted))
     idle = {entry.call.id for entry in started if entry.undoable}
     return [call for call in session.pending if call.kind == "result" and call.call_id in idle]
 
