@@ -254,6 +254,34 @@ def test_the_budget_counts_what_is_under_way_at_batch_prices(jobs_for):
     assert [result.stop for result in results.values()].count("max_cost") == 20
 
 
+def test_an_ordinary_budget_leaves_each_round_whole(jobs_for, batch_wire):
+    jobs = jobs_for(batch_wire, count=8)
+    jobs.check(jobs.run(max_cost=0.5, concurrency=3))
+    assert jobs.api.sizes == [8, 8]
+
+
+@pytest.mark.slow
+def test_a_tight_budget_learns_from_a_small_first_batch_and_from_earlier_calls(jobs_for):
+    jobs = jobs_for(count=40)
+    jobs.check(jobs.run(max_cost=0.15, concurrency=3))
+    assert jobs.api.sizes[0] == 5
+    assert len(jobs.api.sizes) == 4
+    jobs.prompts |= {n: f"row {n}" for n in range(40, 80)}
+    jobs.check(jobs.run(max_cost=jobs.model.bill.dollars * 2.3))
+    assert jobs.api.sizes[4:] == [40, 40]
+
+
+@pytest.mark.slow
+def test_short_calls_do_not_make_the_budget_expect_short_answers(jobs_for):
+    def script(request):
+        return Reply("Done.", tokens=(100, 1600)) if request.results else call_then_answer(request)
+
+    jobs = jobs_for(script=script, count=20)
+    results = jobs.run(max_cost=0.3).values()
+    assert {result.stop for result in results} == {"done", "max_cost"}
+    assert sum(result.cost for result in results) == pytest.approx(0.3, abs=0.021)  # The price of one answer.
+
+
 def test_an_approval_holds_up_no_other_job(jobs_for):
     jobs = jobs_for()
     jobs.agent = jobs.agent.replace(tools=[tool(approval=lambda row: row == "row 1")(jobs.pay)])

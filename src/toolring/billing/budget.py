@@ -69,21 +69,25 @@ class Estimate:
         usage = Usage(self.tokens, output_tokens, self.cached, written, written if self.writes_long else 0)
         return counted(Spent("estimate", self.model, usage, self.price, source=self.source, terms=self.terms))
 
+    def most_dollars(self) -> float:
+        return self.dollars(self.longest_reply or LONGEST_REPLY_TOKENS)
+
 
 class _Limit:
     """An amount of dollars, on which several runs may draw at once."""
 
     def __init__(self, most: float) -> None:
         self.left = most
-        self.reserved: list[float] = []  # The most that each request under way may cost.
+        self.under_way, self.reserved = 0, 0.0  # How many requests, and the dollars that are held for them.
         self.waiting: list[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = []  # For one of those to end.
         self.catch_up: Callable[[], Awaitable[None]] | None = None  # Takes off what other processes have spent.
 
     def must_wait(self, amount: float) -> bool:
-        return bool(self.reserved) and sum(self.reserved) + amount > self.left
+        return bool(self.under_way) and self.reserved + amount > self.left
 
     def release(self, amount: float) -> None:
-        self.reserved.remove(amount)
+        self.under_way -= 1
+        self.reserved = self.reserved - amount if self.under_way else 0.0  # So that rounding errors do not add up.
         waiting, self.waiting = self.waiting, []
         for loop, released in waiting:
             with contextlib.suppress(RuntimeError):  # That run was cancelled, and its loop has closed.
@@ -115,6 +119,12 @@ class Budget:
     def add(self, charge: Charge, prompt_tokens: int) -> None:
         """Count a request. One with no usage counts as its estimate, so that it is never taken as free."""
         self._draw(self.limits, charge, prompt_tokens)
+
+    def take_off(self, dollars: float) -> None:
+        """Count a request whose cost this run will never learn."""
+        with self._lock:
+            for limit in self.limits:
+                limit.left -= dollars
 
     def _draw(self, limits: list[_Limit], charge: Charge, prompt_tokens: int) -> None:
         if not limits:
@@ -148,29 +158,35 @@ class Budget:
                 full.waiting.append((asyncio.get_running_loop(), released := asyncio.Event()))
                 return released
             for limit in self.limits:
-                limit.reserved.append(amount)
+                limit.under_way += 1
+                limit.reserved += amount
             return None
 
 
 class Reservation:
     """Money that is held for a request. Count its charges before closing this.
 
-    Requests overlap only while each limit covers the longest reply to all of them, so only one can overshoot.
+    Requests overlap only while each limit covers what `to_hold` asks for all of them. Where that is the price of the
+    longest reply, only one can overshoot.
     """
 
-    def __init__(self, budget: Budget, waiting: Callable[[], contextlib.AbstractContextManager[None]]) -> None:
-        self._budget, self._waiting = budget, waiting
+    def __init__(
+        self,
+        budget: Budget,
+        to_hold: Callable[[Estimate], float],
+        waiting: Callable[[], contextlib.AbstractContextManager[None]],
+    ) -> None:
+        self._budget, self._to_hold, self._waiting = budget, to_hold, waiting
         self._held: float | None = None
 
     async def take(self, request: Estimate) -> bool:
         """Whether the request may be sent. After an attempt that was billed, take it anew for the next."""
         self.close()
         if self._budget.bounded:
-            worst = request.dollars(request.longest_reply or LONGEST_REPLY_TOKENS)
-            while released := self._budget.reserve(worst):
+            while released := self._budget.reserve(amount := self._to_hold(request)):
                 with self._waiting():
                     await released.wait()
-            self._held = worst
+            self._held = amount
             for limit in self._budget.limits:
                 if limit.catch_up:
                     await limit.catch_up()

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 
 from ..billing.budget import Estimate
-from ..entries import Entry
+from ..entries import Charge, Entry
 from ..journal.batched import awaited_step
 from ..journal.journal import Journal
 from ..providers.base import Provider
@@ -45,6 +45,13 @@ class Courier:
     def settled(self) -> list[Entry]:
         """The entries to store together with what the latest attempt has cost, so that a crash cannot part them."""
         return []
+
+    def to_hold(self, estimate: Estimate, summary: str) -> float:
+        """The dollars that the budget holds back while this request is under way."""
+        return estimate.most_dollars()
+
+    def note_cost(self, charge: Charge) -> None:
+        """It is told this just before the charge is stored."""
 
     def waiting_for_budget(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()

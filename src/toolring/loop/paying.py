@@ -25,8 +25,10 @@ async def paid_reply(
     """Ask the current model. The caller records the reply. None: the budget has no room for it, or for a retry."""
     via_batch = await run.courier.route(run.provider, estimate, summary)
     request = replace(request, on_unfinished=partial.note_unfinished, via_batch=via_batch)
-    with closing(Reservation(run.budget, run.courier.waiting_for_budget)) as reservation:
-        if not (run.courier.has_reply(run.provider.name, summary) or await reservation.take(estimate)):
+    courier = run.courier
+    reservation = Reservation(run.budget, lambda asked: courier.to_hold(asked, summary), courier.waiting_for_budget)
+    with closing(reservation):
+        if not (courier.has_reply(run.provider.name, summary) or await reservation.take(estimate)):
             return None
         payment = _Payment(run, reservation, estimate, partial)
 

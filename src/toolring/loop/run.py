@@ -158,6 +158,7 @@ class Run:
 
     async def record(self, charge: Charge) -> None:
         """Store a request that was paid for."""
+        self.courier.note_cost(charge)
         await self.journal.append(*self.courier.settled(), charge)
         await self.courier.before_work()
 

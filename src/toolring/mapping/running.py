@@ -22,6 +22,7 @@ from ..messages import Reply, Stop
 from ..run_arguments import Asked
 from ..session import Session, StoreLike, journal_of
 from ..wires.failures import would_fail_any_request
+from .batches.forecast import Forecast
 from .jobs import Job, Standing, jobs_of, other_prompt, standings
 from .outcomes import OnProgress, Outcome, Outcomes
 from .spending import StoredBudget, budget_for, limits_left
@@ -69,7 +70,7 @@ async def run_map(
         from .batches.batching import Batching, only_sender  # Here, since it loads the HTTP client.
 
         async with only_sender(opened, id):
-            runner.batching = Batching(config, batch, runner.places, budget, runner.stop)
+            runner.batching = Batching(config, batch, runner.places, budget, runner.forecast, runner.stop)
             await runner.run(jobs)
     else:
         await runner.run(jobs)
@@ -95,6 +96,7 @@ class Runner:
         self.config, self.store, self.context, self.budget, self.outcomes = config, store, context, budget, outcomes
         self.places = asyncio.Semaphore(concurrency)  # A job holds one, except while it waits for a batch.
         self.batching: Batching | None = None
+        self.forecast = Forecast()
         self.has_open_requests = False  # An earlier call left some in a batch.
         self._room = asyncio.Semaphore(max(concurrency, MOST_OPEN))
         self._tasks: set[asyncio.Task[None]] = set()
@@ -111,6 +113,8 @@ class Runner:
                 continue
             if self.budget:
                 self.budget.count(standing)
+                for step, reply in enumerate(one for one in standing.charges if isinstance(one, Reply)):
+                    self.forecast.learn(step, reply)
             is_in_batch = bool(open_requests(journal_of(standing.session).entries))
             self.has_open_requests |= is_in_batch
             if (stop := self._final_stop(standing)) and not is_in_batch:

@@ -15,6 +15,7 @@ from ...session import journal_of
 from ..jobs import Job, Standing, standings
 from ..spending import StoredBudget
 from .courier import BatchCourier, Shared
+from .forecast import Forecast
 from .recovery import Leftovers
 from .rounds import Rounds
 from .seats import Seat, Seats
@@ -49,11 +50,12 @@ class Batching:
         sends: bool,
         places: asyncio.Semaphore,
         budget: StoredBudget | None,
+        forecast: Forecast,
         on_error: Callable[[BaseException], None],
     ) -> None:
         remotes = [provider for provider in config.providers if isinstance(provider, Remote)]
         accounts = [Account(remote, api, config.poll_seconds) for remote in remotes if (api := remote.batches)]
-        self._seats = Seats(places)
+        self._seats, self._forecast = Seats(places), forecast
         self.leftovers = Leftovers(accounts, budget)
         self._shared = Shared(accounts, Rounds(self._seats, on_error) if sends else None, self.leftovers)
         self._collecting: asyncio.Task[None] | None = None
@@ -73,7 +75,7 @@ class Batching:
 
     def admit(self) -> tuple[Seat, BatchCourier]:
         """For a job that has just been given a place."""
-        courier = BatchCourier(self._shared, seat := Seat(self._seats))
+        courier = BatchCourier(self._shared, seat := Seat(self._seats), self._forecast)
         seat.waits_for = courier.waits_for
         return seat, courier
 

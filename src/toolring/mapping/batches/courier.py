@@ -2,30 +2,28 @@
 
 import asyncio
 import contextlib
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from ..._util.jsontext import Json
-from ...billing.budget import LONGEST_REPLY_TOKENS, Estimate
-from ...entries import Batched, BatchSettled, Entry, Spent
+from ...billing.budget import Estimate
+from ...entries import Batched, BatchSettled, Charge, Entry
 from ...errors import ConfigError, ProviderError
 from ...journal.batched import awaited_step, open_requests
 from ...journal.journal import Journal
 from ...loop.courier import Courier
 from ...loop.models import Models
-from ...messages import Usage
+from ...messages import Reply
 from ...providers.base import Provider
 from ...providers.transport.remote import Remote
 from ...tools.executor import Executor
 from ...wires.request import ViaBatch
+from .forecast import Forecast
 from .recovery import Leftovers
 from .rounds import Parcel, Rounds
 from .seats import Seat, Wait
 from .tracking import Account
-
-log = logging.getLogger("toolring")
 
 
 @dataclass
@@ -35,7 +33,6 @@ class Shared:
     accounts: Sequence[Account]
     rounds: Rounds | None  # None: the map sends directly, and only collects what an earlier call left.
     leftovers: Leftovers
-    has_warned: bool = False
 
     def account_of(self, provider: Provider) -> Account | None:
         if not (isinstance(provider, Remote) and provider.batches):
@@ -46,8 +43,8 @@ class Shared:
 class BatchCourier(Courier):
     _executor: Executor
 
-    def __init__(self, shared: Shared, seat: Seat) -> None:
-        self._shared, self._seat = shared, seat
+    def __init__(self, shared: Shared, seat: Seat, forecast: Forecast) -> None:
+        self._shared, self._seat, self._forecast = shared, seat, forecast
         self._children: dict[str, BatchCourier] = {}  # By call id.
         self._wait: Wait = None
         self._paid: dict[tuple[str, str], Batched] = {}  # By model and summary.
@@ -98,8 +95,9 @@ class BatchCourier(Courier):
                     shared.rounds.add(account, headers, parcel)
                     answer = await parcel.answer
             except asyncio.CancelledError:
-                if parcel.request:  # It may be billed, and only the next call of the map will learn for how much.
-                    self._count_as_spent(estimate)
+                # It may be billed, and only the next call of the map will learn for how much.
+                if parcel.request and (budget := self._executor.budget) and budget.bounded:
+                    budget.take_off(self.to_hold(estimate, summary))
                 raise
             self._settled += [BatchSettled(parcel.request)] if parcel.request else []
             if isinstance(answer, ProviderError):
@@ -109,30 +107,28 @@ class BatchCourier(Courier):
             if settled := self.settled():
                 await self._executor.journal.append(*settled)
 
-    def _count_as_spent(self, estimate: Estimate) -> None:
-        usage = Usage(estimate.tokens, estimate.longest_reply or LONGEST_REPLY_TOKENS)
-        worst = Spent("estimate", estimate.model, usage, estimate.price, source=estimate.source, terms=estimate.terms)
-        if budget := self._executor.budget:
-            budget.add(worst, estimate.tokens)
+    def to_hold(self, estimate: Estimate, summary: str) -> float:
+        if not self._shared.rounds:
+            return super().to_hold(estimate, summary)
+        return self._forecast.dollars(None if summary else self._executor.journal.conversation.turn.replies, estimate)
+
+    def note_cost(self, charge: Charge) -> None:
+        if isinstance(charge, Reply) and (budget := self._executor.budget) and budget.bounded:
+            self._forecast.learn(self._executor.journal.conversation.turn.replies, charge)
 
     def settled(self) -> list[Entry]:
         settled, self._settled = self._settled, []
         return settled
 
     def waiting_for_budget(self) -> contextlib.AbstractContextManager[None]:
-        if self._shared.rounds and not self._shared.has_warned:
-            self._shared.has_warned = True
-            log.warning(
-                "max_cost cannot cover the longest reply to every request at once, so they go in smaller batches,"
-                " one after another. A lower max_tokens makes the batches larger."
-            )
         return self._waiting("budget")
 
     async def before_work(self) -> None:
         await self._seat.take_place()
 
     def for_child(self, call_id: str, providers: Sequence[Provider]) -> tuple[Courier, tuple[Provider, ...]]:
-        self._children[call_id] = child = BatchCourier(self._shared, self._seat)
+        tool = self._executor.journal.conversation.calls.open[call_id].call.name
+        self._children[call_id] = child = BatchCourier(self._shared, self._seat, self._forecast.children[tool])
         return child, tuple(map(self._twin, providers))
 
     def _twin(self, provider: Provider) -> Provider:
