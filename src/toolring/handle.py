@@ -16,12 +16,13 @@ from ._util.jsontext import shorten
 from ._util.keys import mask
 from ._util.loops import Background, wait_for
 from ._util.shutdown import being_read, is_shutting_down, stop_before_shutdown
-from .entries import Accepted, Entry, Failed, Steered, Stopped
+from .entries import Accepted, Entry, Failed, Interrupted, Steered, Stopped
 from .entries.shown import ShownInOrder
 from .errors import ConfigError, DuplicatePrompt, LoginRequired, ProviderError, SessionBusy, SessionError, ToolringError
 from .events import Event, TextDelta
 from .journal.answers import answering, deliver_answers
 from .journal.inbox import claim_for_new_run, watching_for_cancel
+from .journal.interruptions import ends_at_request
 from .loop.config import Config, RunOptions
 from .loop.run import Run
 from .loop.turn import take_turn, wind_up
@@ -174,6 +175,9 @@ class Handle(Generic[Output]):
                 raise DuplicatePrompt(f"Session {self.session} already has the prompt {prompt.id!r}.")
             first = len(journal.entries)
             await run.require_ready(prompt)
+            # A batched request is journalled before it is sent, so none of those is lost.
+            if ends_at_request(journal.entries) and run.provider.terms.tier != "batch":
+                await journal.append(Interrupted(during_request=True))
             journal.listener, run.since = self._on_entry, attempt.since if attempt else first
             if prompt is None and run.conversation.messages:
                 self._begun.set()

@@ -70,6 +70,15 @@ def test_a_batch_that_may_be_anothers_is_not_cancelled(jobs_for):
     assert not other.is_cancelled
 
 
+@pytest.mark.parametrize("status", [404, 501])
+def test_without_a_list_a_lost_batch_is_sent_again_with_a_warning(jobs_for, batch_wire, status, caplog):
+    jobs = jobs_for(batch_wire)
+    lose_the_id(jobs, is_made=False)
+    with jobs.intercepted("list", lambda go: jobs.api.failure(Failure(status))):
+        jobs.check(jobs.run())
+    assert caplog.text.count("may be paid for twice") == 1
+
+
 def test_a_batch_that_is_gone_is_sent_again(jobs_for, batch_wire, caplog):
     jobs = jobs_for(batch_wire)
     jobs.leave_in_batch()

@@ -103,6 +103,25 @@ def test_a_bad_key_or_no_credit_stops_the_map(jobs_for, batch_wire, refusal):
     jobs.check(jobs.run())
 
 
+@pytest.mark.parametrize("refusal", [Failure(401, "authentication_error"), Failure(429, "insufficient_quota")])
+@pytest.mark.slow
+def test_such_an_error_among_the_results_stops_the_map_and_keeps_the_replies(jobs_for, batch_wire, refusal):
+    jobs = jobs_for(batch_wire, failing_first({f"row {n}": refusal for n in range(2, 6)}), count=8)
+    with pytest.raises(ProviderError):
+        jobs.run(concurrency=2)
+    assert jobs.api.sizes == [8]
+    jobs.check(jobs.run())
+    assert jobs.api.sizes == [8, 8, 4]
+
+
+@pytest.mark.parametrize("fault", [Failure(429, "rate_limit_error"), Failure(529, "overloaded_error"), EXPIRED])
+@pytest.mark.slow
+def test_a_round_that_fails_as_a_whole_goes_again_as_one_batch(jobs_for, batch_wire, fault):
+    jobs = jobs_for(batch_wire, failing_first({f"row {n}": fault for n in range(12)}), count=12)
+    jobs.check(jobs.run(concurrency=2))
+    assert jobs.api.sizes == [12] * 3
+
+
 @pytest.mark.slow
 def test_a_fallback_model_gets_batches_of_its_own(jobs_for, serve):
     jobs, second = jobs_for(script=lambda request: Failure(404, "not_found_error")), serve(call_then_answer, "openai")

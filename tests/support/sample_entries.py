@@ -39,6 +39,7 @@ SAMPLES = [
     entries.Batched("toolring_1f-0", 2, "msgbatch_1", "https://example.com", "m", Price(1.0, 2.0), "9c"),
     entries.BatchSent("toolring_1f-0", "msgbatch_2"),
     entries.BatchSettled("toolring_1f-0"),
+    entries.Interrupted(during_request=True),
     entries.ApprovalAsked(CALL, ODD, True),
     entries.Decided("c1", False, ODD),
     entries.CallStarted(CALL, "f", True),

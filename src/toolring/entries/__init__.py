@@ -295,6 +295,13 @@ class Stopped:
 
 
 @dataclass(frozen=True, slots=True)
+class Interrupted:
+    """A run ended where a request was next, with no `Stopped` or `Failed`. After a kill, the next run writes this."""
+
+    during_request: bool  # That request may have been sent, and billed.
+
+
+@dataclass(frozen=True, slots=True)
 class Submitted:
     """A run was handed to workers. The one that takes it up adds the prompt to the conversation."""
 
@@ -408,6 +415,7 @@ Entry = (
     | StepClosed
     | Change
     | Stopped
+    | Interrupted
     | Submitted
     | Failed
     | Remembered

@@ -48,6 +48,7 @@ KINDS: dict[str, Any] = {
     "StepClosed": entries.StepClosed,
     "Accepted": entries.Accepted,
     "Stopped": entries.Stopped,
+    "Interrupted": entries.Interrupted,
     "Submitted": entries.Submitted,
     "Failed": entries.Failed,
     "Remembered": entries.Remembered,

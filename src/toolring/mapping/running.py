@@ -8,12 +8,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .._util.threads import in_pool
-from ..entries import DEFAULT_MAX_STEPS, Failed
+from ..entries import DEFAULT_MAX_STEPS, Failed, Interrupted
 from ..errors import ConfigError, LoginRequired, ProviderError, SessionBusy, SessionError, ToolringError
 from ..events import Event, StepStarted
 from ..handle import error_of, failure_of, run_to_end
 from ..journal.batched import open_requests
 from ..journal.inbox import claim_for_new_run
+from ..journal.interruptions import ends_at_request
 from ..journal.stores import aopen_store
 from ..journal.stores.base import Store
 from ..loop.config import Attempt, Config, RunOptions
@@ -212,6 +213,8 @@ class Runner:
             result = await run_to_end(self.config, session, None if standing.has_begun else job.prompt, options)
         except Exception as error:
             if isinstance(error, _Halted) or stops_the_map(error):
+                if ends_at_request(journal.entries) and not isinstance(error, SessionError):
+                    await journal.append(Interrupted(during_request=False))  # Or the next call would suspect a kill.
                 raise
             failure = failure_of(error, self.config.secrets())
             if isinstance(error, ProviderError):  # After any other, a reply that was collected may yet be used.

@@ -53,7 +53,14 @@ class Tracker:
         seen: set[str] = set()
         for pause in (0, LISTING_SECONDS):
             await asyncio.sleep(pause)
-            candidates = await self._patiently(partial(self._api.candidates, self.intent)) or []
+            if (candidates := await self._patiently(partial(self._api.candidates, self.intent))) is None:
+                log.warning(
+                    "%s does not list its batches, so one whose id was lost cannot be found. Its %d requests are sent"
+                    " again, and may be paid for twice.",
+                    self.account.provider.endpoint.address,
+                    self.intent.size,
+                )
+                break
             if (answers := await self._follow([id for id in candidates if id not in seen])) is not None:
                 return answers
             seen.update(candidates)
@@ -116,7 +123,7 @@ class Tracker:
             except ProviderError as failed:
                 error = failed
             failures += 1
-            if error.status in (404, 405, 410):
+            if error.status in (404, 405, 410, 501):
                 if (not_found := not_found + 1) == MOST_NOT_FOUND:
                     return None
             elif error.kind == "final":
