@@ -343,7 +343,19 @@ class Agent(Generic[Deps, Output]):
         """Run one job for each key, as the stored session ID/KEY. Calling it again goes on.
 
         Returns, in the order of the keys, each job's `Result` or the error that ended it. An error that every job
-        would meet, such as a bad key or a spent quota, stops the map and is raised.
+        would meet, such as a bad key, a spent quota or a server that is down, stops the map and is raised.
+
+        A result's `steps`, `usage` and `cost` are of the whole job. A job that stopped by itself, as with `stuck` or
+        `refused`, keeps its result. One that met the agent's own `max_steps` or `max_cost` goes on only once that has
+        been raised. Ctrl-C starts nothing new, and gives the calls that are running 8 seconds to end. `max_cost`
+        counts every session under ID/, and each process can pass it by one direct request.
+
+        With `batch`, up to 10,000 jobs are open at once, and `concurrency` bounds those that run tools. A round
+        leaves without a slow job after 30 seconds. Summaries and child agents are batched too, but a child goes
+        directly if it has another host or key, a `timeout`, or is asked from inside a tool. A second process waits
+        until the first has ended. Ctrl-C waits 6 seconds for the cancelled batches, and the next call collects the
+        rest. Only the batches of the keys that you give are collected. A job that was run directly or undone while
+        its request was in a batch pays for that too, as `abandoned`; for a deleted job, that cost is on no bill.
 
         Args:
             prompts: From a key, such as a row's id, to that job's prompt. A key keeps the prompt that it first had.

@@ -120,7 +120,7 @@ class Bill:
     could_save: dict[str, float | None] = field(default_factory=dict)  # By "caching", "trimming" and "clearing".
     is_estimate: bool = False  # It was made from a file that has no usage, so even its total is our estimate.
     causes: list[Cause] = field(default_factory=list)  # The most expensive first. They add up to the total.
-    left_out: list[str] = field(default_factory=list)  # What a log shows to be missing from it. `total` is then None.
+    left_out: list[str] = field(default_factory=list)  # What is or may be missing from it. `total` is then None.
 
     def __str__(self) -> str:
         tokens = f"{self.usage.input_tokens:,} tokens in, {self.usage.output_tokens:,} out"
@@ -133,7 +133,7 @@ class Bill:
                 for name, s in shares.items()
             ]
             lines += [title, *rows] if rows else []
-        return "\n".join(filter(None, [*lines, self.advice]))
+        return "\n".join(filter(None, [*lines, *self.left_out, self.advice]))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """For a notebook, where the fields of every request would fill the screen."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from .._util.jsontext import counted
 from ..entries import (
     SUPPLIED,
     ByHand,
@@ -21,6 +22,7 @@ from ..entries import (
     Wiped,
 )
 from ..journal.conversation import Conversation
+from ..journal.interruptions import lost_requests
 from ..messages import Note, Price, Prompt, Reply, ToolResult, ToolsChanged, Usage
 from ..pricing.prices import Quote, bands, dollars, quote, total
 from .attribution import Account, Segment
@@ -39,7 +41,11 @@ BILLED = (Setup, ToolsChanged, Cut, Cleared, Compacted, Prompt, Steered, Note, R
 def bill_of(entries: Sequence[Entry], price: Price | None = None) -> Bill:
     """`price` is for the requests whose price is unknown."""
     ledger, history = _replay(entries, price)
-    return ledger.bill(history.live)
+    bill = ledger.bill(history.live)
+    if lost := lost_requests(entries):
+        note = f"{counted(lost, 'request')} may have been under way when a run was killed, and may have been billed."
+        return replace(bill, left_out=[note])
+    return bill
 
 
 def _replay(entries: Sequence[Entry], price: Price | None) -> tuple["Ledger", "_History"]:
@@ -174,9 +180,9 @@ class Ledger:
 
     def _tool_costs(self) -> list[ToolCost]:
         """One for each result, and one for each request of a child agent."""
-        counted = [(one, 1) for one in self.accounts.values() if one.is_sent_result]
-        counted += [(one, 0) for one in self._others if one.part == "agents"]
-        return [ToolCost(one.tool, results, one.tokens, _dollars(one), _known(one)) for one, results in counted]
+        costs = [(one, 1) for one in self.accounts.values() if one.is_sent_result]
+        costs += [(one, 0) for one in self._others if one.part == "agents"]
+        return [ToolCost(one.tool, results, one.tokens, _dollars(one), _known(one)) for one, results in costs]
 
     def bill(self, live: Sequence[Entry]) -> Bill:
         self._settle()

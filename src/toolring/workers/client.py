@@ -116,7 +116,8 @@ class Workers:
     ) -> dict[Key, Result[Any] | ToolringError]:
         """Like `Agent.map`, with the workers' agent and context.
 
-        If this process ends, the submitted jobs go on.
+        If this process ends, the submitted jobs go on. Each job is handed a share of `max_cost`, which it can pass by
+        one long reply, and callers that give `max_cost` for one map take turns.
 
         `concurrency` is how many jobs are with the workers at once. `output` is the type that their agent answers
         with. A `store` must be the workers' own.

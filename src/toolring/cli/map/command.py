@@ -60,6 +60,14 @@ def map_command(file: Path, prompt: str, out: Path, key: str | None, trial: int 
     """Run one job for each row of a CSV or JSON Lines file. The same command goes on where it stopped.
 
     Here --max-cost is for all the rows together, over every run of the command.
+
+    The input is JSON Lines, or CSV with commas, semicolons, tabs or bars, of up to 500 MB. Its header is the first row
+    that has the prompt's columns. Rows above it and empty rows are left out, and a row in which the prompt's columns
+    are all empty is skipped. In --prompt, {{ and }} are braces.
+
+    --out is written at the end, also after Ctrl-C. A new column whose name is taken gets a number, as in cost_2.
+    Without --yes, a terminal asks about the calls that wait once the other jobs have ended. The exit status is 3
+    unless every job is done. --json prints id, out, jobs, stops, cost and estimate.
     """
     template, id = Template(prompt), file.name if flags["id"] is None else flags["id"]
     table = read_table(file, flags["encoding"], [*template.columns, *([] if key is None else [key.strip()])])
