@@ -120,7 +120,7 @@ class Bill:
     could_save: dict[str, float | None] = field(default_factory=dict)  # By "caching", "trimming" and "clearing".
     is_estimate: bool = False  # It was made from a file that has no usage, so even its total is our estimate.
     causes: list[Cause] = field(default_factory=list)  # The most expensive first. They add up to the total.
-    left_out: list[str] = field(default_factory=list)  # What is or may be missing from it. `total` is then None.
+    left_out: list[str] = field(default_factory=list)  # What is or may be missing. A log's `total` is then None.
 
     def __str__(self) -> str:
         tokens = f"{self.usage.input_tokens:,} tokens in, {self.usage.output_tokens:,} out"
