@@ -13,7 +13,7 @@ Examples
 
 The model
 `anthropic:`, `openai:`, `openai-chat:` and `gemini:` lead to a scripted model, as does a command with no `-m`.
-Its replies for docs/NAME.md stand in tests/project/replies/NAME.py (README.py for the README):
+If docs/NAME.md needs its own replies, they stand in tests/project/replies/NAME.py (README.py for the README):
 
     from scripted import Call
 
@@ -26,9 +26,6 @@ A key is a part of a prompt, and its list has the replies that follow that promp
 a list of calls, a dict (sent as JSON text), a `scripted.Reply`, or a function from the `scripted.Request` to one of
 those. A key that no prompt holds fails the test. To any other prompt the model replies with one call to the first
 tool that is offered, with the required arguments made from its schema, and then with "Here is the answer."
-
-On a page with no file in replies/, ```console blocks are not run yet, and a block may print what the page does not
-show. So give each rewritten page that file, if only with `REPLIES = {}`.
 """
 
 import ast
@@ -168,7 +165,7 @@ def test_examples_print_what_the_page_shows(page, serve, monkeypatch, tmp_path, 
         if file := re.match(r"# (\w+\.\w+)\n", source):
             Path(file[1]).write_text(source, encoding="utf-8")
             monkeypatch.delitem(sys.modules, Path(file[1]).stem, raising=False)  # Another page may use that name.
-        if language == "console" and runs and replies.exists():
+        if language == "console" and runs:
             run_commands(source, place)
         if language == "python":
             # With the empty lines, a traceback shows the page's own line.
@@ -176,9 +173,7 @@ def test_examples_print_what_the_page_shows(page, serve, monkeypatch, tmp_path, 
             if runs:
                 if inspect.iscoroutine(rest := eval(code, vars(module))):
                     asyncio.run(rest)
-                printed, shown = capsys.readouterr().out, output_after(fence)
-                if shown or replies.exists():
-                    assert_shown(printed, shown, place)
+                assert_shown(capsys.readouterr().out, output_after(fence), place)
     assert model.unused == set()
 
 
