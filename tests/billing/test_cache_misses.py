@@ -8,7 +8,7 @@ from scripted import Call, Reply
 
 from toolring import Session, messages
 from toolring.billing.ledger import bill_of
-from toolring.entries import RequestSeen
+from toolring.entries import Compacted, RequestSeen
 from toolring.session import journal_of
 
 RULES = "Be careful. " * 2000
@@ -174,3 +174,16 @@ def test_a_saved_conversation_gets_the_same_bill(serve, tmp_path):
     assert bill["total"] == session.bill().total
     (file := tmp_path / "notes.json").write_text('{"a": 1}')
     assert "notes.json" in toolring("cost", file).err
+
+
+@pytest.mark.parametrize("is_watched", [True, False])
+def test_a_new_summary_is_no_part_of_the_miss_after_a_compaction(is_watched):
+    def reply(tokens, read):
+        usage = messages.Usage(tokens, 1, read, tokens - read)
+        return messages.Reply((messages.Text("Fine."),), usage=usage, model="anthropic:claude-opus-5")
+
+    summary = "word " * 2400  # 3,000 tokens.
+    as_prompt = [messages.Prompt((messages.Text(summary),)), Compacted({}, None, 2), RequestSeen("messages", "[0]")]
+    cut = as_prompt if is_watched else [Compacted({}, summary, 2)]
+    bill = bill_of([messages.Prompt((messages.Text("Go."),)), reply(100_000, 0), *cut, reply(10_000, 5000)])
+    assert bill.requests[1].cache_miss.tokens == pytest.approx(2000, abs=20)

@@ -11,7 +11,8 @@ from dataclasses import replace
 from .._util.jsontext import shorten
 from ..entries import Cleared, Compacted, Cut, Entry, Forked, Redone, RequestSeen, Setup, Undone, Wiped
 from ..entries.changes import shared_ends
-from ..messages import Call, Price, Reply, Usage
+from ..messages import Call, Price, Prompt, Reply, Usage
+from ..messages.sizes import message_size, text_size
 from ..pricing.prices import bands
 from ..wires.cache_life import cache_life
 from .bill import CacheMiss
@@ -58,6 +59,7 @@ class CacheWatcher:
         self._previous: Reply | None = None
         self._setup = Setup()
         self._edit = ""
+        self._new_tokens = 0  # Of the prompts and the summary since the request before.
         self._seen: RequestSeen | None = None
         self._had_no_marks = False  # Of the request before.
         self._has_cached = False  # Some request has read from a cache or written to one.
@@ -65,6 +67,10 @@ class CacheWatcher:
         self.marks_premium = 0.0  # What writing to the cache would have added to the requests that had no marks.
 
     def note(self, entry: Entry) -> None:
+        if isinstance(entry, Prompt):  # Another program sends its summary as a prompt.
+            self._new_tokens += message_size(entry)
+        elif isinstance(entry, Compacted) and not isinstance(self._setup, PartialSetup):  # A log's is what was kept.
+            self._new_tokens += text_size(entry.summary or "")
         if isinstance(entry, RequestSeen):
             self._seen = entry
         elif isinstance(entry, Wiped):
@@ -79,7 +85,9 @@ class CacheWatcher:
         previous, usage, miss = self._previous, reply.usage, None
         self._has_cached |= bool(usage and (usage.cache_read_tokens or usage.cache_write_tokens))
         if usage and previous and previous.usage and not reply.interrupted:
-            reusable = min(previous.context_tokens or previous.usage.input_tokens, _own_usage(reply).input_tokens)
+            before, now = previous.context_tokens or previous.usage.input_tokens, _own_usage(reply).input_tokens
+            # What is left after a deep cut includes its summary, which no cache could have had.
+            reusable = now - self._new_tokens if now < before / 2 else min(before, now)
             missed = reusable - usage.cache_read_tokens
             can_cache = reusable >= SMALLEST_CACHED and not (price and price.cache_read is None)
             if can_cache and missed > SLACK and (why := self._why(previous, reply, reusable, setup)):
@@ -93,7 +101,7 @@ class CacheWatcher:
         if usage and usage.long_cache_write_tokens:
             self._wrote_long = True
         self._had_no_marks = bool(self._seen and self._seen.has_marks is False)
-        self._previous, self._setup, self._edit, self._seen = reply, setup, "", None
+        self._previous, self._setup, self._edit, self._seen, self._new_tokens = reply, setup, "", None, 0
         return miss
 
     def _why(self, previous: Reply, reply: Reply, reusable: int, setup: Setup) -> tuple[str, str] | None:
