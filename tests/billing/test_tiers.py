@@ -183,3 +183,20 @@ def test_each_iteration_has_the_price_of_its_own_model(serve, tmp_path, iteratio
         assert (bill["total"], bill["known_total"]) == (approx(dollars) if is_exact else None, approx(dollars))
         if what:
             assert sum(part["known_dollars"] for part in bill["parts"].values()) == approx(dollars)
+
+
+def test_a_saved_chat_pays_for_its_cache_writes_in_the_tier_that_it_asked_for(tmp_path):
+    usage = {"prompt_tokens": 100_000, "completion_tokens": 0, "prompt_tokens_details": {"cache_write_tokens": 100_000}}
+    messages = [{"role": "user", "content": "Go."}, {"role": "assistant", "content": "Hi.", "usage": usage}]
+    (chat := tmp_path / "c.json").write_text(
+        json.dumps({"model": "gpt-6.1-sol", "service_tier": "flex", "messages": messages})
+    )
+    assert toolring("cost", chat, "--json").json["total"] == approx(0.2 * 1.25 / 2)
+
+
+def test_langchain_names_a_cache_write_by_its_tier(tmp_path):
+    usage = {"input_tokens": 100_000, "output_tokens": 0, "input_token_details": {"priority_cache_creation": 100_000}}
+    about = {"model_name": "gpt-6.2-sol", "model_provider": "openai", "service_tier": "priority"}
+    reply = {"type": "ai", "content": "Hi.", "usage_metadata": usage, "response_metadata": about}
+    (chat := tmp_path / "c.json").write_text(json.dumps([{"type": "human", "content": "Go."}, reply]))
+    assert toolring("cost", chat, "--json").json["total"] == approx(0.2 * 1.25 * 2)

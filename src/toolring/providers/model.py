@@ -31,9 +31,10 @@ class Model:
     the provider's own format, give `output_config={"format": None}` on `anthropic:`,
     `text={"format": {"type": "text"}}` on `openai:`, or `response_format=None` on `gemini:`.
 
-    `max_tokens` is sent by default only to Anthropic: 64,000 for Claude from 4.5 on, and otherwise 16,000. A proxy's
-    URL may hold a login; SOCKS is not supported. For a client certificate, load it into the context given as `verify`.
-    The clouds' credentials are fetched by botocore and google-auth, which obey neither setting.
+    `max_tokens` is sent by default only to Anthropic: 64,000 for Claude from 4.5 on (21,000 if not streamed), otherwise
+    16,000, and less where the host refuses that. A proxy's URL may hold a login; SOCKS is not supported. For a client
+    certificate, load it into the context given as `verify`. The clouds' credentials are fetched by botocore and
+    google-auth, which obey neither setting.
 
     OpenAI gets OPENAI_ORG_ID and OPENAI_PROJECT_ID. The clouds also read their SDKs' own variables, such as
     OPENAI_API_VERSION, ANTHROPIC_BEDROCK_BASE_URL, CLOUD_ML_REGION and ANTHROPIC_VERTEX_PROJECT_ID.

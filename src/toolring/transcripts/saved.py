@@ -21,7 +21,7 @@ from ..messages.sizes import message_size
 from ..wires.anthropic.iterations import iterations_in
 from ..wires.forms import Content, Item, Opaque, Receipt
 from ..wires.miss_reasons import miss_reason_in
-from ..wires.terms import terms_in
+from ..wires.terms import asked_terms, terms_in
 from .document import Document
 from .log import object_in
 from .reader import read
@@ -138,7 +138,8 @@ def _receipt_of(items: list[Item], document: Document) -> Receipt:
     message = items[-1].record.message
     usage = next((item.usage for item in reversed(items) if item.usage), None)
     model = message.get("model") or document.body.get("model") or ""
-    receipt = Receipt(str(model), usage, terms=terms_in(message, message.get("usage")))
+    terms = terms_in(message, message.get("usage")).or_asked(asked_terms(document.body))
+    receipt = Receipt(str(model), usage, terms=terms)
     iterations_in(object_in(message, "usage")).note_on(receipt)
     return receipt
 

@@ -113,6 +113,9 @@ def usage_in(message: Json) -> Usage | None:
     # Anthropic counts cached tokens beside the input, and OpenAI within it.
     read, written = count_in(usage, "cache_read_input_tokens"), count_in(usage, "cache_creation_input_tokens")
     sent = count_in(usage, "input_tokens", "prompt_tokens") + read + written
-    read = read or count_in(usage.get("input_tokens_details") or usage.get("prompt_tokens_details"), "cached_tokens")
-    long = count_in(usage.get("cache_creation"), "ephemeral_1h_input_tokens")
+    details = usage.get("input_tokens_details") or usage.get("prompt_tokens_details")
+    read = read or count_in(details, "cached_tokens") or count_in(usage, "prompt_cache_hit_tokens")
+    written = written or count_in(details, "cache_write_tokens")
+    by_life = details.get("cache_write_tokens_details") if isinstance(details, dict) else None
+    long = count_in(usage.get("cache_creation"), "ephemeral_1h_input_tokens") or count_in(by_life, "ttl_12h_tokens")
     return usage_of(sent, count_in(usage, "output_tokens", "completion_tokens"), read, written, long)

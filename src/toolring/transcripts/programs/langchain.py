@@ -94,7 +94,7 @@ def _usage(counts: Json) -> Usage | None:
     details = object_in(counts, "input_token_details")
     short, long = (count_in(details, f"ephemeral_{life}_input_tokens") for life in ("5m", "1h"))
     read = count_in(details, "cache_read", "priority_cache_read", "flex_cache_read")
-    written = count_in(details, "cache_creation") or short + long
+    written = count_in(details, "cache_creation", "priority_cache_creation", "flex_cache_creation") or short + long
     return usage_of(count_in(counts, "input_tokens"), count_in(counts, "output_tokens"), read, written, long)
 
 
