@@ -309,7 +309,6 @@ def test_the_default_cap_is_one_that_the_model_takes(serve, name, cap):
         ("max_tokens: 64000 > 8192, which is the maximum allowed number of output tokens for claude-x-20241022", 8192),
         ("The maximum tokens you requested exceeds the model limit of 32,768.", 32_768),
         ("Invalid max_tokens value, the valid range of max_tokens is [1, 4096]", 4096),
-        ("max_tokens is too large", 16_000),
     ],
 )
 def test_a_host_that_refuses_the_default_cap_gets_a_smaller_one(serve, refusal, cap):

@@ -32,7 +32,7 @@ class Model:
     `text={"format": {"type": "text"}}` on `openai:`, or `response_format=None` on `gemini:`.
 
     `max_tokens` is sent by default only to Anthropic: 64,000 for Claude from 4.5 on (21,000 if not streamed), otherwise
-    16,000, and less where the host refuses that. A proxy's URL may hold a login; SOCKS is not supported. For a client
+    16,000, or a lower limit that the host states. A proxy's URL may hold a login; SOCKS is not supported. For a client
     certificate, load it into the context given as `verify`. The clouds' credentials are fetched by botocore and
     google-auth, which obey neither setting.
 

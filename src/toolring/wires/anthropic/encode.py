@@ -111,8 +111,6 @@ class AnthropicCodec(Codec):
             numbers = (int(number.replace(",", "")) for number in NUMBER.findall(str(error)))
             if stated := [number for number in numbers if LEAST_CAP <= number < cap]:
                 yield for_host(Workaround("output_cap", str(max(stated))))
-            elif cap > MAX_TOKENS:
-                yield for_session(Workaround("output_cap", str(MAX_TOKENS)))
         yield from super().corrections(request, error)
 
     def _default_cap_for(self, request: Request) -> int:
