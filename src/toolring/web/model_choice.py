@@ -66,6 +66,7 @@ class ModelChoice:
         self._prices: dict[str, Price] = {}  # By model.
         self._launched: Base | None = None  # That of a new session, when the model was chosen.
         self._with_key: dict[Agent, Agent] = {}  # Kept, since a connected model learns about its host.
+        self._fallbacks: dict[tuple[str, str], Provider] = {}  # Those that took a pasted key, by name and base URL.
         self._secrets: set[str] = set()  # It only grows: old requests still hold a key that was replaced.
         self._addresses: dict[str, str] = {}  # The base URLs that were entered, by the form that the page is shown.
         self._loader: asyncio.Task[None] | None = None
@@ -101,6 +102,7 @@ class ModelChoice:
         """The chosen model stays, but no longer uses the key."""
         address = prefix, self._whole_address(base_url, launched)
         self.keys.pop(address, None)
+        self._fallbacks = {}
         if self.provider and address == (self.provider.name.partition(":")[0], self.base_url):
             if prefix in AMBIENT_LOGINS and self.base_url:  # It cannot do without the key, so the first model is back.
                 self.provider, self.base_url = None, ""
@@ -119,7 +121,7 @@ class ModelChoice:
         self.base_url = self._addresses[shown_url(address[1])] = address[1]
         self.keys = {k: v for k, v in (self.keys | {address: key}).items() if v}
         self._prices = {k: v for k, v in (self._prices | {self.provider.name: price}).items() if v}
-        self._launched, self._with_key = launched, {}
+        self._launched, self._with_key, self._fallbacks = launched, {}, {}
         self._on_change()
         if self._loader:
             self._loader.cancel()
@@ -146,8 +148,26 @@ class ModelChoice:
             return base.agent
         prices = self.prices_for(base.agent)
         if own := self._own_agent(base):
-            return own.replace(price=prices)
+            fallbacks = filter(None, (self._usable(model, base) for model in own.models[1:]))
+            return own.replace(model=[own.models[0], *fallbacks], price=prices)
         return base.agent.replace(model=self.provider, price=prices)
+
+    def _usable(self, fallback: Provider, base: Base) -> Provider | None:
+        """A fallback with no key would block every turn, so it takes a pasted one or else is left out."""
+        if not (isinstance(fallback, Remote) and fallback.lacks_key):
+            return fallback
+        address = _address_of(fallback)
+        if not (key := self.keys.get(address)):
+            return None
+        if (known := (fallback.name, address[1])) not in self._fallbacks:
+            self._fallbacks[known] = self._connect(fallback.name, address, key, base)
+            self._fallbacks[known].price = fallback.price
+        return self._fallbacks[known]
+
+    def left_out(self, base: Base) -> list[str]:
+        """The chosen model's fallbacks that have no key."""
+        own = self._own_agent(base)
+        return [model.name for model in own.models[1:] if not self._usable(model, base)] if own else []
 
     def prices_for(self, agent: Agent) -> dict[str, Price]:
         return _prices(agent) | self._prices

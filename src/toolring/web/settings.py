@@ -138,6 +138,7 @@ async def agent(request: web.Request) -> web.Response:
         {
             "model": chosen.model,
             "base_url": shown_url(address),
+            "keyless_fallbacks": harness.model.left_out(base),
             "prices": {name: asdict(price) for name, price in harness.model.prices_for(base.agent).items()},
             "embedded": DEFAULT_MODEL,
             "hosts": {

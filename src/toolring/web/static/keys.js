@@ -23,6 +23,7 @@ const url = el("input", { id: "base-url", type: "url", oninput: explain });
 const key = el("input", { id: "key", type: "password", autocomplete: "off" });
 const keyState = el("p.hint");
 const loading = el("div", { role: "status" });
+const keyless = el("div");
 const field = (text, input) => el("div.field", {}, el("label", { for: input.id }, text), input);
 const RATES = { input: "Input", output: "Output", cache_read: "Cache read", cache_write: "Cache write" };
 const rates = Object.keys(RATES).map((name) => el("input", { id: `price-${name}`, name, inputmode: "decimal", autocomplete: "off" }));
@@ -41,6 +42,7 @@ export const node = el(
   { onsubmit: () => choose().then(() => toast(`Using ${state.agent.model}.`)) },
   field("Provider", provider), field("Model", model), remote, embedded,
   el("button.primary", {}, "Use this model"),
+  keyless,
   loading,
 );
 
@@ -111,6 +113,7 @@ on("agent", (agent) => {
     showPrice();
   }
   explain();
+  fill(keyless, agent.keyless_fallbacks.map((name) => el("p.hint.warning", {}, `The fallback ${name} is left out, since it has no key. To give it one, use it with its key once, then choose ${agent.model} again.`)));
   fill(loading, agent.loading && (agent.loading.error ? el("p.error", {}, agent.loading.error) : progressBar(agent.loading)));
   clearTimeout(timer);
   if (agent.loading?.message) timer = setTimeout(() => refreshAgent().catch(() => {}), 400);
