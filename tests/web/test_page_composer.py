@@ -116,3 +116,5 @@ def test_nothing_runs_while_a_refused_limit_stands_in_its_field(visit_tabs):
     tab(page, "Tools").locator("[data-tool=pay] summary").click()
     expect_refusal("Run the prompt again")
     assert (len(model.requests), len(site.api("GET", "sessions"))) == (1, 1)
+    page.locator("#max-steps").blur()
+    expect(page.locator("#toast")).to_be_empty(timeout=6000)  # Before it would go by itself.
