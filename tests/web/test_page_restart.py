@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from scripted import Call, Reply
 from web_driver import serving, serving_flags
 
-from toolring import Agent
+from toolring import Agent, Model
 from toolring.testing import ScriptedModel, call
 from toolring.toolbox import file_tools
 
@@ -49,6 +49,31 @@ def test_the_folder_of_a_programs_own_agent_is_named(visit_tabs, tmp_path):
     say(page, "Write.")
     expect(page.locator(".call")).to_contain_text(f"It acts on the real folder {tmp_path}")
     expect(page.locator("#folder")).to_have_text(str(tmp_path))
+
+
+def test_a_childs_call_names_the_childs_folder(visit_tabs, tmp_path):
+    (inner := tmp_path / "inner").mkdir()
+    child = Agent(ScriptedModel([call("write_file", path="a.md", content="x")]), tools=file_tools(inner))
+    tools = [child.as_tool("clerk"), *file_tools(tmp_path)]
+    _, page = visit_tabs(Agent(ScriptedModel([call("clerk", task="Write.")]), tools=tools))
+    say(page, "Write.")
+    expect(page.locator(".call .folder")).to_have_text(f"It acts on the real folder {inner}")
+
+
+def test_a_fallback_with_no_key_is_left_out_until_it_has_one(open_tab, serve):
+    model, fallback = serve(lambda request: Reply("Done.")), "openai:gpt-6.2-sol"
+    with serving(Agent([Model(model.name, base_url=model.url), fallback])) as site:
+        page = open_tab(site)
+        panel = tab(page, "Keys")
+        panel.get_by_label("Key", exact=True).fill(model.key)
+        press(page, "Use this model")
+        expect(panel.locator(".warning")).to_contain_text(f"The fallback {fallback} is left out")
+        say(page, "Go.", "Done.")
+        site.api("PUT", "model", {"model": fallback, "key": "sk-0123456789abcdef"})
+        site.api("PUT", "model", {"model": model.name, "base_url": model.url})
+        expect(panel.locator(".warning")).to_have_count(0)
+        site.api("DELETE", "key", {"provider": "openai"})
+        expect(panel.locator(".warning")).to_have_count(1)
 
 
 def test_a_tab_from_before_a_restart_does_nothing_until_it_has_caught_up(open_tab):

@@ -172,6 +172,7 @@ class ApprovalAsked:
     note: str = ""  # Why it is asked about again.
     edit: Json | None = None  # A reviewer's earlier arguments, from which a hook made these.
     at: float | None = field(default=None, compare=False)
+    folder: str = ""  # The real folder that it would change, if it is a file tool's.
 
     @property
     def id(self) -> str:

@@ -66,7 +66,7 @@ class Asking:
                 asked = ApprovalAsked(
                     valid.call, preview.text, repeat, preview.basis, state.rounds + 1, note, state.edit, time.time()
                 )
-                await self._journal.append(asked)
+                await self._journal.append(replace(asked, folder=traits_of(valid.tool).folder))
             if state.decision:
                 return
             await self.wait_for_decision()

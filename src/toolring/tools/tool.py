@@ -49,6 +49,7 @@ class Traits:
     help: str = ""  # Limits and examples, which only get_tool_help shows.
     # Takes the function's own arguments, blocks, and returns what the call would change.
     preview: Callable[..., str | Preview] | None = None
+    folder: str = ""  # The real folder that it changes, if it is a file tool.
 
 
 class Tool:
@@ -133,7 +134,7 @@ class Tool:
         if not callable(function):
             raise ConfigError(f"{self.name}: function must be a function, not a {type(function).__name__}.")
         # What was known of the old function says nothing of the new one.
-        unknown = {"undoable": False, "is_agent": False, "is_remote": False, "preview": None}
+        unknown = {"undoable": False, "is_agent": False, "is_remote": False, "preview": None, "folder": ""}
         return with_changes(self, function=function, **unknown, **options)
 
 

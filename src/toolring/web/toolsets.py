@@ -9,9 +9,8 @@ from ..mcp.client import noting_failures
 from ..messages import ToolSpec
 from ..messages.sizes import tool_size
 from ..session import Session
-from ..toolbox.files.tools import folder_changed_by
 from ..tools.context import Context
-from ..tools.tool import Tool
+from ..tools.tool import Tool, traits_of
 
 IsOn = Callable[[Tool], bool]
 
@@ -39,7 +38,7 @@ async def listing(agent: Agent, session: Session, is_on: IsOn, descriptions: Map
             "edited": spec.description != tool.description,
             "tokens": tool_size(spec),
             "asks": bool(tool.approval),
-            "folder": folder_changed_by(tool),
+            "folder": traits_of(tool).folder,
             "on_demand": tool.on_demand,
         }
 

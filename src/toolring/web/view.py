@@ -145,6 +145,7 @@ def _question(asked: ApprovalAsked) -> Json:
     return call(asked.call, PREVIEW if asked.preview else WHOLE) | {
         "question": asked.id,
         "preview": asked.preview,
+        "folder": asked.folder,
         "repeat": asked.repeat,
         "again": asked.round > 1,
         "note": asked.note,

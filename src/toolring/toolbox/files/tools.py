@@ -1,6 +1,5 @@
 """The file tools, and those of them that only read."""
 
-import inspect
 import os
 import posixpath
 from collections.abc import Iterable
@@ -40,18 +39,12 @@ def file_tools(folder: AnyPath | None = None, *, protect: Iterable[AnyPath] = ()
     protect = [protect] if isinstance(protect, str | os.PathLike) else protect
     real = None if folder is None else Folder(folder, protect)
     files, acting, previewing = _Reading(real), Changing(real, preview=False), Changing(real, preview=True)
-    options = {"writes": True, "idempotent": False, "approval": real is not None}
+    options = {"writes": True, "idempotent": False, "approval": bool(real), "folder": str(real.root) if real else ""}
     return [
         built_in(files.read_file),
         *(built_in(getattr(acting, name), preview=getattr(previewing, name), **options) for name in CHANGES),
         *map(built_in, (files.list_dir, files.find_files, files.grep, files.file_info)),
     ]
-
-
-def folder_changed_by(tool: Tool) -> str | None:
-    """The real folder, if this is a file tool that changes one."""
-    owner = tool.function.__self__ if inspect.ismethod(tool.function) else None
-    return str(owner.folder.root) if isinstance(owner, Changing) and owner.folder else None
 
 
 class _Reading:

@@ -50,9 +50,7 @@ export const attachments = ({ images, documents, index }) => [
 ];
 
 export class CallCard {
-  /** `parent` is the id of the call to a child agent, if that agent made this one. */
-  constructor(call, parent) {
-    this.parent = parent;
+  constructor(call) {
     this.call = call;
     this.runs = [];
     this.given = el("div", {}, argumentList(call.arguments));
@@ -113,12 +111,10 @@ export class CallCard {
   }
 
   asked(question) {
-    const { arguments: given, preview, note, repeat, again, edit } = question;
+    const { arguments: given, preview, folder, note, repeat, again, edit } = question;
     const why = note || (repeat && "The same call was made before, and its outcome is unknown. It may take effect twice.");
     // An edit that this question does not carry was refused by the tool, so the user gets it back to correct.
     const refusedEdit = this.edit !== edit && this.edit;
-    // A child agent's tool of the same name may work elsewhere.
-    const folder = !this.parent && state.agent?.tools.find(({ name }) => name === question.name)?.folder;
     this.question = question;
     this.showArguments(given);
     this.show(

@@ -24,11 +24,11 @@ function clear() {
   steps.clear();
 }
 
-const cardsFor = (calls, parent) => calls.map((call) => cards.set(call.id, new CallCard(call, parent)).get(call.id).node);
+const cardsFor = (calls) => calls.map((call) => cards.set(call.id, new CallCard(call)).get(call.id).node);
 
 /** A child agent's step goes inside the card of the call that it works on. Its answer is that call's result. */
 function addChildStep({ parent, text, calls }) {
-  if (calls.length) cards.get(parent).addChildWork(text.trim() && markdown(text), el("div.calls", {}, cardsFor(calls, parent)));
+  if (calls.length) cards.get(parent).addChildWork(text.trim() && markdown(text), el("div.calls", {}, cardsFor(calls)));
 }
 
 function addStep({ index, at, text, thinking, calls, held, usage, model }) {
