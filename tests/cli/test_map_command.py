@@ -125,6 +125,18 @@ def test_typed_fields_are_columns_and_no_text_becomes_a_formula(mapped):
     assert [row[-1] for row in written()[1:]] == safe
 
 
+def test_no_header_becomes_a_formula(mapped):
+    Path("type.json").write_text(json.dumps({"type": "object", "properties": {"=field": {}}}))
+    script = lambda request: Reply('{"=field": 1}')  # noqa: E731
+    mapped('{"name": "Ann", "@key": 1}', "--schema", "type.json", file="in.jsonl", script=script)
+    assert written()[0] == ["name", "'@key", "answer", "stop", "cost", "note", "'=field"]
+
+
+def test_a_csv_that_is_made_from_a_file_with_tabs_has_commas(mapped):
+    mapped("id\tname\n1\tAnn\n", file="in.tsv", script=lambda request: Reply("Yes,=1+1"))
+    assert [row[:3] for row in written()] == [["id", "name", "answer"], ["1", "Ann", "Yes,=1+1"]]
+
+
 def test_json_lines_keep_their_own_text(mapped):
     mapped('{"n": 1.10, "name": {"a": 1e3}}\r\n\r\n', file="in.jsonl", out="out.jsonl")
     added = '"answer": "Hi {\\"a\\": 1e3}", "stop": "done", "cost": 0.01, "note": ""'

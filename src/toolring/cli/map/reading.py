@@ -8,7 +8,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,7 @@ class Table:
     columns: list[str]
     rows: list[Row]
     separator: str | None  # None: JSON Lines.
+    suffix: str = ""  # Of its file's name.
 
 
 def read_table(path: Path, encoding: str | None, wanted: Sequence[str]) -> Table:
@@ -53,7 +54,7 @@ def read_table(path: Path, encoding: str | None, wanted: Sequence[str]) -> Table
         table = _json_lines(text, wanted) if is_json else _csv(text, wanted)
         if not table.rows:
             raise ConfigError("It has no rows under its header.")
-        return table
+        return replace(table, suffix=path.suffix.lower())
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
 

@@ -51,7 +51,9 @@ def free_names(wanted: Iterable[str], taken: Iterable[str]) -> list[str]:
 def write_table(out: Path, table: Table, added: Sequence[str], rows: Answered) -> None:
     """The file is replaced whole or not at all. Its name says which form it has, or else it has the input's."""
     suffix, target = out.suffix.lower(), out.resolve()
-    separator = {".csv": table.separator or ",", ".tsv": "\t"}.get(suffix, table.separator)
+    # A spreadsheet splits a .csv at commas or semicolons. In a file with tabs, a formula could follow a model's comma.
+    in_csv = table.separator if table.suffix == ".csv" or table.separator == ";" else None
+    separator = {".csv": in_csv or ",", ".tsv": "\t"}.get(suffix, table.separator)
     is_json = suffix in JSON_LINES or separator is None
     draft = target.with_name(draft_name())
     with _explained(out, " The answers are stored: run the same command again."):
