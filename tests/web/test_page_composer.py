@@ -80,6 +80,13 @@ def test_what_is_typed_straight_after_enter_is_all_that_the_box_holds(visit_tabs
     expect(page.locator("#prompt")).to_have_value("Refused.\nLater")
 
 
+def test_enter_works_once_the_turn_shows_though_the_first_enter_has_no_answer_yet(visit_tabs):
+    _, page = visit_tabs(Agent(ScriptedModel(["One.", "Two."])))
+    page.route("**/turn", lambda route: route.fetch(), times=1)  # The server gets it, and the page hears nothing.
+    say(page, "First.", "One.")
+    say(page, "Second.", "Two.")
+
+
 def test_a_draft_and_its_documents_stay_with_their_session(visit_tabs):
     _, page = visit_tabs(Agent(ScriptedModel([])))
     page.locator("#prompt").fill("For s.")

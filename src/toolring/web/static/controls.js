@@ -91,9 +91,15 @@ addEventListener("keydown", (event) => {
   const isForAnother = $("dialog").open || event.isComposing || event.target.matches(":read-write:not(#prompt), select");
   if (event.key === "Escape" && isBusy && !isForAnother) $("stop").click();
 });
-// Until the server has answered, it is not known whether more text would begin a turn or steer one. It stays in the box.
-let submitting;
-$("composer").addEventListener("submit", reporting(() => (submitting ??= withDraft(submit).finally(() => (submitting = null)))));
+// Until the server answers or has news, it is not known whether more text would begin a turn or steer one. It stays in the box.
+const unanswered = new Set(); // The states of the page in which text was sent.
+async function submitDraft() {
+  const now = JSON.stringify([state.session, state.running, state.revision]);
+  if (unanswered.has(now)) return;
+  unanswered.add(now);
+  await withDraft(submit).finally(() => unanswered.delete(now));
+}
+$("composer").addEventListener("submit", reporting(submitDraft));
 $("prompt").addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
