@@ -59,6 +59,13 @@ def test_a_prompt_is_never_cut(way):
     assert caught.value.kind == "overflow"
 
 
+def test_the_embedded_model_needs_loading_only_until_its_first_request():
+    agent = Agent(f"local:{SMALLEST}", max_tokens=1)
+    assert agent.models[0].needs_loading
+    agent.run("Hello")
+    assert not agent.models[0].needs_loading
+
+
 def test_threads_share_one_model_that_nobody_else_can_use():
     def chat(_):
         return Agent(f"local:{SMALLEST}", max_tokens=4).run("Hello").text

@@ -190,6 +190,8 @@ class Transcript:
         left = "" if event.seconds_left is None else f", {time_left(event.seconds_left)}"
         if event.note and event.note != self._note:
             self._line(event.note)
+            if not self._note:
+                self._line("Meanwhile, toolring web has a recording to step through.")
             self._note = event.note
         if self._live:
             bar = "" if share is None else f" {'█' * round(share * BAR_WIDTH):░<{BAR_WIDTH}} {share:.0%}{left}"

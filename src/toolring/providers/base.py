@@ -66,7 +66,7 @@ class Provider(ABC):
     source: str = ""  # Marks this provider's replies, so that their native form goes back to it and to no other.
     cache_seconds: float = 1800  # After so long a pause, the provider has probably forgotten the prompt.
     cache_promise: float = 300  # For so many seconds, it can be counted on to keep a prompt that it has cached.
-    needs_loading: bool = False  # True if `load` has slow work to do, such as a download.
+    needs_loading: bool = False  # True while slow work, such as a download, must come before a first reply.
 
     @property
     def max_output_tokens(self) -> int | None:

@@ -7,6 +7,7 @@ share. `harness`, `model_choice` and `watched` hold the state behind them.
 `overview` has the routes for all sessions' costs, which come from `costs` or, for a folder, from `logs`.
 `read_only` guards other programs' sessions, and `passed` keeps their requests.
 `changes`, `tables` and `comparison` are behind `inspection`. The page itself is in static/.
+`recording` is the stored session that the page offers while no model is ready.
 """
 
 import os

@@ -60,7 +60,7 @@ async def news(request: web.Request) -> web.Response:
         await watched.wait(query["version"])
     found = watched.news(_number(query.get("after", "0")), query.get("undone"))
     harness, session = request.app[HARNESS], watched.session
-    if read_only := why_read_only(harness, session.entries):
+    if read_only := why_read_only(harness, watched):
         found |= {"can_go_on": False, "can_redo": False, "elsewhere": False}  # The other writer is the proxy.
     file = harness.store.file_of(session.id) if isinstance(harness.store, Logs) else None
     return web.json_response(found | {"settings": harness.settings_version, "read_only": read_only, "file": file})

@@ -35,6 +35,7 @@ from .costs import Costs, StoreCosts
 from .exchanges import Exchanges, take_answered
 from .logs import Logs
 from .model_choice import ModelChoice
+from .recording import PREFIX, Recording
 from .repeats import Repeats
 from .standing import Standing
 from .tool_choices import record_choices
@@ -62,6 +63,7 @@ class Harness:
         self.limits: dict[str, Any] = {}
         self.switches: dict[str, bool] = {}
         self.descriptions: dict[str, str] = {}
+        self._recording = Recording()
         self._watched: dict[str, Watched] = {}
         self._waits: dict[str, tuple[float, str | None]] = {}  # By session: as of which update, and for what.
 
@@ -75,6 +77,8 @@ class Harness:
         return "logs" if isinstance(self.store, Logs) else "watch" if self.watching_since else "web"
 
     async def watch(self, id: str | None) -> Watched:
+        if id and id.startswith(PREFIX):
+            return await self._recording.frame(id)
         known = self._watched.get(id or "") or Watched(await Session.aopen(self.store, id))
         watched = self._watched.pop(known.session.id, known)  # Another request may have opened it meanwhile.
         self._watched[watched.session.id] = watched
@@ -154,6 +158,15 @@ class Harness:
         budget = self.limits.get("max_cost", usual.max_cost)
         is_lifted = budget is None and "max_cost" in self.limits
         return TurnLimits(self.limits.get("max_steps", usual.max_steps), math.inf if is_lifted else budget)
+
+    def is_ready(self, base: Base) -> bool:
+        """Whether a prompt would go to the model at once, with no key missing and nothing to load."""
+        provider = self.agent(base).models[0]
+        try:
+            provider.require_ready()
+        except ToolringError:
+            return False
+        return not provider.needs_loading
 
     async def require_ready(self, base: Base) -> None:
         """Raise ConfigError if the settings allow no turn."""

@@ -147,6 +147,7 @@ async def agent(request: web.Request) -> web.Response:
             },
             "pasted_keys": [(wire, shown_url(url)) for wire, url in harness.model.keys],
             "environment_keys": [name for name in KEY_VARIABLES if os.environ.get(name)],
+            "is_ready": harness.is_ready(base),
             "loading": harness.model.loading,
             "watching_since": harness.watching_since,
             "max_steps": chosen.arguments["max_steps"] or DEFAULT_MAX_STEPS,

@@ -71,7 +71,7 @@ class Local(Provider):
                 except asyncio.CancelledError:
                     engine.primed = False
                     raise
-            self._chat = chat
+            self._chat, self.needs_loading = chat, False
         return self._chat
 
     @property

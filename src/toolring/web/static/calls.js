@@ -58,7 +58,7 @@ export class CallCard {
     this.outcome = el("div.outcome");
     const head = el("header", {}, el("strong", {}, call.name), el("code.id", { title: "The call's id" }, call.id));
     this.node = el("article.call", { "data-call": call.id, "aria-label": `Call to ${call.name}` }, head, this.given, this.record, this.outcome);
-    this.show("queued", el("p.hint", {}, state.readOnly ? "The program has sent no result so far." : "Not started"));
+    this.show("queued", el("p.hint", {}, state.readOnly && state.readOnly !== "recording" ? "The program has sent no result so far." : "Not started"));
   }
 
   /** The call as it last ran, or else as the model wrote it. */

@@ -78,7 +78,7 @@ for (const [id, action] of Object.entries({ undo, redo, wipe, stop, export: offe
 addEventListener(
   "click",
   (event) => {
-    if (event.detail < 2 || !event.target.closest("button")) return;
+    if (event.detail < 2 || !event.target.closest("button:not(.repeats)")) return;
     event.preventDefault();
     event.stopPropagation();
   },

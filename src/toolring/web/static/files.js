@@ -76,8 +76,8 @@ function branch(files, depth) {
 export const refresh = throttled(async () => {
   if (!node.checkVisibility()) return;
   const files = await api("GET", here("/files"));
-  const folder = state.agent?.folder;
-  uploading.hidden = Boolean(folder);
+  const folder = !state.readOnly && state.agent?.folder;
+  uploading.hidden = Boolean(folder || state.readOnly);
   const empty = folder ? `The tools work in the real folder ${folder}.` : "No virtual files yet. They live in the session, and not on your disk.";
   fill(tree, files.length ? branch(files, 0) : el("p.empty", {}, empty));
 }, 200);

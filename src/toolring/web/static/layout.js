@@ -26,15 +26,16 @@ function showView(view) {
   announce("view", view);
 }
 
-function arrowKeys({ key }, index) {
-  const next = NAMES.at((index + ({ ArrowRight: 1, ArrowLeft: -1 }[key] ?? 0)) % NAMES.length);
+function arrowKeys({ key }, from) {
+  const names = NAMES.filter((name) => $(`tab-${name}`).checkVisibility());
+  const next = names.at((names.indexOf(from) + ({ ArrowRight: 1, ArrowLeft: -1 }[key] ?? 0)) % names.length);
   showPanel(next);
   $(`tab-${next}`).focus();
 }
 
-NAMES.forEach((name, index) => {
+NAMES.forEach((name) => {
   const links = { id: `tab-${name}`, role: "tab", "aria-controls": `panel-${name}` };
-  $("tabs").append(el("button", { ...links, onclick: () => showPanel(name), onkeydown: (event) => arrowKeys(event, index) }, name));
+  $("tabs").append(el("button", { ...links, onclick: () => showPanel(name), onkeydown: (event) => arrowKeys(event, name) }, name));
   $("panels").append(el("section", { id: `panel-${name}`, role: "tabpanel", "aria-labelledby": `tab-${name}` }, PANELS[name].node));
 });
 showPanel("Bill");
@@ -44,7 +45,10 @@ $("model").addEventListener("click", () => announce("inspect", "Keys"));
 on("inspect", (name) => (showView("panel"), showPanel(name)));
 on("panel", showPanel); // Without leaving the chat, at phone width.
 on("overview", () => showView("overview"));
-on("news", ({ read_only }) => read_only && $("panel-Bill").hidden && showPanel("Bill")); // The others are about our own agent.
+on("news", ({ read_only, frame }) => {
+  const kept = frame ? ["Bill", "Files"] : ["Bill"]; // The others are about the user's own agent.
+  if (read_only && kept.every((name) => $(`panel-${name}`).hidden)) showPanel("Bill");
+});
 on("chat", () => showView("chat"));
 on("open", () => showView("chat"));
 on("agent", ({ model }) => fill($("model"), model));

@@ -10,6 +10,7 @@ import "./limits.js";
 import "./logins.js";
 import { followAddress } from "./overview.js";
 import "./read_only.js";
+import "./recording.js";
 import { openNewSession } from "./sessions.js";
 import "./transcript.js";
 import "./unread.js";
@@ -55,14 +56,18 @@ async function follow(signal) {
   }
 }
 
-function open(id) {
+function followAfresh() {
   following.abort();
   following = new AbortController();
+  follow(following.signal);
+}
+
+function open(id) {
   // Whatever was offered for the last session must not act on this one, not even while this one loads.
   closeDialog();
   Object.assign(state, { session: id, running: false, revision: null });
   announce("leave");
-  follow(following.signal);
+  followAfresh();
 }
 
 const inAddress = () => new URLSearchParams(location.search).get("session");
@@ -70,6 +75,12 @@ const inAddress = () => new URLSearchParams(location.search).get("session");
 on("open", (id) => {
   history[inAddress() ? "pushState" : "replaceState"](null, "", `?session=${encodeURIComponent(id)}`);
   open(id);
+});
+// A frame of the recording takes the place of the last, with no blank page between and no entry in the history.
+on("frame", (id) => {
+  history.replaceState(null, "", `?session=${encodeURIComponent(id)}`);
+  state.session = id;
+  followAfresh();
 });
 addEventListener("popstate", () => inAddress() && open(inAddress()));
 

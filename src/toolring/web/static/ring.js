@@ -3,6 +3,7 @@
 import { $, el, fill } from "./dom.js";
 
 export const STATIONS = ["Request", "Reply", "Run the calls", "Results"];
+export const EXPLAINED = ["We send the whole conversation.", "The model answers, or asks for tools.", "Our program runs the calls.", "Their results join the conversation."];
 const READ_ONLY = { watched: "A watched conversation", awaited: "Watching", log: "A log" };
 
 const dots = STATIONS.map((name, index) => el("span.dot", { title: name }, index + 1));

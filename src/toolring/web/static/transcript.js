@@ -106,7 +106,8 @@ function markInterrupted() {
   }
 }
 
-function stateOf({ read_only, running, elsewhere, live, waits_for, can_go_on }) {
+function stateOf({ frame, read_only, running, elsewhere, live, waits_for, can_go_on }) {
+  if (frame) return "running";
   if (read_only) return read_only;
   if (running) return "running";
   if (elsewhere) return "elsewhere";
@@ -120,7 +121,7 @@ const isInTranscript = (error) => $("transcript").querySelector(":scope > .error
 
 function showLive(news) {
   const { running, elsewhere, live, waits_for, can_go_on, failed_requests, postponed } = news;
-  showStation(running ? live.station : waits_for ? 3 : 0, stateOf(news));
+  showStation(running || news.frame ? live.station : waits_for ? 3 : 0, stateOf(news));
   const canGoOn = !running && !elsewhere && can_go_on;
   const key = JSON.stringify([running, live, canGoOn, postponed]);
   if (key === shownLive) return;
@@ -159,7 +160,7 @@ on("news", (news) => {
   if (news.start === 0 || news.items.some(({ kind }) => kind === "prompt")) following = true;
   for (const item of news.items) SHOW[item.kind]?.(item, news);
   if (news.start === 0) for (const card of cards.values()) card.askIfAmong(news.pending);
-  if (!news.running && !news.elsewhere) markInterrupted();
+  if (!news.running && !news.elsewhere && !news.frame) markInterrupted();
   $("welcome").hidden = $("transcript").hasChildNodes() || news.running;
   $("transcript").classList.toggle("running", news.running);
   showLive(news);

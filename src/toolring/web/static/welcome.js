@@ -3,13 +3,12 @@
 import { announce, api, changeTool, here, on, send, state } from "./api.js";
 import { $, el, fill, openDialog, reporting, toast } from "./dom.js";
 import { missingToolLesson, misspeltLesson } from "./lessons.js";
-import { STATIONS } from "./ring.js";
+import { EXPLAINED, STATIONS } from "./ring.js";
 
 const EXERCISE = "make notes/paris.md with three lines about the weather, then read it back";
 const SUM = "Use the calculator tool to work out 48193 * 7717.";
 const NO_TOOL = "Book me a table for two tonight, and text me the confirmation.";
 const GAVE_UP = ["max_steps", "stuck", "cut_off", "empty", "refused"]; // The stops that the model itself brings about.
-const EXPLAINED = ["We send the whole conversation.", "The model answers, or asks for tools.", "Our program runs them.", "They join the conversation."];
 
 async function turnOffAndAsk() {
   const { session } = state;
@@ -95,7 +94,7 @@ on("news", ({ start, items, running, unfinished }) => {
     if (tour && item.kind === "stopped") tour.stop = item.stop;
     tour?.items.push(item);
   }
-  const hasEnded = tour && !running && (!unfinished || GAVE_UP.includes(tour.stop));
+  const hasEnded = tour && !state.readOnly && !running && (!unfinished || GAVE_UP.includes(tour.stop));
   if (!hasEnded || tour !== offered) withdrawOffer();
   if (hasEnded && (!offered || items.length)) showOffer((offered = tour));
 });
