@@ -314,15 +314,13 @@ def test_a_log_that_cannot_be_read_is_named_and_makes_the_total_unknown(folder):
     assert found["left_out"][0].startswith("broken.jsonl: ")
 
 
-def test_json_has_no_total_where_the_text_says_at_least(tmp_path):
+def test_a_log_with_a_gap_gives_its_own_total_and_names_the_gap(tmp_path):
     lines = two_reads()
     lines[-1]["message"] |= {"content": [{"type": "text", "text": "word " * 5000}], "stop_reason": None}
     (log := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    alone, folder = toolring("cost", log, "--json").json, toolring("cost", tmp_path, "--by", "day", "--json").json
-    assert [alone["total"], folder["total"], folder["sessions"][0]["total"], folder["groups"][0]["dollars"]] == [
-        None
-    ] * 4
-    assert alone["known_total"] == folder["known_total"] > 0 and folder["unpriced"] == []
+    for found in (toolring("cost", log, "--json").json, toolring("cost", tmp_path, "--json").json):
+        assert found["total"] == pytest.approx((22_200 * 3 + 20_000 * 0.3 + 140 * 15) / 1e6)
+        assert "only the start of the output was counted" in found["left_out"][0]
     assert "Total: at least $" in toolring("cost", log).out
 
 

@@ -120,11 +120,11 @@ class Bill:
     could_save: dict[str, float | None] = field(default_factory=dict)  # By "caching", "trimming" and "clearing".
     is_estimate: bool = False  # It was made from a file that has no usage, so even its total is our estimate.
     causes: list[Cause] = field(default_factory=list)  # The most expensive first. They add up to the total.
-    left_out: list[str] = field(default_factory=list)  # What is or may be missing. A log's `total` is then None.
+    left_out: list[str] = field(default_factory=list)  # What the record lacks or may lack, and so `total` too.
 
     def __str__(self) -> str:
         tokens = f"{self.usage.input_tokens:,} tokens in, {self.usage.output_tokens:,} out"
-        lines = [f"Total: {money(self.total, self.known_total)}; {tokens}"]
+        lines = [f"Total: {money(None if self.left_out else self.total, self.known_total)}; {tokens}"]
         tools = {one.tool: Share(one.billed_tokens, one.dollars, one.known_dollars) for one in self.tools}
         width = max(map(len, [*self.parts, *tools]))
         for title, shares in (("By part:", self.parts), ("By tool:", tools)):

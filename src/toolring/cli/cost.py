@@ -93,13 +93,15 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
         return
     usage, steps = bill.usage, [r.usage.input_tokens for r in bill.requests if r.usage and r.purpose == "step"]
     times = f", {usage.input_tokens / steps[-1]:.1f} times the last request" if steps and steps[-1] else ""
-    show(f"Total: {money(bill.total, bill.known_total)} for {counted(len(bill.requests), 'request')}", "bold")
+    amount = money(None if bill.left_out else bill.total, bill.known_total)
+    show(f"Total: {amount} for {counted(len(bill.requests), 'request')}", "bold")
     if bill.is_estimate:
         show("This is an estimate, at four bytes a token: the file does not have every request's usage.", "yellow")
     show(f"{usage.input_tokens:,} tokens in{times}; {usage.output_tokens:,} out")
     for note in bill.left_out:
         show(note, "yellow")
-    _missing(unknown := [request for request in bill.requests if request.dollars is None])
+    if bill.total is None:
+        _missing([request for request in bill.requests if request.dollars is None])
     _requests(bill.requests, every_row)
     results = [
         (
@@ -120,7 +122,7 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
         if share.tokens or name not in ("tools", "system") or "unlogged" not in bill.parts  # They were not free.
     ]
     show_table(("Part (estimated)", "billed", "cost"), parts, 1, True)
-    if bill.known_total and not unknown:
+    if bill.total:
         trimming = f", and trimming about {money(bill.saved_by_trimming)}" if bill.saved_by_trimming else ""
         show(f"\nCaching saved {money(bill.saved_by_caching)}{trimming}.")
         if bill.saved_by_clearing:
@@ -130,7 +132,7 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
     _cache_misses(bill.requests, every_row)
     if worth := [f"{name} {money(amount)}" for name, amount in bill.could_save.items() if (amount or 0) >= 0.0001]:
         show(f"Estimate of what each could still save: {', '.join(worth)}.")
-    show_causes(bill.causes, None if unknown else bill.known_total, every_row)
+    show_causes(bill.causes, bill.total, every_row)
     if bill.advice:
         show(f"\n{bill.advice}", "yellow")
 

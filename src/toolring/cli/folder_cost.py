@@ -15,7 +15,7 @@ MOST_AGENTS = 3  # Under each session.
 
 def show_folder_bill(bill: FolderBill, by: str | None, every_row: bool) -> None:
     requests = counted(sum(one.requests for one in bill.sessions), "request")
-    amount = money(bill.total, bill.known_total)
+    amount = money(None if bill.left_out else bill.total, bill.known_total)
     show(f"Total: {amount} for {requests} in {counted(len(bill.sessions), 'session')}", "bold")
     show(f"{bill.usage.input_tokens:,} tokens in; {bill.usage.output_tokens:,} out")
     if bill.is_estimate:
@@ -41,7 +41,7 @@ def show_folder_bill(bill: FolderBill, by: str | None, every_row: bool) -> None:
     if by is None:
         results = [(r.label or r.tool, r.tokens, r.resends, money(r.dollars, r.known_dollars)) for r in bill.results]
         show_table(("Result (estimated)", "tokens", "resends", "cost"), results, 1, every_row)
-        show_causes(bill.causes, bill.total, every_row)
+        show_causes(bill.causes, None if bill.left_out else bill.total, every_row)
 
 
 def _rows(session: SessionCost, every_row: bool) -> Iterator[Sequence[object]]:

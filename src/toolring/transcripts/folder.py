@@ -90,7 +90,8 @@ class Folder:
     @property
     def left_out(self) -> list[str]:
         """What is missing from the folder as a whole, in words."""
-        return [f"{file}: {why}" for file, why in self.unread.items()]
+        unread = [f"{file}: {why}" for file, why in self.unread.items()]
+        return [*unread, *short_counts(receipt for one in self._outlines for receipt in one.receipts)]
 
     def sessions(self) -> Iterator[LoggedSession]:
         return filter(None, map(self.session, self._roots))
@@ -184,9 +185,7 @@ class Folder:
         ]
         charges = [charge for agent in agents for charge in agent.charges]
         entries, is_estimate = entries_for_bill(document, charges, outline.modified)
-        logs = (outline, *outline.children)
-        left_out = [f"{one.file}: {gap}" for one in logs for gap in one.gaps]
-        left_out += [f"{outline.file}: {gap}" for gap in short_counts(one for log in logs for one in log.receipts)]
+        left_out = [f"{one.file}: {gap}" for one in (outline, *outline.children) for gap in one.gaps]
         if absent := outline.absent - self._agents:
             left_out.append(f"{outline.file}: The folder has no log for {counted(len(absent), 'sub-agent')}.")
         return LoggedSession(

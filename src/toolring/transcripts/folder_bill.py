@@ -76,7 +76,6 @@ def bill_of_folder(
     results: list[ResultCost] = []
     tools: list[ToolCost] = []
     causes: list[Cause] = []
-    unpriced: set[str] = set()
     left_out, is_estimate = [], False
     for session in folder.sessions():
         bill = bill_of(list(_within(session.entries, *days)), price)
@@ -86,11 +85,8 @@ def bill_of_folder(
             _session_cost(one.id, one.file, one.title, bill_of(list(_within(one.charges, *days)), price).requests)
             for one in session.agents
         ]
-        unpriced.update(r.model for r in bill.requests if r.usage and r.dollars is None and not r.known_dollars)
-        # Each sum that takes in a log with a gap is a lower bound.
-        own = [replace(one, dollars=None) for one in bill.requests] if session.left_out else bill.requests
-        sessions.append(_session_cost(session.id, session.file, session.title, own, agents))
-        requests += own
+        sessions.append(_session_cost(session.id, session.file, session.title, bill.requests, agents))
+        requests += bill.requests
         causes += bill.causes
         tools = by_tool([*tools, *bill.tools])
         results = heapq.nlargest(MOST_RESULTS, [*results, *bill.results], lambda r: (r.known_dollars, r.billed_tokens))
@@ -99,14 +95,14 @@ def bill_of_folder(
     folder.require_logs()
     whole = _group("", requests)
     return FolderBill(
-        None if folder.unread or left_out else whole.dollars,
+        None if folder.unread else whole.dollars,
         whole.known_dollars,
         whole.usage,
         _dearest_first(sessions),
         tools,
         results,
         sorted(_groups(by, requests, sessions, tools), key=lambda one: (-one.known_dollars, -one.usage.input_tokens)),
-        sorted(unpriced),
+        sorted({one.model for one in requests if one.usage and one.dollars is None and not one.known_dollars}),
         is_estimate,
         [*folder.left_out, *left_out],
         by_cure(causes),

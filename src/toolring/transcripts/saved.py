@@ -39,8 +39,7 @@ def bill_of_saved(saved: object, lines: list[int] | None = None, price: Price | 
     left_out = [*broken_lines(document), *short_counts(document.log.receipts)]
     if absent := absent_agents(document):
         left_out.append(f"The work of {counted(len(absent), 'sub-agent')} is in other files. Give their folder.")
-    bill = bill_of(entries, price)
-    return replace(bill, total=None if left_out else bill.total, is_estimate=is_estimate, left_out=left_out)
+    return replace(bill_of(entries, price), is_estimate=is_estimate, left_out=left_out)
 
 
 def broken_lines(document: Document) -> list[str]:
