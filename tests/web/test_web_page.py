@@ -266,11 +266,18 @@ def test_a_step_is_added_to_500_without_drawing_them_again(visit, serve):
     long = ScriptedModel([*(call("fetch", lines=n % 7) for n in range(499)), "End."])
     session = Agent(long, tools=[tool(fetch, polls=True)], max_steps=500).run("Go.").session.copy_to(default_store())
     page = visit(serve([Reply("More.")]), query=f"&session={session.id}")
-    expect(page.get_by_text("End.", exact=True)).to_be_in_viewport()
+    # `wait_for` and not `expect`, whose retries take seconds on a page this long.
+    last = page.locator(".step:last-child .markdown")
+    last.filter(has_text="End.").wait_for()
+    page.wait_for_function("node => node.getBoundingClientRect().bottom <= innerHeight", arg=last.element_handle())
+    expect(last).to_be_in_viewport()
     first = page.locator(".step").first.element_handle()
-    say(page, "Go on.", "More.")
+    say(page, "Go on.")
+    last.filter(has_text="More.").wait_for()
+    page.locator("#send").wait_for()
     assert first.evaluate("node => node.isConnected")
-    expect(page.locator(".bars li")).to_have_count(501)
+    page.locator(".bars li").nth(500).wait_for(state="attached")
+    assert page.locator(".bars li").count() == 501
 
 
 def test_without_the_token_the_page_says_so(visit, serve):

@@ -115,11 +115,15 @@ def test_a_silent_model_can_be_asked_again_and_esc_stops_from_anywhere(visit_tab
 
     model = serve(lambda request: (len(model.requests) == 2 or release.wait(60)) and Reply("At last."))
     _, page = visit_tabs(model.agent(tools=[slow]))
+    page.clock.install()
     say(page, "Go.")
+    expect(page.locator("#live")).to_contain_text("Waiting for the model")
+    page.clock.fast_forward(3000)
     expect(page.locator("#silence")).to_contain_text(re.compile(r"silent for \d+ s"))
     page.locator("#max-steps").fill("3")
     page.keyboard.press("Enter")
     expect(page.locator("#live")).to_contain_text("The new limits apply from the next prompt")
+    page.clock.fast_forward(5000)
     page.locator("#silence button").click()
     expect_turns(page, 1)
     assert model.requests[1].body == model.requests[0].body
