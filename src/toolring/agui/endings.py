@@ -3,7 +3,8 @@
 from typing import Literal
 
 from .._util.jsontext import Json
-from ..entries import Accepted, CallStarted, Decided, Failed, StepClosed, Stopped, Wiped, unwrapped
+from ..entries import Accepted, CallStarted, Decided, Failed, StepClosed, Stopped, Wiped
+from ..entries.open_step import late_calls
 from ..errors import LoginRequired
 from ..messages import Prompt, Reply, Stop, ToolResult
 from ..session import Session
@@ -57,8 +58,7 @@ def ending_of(session: Session) -> Ending:
 
 def _is_held_up(session: Session) -> bool:
     """Whether a call still waits that the conversation has not gone on without."""
-    results = (entry for entry in map(unwrapped, session.live_entries) if isinstance(entry, ToolResult))
-    late = {result.call_id for result in results if result.under_way}
+    late = late_calls(session.live_entries)
     return any(call.call_id not in late for call in session.pending)
 
 

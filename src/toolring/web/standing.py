@@ -1,10 +1,11 @@
 """Where a session's turn stands, read from its entries: what it waits for, and whether it can go on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal
 
-from ..entries import Accepted, Answered, Decided, Entry, LateResult, Stopped, Wiped, unwrapped
-from ..messages import Prompt, Reply, ToolResult
+from ..entries import Accepted, Answered, Decided, Entry, Stopped
+from ..entries.open_step import late_calls
+from ..messages import Prompt, Reply
 from ..session import Session
 
 
@@ -12,7 +13,7 @@ class Standing:
     def __init__(self, session: Session) -> None:
         self._session, self._live = session, session.live_entries
         self._pending = session.pending
-        self._late = _late_calls(self._live)
+        self._late = late_calls(self._live)
 
     @property
     def waits_for(self) -> Literal["approval", "result"] | None:
@@ -48,16 +49,3 @@ class Standing:
             if isinstance(entry, kind):
                 return
             yield entry
-
-
-def _late_calls(live: Sequence[Entry]) -> set[str]:
-    """The ids of the calls that the model believes to be still under way."""
-    late: set[str] = set()
-    for entry in map(unwrapped, live):
-        if isinstance(entry, ToolResult) and entry.under_way:
-            late.add(entry.call_id)
-        elif isinstance(entry, LateResult):
-            late.discard(entry.result.call_id)
-        elif isinstance(entry, Wiped):
-            late.clear()
-    return late
