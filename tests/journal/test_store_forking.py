@@ -141,7 +141,8 @@ def test_a_child_does_not_keep_the_claim_of_a_dead_parent_alive(address):  # noq
         os._exit(0)
     while True:
         try:
-            sys.exit(turns(Session.open(address, "s"), 1))
+            turns(Session.open(address, "s"), 1)
+            os._exit(0)  # An ordinary exit would warn of the parent's claim, which this test leaves open.
         except SessionBusy:
             time.sleep(0.05)
     """

@@ -206,9 +206,10 @@ def test_the_size_is_said_before_any_weights_are_fetched(hub):
 def test_the_terminal_says_once_what_a_download_takes_and_how_to_do_without(hub, capsys):
     hub.publish({"m.gguf": WEIGHTS})
     find_model("o/m", Transcript([]).show)
-    _, note, start, *rest = capsys.readouterr().err.splitlines()
+    _, note, meanwhile, start, *rest = capsys.readouterr().err.splitlines()
     assert note.startswith("The first run downloads 4 MB, needs 4 MB of free disk")
     assert "ANTHROPIC_API_KEY" in note and "-m ollama:NAME" in note and note not in rest
+    assert meanwhile == "Meanwhile, toolring web has a recording to step through."
     assert start == "Downloading the model, 4 MB 0%"
 
 

@@ -113,5 +113,5 @@ def output_of(code, *args):
     """What this program and its children print. They must print no error."""
     with python(code, *args) as child:
         out, err = child.communicate(timeout=120)
-    assert (err, child.returncode) == ("", 0)
+    assert (err, child.returncode) == ("", 0), err
     return out

@@ -10,7 +10,18 @@ from typing import Any
 
 from .._util import jsonfile
 from .._util.jsontext import shorten
-from ..entries import CallStarted, ChildEntry, Entry, Forked, Labelled, Remembered, StepClosed, Undone, unwrapped
+from ..entries import (
+    ApprovalAsked,
+    CallStarted,
+    ChildEntry,
+    Entry,
+    Forked,
+    Labelled,
+    Remembered,
+    StepClosed,
+    Undone,
+    unwrapped,
+)
 from ..entries.changes import DiskChanged, DiskMoved
 from ..errors import ConfigError, SessionError
 from ..journal import format as stored
@@ -107,6 +118,8 @@ def _without_reach(entries: list[Entry]) -> list[Entry]:
             latest = None
         if isinstance(entry, Undone):
             kept.append(replace(entry, files=entry.files and ()))
+        elif isinstance(entry, ApprovalAsked):
+            kept.append(replace(entry, folder=""))  # It need not be the folder in which the call would run here.
         elif not isinstance(entry, DiskChanged | DiskMoved | Remembered | Labelled):
             kept.append(entry)
         elif latest is not None and isinstance(entry, DiskChanged | DiskMoved):

@@ -77,7 +77,7 @@ def content_of(block: Json) -> Content:
 
 def _attachment(block: Json, encoded: str) -> Image | Document | None:
     try:
-        data = base64.b64decode(encoded.rpartition(",")[2], altchars=b"-_")
+        data = base64.b64decode(encoded.rpartition(",")[2].replace("-", "+").replace("_", "/"))  # Either alphabet.
     except ValueError:
         return None
     file = block["file"] if isinstance(block.get("file"), dict) else block
