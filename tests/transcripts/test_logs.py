@@ -15,7 +15,7 @@ _numbers = itertools.count()
 
 def line(kind, content, **fields):
     message = {"role": kind, "content": content} | fields.pop("message", {})
-    return {"type": kind, "message": message, "uuid": f"u{next(_numbers)}", "cwd": "/work"} | fields
+    return {"type": kind, "message": message, "uuid": f"u{next(_numbers)}", "cwd": "/shop"} | fields
 
 
 def prompt(text, **fields):
@@ -28,7 +28,7 @@ def reply(id, block, sent, out=50, cached=0, message=(), **fields):
     return line("assistant", [block], message={"id": id, "model": MODEL, "usage": usage} | dict(message), **fields)
 
 
-def read(id, path="/work/src/app.py"):
+def read(id, path="/shop/src/app.py"):
     return {"type": "tool_use", "id": id, "name": "Read", "input": {"file_path": path}}
 
 
@@ -51,7 +51,7 @@ def two_reads():
         prompt("Compare them."),
         reply("m1", read("a"), 20_000, out=1),
         result("a"),
-        reply("m1", read("b", "/work/b.py"), 20_000, out=90),
+        reply("m1", read("b", "/shop/b.py"), 20_000, out=90),
         result("b", "Short."),
         reply("m2", "They differ.", 22_200, cached=20_000),
     )
