@@ -219,7 +219,7 @@ class User(RuleBasedStateMachine):
     @rule()
     def upload(self):
         content = str(next(self.world.numbers)).encode()
-        self.site.api("PUT", f"sessions/{self.session.id}/file?path=upload.txt", content)
+        self.site.api("PUT", f"sessions/{self.session.id}/file?path=upload.txt&replace", content)
         self.restart()
         assert self.session.files["upload.txt"] == content
 

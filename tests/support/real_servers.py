@@ -63,8 +63,8 @@ def ollama_serving(gguf, home):
 def llama_cpp_serving(gguf, home):
     port = str(free_port())
     command = [program("llama-server"), "-m", gguf, "--host", "127.0.0.1", "--port", port, "-c", "8192"]
-    threads = str(min(os.cpu_count(), 4))
-    with serving([*command, "-np", "1", "-t", threads], f"http://127.0.0.1:{port}/health", home / "log"):
+    # Its threads spin while they wait for each other, so beside other tests two are many times slower than one.
+    with serving([*command, "-np", "1", "-t", "1"], f"http://127.0.0.1:{port}/health", home / "log"):
         yield f"http://127.0.0.1:{port}/v1"
 
 
