@@ -132,12 +132,12 @@ def jobs_rows(results: dict) -> Rows:
         return 1000 * run["cpu_s"] / run["jobs"]
 
     def use(run: dict) -> str:
-        return f"{ms(run):.1f} ms, {run['megabytes']:.0f} MB"
+        return f"{run['seconds']:.0f} s, {ms(run):.1f} ms, {run['megabytes']:.0f} MB"
 
     def none_of(count: int) -> Checked:
         return Checked(str(count), not count)
 
-    yield ["2,000: CPU a job, memory", *map(use, few), ""]
+    yield ["2,000: time, CPU a job, memory", *map(use, few), ""]
     if peer:
         yield ["The same by Pydantic AI", use(peer), "", ""]
     growth = (
