@@ -124,7 +124,7 @@ class Bill:
 
     def __str__(self) -> str:
         tokens = f"{self.usage.input_tokens:,} tokens in, {self.usage.output_tokens:,} out"
-        lines = [f"Total: {money(None if self.left_out else self.total, self.known_total)}; {tokens}"]
+        lines = [f"Total: {money(total_to_show(self.total, self.left_out), self.known_total)}; {tokens}"]
         tools = {one.tool: Share(one.billed_tokens, one.dollars, one.known_dollars) for one in self.tools}
         width = max(map(len, [*self.parts, *tools]))
         for title, shares in (("By part:", self.parts), ("By tool:", tools)):
@@ -138,6 +138,11 @@ class Bill:
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """For a notebook, where the fields of every request would fill the screen."""
         printer.text(str(self))
+
+
+def total_to_show(recorded: float | None, left_out: list[str]) -> float | None:
+    """None if the record has a gap, so that a reader sees "at least". A script gets the number and `left_out`."""
+    return None if left_out else recorded
 
 
 def known_sum(amounts: Iterable[float | None]) -> float:

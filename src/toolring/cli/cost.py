@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from .._util.jsontext import counted
-from ..billing.bill import Bill, RequestCost, ToolCost, money
+from ..billing.bill import Bill, RequestCost, ToolCost, money, total_to_show
 from ..billing.ledger import bill_of
 from ..errors import ConfigError
 from ..messages import Price
@@ -93,7 +93,7 @@ def show_bill(bill: Bill, every_row: bool = False) -> None:
         return
     usage, steps = bill.usage, [r.usage.input_tokens for r in bill.requests if r.usage and r.purpose == "step"]
     times = f", {usage.input_tokens / steps[-1]:.1f} times the last request" if steps and steps[-1] else ""
-    amount = money(None if bill.left_out else bill.total, bill.known_total)
+    amount = money(total_to_show(bill.total, bill.left_out), bill.known_total)
     show(f"Total: {amount} for {counted(len(bill.requests), 'request')}", "bold")
     if bill.is_estimate:
         show("This is an estimate, at four bytes a token: the file does not have every request's usage.", "yellow")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from .._util.jsontext import counted
-from ..billing.bill import money
+from ..billing.bill import money, total_to_show
 from ..pricing.prices import HOW_TO_GIVE
 from ..transcripts.folder_bill import FolderBill, SessionCost
 from .tables import MOST_ROWS, show_causes, show_table
@@ -15,7 +15,7 @@ MOST_AGENTS = 3  # Under each session.
 
 def show_folder_bill(bill: FolderBill, by: str | None, every_row: bool) -> None:
     requests = counted(sum(one.requests for one in bill.sessions), "request")
-    amount = money(None if bill.left_out else bill.total, bill.known_total)
+    amount = money(total_to_show(bill.total, bill.left_out), bill.known_total)
     show(f"Total: {amount} for {requests} in {counted(len(bill.sessions), 'session')}", "bold")
     show(f"{bill.usage.input_tokens:,} tokens in; {bill.usage.output_tokens:,} out")
     if bill.is_estimate:
@@ -41,7 +41,7 @@ def show_folder_bill(bill: FolderBill, by: str | None, every_row: bool) -> None:
     if by is None:
         results = [(r.label or r.tool, r.tokens, r.resends, money(r.dollars, r.known_dollars)) for r in bill.results]
         show_table(("Result (estimated)", "tokens", "resends", "cost"), results, 1, every_row)
-        show_causes(bill.causes, None if bill.left_out else bill.total, every_row)
+        show_causes(bill.causes, total_to_show(bill.total, bill.left_out), every_row)
 
 
 def _rows(session: SessionCost, every_row: bool) -> Iterator[Sequence[object]]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from .._util.jsontext import Json
 from .._util.threads import in_thread
-from ..billing.bill import Bill, RequestCost, ToolCost, by_tool
+from ..billing.bill import Bill, RequestCost, ToolCost, by_tool, total_to_show
 from ..billing.ledger import bill_of
 from ..entries import Entry
 from ..errors import SessionError
@@ -68,7 +68,7 @@ class Logs:
 
     def _bill_of(self, logged: LoggedSession) -> Bill:
         bill = replace(bill_of(logged.entries, self._price), is_estimate=logged.is_estimate, left_out=logged.left_out)
-        return replace(bill, total=None) if logged.left_out else bill
+        return replace(bill, total=total_to_show(bill.total, bill.left_out))
 
     def _read_again(self, id: str) -> LoggedSession:
         if id not in self._files:
